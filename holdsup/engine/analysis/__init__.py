@@ -1,0 +1,1 @@
+"""What counts and LRE scores say about each other."""

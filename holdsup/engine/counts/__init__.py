@@ -1,0 +1,1 @@
+"""Exact counts of terms and pairs in text and in token files."""

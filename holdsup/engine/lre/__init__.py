@@ -1,0 +1,1 @@
+"""Linear relational embeddings: fitting, editing and the scored sweep."""

@@ -1,0 +1,1 @@
+"""Small models trained on corpora of known exposure."""

@@ -1,0 +1,68 @@
+"""CSV as people save it: any usual separator, a title above the header, empty rows, any letter case."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from holdsup.errors import HoldsupError
+from holdsup.files import StrPath, read_text
+
+NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+# 0,82 and 1,234 and 82% and (0.5) and $3: a number to a person, but which one depends on who typed it.
+DRESSED_NUMBER = re.compile(r"['(]?[-+]?[$€£]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?[-)]?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: StrPath
+    columns: list[str]  # lower case, with _ for spaces
+    rows: list[tuple[int, dict[str, str]]]  # each with its line in the file
+
+
+def column_name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().lower())
+
+
+def read_sheet(path: StrPath, is_header: Callable[[Sequence[str]], bool], wanted: str) -> Sheet:
+    """Read from the first row that `is_header` accepts; `wanted` says what that is, for the error."""
+    text = read_text(path)
+    found, failure = [], None
+    for separator in ",;\t|":
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        except csv.Error as error:
+            failure = failure or HoldsupError(f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num)
+            continue
+        rows = [(line, row) for line, row in rows if any(row) and not row[0].lower().startswith("sep=")]
+        for start, (_, row) in enumerate(rows[:20]):
+            if is_header(names := [column_name(cell) for cell in row if cell]):
+                found.append((len(names), rows[start:]))
+                break
+    if not found:
+        raise failure or HoldsupError("no header row was found", f"Give it {wanted}.", path)
+    (header_line, header), *body = max(found, key=lambda pair: pair[0])[1]
+    named = {index: column_name(cell) for index, cell in enumerate(header) if cell}
+    if len(set(named.values())) < len(named):
+        raise HoldsupError("two columns have the same name", "Rename one.", path, header_line)
+    records = []
+    for line, row in body:
+        if any(cell for index, cell in enumerate(row) if index not in named and index > min(named)):
+            remedy = "Put quotes around a cell that holds the separator."
+            raise HoldsupError("this row has a cell under no column name", remedy, path, line)
+        if row != header:  # files joined end to end repeat their header
+            records.append((line, {name: row[i] if i < len(row) else "" for i, name in named.items()}))
+    return Sheet(path, list(named.values()), records)
+
+
+def number(cell: str, path: StrPath, line: int | None) -> float | None:
+    """The number in a cell, or None for text. A spelling that could mean two numbers is refused."""
+    cell = cell.strip().replace("−", "-")
+    if NUMBER.fullmatch(cell):
+        return float(cell)
+    if DRESSED_NUMBER.fullmatch(cell) and not re.fullmatch(r"\d+(\.\d+){2,}", cell):  # 1.2.0 is a version
+        remedy = "Write it plainly, with a decimal point and no unit or thousands separator."
+        raise HoldsupError(f"'{cell}' looks like a number, but its spelling is ambiguous", remedy, path, line)
+    return None
