@@ -1,7 +1,9 @@
 """Finding a model's files on disk or on the hub, without loading torch."""
 
+import contextlib
 import json
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -107,7 +109,7 @@ def _download(name: str, revision: str, patterns: list[str]) -> Path:
     from huggingface_hub.utils import disable_progress_bars
 
     try:
-        with disable_progress_bars("huggingface_hub.snapshot_download"):
+        with contextlib.nullcontext() if sys.stderr.isatty() else disable_progress_bars():
             return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
     except Exception as error:  # the hub client raises its own errors, its HTTP library's and OSError
         raise HoldsupError(

@@ -62,6 +62,28 @@ class Pass:
         return self.masks[window]
 
 
+class Product(torch.autograd.Function):
+    """a @ b, for equal batch dimensions. Under vmap torch would copy b for each cotangent; this adds rows to a."""
+
+    @staticmethod
+    def forward(a: Tensor, b: Tensor) -> Tensor:
+        return a @ b
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor | None]:
+        (a, b), (gradient,) = ctx.saved_tensors, gradients
+        return Product.apply(gradient, b.mT), Product.apply(gradient.mT, a).mT if ctx.needs_input_grad[1] else None
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[int, None], *args: Tensor) -> tuple[Tensor, int]:
+        a = args[0].movedim(in_dims[0], -3)
+        return (a.flatten(-3, -2) @ args[1]).unflatten(-2, a.shape[-3:-1]), a.dim() - 3
+
+
 _current: ContextVar[Pass] = ContextVar("pass")
 
 
@@ -82,14 +104,15 @@ def _attention(
     query = query.to(exact).reshape(batch, groups, -1, size).transpose(0, 1).contiguous() * scaling
     # Rows that share a segment fold into one matrix, so that its keys are never copied.
     shape = (groups, batch, heads // groups, tokens)
+    times = Product.apply if query.requires_grad else torch.matmul
     scores = torch.cat(
-        [(query.reshape(groups, k.shape[1], -1, size) @ k.to(exact).mT).reshape(*shape, k.shape[2]) for k in keys], -1
+        [times(query.reshape(groups, k.shape[1], -1, size), k.to(exact).mT).reshape(*shape, -1) for k in keys], -1
     )
     if cap := given.get("softcap"):
         scores = torch.tanh(scores / cap) * cap
     weights = (scores + now.mask(given.get("sliding_window"), exact)).softmax(-1).to(value.dtype)
     parts = [
-        (w.reshape(groups, v.shape[1], -1, v.shape[2]) @ v).reshape(*shape, size)
+        times(w.reshape(groups, v.shape[1], -1, v.shape[2]), v).reshape(*shape, size)
         for w, v in zip(weights.split([v.shape[2] for v in values], -1), values, strict=True)
     ]
     return sum(parts[1:], parts[0]).permute(1, 3, 0, 2, 4).reshape(batch, tokens, heads, size), None

@@ -47,6 +47,7 @@ class Option:
     reads: str | None = None  # "module:function" that lists the files behind this value, given the config
     parent: str | None = None  # the value names entries of this kind, and the config holds their Results
     output: str | None = None  # the value may name a training entry, which stands for this path in its outputs
+    streamed: bool = False  # its files are large and their order matters; the method reports its way through them
     incidental: bool = False  # it cannot change the result, so it is no part of the key
 
 
@@ -143,6 +144,7 @@ class Method:
     summary: str
     example: str
     metrics: dict[str, str]  # name: meaning
+    preview: str | None = None  # "module:function" yielding lines to show first, even when the result is stored
 
 
 def load(name: str) -> Any:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from holdsup.engine.lre.reading import ACTIVATIONS, Tails
 from holdsup.engine.models import Model
-from holdsup.engine.passes import forward
+from holdsup.engine.passes import Product, forward
 
 Gates = list[tuple[Tensor, Tensor]]  # of each input matrix [inner, width], the activation's slope [tokens, inner]
 
@@ -27,11 +27,14 @@ class _CollapsedMlp(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
-        per_token = []
-        for token, cotangent in enumerate(gradients[0][0].unbind(0)):
-            first, *rest = (slope[token, :, None] * up for up, slope in ctx.gates)
-            per_token.append(cotangent @ (ctx.down @ sum(rest, first)))
-        return torch.stack(per_token)[None], None, None, None
+        (up, slope), *others = ctx.gates
+        collapsed, inner = up.new_empty(len(slope), up.shape[1], up.shape[1]), torch.empty_like(up)
+        for token in range(len(slope)):
+            torch.mul(up, slope[token, :, None], out=inner)
+            for other, other_slope in others:
+                inner.addcmul_(other, other_slope[token, :, None])
+            torch.mm(ctx.down, inner, out=collapsed[token])
+        return Product.apply(gradients[0].transpose(0, 1), collapsed).transpose(0, 1), None, None, None
 
 
 def _collapse(module: nn.Module, own: Callable[[Tensor], Tensor], hidden: Tensor) -> Tensor:

@@ -1,0 +1,169 @@
+"""The compiled scan: filter adjacent tokens without a branch, then walk the trie from the few that pass."""
+
+import numpy as np
+from numba import njit
+
+from holdsup.engine.counts.trie import ANYTHING, EDGE, END, FIRST, INSIDE, NOTHING, OFFERS, OPENS, ROOT
+
+BLOCK = 2048
+PLACE = 2**20  # a place in a unit is token * PLACE + byte
+# Columns of the per-term state.
+MENTIONS, UNITS, LAST_UNIT, FIRST_END, LAST_START = range(5)
+
+
+@njit(cache=True, inline="always")
+def _is_word(packed: int, size: int, word: np.ndarray) -> bool:
+    """Whether `size` bytes, first byte highest, are one well-formed word character."""
+    code = packed >> (8 * size - 8) & (0x7F >> size)
+    for shift in range(8 * size - 16, -8, -8):
+        if packed >> shift & 0xC0 != 0x80:
+            return False
+        code = code << 6 | (packed >> shift & 0x3F)
+    return (0x80 if size == 2 else 0x800 if size == 3 else 0x10000) <= code < len(word) and word[code]
+
+
+@njit(cache=True, inline="always")
+def _length(lead: int) -> int:
+    return 0 if lead < 0xC0 or lead >= 0xF8 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+
+
+@njit(cache=True, nogil=True)
+def _wide_word_at(
+    ids: np.ndarray, i: int, at: int, end: int, data: np.ndarray, offsets: np.ndarray, word: np.ndarray
+) -> bool:
+    """Whether the non-ASCII character at byte `at` of token i, which may run on into others, is a word character."""
+    packed, size = 0, _length(data[at])
+    for _ in range(size):
+        if at == offsets[ids[i] + 1]:
+            i += 1
+            if i == end:
+                return False
+            at = offsets[ids[i]]
+        packed, at = packed << 8 | np.int64(data[at]), at + 1
+    return size > 0 and _is_word(packed, size, word)
+
+
+@njit(cache=True, nogil=True)
+def _wide_word_before(
+    ids: np.ndarray, i: int, at: int, begin: int, data: np.ndarray, offsets: np.ndarray, word: np.ndarray
+) -> bool:
+    """The same for the character that ends just before byte `at` of token i."""
+    packed = 0
+    for size in range(1, 5):
+        if at == offsets[ids[i]]:
+            i -= 1
+            if i < begin:
+                return False
+            at = offsets[ids[i] + 1]
+        at -= 1
+        packed |= np.int64(data[at]) << (8 * size - 8)
+        if data[at] & 0xC0 != 0x80:
+            return _length(data[at]) == size and _is_word(packed, size, word)
+    return False
+
+
+@njit(cache=True, nogil=True)
+def scan(
+    ids: np.ndarray,
+    begins: np.ndarray,
+    ends: np.ndarray,
+    data: np.ndarray,
+    offsets: np.ndarray,
+    word: np.ndarray,
+    table: np.ndarray,
+    masks: np.ndarray,
+    firsts: np.ndarray,
+    starts: np.ndarray,
+    pair_firsts: np.ndarray,
+    pair_objects: np.ndarray,
+    state: np.ndarray,
+    pairs: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """Add the units ids[begin:end] to `state` and `pairs`. The ids must lie within the vocabulary.
+
+    `found` takes (term, unit, start place) for the first mention of as many terms as it has rows.
+    """
+    passed = np.empty(BLOCK + 1, np.int64)
+    present = np.empty(len(state), np.int32)
+    state[:, LAST_UNIT] = -1
+    shown = 0
+    for unit in range(len(begins)):
+        begin, end, seen = begins[unit], ends[unit], 0
+        if begin == end:
+            continue
+        token = np.uint64(ids[begin])
+        needs, opens = masks[token, INSIDE] | masks[token, FIRST], masks[token, OPENS]
+        for low in range(begin, end, BLOCK):
+            count = np.uint64(0)
+            high = min(low + BLOCK, end - 1)
+            for k in range(np.uint64(low), np.uint64(high)):  # unsigned, so numba adds no wrap-around
+                token = np.uint64(ids[k + np.uint64(1)])
+                passed[count] = k
+                count += np.uint64(needs & masks[token, OFFERS] != NOTHING)
+                needs, opens = masks[token, INSIDE] | (masks[token, FIRST] & opens), masks[token, OPENS]
+            if low + BLOCK >= end:
+                passed[count] = end - 1
+                count += np.uint64(needs & (ANYTHING | EDGE) != NOTHING)
+
+            for candidate in range(count):
+                i = passed[candidate]
+                token = np.uint64(ids[i])
+                for start in range(firsts[token], firsts[token + np.uint64(1)]):
+                    offset, node = starts[start, 0], starts[start, 1]
+                    at, stop = offsets[token] + offset, offsets[token + np.uint64(1)]
+                    if offset or i > begin:
+                        byte = data[at - 1] if offset else data[offsets[ids[i - 1] + 1] - 1]
+                        if word[byte] if byte < 128 else _wide_word_before(ids, i, at, begin, data, offsets, word):
+                            continue
+                    node, at, j = (ROOT, at, i) if node < 0 else (node, stop, i)
+                    while True:
+                        if at == stop:
+                            j += 1
+                            if j < end:
+                                at, stop = offsets[np.uint64(ids[j])], offsets[np.uint64(ids[j]) + np.uint64(1)]
+                        byte = data[np.uint64(at)] if j < end else np.uint8(0xFF)
+                        if table[np.uint64(node + END), 0] == node and not (
+                            word[byte] if byte < 128 else j < end and _wide_word_at(ids, j, at, end, data, offsets, word)
+                        ):
+                            term = np.uint64(table[np.uint64(node + END), 1])
+                            if state[term, LAST_UNIT] != unit:
+                                if shown < len(found) and state[term, MENTIONS] == 0:
+                                    found[shown, 0], found[shown, 1], found[shown, 2] = term, unit, i * PLACE + offset
+                                    shown += 1
+                                state[term, LAST_UNIT] = unit
+                                state[term, UNITS] += 1
+                                state[term, FIRST_END] = j * PLACE + (at - offsets[ids[j]] if j < end else 0)
+                                present[seen] = term
+                                seen += 1
+                            state[term, MENTIONS] += 1
+                            state[term, LAST_START] = i * PLACE + offset
+                        row = np.uint64(node + byte)
+                        if table[row, 0] != node:
+                            break
+                        node, at = table[row, 1], at + 1
+
+        for subject in present[:seen]:
+            for pair in range(pair_firsts[subject], pair_firsts[subject + 1]):
+                other = pair_objects[pair]
+                # Two spans that do not overlap exist just when one term's first ends before the other's last starts.
+                pairs[pair] += (state[other, LAST_UNIT] == unit) & (
+                    (state[subject, FIRST_END] <= state[other, LAST_START])
+                    | (state[other, FIRST_END] <= state[subject, LAST_START])
+                )
+    return shown
+
+
+@njit(cache=True, nogil=True)
+def pad_text(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Documents laid end to end, each padded to an even length; and their edges, in pairs of bytes."""
+    edges = np.zeros(len(offsets), np.int64)
+    edges[1:] = np.cumsum((offsets[1:] - offsets[:-1] + 1) // 2)
+    padded = np.empty(2 * edges[-1], np.uint8)
+    for document in range(len(offsets) - 1):
+        source, target = data[offsets[document] : offsets[document + 1]], padded[2 * edges[document] :]
+        for i in range(len(source)):
+            target[i] = source[i]
+        if len(source) % 2:
+            target[len(source)] = 0xFF
+    return padded, edges

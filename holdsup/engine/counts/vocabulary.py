@@ -1,0 +1,78 @@
+"""The bytes that each token id stands for."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from holdsup.errors import HoldsupError, first_line
+from holdsup.files import read_json
+
+BOUNDARY = b"\xff"  # never part of UTF-8, so it is no word character and no term holds it
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    data: np.ndarray  # uint8: every token's bytes, end to end
+    offsets: np.ndarray  # int32 [tokens + 1]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def spell(self, ids: np.ndarray) -> bytes:
+        return b"".join(self.data[self.offsets[i] : self.offsets[i + 1]].tobytes() for i in ids.tolist())
+
+    @classmethod
+    def of_text(cls) -> "Vocabulary":
+        """Text read two bytes at a time is token data, so one scanner serves both."""
+        return cls(np.arange(2**16, dtype=np.uint16).view(np.uint8), np.arange(0, 2**17 + 1, 2, dtype=np.int32))
+
+    @classmethod
+    def of_tokenizer(cls, path: Path) -> "Vocabulary":
+        from tokenizers import Tokenizer
+
+        steps = _decoder_steps(read_json(path).get("decoder") or {})
+        try:
+            tokenizer = Tokenizer.from_file(str(path))
+        except Exception as error:  # tokenizers raises a bare Exception
+            raise HoldsupError(f"not a tokenizer ({first_line(error)})", "Give a tokenizer.json.", path) from None
+        if "ByteLevel" in steps:
+            spell = _byte_level
+        elif steps & {"Metaspace", "Replace"}:
+            spell = _with_byte_fallback if "ByteFallback" in steps else _sentence_piece
+        else:
+            remedy = "Use a byte-level BPE or SentencePiece tokenizer, or count the text itself."
+            raise HoldsupError("this tokenizer's tokens do not each stand for fixed bytes", remedy, path)
+        pieces = {number: piece for piece, number in tokenizer.get_vocab(with_added_tokens=True).items()}
+        for number, added in tokenizer.get_added_tokens_decoder().items():
+            pieces[number] = "" if added.special else added.content
+        tokens = [spell(pieces.get(number, "")) or BOUNDARY for number in range(max(pieces) + 1)]
+        return cls(np.frombuffer(b"".join(tokens), np.uint8).copy(), np.cumsum([0, *map(len, tokens)], dtype=np.int32))
+
+
+def _decoder_steps(decoder: dict[str, Any]) -> set[str]:
+    return {decoder.get("type", "")}.union(*map(_decoder_steps, decoder.get("decoders", [])))
+
+
+# GPT-2's alphabet: a printable byte stands for itself, and the others are numbered from U+0100.
+_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_BYTE_OF = {chr(b): b for b in _PRINTABLE} | {
+    chr(256 + n): b for n, b in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
+}
+
+
+def _byte_level(piece: str) -> bytes:
+    try:
+        return bytes(map(_BYTE_OF.__getitem__, piece))
+    except KeyError:  # an added token, such as NeoX's runs of spaces, is plain text
+        return piece.encode()
+
+
+def _sentence_piece(piece: str) -> bytes:
+    return piece.replace("▁", " ").encode()
+
+
+def _with_byte_fallback(piece: str) -> bytes:
+    return bytes.fromhex(piece[3:5]) if re.fullmatch(r"<0x[0-9A-Fa-f]{2}>", piece) else _sentence_piece(piece)
