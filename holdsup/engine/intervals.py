@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from holdsup.metrics import Metric
+
 RESAMPLES = 2000
 
 
@@ -17,3 +19,22 @@ def interval(draws: np.ndarray) -> tuple[float, float]:
 def resample(n: int, rng: np.random.Generator, times: int = RESAMPLES) -> np.ndarray:
     """[times, n]: how often each of n things is drawn in each resample with replacement."""
     return rng.multinomial(n, np.full(n, 1 / n), times).astype(float)
+
+
+def weights_with_sample(n: int, seed: int) -> np.ndarray:
+    """The sample itself as row 0, then the resamples, so that one computation gives a value and its interval."""
+    return np.vstack([np.ones(n), resample(n, np.random.default_rng(seed))])
+
+
+def estimate(draws: np.ndarray, n: int, reason: str | None = None) -> Metric:
+    """From a statistic under `weights_with_sample`."""
+    return Metric.of(draws[0], *interval(draws[1:]), n, reason)
+
+
+def metric_table(metrics: dict[str, Metric]) -> dict[str, float]:
+    """Metrics as the cells of one row."""
+    return {
+        name + suffix: np.nan if part is None else part
+        for name, metric in metrics.items()
+        for suffix, part in zip(("", "_low", "_high"), metric, strict=False)
+    }

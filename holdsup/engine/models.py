@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -138,17 +138,21 @@ def quieten_transformers() -> None:
     transformers.logging.disable_progress_bar()
 
 
-def fingerprint(checkpoint: Checkpoint) -> str:
-    """Names the weights, whatever the model is called and however its files are sharded."""
+class Weights(NamedTuple):
+    fingerprint: str  # the same whatever the model is called and however its files are sharded
+    parameters: int
+
+
+def identify(checkpoint: Checkpoint) -> Weights:
     from transformers.modeling_utils import load_state_dict
 
-    digests = {
-        hashlib.sha256(tensor.to(torch.float32).contiguous().numpy()).digest()
-        for path in checkpoint.weights
-        for name, tensor in load_state_dict(path).items()
-        if name.endswith("weight")  # old files also hold masks and rotary tables
-    }
-    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:16]
+    digests, parameters = set(), 0
+    for path in checkpoint.weights:
+        for name, tensor in load_state_dict(path).items():
+            if name.endswith(("weight", "bias")) and tensor.dim() in (1, 2):  # old files also hold masks
+                digests.add(hashlib.sha256(tensor.to(torch.float32).contiguous().numpy()).digest())
+                parameters += tensor.numel()
+    return Weights(hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:16], parameters)
 
 
 def _require_family(model_type: object, name: str) -> None:

@@ -46,8 +46,10 @@ class Option:
     most: float | None = None
     reads: str | None = None  # "module:function" that lists the files behind this value, given the config
     parent: str | None = None  # the value names entries of this kind, and the config holds their Results
+    keeps_outputs: bool = False  # when it is set, a stored entry serves only if its outputs are here
     output: str | None = None  # the value may name a training entry, which stands for this path in its outputs
-    streamed: bool = False  # its files are large and their order matters; the method reports its way through them
+    ordered: bool = False  # the order of its values can change the result
+    streamed: bool = False  # its files are large: they are hashed as the method reports its way through them
     incidental: bool = False  # it cannot change the result, so it is no part of the key
 
 

@@ -15,6 +15,7 @@ class CountConfig(Config):
         positional=True,
         reads="counts.corpus:corpus_inputs",
         output="batches.bin",
+        ordered=True,
         streamed=True,
     )
     relations: tuple[str, ...] = option(
@@ -41,6 +42,7 @@ class CountConfig(Config):
         "OLMo's global_indices.npy (one an epoch), or Megatron's *_shuffle_idx.npy.",
         (),
         reads="counts.corpus:order_inputs",
+        ordered=True,
         streamed=True,
     )
     run: str | None = option("The model that trained on exactly these steps; joins to it are exact.", None)

@@ -17,7 +17,7 @@ from holdsup.engine.lre.plan import ACCURACY_DRAWS, EDITS_WANTED, MAX_TARGETS, T
 from holdsup.engine.lre.prompts import Prompter
 from holdsup.engine.lre.spec import SCORES, LreConfig
 from holdsup.engine.lre.sweep import layer_grid, rank_grid, sweep
-from holdsup.engine.models import Model, device_name, fingerprint, load_checkpoint, pick_device
+from holdsup.engine.models import Model, Weights, device_name, identify, load_checkpoint, pick_device
 from holdsup.engine.relations import Relation, cleaning_report, load_relations
 from holdsup.engine.spec import Result
 from holdsup.engine.workspace import Workspace, workspace
@@ -47,14 +47,13 @@ def run_lre(config: LreConfig, work: Path | None = None) -> Result:
         raise HoldsupError("no relation could be scored. " + " ".join(notes), "Add facts, or lower --examples.")
 
     tables["relations"], metrics = _summarise(tables["facts"], relations, config.seed)
-    prints = [fingerprint(checkpoint) for checkpoint in checkpoints]
-    tables["checkpoints"] = pd.DataFrame(
-        {"revision": [c.revision for c in checkpoints], "step": [c.step for c in checkpoints], "fingerprint": prints}
-    ).astype({"step": "Int64"})
+    rows = [(c.revision, c.step, *identify(c)) for c in checkpoints]
+    tables["checkpoints"] = pd.DataFrame(rows, columns=["revision", "step", *Weights._fields]).astype({"step": "Int64"})
+    metrics["parameters"] = Metric.of(rows[-1][3])
     for _, same in tables["checkpoints"].groupby("fingerprint").revision:
         notes += [f"These revisions hold identical weights: {', '.join(same)}."] * (len(same) > 1)
     notes += cleaning_report(relations) + _remarks(tables, config)
-    facets = {"model": last.model, "revision": last.revision, "model_fingerprint": prints[-1]}
+    facets = {"model": last.model, "revision": last.revision, "model_fingerprint": rows[-1][2]}
     facets |= {"protocol": config.protocol, "dtype": config.dtype}
     device = device_name(pick_device(config.device))
     outputs = work / "outputs" if work and config.save_maps else None

@@ -39,7 +39,7 @@ class LreConfig(Config):
     trials: int = option("Times that the fit examples are drawn.", 1, least=1, most=100)
     protocol: str = option("Whose prompts and matching to use.", "merullo", choices=("merullo", "hernandez"))
     seed: int = option("Seeds the examples, halves and targets.", 0, least=0)
-    save_maps: bool = option("Keep each relation's tuned map, at the last checkpoint, as safetensors.", False)
+    save_maps: bool = option("Keep each relation's tuned map, at the last checkpoint, as safetensors.", False, incidental=True, keeps_outputs=True)
     dtype: str = option("The model's number format.", "float32", choices=("float32", "bfloat16", "float16"))
     device: str = option("cpu, cuda or cuda:N. auto takes CUDA where there is one.", "auto", incidental=True)
 
@@ -57,5 +57,5 @@ LRE = Method(
     implementation="lre.run:run_lre",
     summary="Fit and score linear relational embeddings of a language model.",
     example="holdsup lre --model EleutherAI/pythia-160m --relations relations/ --attach THEORY-001",
-    metrics={"relations": "Relations scored.", "facts": "Facts scored.", **SCORES},
+    metrics={"parameters": "Parameters of the model.", "relations": "Relations scored.", "facts": "Facts scored.", **SCORES},
 )

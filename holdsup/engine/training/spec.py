@@ -1,0 +1,60 @@
+from dataclasses import dataclass
+
+from holdsup.engine.spec import Config, Method, option
+from holdsup.errors import HoldsupError
+
+HEAD_SIZE = 16
+
+
+@dataclass(frozen=True)
+class TrainingConfig(Config):
+    """What `pretrain` and `intervene` share."""
+
+    exposures: tuple[int, ...] = option(
+        "Times that each fact is stated: one number for each relation, or one for all that are given.",
+        (10, 16, 26, 42, 68, 110, 180, 290, 470, 760, 1230, 2000),
+        least=0,
+        most=10**7,
+    )
+    relations: tuple[str, ...] = option(
+        "A file, folder or glob of relations. Without one, relations are invented.", (), reads="relations:relation_inputs"
+    )
+    subjects: int = option("Subjects of each invented relation.", 48, least=12, most=4096)
+    objects: int = option("Objects of each invented relation.", 8, least=2, most=1024)
+    subject_tokens: int = option("Tokens in an invented subject.", 1, least=1, most=2)
+    layout: str = option("Whether a row mixes relations or holds one.", "mixed", choices=("mixed", "blocked"))
+    layers: int = option("Blocks of the model.", 3, least=1, most=48)
+    width: int = option(f"Width of the model, a multiple of {HEAD_SIZE}.", 64, least=HEAD_SIZE, most=4096)
+    row_length: int = option("Tokens in a training sequence.", 41, least=8, most=2048)
+    rows_per_step: int = option("Sequences in a step.", 16, least=1, most=65536)
+    learning_rate: float = option("AdamW's peak learning rate.", 0.003, least=0, most=1)
+    seed: int = option("Seeds the corpus and the initial weights.", 0, least=0)
+    device: str = option("cpu, cuda or cuda:N. auto takes CUDA where there is one.", "auto", incidental=True)
+
+    def validate(self) -> None:
+        if self.width % HEAD_SIZE:
+            raise HoldsupError(f"the width cannot be {self.width}", f"Use a multiple of {HEAD_SIZE}.")
+        if not any(self.exposures):
+            raise HoldsupError("no fact would ever be stated", "Give an exposure above 0.")
+
+
+@dataclass(frozen=True)
+class PretrainConfig(TrainingConfig):
+    checkpoints: int = option("Checkpoints to save: the last step, half of it, a quarter, and so on.", 4, least=1, most=30)
+
+
+PRETRAIN = Method(
+    name="pretrain",
+    kind="training",
+    version=1,
+    config=PretrainConfig,
+    implementation="training.pretrain:run_pretrain",
+    summary="Train a small model on a corpus in which each relation has a chosen exposure.",
+    example="holdsup pretrain --exposures 10,30,100,300,1000 --seed 1",
+    metrics={
+        "steps": "Training steps.",
+        "tokens": "Tokens in the batches, padding included.",
+        "parameters": "Parameters of the model.",
+        "loss": "Mean training loss over the last 50 steps.",
+    },
+)
