@@ -7,6 +7,8 @@ from os import PathLike
 class HoldsupError(Exception):
     """Something the user can put right. The command prints it on one line and exits 2."""
 
+    exit_code = 2
+
     def __init__(
         self, cause: str, remedy: str = "", path: str | PathLike[str] | None = None, line: int | None = None
     ) -> None:

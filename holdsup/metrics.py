@@ -46,3 +46,9 @@ def short(number: float | None) -> str:
         return "undefined"
     whole = abs(number) < 1e15 and (number == int(number) or abs(number) >= 1000)
     return f"{number:,.0f}" if whole else f"{number:.4g}"
+
+
+def seen_values(values: dict[str, Any]) -> str:
+    """What a clause saw, with digits enough to tell a near miss from a pass."""
+    shown = {name: "unknown" if v is None else f'"{v}"' if isinstance(v, str) else f"{v:.6g}" for name, v in values.items()}
+    return ", ".join(f"{name} = {text}" for name, text in shown.items())

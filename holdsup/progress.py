@@ -13,9 +13,9 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def progress(title: str, total: float, in_bytes: bool = False) -> Iterator[Callable[[float], None]]:
+def progress(title: str, total: float, in_bytes: bool = False, worth_showing: bool = True) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the amount of work just done."""
-    if sys.stderr.isatty():
+    if worth_showing and sys.stderr.isatty():
         from rich import progress as bars
         from rich.console import Console
 

@@ -12,6 +12,7 @@ from holdsup.files import StrPath, read_text
 NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 # 0,82 and 1,234 and 82% and (0.5) and $3: a number to a person, but which one depends on who typed it.
 DRESSED_NUMBER = re.compile(r"['(]?[-+]?[$€£]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?[-)]?", re.IGNORECASE)
+MAX_TITLE_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def column_name(cell: str) -> str:
 
 
 def read_sheet(path: StrPath, is_header: Callable[[Sequence[str]], bool], wanted: str) -> Sheet:
-    """Read from the first row that `is_header` accepts; `wanted` says what that is, for the error."""
+    """Read from the widest of the first rows that `is_header` accepts; `wanted` says what that is, for the error."""
     text = read_text(path)
     found, failure = [], None
     for separator in ",;\t|":
@@ -37,19 +38,22 @@ def read_sheet(path: StrPath, is_header: Callable[[Sequence[str]], bool], wanted
             failure = failure or HoldsupError(f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num)
             continue
         rows = [(line, row) for line, row in rows if any(row) and not row[0].lower().startswith("sep=")]
-        for start, (_, row) in enumerate(rows[:20]):
+        for start, (_, row) in enumerate(rows[:MAX_TITLE_ROWS]):
             if is_header(names := [column_name(cell) for cell in row if cell]):
-                found.append((len(names), rows[start:]))
-                break
+                # A title is narrower than the header, or at least does not have the width of the row below it.
+                fits = all(len(below) == len(row) for _, below in rows[start + 1 : start + 2])
+                found.append(((fits and len(row) > 1, len(names) + (not row[0] and fits)), rows[start:]))
     if not found:
         raise failure or HoldsupError("no header row was found", f"Give it {wanted}.", path)
     (header_line, header), *body = max(found, key=lambda pair: pair[0])[1]
     named = {index: column_name(cell) for index, cell in enumerate(header) if cell}
+    if 0 not in named and any(row[0] for _, row in body):  # pandas and R write row labels under no name
+        named = {0: "index"} | named
     if len(set(named.values())) < len(named):
         raise HoldsupError("two columns have the same name", "Rename one.", path, header_line)
     records = []
     for line, row in body:
-        if any(cell for index, cell in enumerate(row) if index not in named and index > min(named)):
+        if any(cell for index, cell in enumerate(row) if index not in named):
             remedy = "Put quotes around a cell that holds the separator."
             raise HoldsupError("this row has a cell under no column name", remedy, path, line)
         if row != header:  # files joined end to end repeat their header

@@ -65,6 +65,8 @@ def find_checkpoints(model: str, revisions: Sequence[str] = ()) -> list[Checkpoi
         folder = folder.resolve()
         run = TrainingRun.read(folder.parent)
         found = [_at(run.name, folder.name, folder) if run else Checkpoint(folder.name, "main", folder)]
+    elif folder.is_absolute() or folder.exists():
+        raise HoldsupError("this is not a model's folder", "Give a folder with config.json and weights, or a hub name.", folder)
     else:
         found = [_at(model, name, _download_model(model, name)) for name in revisions or ["main"]]
     for checkpoint in found:
@@ -79,6 +81,12 @@ def find_checkpoints(model: str, revisions: Sequence[str] = ()) -> list[Checkpoi
 
 def model_inputs(config: Any) -> list[Path]:
     return [path for checkpoint in find_checkpoints(config.model, config.revision) for path in checkpoint.files]
+
+
+def require_on_hub(name: str, revisions: Sequence[str]) -> None:
+    """Fetches no weights."""
+    for revision in revisions or ["main"]:
+        _download(name, revision, ["config.json"])
 
 
 def find_tokenizer(name: str) -> Path:

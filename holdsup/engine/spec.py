@@ -45,6 +45,7 @@ class Option:
     least: float | None = None
     most: float | None = None
     reads: str | None = None  # "module:function" that lists the files behind this value, given the config
+    hub: bool = False  # the value may be a name on the Hugging Face hub
     parent: str | None = None  # the value names entries of this kind, and the config holds their Results
     keeps_outputs: bool = False  # when it is set, a stored entry serves only if its outputs are here
     output: str | None = None  # the value may name a training entry, which stands for this path in its outputs

@@ -24,13 +24,13 @@ class CountConfig(Config):
         reads="relations:relation_inputs",
         output="relations",
     )
-    terms: str | None = option("A file of further terms, one a line.", None, reads="counts.terms:terms_inputs")
+    terms: str | None = option("A .txt file of further terms, one a line.", None, reads="counts.terms:terms_inputs")
     table: tuple[str, ...] = option(
         "A CSV of counts made elsewhere, in place of a corpus.", (), reads="counts.imported:table_inputs"
     )
     format: str = option("The corpus's layout. auto goes by the file's ending.", "auto", choices=FORMATS)
     tokenizer: str | None = option(
-        "For token data: a hub name, a folder or a tokenizer.json.", None, reads="counts.corpus:tokenizer_inputs"
+        "For token data: a hub name, a folder or a tokenizer.json.", None, reads="counts.corpus:tokenizer_inputs", hub=True
     )
     dtype: str | None = option("Of token ids, where the file does not say.", None, choices=("uint16", "uint32", "int32", "int64"))
     row_length: int | None = option("Tokens in a training sequence.", None, least=1, most=2**26)

@@ -26,7 +26,11 @@ class Wanted:
 
 
 def terms_inputs(config: CountConfig) -> list[Path]:
-    return expand([config.terms]) if config.terms else []
+    paths = expand([config.terms], (".txt",)) if config.terms else []
+    for path in paths:  # its lines end up in the record, so a study from elsewhere may not name just any file
+        if path.resolve().suffix.lower() != ".txt":
+            raise HoldsupError("terms are read from a .txt file", "Give one, with a term on each line.", path)
+    return paths
 
 
 def read_wanted(config: CountConfig) -> Wanted:

@@ -26,7 +26,7 @@ SCORES = {
 
 @dataclass(frozen=True)
 class LreConfig(Config):
-    model: str = option("A hub name, a model folder, or a training entry.", reads="checkpoints:model_inputs", output=".")
+    model: str = option("A hub name, a model folder, or a training entry.", reads="checkpoints:model_inputs", output=".", hub=True, ordered=True)
     relations: tuple[str, ...] = option(
         "A file, folder or glob of relations, or a training entry.", reads="relations:relation_inputs", output="relations"
     )

@@ -15,9 +15,10 @@ class TrainingConfig(Config):
         (10, 16, 26, 42, 68, 110, 180, 290, 470, 760, 1230, 2000),
         least=0,
         most=10**7,
+        ordered=True,
     )
     relations: tuple[str, ...] = option(
-        "A file, folder or glob of relations. Without one, relations are invented.", (), reads="relations:relation_inputs"
+        "A file, folder or glob of relations. Without one, relations are invented.", (), reads="relations:relation_inputs", ordered=True
     )
     subjects: int = option("Subjects of each invented relation.", 48, least=12, most=4096)
     objects: int = option("Objects of each invented relation.", 8, least=2, most=1024)

@@ -1,0 +1,139 @@
+"""Items, entries and verdicts as text for a terminal."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from holdsup.cli.output import brief, heading, line, styled, table
+from holdsup.metrics import Metric, seen_values
+from holdsup.records.checks.verdicts import VERDICTS, Board, Outcome, Report
+from holdsup.records.items import without_comments
+
+Data = Mapping[str, Any]
+_WORDS = {True: "true", False: "false", None: "unknown"}
+
+
+def problems(found: Sequence[Data]) -> None:
+    for each in found:
+        line(styled(f"{each['path']}:{each['line']}:", bold=True), " ", each["message"])
+
+
+def claims(rows: Sequence[Data], indent: str = "") -> None:
+    cells = ((f"{r['note']}#{r['id']}", r["level"], r["claim"] + f"  [{r['strength']}]" * (r["strength"] != r["level"])) for r in rows)
+    table(cells, indent, "No claims.")
+
+
+def attachments(rows: Sequence[Data]) -> None:
+    table(((r["id"], r["kind"], r["stance"], r["target"], styled(r["state"]), r["why"]) for r in rows), "  ")
+
+
+def item(data: Data) -> None:
+    line(styled(f"{data['code']}: {data['title']}", bold=True))
+    related: dict[str, list[str]] = {}
+    for row in data["references"]:
+        related.setdefault(row["relation"], []).append(row["code"])
+    facts = {key: data[key] for key in ("status", "summary", "promote_when")}
+    facts |= {"verdict": data["verdict"] and styled(data["verdict"]), "tags": ", ".join(data["tags"])}
+    facts |= {name: ", ".join(codes) for name, codes in related.items()} | {"backlinks": data["backlinks"], "file": data["path"]}
+    table(((key, value) for key, value in facts.items() if value), "  ")
+    problems(data["problems"])
+    if data["claims"]:
+        heading("Claims")
+        claims(data["claims"], "  ")
+    if data["evidence"]:
+        heading("Evidence")
+        attachments(data["evidence"])
+    if data["body"].strip():
+        line("\n", without_comments(data["body"]).strip())
+
+
+def claim(data: Data) -> None:
+    claims([data])
+    line("  support: ", data["support"])
+    attachments(data["evidence"])
+
+
+def filed(data: Data, new: bool) -> None:
+    """After a command that makes evidence."""
+    places = f", attached to {', '.join(data['attached'])}" * bool(data["attached"])
+    line(styled(data["id"], bold=True), f"  {data['kind']}, {'filed' if new else 'already stored'}{places}")
+    if data["state"] != "current":
+        line(f"  It is {data['state']} {data['why']}. To bring it back, import with --supersedes, or run its study.")
+    result(data)
+    if data["provenance"].get("outputs"):
+        line(f"  outputs: .holdsup/outputs/{data['id']}")
+
+
+def result(data: Data) -> None:
+    """What an entry found."""
+    table(((name, value) for name, value in data["facets"].items() if not name.endswith("_fingerprint")), "  ")
+    line()
+    table(((name, Metric(**metric)) for name, metric in data["metrics"].items()), "  ")
+    for note in data["notes"]:
+        line("  note: ", note)
+
+
+def entry(data: Data) -> None:
+    line(styled(f"{data['id']}: {data['kind']}", bold=True), "  ", styled(data["state"]), f" ({data['why']})" * bool(data["why"]))
+    for text in filter(None, [data["remedy"], *data["drift"]]):
+        line("  ", text)
+    result(data)
+    if data["attachments"]:
+        heading("Attached")
+        attachments(data["attachments"])
+    about = data["provenance"]
+    heading("Provenance")
+    facts = [(key, about.get(key)) for key in ("command", "source", "created", "git_commit", "device")]
+    facts += [("duration", f"{about['duration']:.1f} s")] if "duration" in about else []
+    facts += [("parent", parent["id"]) for parent in about.get("parents", [])]
+    inputs = about.get("inputs", [])
+    facts += [("input", each["path"] + " (pinned)" * (not each["tracked"])) for each in inputs[:12]]
+    facts += [("input", f"and {len(inputs) - 12} more")] * (len(inputs) > 12)
+    facts += [("outputs", f".holdsup/outputs/{data['id']}")] * bool(about.get("outputs"))
+    facts += [("table", f"{name} ({part['rows']:,} rows)") for name, part in data["tables"].items()]
+    facts += [("figure", f"record/evidence.d/{data['id']}/{part['file']}") for part in data["figures"].values()]
+    table(((key, value) for key, value in facts if value), "  ")
+    if data["log"]:
+        heading("Log")
+        what = ("target", "successor", "step", "reason")
+        table(((a["at"][:10], a["act"], a["by"], " ".join(a[key] for key in what if key in a)) for a in data["log"]), "  ")
+
+
+def _outcome(outcome: Outcome, indent: str) -> None:
+    word = _WORDS[outcome.value]
+    colour = {"true": "red", "false": "green"}.get(word, "yellow") if outcome.part == "refuted_if" else None
+    line(indent, styled(word.ljust(7), fg=colour) if colour else styled(word.ljust(7)), "  ", outcome.asked)
+    inner = indent + " " * 9
+    rows = ((seen.id, seen.word(outcome.part), "; ".join(filter(None, [seen_values(seen.values), seen.why]))) for seen in outcome.entries)
+    table(((name, styled(result), text) for name, result, text in rows), inner)
+    for text in [*outcome.saw, *(outcome.missing if outcome.value is False else ())]:
+        line(inner, text)
+    for clause in outcome.clauses:
+        _outcome(clause, indent + "  ")
+
+
+def report(found: Report) -> None:
+    line(styled(found.code, bold=True), "  ", styled(found.verdict), f"  ({found.status})  ", found.title)
+    if found.condition:
+        line("  promote_when: ", " ".join(found.condition.split()))
+    for part in dict.fromkeys(outcome.part for outcome in found.clauses):
+        line(f"  {part}")
+        for outcome in found.clauses:
+            if outcome.part == part:
+                _outcome(outcome, "    ")
+    for text in found.missing:
+        line("  missing: ", text)
+    for text in found.notes:
+        line("  note: ", text)
+
+
+def board(found: Board) -> None:
+    ordered = sorted(found.items, key=lambda each: VERDICTS.index(each.verdict))
+    rows = ((r.code, styled(r.verdict), r.status, brief(r.title) + "  ← in force, and does not hold" * r.alarming) for r in ordered)
+    table(rows, empty="No item has a promote_when or checks.")
+    tally = Counter(each.verdict for each in ordered)
+    if tally:
+        line("\n", ", ".join(f"{n} {verdict}" for verdict, n in tally.items()), ". `holdsup check CODE` says why.")
+    if found.problems:
+        heading("These faults could hide a condition or a failure:")
+        problems(found.problems)

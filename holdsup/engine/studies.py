@@ -1,0 +1,142 @@
+"""Running a study: skip what is stored, compute the rest, and supersede in the open what that replaces."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from holdsup.engine import filing
+from holdsup.engine.requests import Request, has_outputs
+from holdsup.engine.spec import parameters
+from holdsup.engine.study_file import Step, read_study
+from holdsup.errors import HoldsupError
+from holdsup.files import StrPath
+from holdsup.progress import say
+from holdsup.records import Record
+from holdsup.records.evidence import acts
+from holdsup.records.evidence.inputs import spell
+from holdsup.records.evidence.log import Act
+from holdsup.records.graph import queries
+from holdsup.records.state import State
+
+
+@dataclass
+class StepReport:
+    step: str
+    method: str
+    action: str  # stored, computed; or, in a dry run, compute
+    id: str | None
+    why: str = ""
+    superseded: list[str] = field(default_factory=list)
+    attached: list[str] = field(default_factory=list)
+    left_detached: list[str] = field(default_factory=list)
+
+
+def run_study(
+    record: Record, path: StrPath, dry_run: bool = False, each: Callable[[StepReport], object] | None = None, **where: Any
+) -> list[StepReport]:
+    """`each` hears of every step as it ends. `where` may give a device or a cluster, for the steps that take one."""
+    runner, reports = _Runner(record, Path(path), dry_run, where), []
+    for report in runner.run():
+        reports.append(report)
+        if each:
+            each(report)
+    return list({report.step: report for report in reports}.values())
+
+
+class _Runner:
+    def __init__(self, record: Record, path: Path, dry_run: bool, where: dict[str, Any]) -> None:
+        self.record, self.path, self.dry_run = record, path, dry_run
+        self.where = {key: value for key, value in where.items() if value}
+        self.steps = read_study(record.state(), path)
+        self.study, self.base = spell(record.root, path), path.absolute().parent
+        self.ids: dict[Step, str] = {}
+
+    def run(self) -> Iterator[StepReport]:
+        restored: set[Step] = set()
+        pending = list(self.steps)
+        while pending:
+            step, state = pending.pop(0), self.record.state()
+            if waiting := [other.label for other in step.reads if other not in self.ids]:
+                yield StepReport(step.label, step.method.name, "compute", None, f"it reads {waiting[0]}, which is to be computed")
+                continue
+            given = step.with_ids(self.ids) | {k: v for k, v in self.where.items() if k in parameters(step.method.config)}
+            try:
+                request = Request(state, step.method, given, self.base)
+                # A first dry run need not fetch and hash every model to say that all is new.
+                known = any(entry.kind == step.method.kind for entry in state.entries.values())
+                entry = filing.find(request) if known else None
+                why = "" if entry else self._why(state, step, request)
+                gone = [o for o in step.reads if (run := state.entries[self.ids[o]]) in request.runs and not has_outputs(state, run)]
+                for other in {o: 0 for o in gone if not entry and o not in restored}:
+                    restored.add(other)
+                    yield self._restore(other, step)
+                    if self.ids[other] not in state.entries:  # other weights: what was built on the old ones is asked anew
+                        pending, step = self.steps[self.steps.index(other) + 1 :], other
+                if step in restored and step in gone:
+                    continue
+                if not entry and self.dry_run:
+                    yield StepReport(step.label, step.method.name, "compute", None, why)
+                    continue
+                if not entry:
+                    say(f"Computing {step.label}: {why}.")
+                    entry = filing.answer(self.record, step.method.name, given, self.base).entry
+            except HoldsupError as error:
+                if error.path:
+                    raise
+                raise HoldsupError(f"step {step.label}: {error.cause}", error.remedy, self.path, step.line) from None
+            yield self._settle(step, StepReport(step.label, step.method.name, "computed" if why else "stored", entry.id, why))
+
+    def _restore(self, step: Step, needing: Step) -> StepReport:
+        report = StepReport(step.label, step.method.name, "compute", self.ids[step], f"{needing.label} needs its outputs, which are gone")
+        if self.dry_run:
+            return report
+        report.action, report.id = "computed", filing.restore(self.record, self.record.entry(self.ids[step])).id
+        return self._settle(step, report)
+
+    def _earlier(self, state: State, step: Step) -> list[Act]:
+        return [act for act in state.ledger.steps() if (act["study"], act["step"]) == (self.study, step.label)]
+
+    def _why(self, state: State, step: Step, request: Request) -> str:
+        if not (earlier := self._earlier(state, step)):
+            return "it has not been computed"
+        name = next(iter(state.ledger.successors(earlier[0]["evidence"])), earlier[0]["evidence"])
+        if (standing := state.standing(name)) in ("retracted", "missing", "altered"):
+            return f"{name} is {standing}"
+        old = state.entries[name]
+        before = old.provenance.get("parameters", {})
+        reasons = [change.text for change in state.changes(name)] + list(state.watcher.drift(old.inputs))
+        reasons += [
+            f"{key} is now {', '.join(map(str, value)) if isinstance(value, list) else value}"
+            for key, value in request.stored_values.items()
+            if before.get(key) != value and not (reasons and key in request.entries)
+        ]
+        return "; ".join(reasons + filing.newer_version(old.provenance)) or "its inputs are not those of " + name
+
+    def _settle(self, step: Step, report: StepReport) -> StepReport:
+        """Supersede, note the step, attach. Each can be done again, so an interruption anywhere is harmless."""
+        state = self.record.state()
+        entry, ledger = state.entry(report.id or ""), state.ledger
+        self.ids[step] = entry.id
+        earlier = self._earlier(state, step)
+        others = {act["evidence"] for act in ledger.steps() if act not in earlier}
+        olds = [old for old in dict.fromkeys(act["evidence"] for act in earlier) if old != entry.id]
+        for old in [*olds, *ledger.successors(entry.id)]:
+            heads = [head for head in ledger.successors(old) or [old] if head != entry.id]
+            same_kind = old not in state.entries or state.entries[old].problem or state.entries[old].kind == entry.kind
+            # What another step still stands on is not ours to replace.
+            if heads and same_kind and not (others & {old, *heads} and all(state.standing(h) == "current" for h in heads)):
+                report.superseded += [head for head in heads if head not in report.superseded]
+                if not self.dry_run:
+                    acts.supersede(state, old, entry)
+        if not self.dry_run and [act["evidence"] for act in earlier] != [entry.id]:
+            state.log("step", earlier, evidence=entry.id, study=self.study, step=step.label)
+        for target, stance in step.attach:
+            item, claim = queries.target(state.graph, target)
+            there = [each for each in ledger.attached_to(item.code) if each.claim == claim]
+            mine = next((each for each in there if each.evidence == entry.id), None)
+            if mine.detached if mine else any(a.detached and entry.id in ledger.later(a.evidence, ever=True) for a in there):
+                report.left_detached.append(target)
+            elif not mine:
+                report.attached.append(target if self.dry_run else acts.attach(state, entry.id, target, stance).target)
+        return report

@@ -1,0 +1,1 @@
+"""Conditions, their verdicts, reviews and promotion."""

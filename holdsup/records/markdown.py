@@ -1,0 +1,113 @@
+"""The one Markdown parser, behind both the graph and the pages.
+
+Research notes trip CommonMark in four ways: `$5-$10` becomes math, a `$$` block breaks at a line holding only
+`=`, a pipe inside a cell drops the last cell, and `<bos>` alone on a line swallows its paragraph. Where a first
+parse shows one of these, the offending bytes are swapped for control characters and the text is parsed again.
+No offset moves, and `unmask` puts the bytes back.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pyromark
+
+Event = tuple[str, Any, int, int]  # kind ("+Link" starts a link, "-Link" ends it), its details, and its bytes
+
+_O = pyromark.Options
+_PARSER = pyromark.Markdown(
+    options=_O.ENABLE_TABLES | _O.ENABLE_FOOTNOTES | _O.ENABLE_STRIKETHROUGH | _O.ENABLE_TASKLISTS | _O.ENABLE_MATH
+)
+_MASKED, _MASKS = b"$\n|<", b"\x01\x02\x03\x04"
+_MASK = dict(zip(_MASKED, _MASKS, strict=True))
+_UNMASK = str.maketrans(_MASKS.decode(), _MASKED.decode())
+_NO_CONTROLS = bytes.maketrans(_MASKS, b"    ")
+_ROUNDS = 4
+
+_MATH_BLOCK = re.compile(rb"^([ \t>]*)\$\$[ \t]*\n(?:(?![ \t>]*(?:```|\$\$)).*\n){1,200}?[ \t>]*\$\$[ \t]*$", re.MULTILINE)
+_PIPE = re.compile(rb"(?<!\\)\|")
+_HOLDS_PIPES = [
+    re.compile(rb"`[^`]*`|\[\[[^\[\]]*\]\]|\$[^\s$](?:[^$]*[^\s$])?\$(?![0-9])"),
+    re.compile(rb"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}"),
+    re.compile(rb"(?<=[\s(])\|\|?[^\s|]+\|\|?(?=[\s.,;)])"),  # |x| and ||x||
+]
+
+
+class Parsed:
+    def __init__(self, text: str) -> None:
+        self.source = text.encode().translate(_NO_CONTROLS)
+        self.overfull: list[int] = []  # where table rows begin that have more cells than their header
+        self.masked = False
+        data = bytearray(self.source)
+        for block in _MATH_BLOCK.finditer(self.source) if b"$$" in data else ():
+            lines = block[0][len(block[1]) :]
+            if b">" in block[1]:  # the quote's markers are no part of the formula
+                lines = re.sub(rb"\n[ \t>]+", lambda marks: marks[0].replace(b">", b" "), lines)
+            data[block.end(1) : block.end()] = lines.replace(b"\n", b"\x02")
+            self.masked = True
+        for _ in range(_ROUNDS):
+            self.events, suspects = _events(data.decode())
+            if not (faults := list(self._faults(suspects, bytes(data)))):
+                break
+            for at in faults:
+                data[at] = _MASK[data[at]]
+            self.masked = True
+        if self.masked:
+            self.events = [(kind, _unmask(about), start, end) for kind, about, start, end in self.events]
+
+    def _faults(self, suspects: list[Event], data: bytes) -> Iterator[int]:
+        columns = 0
+        for kind, about, start, end in suspects:
+            if kind == "InlineMath" and data[end : end + 1].isdigit():  # Pandoc's rule for prices
+                yield start
+            elif kind == "+HtmlBlock" and (tag := data.index(b"<", start)) >= 0:
+                if not data.startswith(b"<!--", tag) or data.find(b"-->", tag, end) < 0:
+                    yield from (line.end() - 1 for line in re.compile(rb"(?m)^[ \t>]*<(?!!--)").finditer(data, tag, end))
+                    yield tag
+            elif kind == "+Table":
+                columns = len(about)
+            elif kind == "+TableRow":
+                yield from self._surplus_pipes(data[start:end], start, columns)
+
+    def _surplus_pipes(self, row: bytes, start: int, columns: int) -> Iterator[int]:
+        first, last = len(row) - len(row.lstrip()), len(row.rstrip()) - 1
+        pipes = [pipe.start() for pipe in _PIPE.finditer(row) if pipe.start() not in (first, last)]
+        for pattern in _HOLDS_PIPES:
+            if len(pipes) < columns:
+                return
+            inside = {at for span in pattern.finditer(row) for at in range(*span.span()) if row[at] == ord("|")}
+            if len(rest := [at for at in pipes if at not in inside]) >= columns - 1:
+                yield from (start + at for at in pipes if at in inside)
+                pipes = rest
+        if len(pipes) >= columns:  # we cannot tell which pipe is text: keep all of it, in the last cell
+            self.overfull.append(start)
+            yield from (start + at for at in pipes[columns - 1 :])
+
+
+def _unmask(about: Any) -> Any:
+    if type(about) is dict:
+        return {key: _unmask(value) for key, value in about.items()}
+    return about.translate(_UNMASK) if type(about) is str else about
+
+
+def _events(text: str) -> tuple[list[Event], list[Event]]:
+    """Flat events, and those among them that may show a fault."""
+    events: list[Event] = []
+    suspects: list[Event] = []
+    event: Any
+    for event, span in _PARSER.events_with_range(text):
+        if type(event) is str:
+            events.append((event, None, span["start"], span["end"]))
+            continue
+        ((kind, about),) = event.items()
+        if kind == "Start" or kind == "End":
+            sign = "+" if kind == "Start" else "-"
+            if type(about) is str:
+                kind, about = sign + about, None
+            else:
+                ((kind, about),) = about.items()
+                kind = sign + kind
+        events.append((kind, about, span["start"], span["end"]))
+        if kind in ("InlineMath", "+HtmlBlock", "+Table", "+TableRow"):
+            suspects.append(events[-1])
+    return events, suspects

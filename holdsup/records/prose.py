@@ -1,0 +1,139 @@
+"""What the graph takes from Markdown: plain text, citations with their sentences, cited numbers and tables."""
+
+import re
+from typing import NamedTuple
+
+from holdsup.records.citing import Cited, Citing, is_absolute, linked_evidence
+from holdsup.records.items import without_comments
+from holdsup.records.markdown import Parsed
+
+MAX_CONTEXT = 300  # characters on each side of a citation
+_SENTENCE_END = re.compile(r"[.!?](?<!\bal\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\bcf\.)(?<!\bvs\.)(?<!Fig\.)(?<!\bEq\.)[\"”)]?\s+(?![a-z0-9(])")
+_INLINE = {f"{sign}{tag}" for sign in "+-" for tag in ("Emphasis", "Strong", "Strikethrough")}
+
+
+class Citation(NamedTuple):
+    cited: Cited
+    line: int
+    context: str
+
+
+class Number(NamedTuple):
+    text: str
+    entry: str
+    metric: str | None
+    line: int
+
+
+class Row(NamedTuple):
+    cells: list[str]  # as typed
+    texts: list[str]  # without their markup
+    line: int
+    overfull: bool
+
+
+class Table(NamedTuple):
+    section: tuple[str, ...]  # the headings above it, outermost first
+    rows: list[Row]  # the header first
+
+
+class Prose:
+    def __init__(self, text: str, first_line: int, citing: Citing) -> None:
+        self.blocks: list[str] = []
+        self.citations: list[Citation] = []
+        self.numbers: list[Number] = []
+        self.tables: list[Table] = []
+        self.stray_rows: list[tuple[tuple[str, ...], int]] = []  # paragraphs that look like a broken table
+        self._citing, self._parsed = citing, Parsed(text)
+        self._counted, self._line = 0, first_line
+        self._text = ""  # of the block so far
+        self._found: list[tuple[Cited, int, int]] = []  # with the place in `_text`, and the line
+        self._read()
+
+    def line(self, offset: int) -> int:
+        low, high = sorted((self._counted, offset))
+        lines = self._parsed.source.count(b"\n", low, high)
+        self._line += lines if offset > self._counted else -lines
+        self._counted = offset
+        return self._line
+
+    def _read(self) -> None:
+        source, hint = self._parsed.source, self._citing.hint
+        headings: list[tuple[str, str]] = []
+        link: list[tuple[str, int, int]] = []  # open links: the address, the place in `_text`, the offset
+        row: list[tuple[str, str]] = []
+        html, in_code, cell = "", False, 0
+        for kind, about, start, end in self._parsed.events:
+            if kind == "Text":
+                if in_code or link or not hint(about):
+                    self._text += about
+                else:
+                    self._scan(about, start)
+            elif kind == "SoftBreak" or kind == "HardBreak":
+                self._text += " "
+            elif kind == "+Link" or kind == "+Image":
+                link.append((about["dest_url"], len(self._text), start))
+            elif kind == "-Link" or kind == "-Image":
+                self._link(*link.pop())
+            elif kind in ("Code", "InlineMath", "DisplayMath"):
+                self._text += about
+            elif kind == "InlineHtml":
+                self._text += without_comments(about)
+            elif kind == "Html":
+                html += about
+            elif kind == "-HtmlBlock":
+                self._scan(without_comments(html), start)
+                html = ""
+                self._end_block()
+            elif kind == "+TableCell":
+                self._text += " · " * bool(row)
+                cell = len(self._text)
+            elif kind == "-TableCell":
+                row.append((source[start:end].decode().strip().replace("\\|", "|"), self._text[cell:].strip()))
+            elif kind not in _INLINE and kind != "FootnoteReference":
+                if kind == "-Heading":
+                    headings = [*(h for h in headings if h[0] < about), (about, self._text.strip())]
+                elif kind == "+Table":
+                    self.tables.append(Table(tuple(text for _, text in headings), []))
+                elif kind == "-TableRow" or kind == "-TableHead":
+                    cells, texts = map(list, zip(*row, strict=True))
+                    self.tables[-1].rows.append(Row(cells, texts, self.line(start), start in self._parsed.overfull))
+                    row = []
+                elif kind == "+Paragraph" and source.startswith(b"|", start):
+                    self.stray_rows.append((tuple(text for _, text in headings), self.line(start)))
+                in_code = kind == "+CodeBlock"
+                if self._text:
+                    self._end_block(whole=kind == "-TableRow")
+
+    def _scan(self, text: str, offset: int) -> None:
+        done = 0
+        for match in self._citing.pattern.finditer(text):
+            if cited := self._citing.cited(match):
+                self._text += text[done : match.start()]
+                self._found.append((cited, len(self._text), self.line(offset)))
+                self._text += cited.label or match[0].strip("[]")
+                done = match.end()
+        self._text += text[done:]
+
+    def _link(self, url: str, place: int, offset: int) -> None:
+        if cited := self._citing.linked(url):
+            self._found.append((cited, place, self.line(offset)))
+        elif evidence := linked_evidence(url):
+            self.numbers.append(Number(self._text[place:], *evidence, self.line(offset)))
+        elif is_absolute(url) and (match := self._citing.pattern.fullmatch(self._text[place:])):
+            if (cited := self._citing.cited(match)) and cited.code.count("-") > 1:  # [ANTH-LIT-613](https://...)
+                self._found.append((cited, place, self.line(offset)))
+
+    def _end_block(self, whole: bool = False) -> None:
+        text, self._text = self._text, ""
+        self.blocks.append(text)
+        for cited, place, line in self._found:
+            start, end = max(0, place - MAX_CONTEXT), min(len(text), place + MAX_CONTEXT)
+            cut_start, cut_end = start > 0, end < len(text)
+            for stop in () if whole else _SENTENCE_END.finditer(text, start, end):
+                if stop.end() > place:
+                    end, cut_end = stop.end(), False
+                    break
+                start, cut_start = stop.end(), False
+            self.citations.append(Citation(cited, line, "…" * cut_start + text[start:end].strip() + "…" * cut_end))
+        self._found = []

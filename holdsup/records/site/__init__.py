@@ -1,0 +1,1 @@
+"""The record as a static site, or as Markdown."""

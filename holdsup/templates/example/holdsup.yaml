@@ -1,0 +1,1 @@
+title: Exposure and linearity

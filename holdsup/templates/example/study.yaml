@@ -1,0 +1,34 @@
+# What `holdsup demo` runs. Change a value and run it again: only the steps that it reaches are computed.
+title: Does linearity follow exposure in a model whose training data we know exactly?
+
+steps:
+  # Twelve invented relations, whose facts are stated from 10 to 2,000 times each.
+  train:
+    method: pretrain
+    exposures: [10, 16, 26, 42, 68, 110, 180, 290, 470, 760, 1230, 2000]
+    checkpoints: 4
+    seed: 0
+
+  # Count in the batches that the model really saw, up to each checkpoint.
+  counts:
+    method: count
+    corpus: $train
+    relations: $train
+
+  linearity:
+    method: lre
+    model: $train
+    relations: $train
+    attach: "NOTE-002#C1"
+
+  correlation:
+    method: correlate
+    lre: $linearity
+    counts: $counts
+    attach: [THEORY-001, THEORY-004, QUESTION-001, "NOTE-001#C1", "NOTE-001#C2"]
+
+  regression:
+    method: regress
+    lre: $linearity
+    counts: $counts
+    attach: [THEORY-003, "NOTE-001#C4"]
