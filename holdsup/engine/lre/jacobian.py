@@ -10,6 +10,7 @@ from holdsup.engine.lre.reading import ACTIVATIONS, Tails
 from holdsup.engine.models import Model
 from holdsup.engine.passes import Product, forward
 
+CPU_ROWS = 1536  # cotangents times tokens in one backward pass; more fall out of the cache
 Gates = list[tuple[Tensor, Tensor]]  # of each input matrix [inner, width], the activation's slope [tokens, inner]
 
 
@@ -22,19 +23,27 @@ class _CollapsedMlp(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, output: Tensor, down: Tensor, gates: Gates) -> Tensor:
-        ctx.down, ctx.gates = down, gates
+        ctx.down, ctx.gates, ctx.collapsed = down, gates, None
         return output.clone()
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
-        (up, slope), *others = ctx.gates
-        collapsed, inner = up.new_empty(len(slope), up.shape[1], up.shape[1]), torch.empty_like(up)
-        for token in range(len(slope)):
-            torch.mul(up, slope[token, :, None], out=inner)
-            for other, other_slope in others:
-                inner.addcmul_(other, other_slope[token, :, None])
-            torch.mm(ctx.down, inner, out=collapsed[token])
+        collapsed = _multiply_out(ctx.down, ctx.gates) if ctx.collapsed is None else ctx.collapsed
+        if collapsed.device.type == "cpu":  # it comes back for each small block of rows; a GPU takes few, large ones
+            ctx.collapsed = collapsed
         return Product.apply(gradients[0].transpose(0, 1), collapsed).transpose(0, 1), None, None, None
+
+
+def _multiply_out(down: Tensor, gates: Gates) -> Tensor:
+    """[tokens, width, width]"""
+    (up, slope), *others = gates
+    collapsed, inner = up.new_empty(len(slope), up.shape[1], up.shape[1]), torch.empty_like(up)
+    for token in range(len(slope)):
+        torch.mul(up, slope[token, :, None], out=inner)
+        for other, other_slope in others:
+            inner.addcmul_(other, other_slope[token, :, None])
+        torch.mm(down, inner, out=collapsed[token])
+    return collapsed
 
 
 def _collapse(module: nn.Module, own: Callable[[Tensor], Tensor], hidden: Tensor) -> Tensor:
@@ -68,8 +77,9 @@ def jacobians(model: Model, tails: Tails, layers: Sequence[int]) -> Iterator[tup
             model, tails.ids, tails.positions, [*tails.shared, tails.own], start=start, nudges=nudges, mlp=_collapse
         )
         z = done.states[-1][0, -1]
-    # Each block of rows multiplies out the MLPs again, so the CPU always takes all the rows at once.
-    size = model.width if model.device.type == "cpu" else model.batch_size(tokens * model.width * ACTIVATIONS // 2)
+    on_cpu = model.device.type == "cpu"
+    size = max(32, CPU_ROWS // tokens) if on_cpu else model.batch_size(tokens * model.width * ACTIVATIONS // 2)
+    size = -(-model.width // -(-model.width // size))  # in even blocks
     basis = torch.eye(model.width, device=z.device, dtype=z.dtype)
     for first in range(0, model.width, size):
         rows = slice(first, first + size)
