@@ -48,7 +48,10 @@ class Hashing:
                     self._text = self._text if self.done else b"\0" not in block[:8000]
                     self.done += len(block)
                     if self._text and (self._held or b"\r" in block):
-                        block, self._held = (self._held + block).removesuffix(b"\r"), b"\r" * block.endswith(b"\r")
+                        block, self._held = (
+                            (self._held + block).removesuffix(b"\r"),
+                            b"\r" * block.endswith(b"\r"),
+                        )
                         block = block.replace(b"\r\n", b"\n")
                     self._hash.update(block)
         except OSError as error:
@@ -73,7 +76,9 @@ class Digests:
             return []
         try:
             with contextlib.closing(sqlite3.connect(self._cache, timeout=10)) as db, db:
-                db.execute("CREATE TABLE IF NOT EXISTS digests (path BLOB PRIMARY KEY, stamp INTEGER, sha256 TEXT)")
+                db.execute(
+                    "CREATE TABLE IF NOT EXISTS digests (path BLOB PRIMARY KEY, stamp INTEGER, sha256 TEXT)"
+                )
                 return db.execute(statement, values).fetchall()
         except sqlite3.OperationalError:
             return []
@@ -87,7 +92,9 @@ class Digests:
             return None
         if path not in self._known or self._known[path][0] != now:
             large = path.stat().st_size >= WORTH_REMEMBERING
-            rows = large and self._sql("SELECT sha256 FROM digests WHERE path = ? AND stamp = ?", bytes(path.absolute()), now)
+            rows = large and self._sql(
+                "SELECT sha256 FROM digests WHERE path = ? AND stamp = ?", bytes(path.absolute()), now
+            )
             if not rows:
                 return None
             self._known[path] = now, rows[0][0]
@@ -110,5 +117,7 @@ class Digests:
         if hashing.stamp and hashing.stamp == stamp(path):
             self._known[path] = hashing.stamp, digest
             if hashing.done >= WORTH_REMEMBERING:
-                self._sql("REPLACE INTO digests VALUES (?, ?, ?)", bytes(path.absolute()), hashing.stamp, digest)
+                self._sql(
+                    "REPLACE INTO digests VALUES (?, ?, ?)", bytes(path.absolute()), hashing.stamp, digest
+                )
         return digest

@@ -11,7 +11,9 @@ from holdsup.files import StrPath, read_text
 
 NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 # 0,82 and 1,234 and 82% and (0.5) and $3: a number to a person, but which one depends on who typed it.
-DRESSED_NUMBER = re.compile(r"['(]?[-+]?[$€£]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?[-)]?", re.IGNORECASE)
+DRESSED_NUMBER = re.compile(
+    r"['(]?[-+]?[$€£]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?[-)]?", re.IGNORECASE
+)
 MAX_TITLE_ROWS = 20
 
 
@@ -35,7 +37,9 @@ def read_sheet(path: StrPath, is_header: Callable[[Sequence[str]], bool], wanted
         try:
             rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
         except csv.Error as error:
-            failure = failure or HoldsupError(f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num)
+            failure = failure or HoldsupError(
+                f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num
+            )
             continue
         rows = [(line, row) for line, row in rows if any(row) and not row[0].lower().startswith("sep=")]
         for start, (_, row) in enumerate(rows[:MAX_TITLE_ROWS]):

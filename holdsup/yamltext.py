@@ -43,11 +43,15 @@ def parse(text: str, path: StrPath, first_line: int = 1) -> Document:
             if isinstance(event, yaml.NodeEvent):
                 value = builder.value(event, ())
                 if data is not None and value is not None:
-                    raise builder.error(event, "a second YAML document starts here", "Remove the --- line above.")
+                    raise builder.error(
+                        event, "a second YAML document starts here", "Remove the --- line above."
+                    )
                 data = data or value
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        raise HoldsupError(f"not valid YAML ({error.problem})", SYNTAX, path, mark and mark.line + first_line) from None
+        raise HoldsupError(
+            f"not valid YAML ({error.problem})", SYNTAX, path, mark and mark.line + first_line
+        ) from None
     except yaml.YAMLError:
         raise HoldsupError("the YAML holds a control character", "Remove it.", path, first_line) from None
     if not isinstance(data, dict | None):
@@ -70,7 +74,11 @@ class _Builder:
         value: Any
         if kind is yaml.AliasEvent:
             if event.anchor not in self.anchors:
-                raise self.error(event, f"*{event.anchor} refers to no anchor", "Put quotes around text that starts with *.")
+                raise self.error(
+                    event,
+                    f"*{event.anchor} refers to no anchor",
+                    "Put quotes around text that starts with *.",
+                )
             value, size, depth = self.anchors[event.anchor]
             self._grow(event, size, len(where) + depth)
             return value

@@ -33,14 +33,18 @@ class _Commands(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in _FAMILY_OF and not ctx.resilient_parsing:
-            raise HoldsupError(f"there is no command '{args[0]}'", suggestion(args[0], _FAMILY_OF) or "See `holdsup --help`.")
+            raise HoldsupError(
+                f"there is no command '{args[0]}'", suggestion(args[0], _FAMILY_OF) or "See `holdsup --help`."
+            )
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for family, names in FAMILIES.items():
             found = [(name, self.get_command(ctx, name)) for name in names.split()]
             with formatter.section(family.capitalize()):
-                formatter.write_dl([(name.ljust(10), command.get_short_help_str(100)) for name, command in found if command])
+                formatter.write_dl(
+                    [(name.ljust(10), command.get_short_help_str(100)) for name, command in found if command]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         """The one place where exceptions become exit codes."""
@@ -54,17 +58,27 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
-            message, code = f"{error.filename or 'a file'}: {error.strerror or error}. Check the path, its permissions and free space.", 2
+            message, code = (
+                f"{error.filename or 'a file'}: {error.strerror or error}. Check the path, its permissions and free space.",
+                2,
+            )
         except MemoryError:
             message, code = "out of memory. Use a smaller input, or a larger machine.", 2
         except KeyboardInterrupt:
-            message, code = "interrupted. Nothing is half written; long work resumes when it is run again.", 130
+            message, code = (
+                "interrupted. Nothing is half written; long work resumes when it is run again.",
+                130,
+            )
         click.echo("error: " + " ".join(clean(message).replace(os.getcwd() + os.sep, "").split()), err=True)
         ctx.exit(code)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.option("-C", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Run as if started in DIR.")
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.option(
+    "-C", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Run as if started in DIR."
+)
 @click.version_option(__version__, message="holdsup %(version)s")
 def main(folder: Path | None) -> None:
     """Run experiments, file them as evidence in your record, and see which theories hold up.

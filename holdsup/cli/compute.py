@@ -26,11 +26,31 @@ def _parameter(parameter: Parameter) -> click.Parameter:
     if parameter.type is bool:
         return click.Option([parameter.flag], is_flag=True, help=how.help)
     default = parameter.default
-    shown = "" if parameter.required or default in (None, ()) else ",".join(map(str, default)) if parameter.many else str(default)
-    metavar = "ID" if how.parent else "PATH" if how.reads and not how.hub else "N" if parameter.type in (int, float) else "TEXT"
-    text = how.help + f" One of: {', '.join(how.choices)}." * bool(how.choices) + " May be repeated." * parameter.many
+    shown = (
+        ""
+        if parameter.required or default in (None, ())
+        else ",".join(map(str, default))
+        if parameter.many
+        else str(default)
+    )
+    metavar = (
+        "ID"
+        if how.parent
+        else "PATH"
+        if how.reads and not how.hub
+        else "N"
+        if parameter.type in (int, float)
+        else "TEXT"
+    )
+    text = (
+        how.help
+        + f" One of: {', '.join(how.choices)}." * bool(how.choices)
+        + " May be repeated." * parameter.many
+    )
     text += f"  [default: {shown}]" * bool(shown)
-    return click.Option([parameter.flag], multiple=parameter.many, required=parameter.required, metavar=metavar, help=text)
+    return click.Option(
+        [parameter.flag], multiple=parameter.many, required=parameter.required, metavar=metavar, help=text
+    )
 
 
 def _command(method: Method) -> click.Command:
@@ -40,7 +60,9 @@ def _command(method: Method) -> click.Command:
         from holdsup.engine.filing import compute
 
         record = Record.open()
-        entry, computed = compute(record, method.name, attach, stance, **{k: v for k, v in given.items() if v != ()})
+        entry, computed = compute(
+            record, method.name, attach, stance, **{k: v for k, v in given.items() if v != ()}
+        )
         data = record.show(entry.id)
         report(as_json, data | {"computed": computed}, lambda: printing.filed(data, computed))
 
@@ -56,9 +78,17 @@ for _method in METHODS.values():
 
 def print_step(step: "StepReport") -> None:
     remarks = [step.why] * (step.action == "compute")
-    for words, names in (("supersedes", step.superseded), ("attaches to", step.attached), ("stays detached from", step.left_detached)):
+    for words, names in (
+        ("supersedes", step.superseded),
+        ("attaches to", step.attached),
+        ("stays detached from", step.left_detached),
+    ):
         remarks += [f"{words} {', '.join(names)}"] * bool(names)
-    line(styled(step.action.ljust(8), bold=step.action != "stored"), f"  {step.id or '':13}  {step.step}", *(f"; {r}" for r in remarks))
+    line(
+        styled(step.action.ljust(8), bold=step.action != "stored"),
+        f"  {step.id or '':13}  {step.step}",
+        *(f"; {r}" for r in remarks),
+    )
 
 
 @commands.command()

@@ -53,7 +53,11 @@ def review(code: str, reason: str, in_favour: bool, as_json: bool, **how: Any) -
     act = record.review(code, reason, against=not in_favour, **how)
     verdict = record.check(code).verdict
     did = "withdrew a review of" if act["stance"] == "withdrawn" else f"signed {act['stance']}"
-    report(as_json, act | {"verdict": verdict}, lambda: line(f"{act['by']} {did} {act['target']}, which is now {verdict}."))
+    report(
+        as_json,
+        act | {"verdict": verdict},
+        lambda: line(f"{act['by']} {did} {act['target']}, which is now {verdict}."),
+    )
 
 
 @commands.command()
@@ -74,7 +78,9 @@ def promote(code: str, yes: bool, dry_run: bool, as_json: bool) -> None:
         line("\n", plan.diff)
     if not dry_run and not yes:
         try:
-            agreed = not as_json and click.confirm("Checks may cover only part of the prose. Is all of it met?")
+            agreed = not as_json and click.confirm(
+                "Checks may cover only part of the prose. Is all of it met?"
+            )
         except click.Abort:
             agreed = False
         if not agreed:
@@ -87,5 +93,11 @@ def promote(code: str, yes: bool, dry_run: bool, as_json: bool) -> None:
         for question in plan.open_questions:
             line(f"It answers {question}, which is still Open.")
 
-    data = {"code": code, "promoted": not dry_run, "diff": plan.diff, "evidence": plan.evidence, "open_questions": plan.open_questions}
+    data = {
+        "code": code,
+        "promoted": not dry_run,
+        "diff": plan.diff,
+        "evidence": plan.evidence,
+        "open_questions": plan.open_questions,
+    }
     report(as_json, data | {"report": plan.report.to_json()}, show)

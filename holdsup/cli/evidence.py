@@ -16,31 +16,75 @@ from holdsup.records.graph import queries
 
 commands = click.Group()
 reason_option = click.option("--reason", required=True, help="Why, for whoever reads the record later.")
-stance_option = click.option("--as", "stance", type=click.Choice(STANCES, case_sensitive=False), help="How it bears on the target. informs, by default.")
+stance_option = click.option(
+    "--as",
+    "stance",
+    type=click.Choice(STANCES, case_sensitive=False),
+    help="How it bears on the target. informs, by default.",
+)
 
 
 def attach_options(command: Callable[..., None]) -> Any:
-    attach = click.option("--attach", metavar="TARGET", multiple=True, help="Attach the result to this item or claim. May be repeated.")
+    attach = click.option(
+        "--attach",
+        metavar="TARGET",
+        multiple=True,
+        help="Attach the result to this item or claim. May be repeated.",
+    )
     return attach(stance_option(command))
 
 
 def where_options(command: Callable[..., None]) -> Any:
-    cluster = click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, for the methods that can use one.")
-    return click.option("--device", help="cpu, cuda or cuda:N, for the methods that run a model.")(cluster(command))
+    cluster = click.option(
+        "--cluster", metavar="ADDRESS", help="A Dask scheduler, for the methods that can use one."
+    )
+    return click.option("--device", help="cpu, cuda or cuda:N, for the methods that run a model.")(
+        cluster(command)
+    )
 
 
 @commands.command("import")
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--kind", required=True, help="What kind of result it is, such as my-probe. Checks ask for it by this.")
-@click.option("--input", "inputs", metavar="PATH", multiple=True, help="A file or folder that it depends on. May be repeated.")
-@click.option("--parent", "parents", metavar="ID", multiple=True, help="An entry that it was made from. May be repeated.")
-@click.option("--facet", "facets", metavar="NAME=TEXT", multiple=True, help="A further facet. May be repeated.")
-@click.option("--figure", "figures", metavar="SVG", multiple=True, type=click.Path(path_type=Path), help="A figure. May be repeated.")
+@click.option(
+    "--kind", required=True, help="What kind of result it is, such as my-probe. Checks ask for it by this."
+)
+@click.option(
+    "--input",
+    "inputs",
+    metavar="PATH",
+    multiple=True,
+    help="A file or folder that it depends on. May be repeated.",
+)
+@click.option(
+    "--parent",
+    "parents",
+    metavar="ID",
+    multiple=True,
+    help="An entry that it was made from. May be repeated.",
+)
+@click.option(
+    "--facet", "facets", metavar="NAME=TEXT", multiple=True, help="A further facet. May be repeated."
+)
+@click.option(
+    "--figure",
+    "figures",
+    metavar="SVG",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="A figure. May be repeated.",
+)
 @click.option("--supersedes", metavar="ID", help="The entry whose place and attachments it takes.")
 @attach_options
 @json_option
 def import_(
-    file: Path, kind: str, facets: tuple[str, ...], figures: tuple[Path, ...], attach: tuple[str, ...], stance: str | None, as_json: bool, **more: Any
+    file: Path,
+    kind: str,
+    facets: tuple[str, ...],
+    figures: tuple[Path, ...],
+    attach: tuple[str, ...],
+    stance: str | None,
+    as_json: bool,
+    **more: Any,
 ) -> None:
     """File a JSON or CSV result of your own as evidence.
 
@@ -55,7 +99,9 @@ def import_(
         for target in attach:
             queries.target(state.graph, target)
         before, drawn = set(state.entries), {f"figure-{n}": path for n, path in enumerate(figures, 1)}
-        entry = record.import_file(file, kind, dict(facet.split("=", 1) for facet in facets), figures=drawn, **more)
+        entry = record.import_file(
+            file, kind, dict(facet.split("=", 1) for facet in facets), figures=drawn, **more
+        )
         for target in attach:
             record.attach(entry.id, target, stance)
     data = record.show(entry.id)
@@ -88,7 +134,11 @@ def detach(id: str, target: str, reason: str, as_json: bool) -> None:
     Example: holdsup detach ev-3fa9c2d17b THEORY-001 --reason "another question"
     """
     act = Record.open().detach(id, target, reason)
-    report(as_json, {"id": act["evidence"], "target": act["target"]}, lambda: line(f"{act['evidence']} is detached from {act['target']}."))
+    report(
+        as_json,
+        {"id": act["evidence"], "target": act["target"]},
+        lambda: line(f"{act['evidence']} is detached from {act['target']}."),
+    )
 
 
 @commands.command()
@@ -101,7 +151,11 @@ def retract(id: str, reason: str, as_json: bool) -> None:
     Example: holdsup retract ev-3fa9c2d17b --reason "the labels leaked"
     """
     name = Record.open().retract(id, reason)["evidence"]
-    report(as_json, {"id": name}, lambda: line(f"{name} is retracted. `holdsup impact {name}` shows what rested on it."))
+    report(
+        as_json,
+        {"id": name},
+        lambda: line(f"{name} is retracted. `holdsup impact {name}` shows what rested on it."),
+    )
 
 
 @commands.command()
@@ -115,7 +169,11 @@ def accept(id: str, reason: str, as_json: bool) -> None:
     """
     record = Record.open()
     changes, name = record.accept(id, reason), record.entry(id).id
-    report(as_json, {"id": name, "accepted": changes}, lambda: line(f"{name} stands, though {'; '.join(changes)}."))
+    report(
+        as_json,
+        {"id": name, "accepted": changes},
+        lambda: line(f"{name} stands, though {'; '.join(changes)}."),
+    )
 
 
 @commands.command()
@@ -135,7 +193,11 @@ def rerun(id: str, as_json: bool, **where: str | None) -> None:
         for each in done:
             line(styled(each.entry.id, bold=True), f" supersedes {each.old.id} ({each.entry.kind})")
             rows = [
-                (d.metric, *(short(m.value) if m else "absent" for m in d[1:]), "same" if d.before == d.after else "changed" if d.change is None else f"{d.change:+.3g}")
+                (
+                    d.metric,
+                    *(short(m.value) if m else "absent" for m in d[1:]),
+                    "same" if d.before == d.after else "changed" if d.change is None else f"{d.change:+.3g}",
+                )
                 for d in each.differences
             ]
             table([("metric", "before", "after", "difference"), *rows], "  ")
@@ -144,7 +206,14 @@ def rerun(id: str, as_json: bool, **where: str | None) -> None:
         {
             "id": each.entry.id,
             "supersedes": each.old.id,
-            "differences": {d.metric: {"before": d.before and d.before.value, "after": d.after and d.after.value, "difference": d.change} for d in each.differences},
+            "differences": {
+                d.metric: {
+                    "before": d.before and d.before.value,
+                    "after": d.after and d.after.value,
+                    "difference": d.change,
+                }
+                for d in each.differences
+            },
         }
         for each in done
     ]
@@ -153,8 +222,16 @@ def rerun(id: str, as_json: bool, **where: str | None) -> None:
 
 @commands.command()
 @click.argument("id")
-@click.option("--table", "name", default="metrics", show_default=True, help="Which table; `holdsup show ID` lists them.")
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path, dir_okay=False), help="A .csv, .json or .parquet file.")
+@click.option(
+    "--table", "name", default="metrics", show_default=True, help="Which table; `holdsup show ID` lists them."
+)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="A .csv, .json or .parquet file.",
+)
 @json_option
 def export(id: str, name: str, output: Path, as_json: bool) -> None:
     """Write one table of an entry as CSV, JSON or Parquet.
@@ -162,4 +239,8 @@ def export(id: str, name: str, output: Path, as_json: bool) -> None:
     Example: holdsup export ev-3fa9c2d17b --table points -o points.csv
     """
     rows = Record.open().export(id, output, name)
-    report(as_json, {"path": str(output), "rows": rows}, lambda: line(f"Wrote {counted(rows, 'row')} to {output}."))
+    report(
+        as_json,
+        {"path": str(output), "rows": rows},
+        lambda: line(f"Wrote {counted(rows, 'row')} to {output}."),
+    )

@@ -7,6 +7,7 @@ from typing import Any
 from holdsup.cli.output import brief, heading, line, styled, table
 from holdsup.metrics import Metric, seen_values
 from holdsup.records.checks.verdicts import VERDICTS, Board, Outcome, Report
+from holdsup.records.checks.weighing import result_word
 from holdsup.records.items import without_comments
 
 Data = Mapping[str, Any]
@@ -19,7 +20,14 @@ def problems(found: Sequence[Data]) -> None:
 
 
 def claims(rows: Sequence[Data], indent: str = "") -> None:
-    cells = ((f"{r['note']}#{r['id']}", r["level"], r["claim"] + f"  [{r['strength']}]" * (r["strength"] != r["level"])) for r in rows)
+    cells = (
+        (
+            f"{r['note']}#{r['id']}",
+            r["level"],
+            r["claim"] + f"  [{r['strength']}]" * (r["strength"] != r["level"]),
+        )
+        for r in rows
+    )
     table(cells, indent, "No claims.")
 
 
@@ -34,7 +42,10 @@ def item(data: Data) -> None:
         related.setdefault(row["relation"], []).append(row["code"])
     facts = {key: data[key] for key in ("status", "summary", "promote_when")}
     facts |= {"verdict": data["verdict"] and styled(data["verdict"]), "tags": ", ".join(data["tags"])}
-    facts |= {name: ", ".join(codes) for name, codes in related.items()} | {"backlinks": data["backlinks"], "file": data["path"]}
+    facts |= {name: ", ".join(codes) for name, codes in related.items()} | {
+        "backlinks": data["backlinks"],
+        "file": data["path"],
+    }
     table(((key, value) for key, value in facts.items() if value), "  ")
     problems(data["problems"])
     if data["claims"]:
@@ -58,7 +69,9 @@ def filed(data: Data, new: bool) -> None:
     places = f", attached to {', '.join(data['attached'])}" * bool(data["attached"])
     line(styled(data["id"], bold=True), f"  {data['kind']}, {'filed' if new else 'already stored'}{places}")
     if data["state"] != "current":
-        line(f"  It is {data['state']} {data['why']}. To bring it back, import with --supersedes, or run its study.")
+        line(
+            f"  It is {data['state']} {data['why']}. To bring it back, import with --supersedes, or run its study."
+        )
     result(data)
     if data["provenance"].get("outputs"):
         line(f"  outputs: .holdsup/outputs/{data['id']}")
@@ -66,7 +79,9 @@ def filed(data: Data, new: bool) -> None:
 
 def result(data: Data) -> None:
     """What an entry found."""
-    table(((name, value) for name, value in data["facets"].items() if not name.endswith("_fingerprint")), "  ")
+    table(
+        ((name, value) for name, value in data["facets"].items() if not name.endswith("_fingerprint")), "  "
+    )
     line()
     table(((name, Metric(**metric)) for name, metric in data["metrics"].items()), "  ")
     for note in data["notes"]:
@@ -74,7 +89,12 @@ def result(data: Data) -> None:
 
 
 def entry(data: Data) -> None:
-    line(styled(f"{data['id']}: {data['kind']}", bold=True), "  ", styled(data["state"]), f" ({data['why']})" * bool(data["why"]))
+    line(
+        styled(f"{data['id']}: {data['kind']}", bold=True),
+        "  ",
+        styled(data["state"]),
+        f" ({data['why']})" * bool(data["why"]),
+    )
     for text in filter(None, [data["remedy"], *data["drift"]]):
         line("  ", text)
     result(data)
@@ -91,12 +111,20 @@ def entry(data: Data) -> None:
     facts += [("input", f"and {len(inputs) - 12} more")] * (len(inputs) > 12)
     facts += [("outputs", f".holdsup/outputs/{data['id']}")] * bool(about.get("outputs"))
     facts += [("table", f"{name} ({part['rows']:,} rows)") for name, part in data["tables"].items()]
-    facts += [("figure", f"record/evidence.d/{data['id']}/{part['file']}") for part in data["figures"].values()]
+    facts += [
+        ("figure", f"record/evidence.d/{data['id']}/{part['file']}") for part in data["figures"].values()
+    ]
     table(((key, value) for key, value in facts if value), "  ")
     if data["log"]:
         heading("Log")
         what = ("target", "successor", "step", "reason")
-        table(((a["at"][:10], a["act"], a["by"], " ".join(a[key] for key in what if key in a)) for a in data["log"]), "  ")
+        table(
+            (
+                (a["at"][:10], a["act"], a["by"], " ".join(a[key] for key in what if key in a))
+                for a in data["log"]
+            ),
+            "  ",
+        )
 
 
 def _outcome(outcome: Outcome, indent: str) -> None:
@@ -104,7 +132,14 @@ def _outcome(outcome: Outcome, indent: str) -> None:
     colour = {"true": "red", "false": "green"}.get(word, "yellow") if outcome.part == "refuted_if" else None
     line(indent, styled(word.ljust(7), fg=colour) if colour else styled(word.ljust(7)), "  ", outcome.asked)
     inner = indent + " " * 9
-    rows = ((seen.id, seen.word(outcome.part), "; ".join(filter(None, [seen_values(seen.values), seen.why]))) for seen in outcome.entries)
+    rows = (
+        (
+            seen.id,
+            result_word(seen.result, outcome.part),
+            "; ".join(filter(None, [seen_values(seen.values), seen.why])),
+        )
+        for seen in outcome.entries
+    )
     table(((name, styled(result), text) for name, result, text in rows), inner)
     for text in [*outcome.saw, *(outcome.missing if outcome.value is False else ())]:
         line(inner, text)
@@ -129,11 +164,18 @@ def report(found: Report) -> None:
 
 def board(found: Board) -> None:
     ordered = sorted(found.items, key=lambda each: VERDICTS.index(each.verdict))
-    rows = ((r.code, styled(r.verdict), r.status, brief(r.title) + "  ← in force, and does not hold" * r.alarming) for r in ordered)
+    rows = (
+        (r.code, styled(r.verdict), r.status, brief(r.title) + "  ← in force, and does not hold" * r.alarming)
+        for r in ordered
+    )
     table(rows, empty="No item has a promote_when or checks.")
     tally = Counter(each.verdict for each in ordered)
     if tally:
-        line("\n", ", ".join(f"{n} {verdict}" for verdict, n in tally.items()), ". `holdsup check CODE` says why.")
+        line(
+            "\n",
+            ", ".join(f"{n} {verdict}" for verdict, n in tally.items()),
+            ". `holdsup check CODE` says why.",
+        )
     if found.problems:
         heading("These faults could hide a condition or a failure:")
         problems(found.problems)

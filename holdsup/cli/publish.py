@@ -12,8 +12,20 @@ commands = click.Group()
 
 
 @commands.command()
-@click.option("-o", "--output", metavar="DIR", type=click.Path(path_type=Path), help="An empty folder, or one rendered before. site/ in the record, by default.")
-@click.option("--format", type=click.Choice(["html", "markdown"], case_sensitive=False), default="html", show_default=True, help="A site, or Markdown for GitHub and Obsidian.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="An empty folder, or one rendered before. site/ in the record, by default.",
+)
+@click.option(
+    "--format",
+    type=click.Choice(["html", "markdown"], case_sensitive=False),
+    default="html",
+    show_default=True,
+    help="A site, or Markdown for GitHub and Obsidian.",
+)
 @json_option
 def render(output: Path | None, format: str, as_json: bool) -> None:
     """Write the record as a static site.
@@ -24,13 +36,17 @@ def render(output: Path | None, format: str, as_json: bool) -> None:
 
     def show() -> None:
         printing.problems(built.problems)
-        line(f"{counted(built.files, 'file')}: {built.written:,} written, {built.removed:,} removed. Open {built.home.as_uri()}")
+        line(
+            f"{counted(built.files, 'file')}: {built.written:,} written, {built.removed:,} removed. Open {built.home.as_uri()}"
+        )
 
     report(as_json, built._asdict() | {"home": str(built.home)}, show)
 
 
 @commands.command()
-@click.option("--port", default=8000, type=click.IntRange(0, 65535), show_default=True, help="0 takes any free one.")
+@click.option(
+    "--port", default=8000, type=click.IntRange(0, 65535), show_default=True, help="0 takes any free one."
+)
 def serve(port: int) -> None:
     """Serve the site on this machine, and reload the open page after a save.
 

@@ -23,7 +23,13 @@ commands = click.Group()
 @click.option("--kind", help="List the evidence of this kind.")
 @json_option
 def list_(
-    named: str | None, scheme: str | None, status: str | None, tag: str | None, evidence: bool, kind: str | None, as_json: bool
+    named: str | None,
+    scheme: str | None,
+    status: str | None,
+    tag: str | None,
+    evidence: bool,
+    kind: str | None,
+    as_json: bool,
 ) -> None:
     """List items, or evidence.
 
@@ -31,13 +37,24 @@ def list_(
     """
     if not evidence and not kind:
         items = Record.open().items(named or scheme, status, tag)
-        report(as_json, {"items": items}, lambda: table(((i["code"], i["status"], brief(i["title"])) for i in items), empty="No items."))
+        report(
+            as_json,
+            {"items": items},
+            lambda: table(((i["code"], i["status"], brief(i["title"])) for i in items), empty="No items."),
+        )
         return
     if named or scheme or status or tag:
         raise HoldsupError("evidence has no scheme, status or tag", "Filter it with --kind.")
     entries = Record.open().evidence(kind)
     rows = (
-        (e["id"], e["kind"], styled(e["state"]), e["created"][:10], e["facets"].get("model", ""), ", ".join(e["attached"]))
+        (
+            e["id"],
+            e["kind"],
+            styled(e["state"]),
+            e["created"][:10],
+            e["facets"].get("model", ""),
+            ", ".join(e["attached"]),
+        )
         for e in entries
     )
     report(as_json, {"evidence": entries}, lambda: table(rows, empty="No evidence."))
@@ -65,7 +82,9 @@ def show(name: str, as_json: bool) -> None:
 
 @commands.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("text", nargs=-1, required=True)
-@click.option("--limit", default=10, type=click.IntRange(1, 10**6), show_default=True, help="The most results.")
+@click.option(
+    "--limit", default=10, type=click.IntRange(1, 10**6), show_default=True, help="The most results."
+)
 @json_option
 def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Search the full text, best match first.
@@ -78,7 +97,10 @@ def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
 
     def show() -> None:
         for row in found:
-            line(styled(row["code"], bold=True), f"  {row['status']}  {brief(row['title'])}\n    {row['excerpt']}")
+            line(
+                styled(row["code"], bold=True),
+                f"  {row['status']}  {brief(row['title'])}\n    {row['excerpt']}",
+            )
         if not found:
             line("Nothing matches.")
 
@@ -94,7 +116,9 @@ def backlinks(code: str, as_json: bool) -> None:
     Example: holdsup backlinks LIT-001
     """
     found = Record.open().backlinks(code)
-    rows = ((row["code"], row["status"], row["relation"], row["context"] or brief(row["title"])) for row in found)
+    rows = (
+        (row["code"], row["status"], row["relation"], row["context"] or brief(row["title"])) for row in found
+    )
     report(as_json, {"backlinks": found}, lambda: table(rows, empty="No backlinks."))
 
 
@@ -121,7 +145,12 @@ def impact(name: str, as_json: bool) -> None:
     """
     found = Record.open().impact(name)
     rows = (
-        (r["code"], r["status"], r["path"][0] + "".join(f" ←{how}─ {to}" for how, to in zip(r["relations"], r["path"][1:], strict=True)))
+        (
+            r["code"],
+            r["status"],
+            r["path"][0]
+            + "".join(f" ←{how}─ {to}" for how, to in zip(r["relations"], r["path"][1:], strict=True)),
+        )
         for r in found
     )
     report(as_json, {"impact": found}, lambda: table(rows, empty="Nothing rests on it."))
@@ -130,8 +159,14 @@ def impact(name: str, as_json: bool) -> None:
 @commands.command()
 @click.argument("centre", metavar="[CODE-or-ID]", required=False)
 @click.option("--depth", default=1, type=click.IntRange(0), show_default=True, help="Steps from the centre.")
-@click.option("--format", type=click.Choice(["json", "graphml", "dot"], case_sensitive=False), help="By default the file's ending, or json.")
-@click.option("-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Write it to this file.")
+@click.option(
+    "--format",
+    type=click.Choice(["json", "graphml", "dot"], case_sensitive=False),
+    help="By default the file's ending, or json.",
+)
+@click.option(
+    "-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Write it to this file."
+)
 @json_option
 def graph(centre: str | None, depth: int, format: str | None, output: Path | None, as_json: bool) -> None:
     """Export the graph, or a neighbourhood, as JSON, GraphML or DOT.
@@ -149,7 +184,11 @@ def graph(centre: str | None, depth: int, format: str | None, output: Path | Non
         return
     write_atomically(output, text.encode())
     sizes = {"nodes": len(network), "edges": network.size()}
-    report(as_json, {"path": str(output), **sizes}, lambda: line(f"Wrote {sizes['nodes']:,} nodes and {sizes['edges']:,} edges to {output}."))
+    report(
+        as_json,
+        {"path": str(output), **sizes},
+        lambda: line(f"Wrote {sizes['nodes']:,} nodes and {sizes['edges']:,} edges to {output}."),
+    )
 
 
 @commands.command()

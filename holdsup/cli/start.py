@@ -35,7 +35,11 @@ def demo(folder: Path, as_json: bool) -> None:
         printing.board(board)
         line(f"\nOpen {page.as_uri()}\nThen try: holdsup -C {folder} check THEORY-001")
 
-    data = {"steps": [vars(step) for step in steps], "items": [item.to_json() for item in board.items], "page": str(page)}
+    data = {
+        "steps": [vars(step) for step in steps],
+        "items": [item.to_json() for item in board.items],
+        "page": str(page),
+    }
     report(as_json, data, show)
 
 
@@ -48,7 +52,11 @@ def init(folder: Path, as_json: bool) -> None:
     Example: holdsup init my-record
     """
     root = Record.init(folder).root
-    report(as_json, {"root": str(root)}, lambda: line(f'The record is in {root}. Next: holdsup new theory "A title"'))
+    report(
+        as_json,
+        {"root": str(root)},
+        lambda: line(f'The record is in {root}. Next: holdsup new theory "A title"'),
+    )
 
 
 @commands.command()
@@ -57,7 +65,9 @@ def init(folder: Path, as_json: bool) -> None:
 @click.option("--paper", metavar="CODE", help="The paper that a note reads.")
 @click.option("--source", metavar="CODE", multiple=True, help="A paper that a theory rests on.")
 @json_option
-def new(scheme: str, title: tuple[str, ...], paper: str | None, source: tuple[str, ...], as_json: bool) -> None:
+def new(
+    scheme: str, title: tuple[str, ...], paper: str | None, source: tuple[str, ...], as_json: bool
+) -> None:
     """Write a starter item with the next number.
 
     Example: holdsup new note "A second reading" --paper LIT-001

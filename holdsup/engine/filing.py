@@ -45,10 +45,15 @@ class Repeated(NamedTuple):
 
     @property
     def differences(self) -> list[Difference]:
-        return [Difference(n, self.old.metric(n), self.entry.metric(n)) for n in self.old.metrics | self.entry.metrics]
+        return [
+            Difference(n, self.old.metric(n), self.entry.metric(n))
+            for n in self.old.metrics | self.entry.metrics
+        ]
 
 
-def compute(record: Record, method: str, attach: Iterable[str] = (), stance: str | None = None, **given: Any) -> Filed:
+def compute(
+    record: Record, method: str, attach: Iterable[str] = (), stance: str | None = None, **given: Any
+) -> Filed:
     """What a compute command does. `given` are its options, with _ for -."""
     state, targets = record.state(), [attach] if isinstance(attach, str) else list(attach)
     for target in targets:  # before the work, not after it
@@ -61,7 +66,9 @@ def compute(record: Record, method: str, attach: Iterable[str] = (), stance: str
 
 def find(request: Request) -> Entry | None:
     """The stored entry that answers it."""
-    entry = adding.stored(request.state, request.method.kind, request.key) if request.may_be_stored() else None
+    entry = (
+        adding.stored(request.state, request.method.kind, request.key) if request.may_be_stored() else None
+    )
     return entry if entry and (not request.wants_outputs or has_outputs(request.state, entry)) else None
 
 
@@ -70,7 +77,9 @@ def answer(record: Record, method: str, given: Mapping[str, Any], base: Path, ag
     request = Request(record.state(), METHODS[method], given, base)
     adding.usable_parents(request.state, [parent.id for parent in request.parents])
     missing = [run for run in request.runs if not has_outputs(request.state, run)]
-    for line in load(request.method.preview)(request.config) if request.method.preview and not missing else ():
+    for line in (
+        load(request.method.preview)(request.config) if request.method.preview and not missing else ()
+    ):
         say(line)
     if not again and (entry := find(request)):
         return Filed(entry, False)
@@ -90,11 +99,17 @@ def _run(record: Record, request: Request, again: bool, restoring: Entry | None 
 
     state, method = request.state, request.method
     if record.cache is None:
-        raise HoldsupError("there is no .holdsup folder to work in", "Make the record writable, and .holdsup no link.", record.root)
+        raise HoldsupError(
+            "there is no .holdsup folder to work in",
+            "Make the record writable, and .holdsup no link.",
+            record.root,
+        )
     before = request.key({}, unread=True)
     work = record.cache / "work" / (before[:16] + "-kept" * request.wants_outputs)
     work.parent.mkdir(exist_ok=True)
-    with FileLock(work.with_suffix(".lock")):  # whoever asks the same meanwhile waits, and then finds it stored
+    with FileLock(
+        work.with_suffix(".lock")
+    ):  # whoever asks the same meanwhile waits, and then finds it stored
         request.state = record.state()
         if not again and (entry := find(request)):
             return Filed(entry, False)
@@ -105,7 +120,9 @@ def _run(record: Record, request: Request, again: bool, restoring: Entry | None 
         duration = time.monotonic() - start
         if request.key({}, unread=True) != before:
             shutil.rmtree(work)
-            raise HoldsupError("an input changed while it was being used, so nothing was filed", "Run it again.")
+            raise HoldsupError(
+                "an input changed while it was being used, so nothing was filed", "Run it again."
+            )
         made = list(walk(result.outputs)) if result.outputs and result.outputs.is_dir() else []
         outputs = {file.relative_to(result.outputs or "").as_posix(): state.digests.of(file) for file in made}
         same = restoring if restoring and restoring.provenance["outputs"] == outputs else None
@@ -129,16 +146,22 @@ def _file(state: State, request: Request, result: Result, duration: float, outpu
         "parameters": request.stored_values,
         "seed": request.values.get("seed"),
         "command": request.command,
-        "inputs": inputs.describe(state.root, state.digests, [f for each in files.values() for f in each], request.folders),
+        "inputs": inputs.describe(
+            state.root, state.digests, [f for each in files.values() for f in each], request.folders
+        ),
         "outputs": outputs,
-        "libraries": {"python": sys.version.split()[0]} | {n: str(sys.modules[n].__version__) for n in LIBRARIES if n in sys.modules},
+        "libraries": {"python": sys.version.split()[0]}
+        | {n: str(sys.modules[n].__version__) for n in LIBRARIES if n in sys.modules},
         "device": result.device,
         "duration": round(duration, 3),
     }
     meanings = {name: method.metrics[name] for name in result.metrics}
     content = {"metrics": result.metrics, "facets": facets, "notes": result.notes, "meanings": meanings}
+    content["headline"] = [name for name in method.headline if name in result.metrics]
     figures = {name: (figure.svg, figure.caption) for name, figure in result.figures.items()}
-    return adding.file_entry(state, method.kind, request.key({}), content, provenance, request.parents, result.tables, figures)
+    return adding.file_entry(
+        state, method.kind, request.key({}), content, provenance, request.parents, result.tables, figures
+    )
 
 
 def _asked(entry: Entry) -> tuple[str, dict[str, Any]]:
@@ -148,7 +171,9 @@ def _asked(entry: Entry) -> tuple[str, dict[str, Any]]:
         remedy = f"Run your experiment again, then `holdsup import FILE --kind {entry.kind} --supersedes {entry.id}`."
         raise HoldsupError(f"{entry.id} was imported, so holdsup cannot repeat it", remedy)
     known = parameters(method_named(about["method"]).config)
-    return about["method"], {k: v for k, v in about["parameters"].items() if k not in known or not known[k].option.incidental}
+    return about["method"], {
+        k: v for k, v in about["parameters"].items() if k not in known or not known[k].option.incidental
+    }
 
 
 def restore(record: Record, run: Entry) -> Entry:
@@ -169,7 +194,9 @@ def rerun(record: Record, id: str, **where: Any) -> list[Repeated]:
     state = record.state()
     old = state.entry(id)
     for successor in state.ledger.successors(old.id):
-        raise HoldsupError(f"{old.id} is superseded by {successor}", f"Rerun that: holdsup rerun {successor}.")
+        raise HoldsupError(
+            f"{old.id} is superseded by {successor}", f"Rerun that: holdsup rerun {successor}."
+        )
     method, values = _asked(old)
     done: list[Repeated] = []
     now = {}
@@ -181,8 +208,12 @@ def rerun(record: Record, id: str, **where: Any) -> list[Repeated]:
             current = done[-1].entry.id
         now[parent] = current
     known = parameters(METHODS[method].config)
-    values = {name: _swapped(value, now) for name, value in values.items()} | {k: v for k, v in where.items() if k in known}
-    values |= {name: True for name, p in known.items() if p.option.keeps_outputs and old.provenance.get("outputs")}
+    values = {name: _swapped(value, now) for name, value in values.items()} | {
+        k: v for k, v in where.items() if k in known
+    }
+    values |= {
+        name: True for name, p in known.items() if p.option.keeps_outputs and old.provenance.get("outputs")
+    }
     entry = answer(record, method, values, record.root, again=True).entry
     acts.supersede(record.state(), old.id, entry)
     return [*done, Repeated(old, entry)]
@@ -192,4 +223,6 @@ def newer_version(provenance: Mapping[str, Any]) -> list[str]:
     method = METHODS.get(provenance.get("method", ""))
     if not method or provenance.get("version") == method.version:
         return []
-    return [f"{method.name} is now at version {method.version}, and this was version {provenance.get('version')}"]
+    return [
+        f"{method.name} is now at version {method.version}, and this was version {provenance.get('version')}"
+    ]

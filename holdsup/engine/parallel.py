@@ -71,7 +71,9 @@ def _on_cluster(
             try:
                 return names.pop(future), future.result()
             except KilledWorker:
-                raise HoldsupError("one task keeps killing its worker", "Give the workers more memory.") from None
+                raise HoldsupError(
+                    "one task keeps killing its worker", "Give the workers more memory."
+                ) from None
 
         for name, task in tasks:
             names[future := client.submit(_apply, function, held, _Opaque(task), pure=False)] = name

@@ -45,14 +45,18 @@ def load_relations(*patterns: StrPath) -> list[Relation]:
     for path in relation_files(patterns):
         for relation in _read_json(path) if path.suffix.lower() == ".json" else _read_csv(path):
             if relations.setdefault(relation.name, relation) != relation:
-                raise HoldsupError(f"a different relation is already named '{relation.name}'", "Rename one.", path)
+                raise HoldsupError(
+                    f"a different relation is already named '{relation.name}'", "Rename one.", path
+                )
     return list(relations.values())
 
 
 def cleaning_report(relations: Sequence[Relation]) -> list[str]:
     """One sentence on what was repaired or noticed, or none."""
     total = sum((Counter(relation.cleaning) for relation in relations), Counter())
-    return ["In the relations: " + "; ".join(f"{what}: {n}" for what, n in total.items()) + "."] if total else []
+    return (
+        ["In the relations: " + "; ".join(f"{what}: {n}" for what, n in total.items()) + "."] if total else []
+    )
 
 
 def _read_json(path: Path) -> list[Relation]:
@@ -67,7 +71,9 @@ def _read_json(path: Path) -> list[Relation]:
             relations.append(_relation(one["name"], template, kind, samples, path))
         except (KeyError, IndexError, TypeError, AttributeError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else "this is not a relation"
-            remedy = "A relation has name, prompt_templates, and samples that each have a subject and an object."
+            remedy = (
+                "A relation has name, prompt_templates, and samples that each have a subject and an object."
+            )
             raise HoldsupError(cause, remedy, path) from None
     return relations
 
@@ -86,7 +92,9 @@ def _read_csv(path: Path) -> list[Relation]:
         template = next((row["template"] for _, row in rows if row["template"]), "")
         for line, row in rows:
             if row["template"] not in ("", template):
-                raise HoldsupError(f"'{name}' has a second template", "Use one for each relation.", path, line)
+                raise HoldsupError(
+                    f"'{name}' has a second template", "Use one for each relation.", path, line
+                )
         samples = [(line, row["subject"], row["object"]) for line, row in rows]
         relations.append(_relation(name, template, rows[0][1].get("type") or "factual", samples, path))
     return relations
@@ -116,7 +124,9 @@ def _relation(
         fact = Fact(*map(clean_term, raw))
         if not all(0 < len(term) <= MAX_TERM_LENGTH for term in fact):
             remedy = f"Give both as text of 1 to {MAX_TERM_LENGTH} characters."
-            raise HoldsupError(f"fact {number} of '{name}' lacks a usable subject or object", remedy, path, line)
+            raise HoldsupError(
+                f"fact {number} of '{name}' lacks a usable subject or object", remedy, path, line
+            )
         seen["literal escapes decoded"] += sum(bool(ESCAPES.search(term)) for term in raw)
         seen["terms stripped of spaces"] += sum(term != term.strip() for term in raw)
         seen["duplicate facts dropped"] += fact in facts

@@ -33,7 +33,11 @@ class StepReport:
 
 
 def run_study(
-    record: Record, path: StrPath, dry_run: bool = False, each: Callable[[StepReport], object] | None = None, **where: Any
+    record: Record,
+    path: StrPath,
+    dry_run: bool = False,
+    each: Callable[[StepReport], object] | None = None,
+    **where: Any,
 ) -> list[StepReport]:
     """`each` hears of every step as it ends. `where` may give a device or a cluster, for the steps that take one."""
     runner, reports = _Runner(record, Path(path), dry_run, where), []
@@ -58,20 +62,34 @@ class _Runner:
         while pending:
             step, state = pending.pop(0), self.record.state()
             if waiting := [other.label for other in step.reads if other not in self.ids]:
-                yield StepReport(step.label, step.method.name, "compute", None, f"it reads {waiting[0]}, which is to be computed")
+                yield StepReport(
+                    step.label,
+                    step.method.name,
+                    "compute",
+                    None,
+                    f"it reads {waiting[0]}, which is to be computed",
+                )
                 continue
-            given = step.with_ids(self.ids) | {k: v for k, v in self.where.items() if k in parameters(step.method.config)}
+            given = step.with_ids(self.ids) | {
+                k: v for k, v in self.where.items() if k in parameters(step.method.config)
+            }
             try:
                 request = Request(state, step.method, given, self.base)
                 # A first dry run need not fetch and hash every model to say that all is new.
                 known = any(entry.kind == step.method.kind for entry in state.entries.values())
                 entry = filing.find(request) if known else None
                 why = "" if entry else self._why(state, step, request)
-                gone = [o for o in step.reads if (run := state.entries[self.ids[o]]) in request.runs and not has_outputs(state, run)]
+                gone = [
+                    o
+                    for o in step.reads
+                    if (run := state.entries[self.ids[o]]) in request.runs and not has_outputs(state, run)
+                ]
                 for other in {o: 0 for o in gone if not entry and o not in restored}:
                     restored.add(other)
                     yield self._restore(other, step)
-                    if self.ids[other] not in state.entries:  # other weights: what was built on the old ones is asked anew
+                    if (
+                        self.ids[other] not in state.entries
+                    ):  # other weights: what was built on the old ones is asked anew
                         pending, step = self.steps[self.steps.index(other) + 1 :], other
                 if step in restored and step in gone:
                     continue
@@ -84,18 +102,33 @@ class _Runner:
             except HoldsupError as error:
                 if error.path:
                     raise
-                raise HoldsupError(f"step {step.label}: {error.cause}", error.remedy, self.path, step.line) from None
-            yield self._settle(step, StepReport(step.label, step.method.name, "computed" if why else "stored", entry.id, why))
+                raise HoldsupError(
+                    f"step {step.label}: {error.cause}", error.remedy, self.path, step.line
+                ) from None
+            yield self._settle(
+                step, StepReport(step.label, step.method.name, "computed" if why else "stored", entry.id, why)
+            )
 
     def _restore(self, step: Step, needing: Step) -> StepReport:
-        report = StepReport(step.label, step.method.name, "compute", self.ids[step], f"{needing.label} needs its outputs, which are gone")
+        report = StepReport(
+            step.label,
+            step.method.name,
+            "compute",
+            self.ids[step],
+            f"{needing.label} needs its outputs, which are gone",
+        )
         if self.dry_run:
             return report
-        report.action, report.id = "computed", filing.restore(self.record, self.record.entry(self.ids[step])).id
+        report.action, report.id = (
+            "computed",
+            filing.restore(self.record, self.record.entry(self.ids[step])).id,
+        )
         return self._settle(step, report)
 
     def _earlier(self, state: State, step: Step) -> list[Act]:
-        return [act for act in state.ledger.steps() if (act["study"], act["step"]) == (self.study, step.label)]
+        return [
+            act for act in state.ledger.steps() if (act["study"], act["step"]) == (self.study, step.label)
+        ]
 
     def _why(self, state: State, step: Step, request: Request) -> str:
         if not (earlier := self._earlier(state, step)):
@@ -111,7 +144,9 @@ class _Runner:
             for key, value in request.stored_values.items()
             if before.get(key) != value and not (reasons and key in request.entries)
         ]
-        return "; ".join(reasons + filing.newer_version(old.provenance)) or "its inputs are not those of " + name
+        return (
+            "; ".join(reasons + filing.newer_version(old.provenance)) or "its inputs are not those of " + name
+        )
 
     def _settle(self, step: Step, report: StepReport) -> StepReport:
         """Supersede, note the step, attach. Each can be done again, so an interruption anywhere is harmless."""
@@ -123,9 +158,17 @@ class _Runner:
         olds = [old for old in dict.fromkeys(act["evidence"] for act in earlier) if old != entry.id]
         for old in [*olds, *ledger.successors(entry.id)]:
             heads = [head for head in ledger.successors(old) or [old] if head != entry.id]
-            same_kind = old not in state.entries or state.entries[old].problem or state.entries[old].kind == entry.kind
+            same_kind = (
+                old not in state.entries
+                or state.entries[old].problem
+                or state.entries[old].kind == entry.kind
+            )
             # What another step still stands on is not ours to replace.
-            if heads and same_kind and not (others & {old, *heads} and all(state.standing(h) == "current" for h in heads)):
+            if (
+                heads
+                and same_kind
+                and not (others & {old, *heads} and all(state.standing(h) == "current" for h in heads))
+            ):
                 report.superseded += [head for head in heads if head not in report.superseded]
                 if not self.dry_run:
                     acts.supersede(state, old, entry)
@@ -135,8 +178,14 @@ class _Runner:
             item, claim = queries.target(state.graph, target)
             there = [each for each in ledger.attached_to(item.code) if each.claim == claim]
             mine = next((each for each in there if each.evidence == entry.id), None)
-            if mine.detached if mine else any(a.detached and entry.id in ledger.later(a.evidence, ever=True) for a in there):
+            if (
+                mine.detached
+                if mine
+                else any(a.detached and entry.id in ledger.later(a.evidence, ever=True) for a in there)
+            ):
                 report.left_detached.append(target)
             elif not mine:
-                report.attached.append(target if self.dry_run else acts.attach(state, entry.id, target, stance).target)
+                report.attached.append(
+                    target if self.dry_run else acts.attach(state, entry.id, target, stance).target
+                )
         return report

@@ -36,7 +36,9 @@ class Step:
 
     @property
     def label(self) -> str:
-        return self.name + f"({', '.join(f'{k}={v}' for k, v in sorted(self.variant.items()))})" * bool(self.variant)
+        return self.name + f"({', '.join(f'{k}={v}' for k, v in sorted(self.variant.items()))})" * bool(
+            self.variant
+        )
 
     @property
     def reads(self) -> list["Step"]:
@@ -44,7 +46,13 @@ class Step:
 
     def with_ids(self, ids: dict["Step", str]) -> dict[str, Any]:
         def filled(value: Any) -> Any:
-            return list(map(filled, value)) if isinstance(value, list) else ids[value] if isinstance(value, Step) else value
+            return (
+                list(map(filled, value))
+                if isinstance(value, list)
+                else ids[value]
+                if isinstance(value, Step)
+                else value
+            )
 
         return {name: filled(value) for name, value in self.given.items()}
 
@@ -60,7 +68,9 @@ def read_study(state: State, path: Path) -> list[Step]:
             raise document.error((key,), f"a study has no key '{key}'", one_of(key, ("title", "steps")))
     steps = document.data.get("steps")
     if not isinstance(steps, dict) or not steps:
-        raise document.error(("steps",), "the study has no steps", "Under `steps:`, give each a name and its parameters.")
+        raise document.error(
+            ("steps",), "the study has no steps", "Under `steps:`, give each a name and its parameters."
+        )
     reader = _Reader(state, document, path.parent)
     for name, given in steps.items():
         reader.add(name, given or {})
@@ -87,7 +97,9 @@ class _Reader:
     def add(self, name: str, written: Any) -> None:
         with self.at(name):
             if not isinstance(written, dict) or not re.fullmatch(r"[\w-]+", name):
-                raise HoldsupError(f"'{name}' is not a step", "Give it a plain name, and `key: value` lines under it.")
+                raise HoldsupError(
+                    f"'{name}' is not a step", "Give it a plain name, and `key: value` lines under it."
+                )
         keys = {key.replace("-", "_"): key for key in written}
         given = {plain: written[key] for plain, key in keys.items()}
         with self.at(name, "method"):
@@ -102,7 +114,10 @@ class _Reader:
                 variants = self._join(variants, self._parameter(method, known, key), value)
         with self.at(name):
             if not variants:
-                raise HoldsupError("the steps that it reads have no for_each value in common", "Use $step.all or $step(key=value).")
+                raise HoldsupError(
+                    "the steps that it reads have no for_each value in common",
+                    "Use $step.all or $step(key=value).",
+                )
             if len(variants) + sum(map(len, self.steps.values())) > MAX_STEPS:
                 raise HoldsupError(f"the study has over {MAX_STEPS:,} steps", "Split it.")
             steps = []
@@ -115,15 +130,24 @@ class _Reader:
 
     def _parameter(self, method: Method, known: dict[str, Parameter], key: str) -> Parameter:
         if key not in known:
-            raise HoldsupError(f"{method.name} has no parameter '{key}'", one_of(key, [*known, "attach", "for_each", "method"]))
-        if key == "cluster":  # a scheduler can run code in its clients, so a file from elsewhere may not choose one
-            raise HoldsupError("a study cannot name a cluster", "Give it to the command: holdsup run --cluster ADDRESS.")
+            raise HoldsupError(
+                f"{method.name} has no parameter '{key}'",
+                one_of(key, [*known, "attach", "for_each", "method"]),
+            )
+        if (
+            key == "cluster"
+        ):  # a scheduler can run code in its clients, so a file from elsewhere may not choose one
+            raise HoldsupError(
+                "a study cannot name a cluster", "Give it to the command: holdsup run --cluster ADDRESS."
+            )
         return known[key]
 
     def _attachment(self, given: Any) -> tuple[str, str | None]:
         given = given if isinstance(given, dict) else {"target": given}
         if given.keys() - {"target", "as"} or not isinstance(given.get("target"), str):
-            raise HoldsupError("this is not a place to attach to", "Give a code, or {target: CODE, as: supports}.")
+            raise HoldsupError(
+                "this is not a place to attach to", "Give a code, or {target: CODE, as: supports}."
+            )
         if given.get("as") not in (None, *STANCES):
             raise HoldsupError(f"'{given['as']}' is not a stance", one_of(str(given["as"]), STANCES))
         queries.target(self.state.graph, given["target"])
@@ -131,13 +155,20 @@ class _Reader:
 
     def _for_each(self, axes: Any, known: dict[str, Parameter], given: dict[str, Any]) -> list[Variant]:
         if not isinstance(axes, dict):
-            raise HoldsupError("for_each takes parameters with their values", "Write it like {seed: [0, 1, 2]}.")
+            raise HoldsupError(
+                "for_each takes parameters with their values", "Write it like {seed: [0, 1, 2]}."
+            )
         lists, size = {key.replace("-", "_"): _listed(values) for key, values in axes.items()}, 1
         for key, values in lists.items():
             if key not in known or key in given or key == "cluster":
-                raise HoldsupError(f"for_each cannot vary '{key}'", "Give it in one place." if key in given else one_of(key, known))
+                raise HoldsupError(
+                    f"for_each cannot vary '{key}'",
+                    "Give it in one place." if key in given else one_of(key, known),
+                )
             if not values or not all(isinstance(v, str) for v in values) or len(set(values)) < len(values):
-                raise HoldsupError(f"'{key}' needs a list of different plain values", "Write it like [0, 1, 2].")
+                raise HoldsupError(
+                    f"'{key}' needs a list of different plain values", "Write it like [0, 1, 2]."
+                )
             if (size := size * len(values)) > MAX_STEPS:
                 raise HoldsupError(f"the study has over {MAX_STEPS:,} steps", "Split it.")
         return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
@@ -148,16 +179,28 @@ class _Reader:
             return None
         match = REFERENCE.fullmatch(value)
         if not match or match["step"] not in self.steps:
-            raise HoldsupError(f"{value} names no earlier step", one_of(value, (f"${n}" for n in self.steps)) if self.steps else "")
+            raise HoldsupError(
+                f"{value} names no earlier step",
+                one_of(value, (f"${n}" for n in self.steps)) if self.steps else "",
+            )
         steps = self.steps[match["step"]]
         wanted = parameter.option.parent or ("training" if parameter.option.output else "no")
         if steps[0].method.kind != wanted:
-            raise HoldsupError(f"'{parameter.name}' takes {wanted} evidence, and {value} is {steps[0].method.kind}", "Name another step.")
+            raise HoldsupError(
+                f"'{parameter.name}' takes {wanted} evidence, and {value} is {steps[0].method.kind}",
+                "Name another step.",
+            )
         pairs = (part.partition("=") for part in (match["select"] or "").split(",") if part.strip())
         select = {key.strip(): chosen.strip() for key, _, chosen in pairs}
-        found = [(s, {k: v for k, v in s.variant.items() if k not in select}) for s in steps if select.items() <= s.variant.items()]
+        found = [
+            (s, {k: v for k, v in s.variant.items() if k not in select})
+            for s in steps
+            if select.items() <= s.variant.items()
+        ]
         if not found:
-            raise HoldsupError(f"{value} matches no step", f"There are: {', '.join(step.label for step in steps[:6])}.")
+            raise HoldsupError(
+                f"{value} matches no step", f"There are: {', '.join(step.label for step in steps[:6])}."
+            )
         return found, bool(match["all"])
 
     def _join(self, variants: list[Variant], parameter: Parameter, value: Any) -> list[Variant]:
@@ -167,14 +210,23 @@ class _Reader:
             parameter.parse(value)
         for found, at_once in filter(None, references):
             if not at_once and len(variants) <= MAX_STEPS:
-                variants = [mine | theirs for mine in variants for _, theirs in found if theirs | mine == mine | theirs]
+                variants = [
+                    mine | theirs
+                    for mine in variants
+                    for _, theirs in found
+                    if theirs | mine == mine | theirs
+                ]
         return variants
 
     def _value(self, value: Any, variant: Variant, parameter: Parameter) -> Any:
         values = []
         for each in _listed(value):
             found, at_once = self._referred(each, parameter) or (None, False)
-            values += [each] if found is None else [s for s, theirs in found if at_once or theirs.items() <= variant.items()]
+            values += (
+                [each]
+                if found is None
+                else [s for s, theirs in found if at_once or theirs.items() <= variant.items()]
+            )
         return values[0] if len(values) == 1 else values or None
 
     def _check(self, step: Step, known: dict[str, Parameter]) -> None:
@@ -182,7 +234,9 @@ class _Reader:
         config = checked(step.method, step.with_ids(dict.fromkeys(step.reads, "ev-0")))
         for name, value in step.given.items():
             how = known[name].option
-            for each in (each for each in _listed(value) if isinstance(each, str) and (how.reads or how.parent)):
+            for each in (
+                each for each in _listed(value) if isinstance(each, str) and (how.reads or how.parent)
+            ):
                 if (token := f"{name} {each} {getattr(config, 'revision', '')}") in self.seen:
                     continue
                 self.seen.add(token)

@@ -16,7 +16,6 @@ from holdsup.files import scratch_name, write_durably
 @dataclass
 class Workspace:
     folder: Path
-    announced: bool = False  # whether the user has been told what the work will cost
 
     def has(self, part: str) -> bool:
         return (self.folder / part).is_dir()

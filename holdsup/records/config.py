@@ -42,7 +42,9 @@ class Config(NamedTuple):
     @classmethod
     def from_json(cls, data: list[Any]) -> "Config":
         schemes = {
-            prefix: Scheme(prefix, folder, statuses, {k: Reference(*v) for k, v in references.items()}, tags_from)
+            prefix: Scheme(
+                prefix, folder, statuses, {k: Reference(*v) for k, v in references.items()}, tags_from
+            )
             for prefix, folder, statuses, references, tags_from in data[1].values()
         }
         return cls(data[0], schemes, data[2])
@@ -82,7 +84,13 @@ DEFAULTS = {
             ["Active", "Proposed", "Deferred", "Unavailable", "Unfetched", "Superseded", "Rejected"],
             _references("rivals", **_LINEAGE),
         ),
-        Scheme("NOTE", "record/notes.d", ["Read", "Skimmed", "Unread", "Superseded"], _references("paper"), "paper"),
+        Scheme(
+            "NOTE",
+            "record/notes.d",
+            ["Read", "Skimmed", "Unread", "Superseded"],
+            _references("paper"),
+            "paper",
+        ),
         Scheme(
             "THEORY",
             "record/theory.d",
@@ -107,11 +115,15 @@ def find_root(start: Path) -> Path:
     for folder in (start := start.resolve(), *start.parents):
         if any(os.path.exists(folder / mark) for mark in marks):
             return folder
-    raise HoldsupError(f"there is no record in {start} or above it", "Start one with `holdsup init`, or try `holdsup demo`.")
+    raise HoldsupError(
+        f"there is no record in {start} or above it", "Start one with `holdsup init`, or try `holdsup demo`."
+    )
 
 
 def config_texts(root: Path) -> dict[str, str]:
-    return {name: read_text(root / name, MAX_CONFIG_BYTES) for name in CONFIG_FILES if (root / name).is_file()}
+    return {
+        name: read_text(root / name, MAX_CONFIG_BYTES) for name in CONFIG_FILES if (root / name).is_file()
+    }
 
 
 def parse_config(texts: dict[str, str]) -> Config:
@@ -142,7 +154,9 @@ def _mapping(document: "Document", where: "Where") -> dict[str, Any]:
     for step in where:
         value = value.get(step) or {}
         if not isinstance(value, dict):
-            raise document.error(where, f"'{step}' must be a mapping", "Write it as indented `key: value` lines.")
+            raise document.error(
+                where, f"'{step}' must be a mapping", "Write it as indented `key: value` lines."
+            )
     return value
 
 
@@ -153,11 +167,15 @@ def _read_schemes(document: "Document") -> dict[str, Scheme]:
         where, prefix = ("schemes", name), name.upper()
         given, default = _mapping(document, where), DEFAULTS.get(prefix)
         if not re.fullmatch(r"[A-Z][A-Z0-9_]*(-[A-Z][A-Z0-9_]*)*", prefix) or prefix == "EV":
-            raise document.error(where, f"'{name}' cannot be a scheme's prefix", "Use capital letters, such as CLAIM.")
+            raise document.error(
+                where, f"'{name}' cannot be a scheme's prefix", "Use capital letters, such as CLAIM."
+            )
         folder = str(given.get("dir") or (default.folder if default else f"record/{prefix.lower()}.d"))
         folder = posixpath.normpath(folder.replace("\\", "/"))
         if PureWindowsPath(folder).anchor or folder.split("/")[0] == "..":
-            raise document.error((*where, "dir"), f"'{folder}' is outside the record", "Give a folder inside it.")
+            raise document.error(
+                (*where, "dir"), f"'{folder}' is outside the record", "Give a folder inside it."
+            )
         statuses = _statuses(document, where) or (default.statuses if default else [])
         active = str(given.get("active") or (default.active if default else "Active"))
 
@@ -165,7 +183,9 @@ def _read_schemes(document: "Document") -> dict[str, Scheme]:
         for field in _mapping(document, (*where, "references")):
             about = given["references"][field] if isinstance(given["references"][field], dict) else {}
             converse = str(about["converse"]) if about.get("converse") else None
-            usual = next((s.references[field] for s in DEFAULTS.values() if field in s.references), Reference())
+            usual = next(
+                (s.references[field] for s in DEFAULTS.values() if field in s.references), Reference()
+            )
             backward = converse not in (None, field) and (field, converse) not in forward and (
                 (converse, field) in forward or str(about.get("derived")).lower() == "true" or usual == (converse, True)
             )  # fmt: skip
@@ -173,7 +193,11 @@ def _read_schemes(document: "Document") -> dict[str, Scheme]:
                 forward.add((converse, field) if backward else (field, converse))
             references[field] = Reference(converse, backward)
         tags = _mapping(document, (*where, "fields", "tags"))
-        lender = str(tags["from"]).partition("[")[0] if tags.get("derive") == "{tags}" and tags.get("from") else None
+        lender = (
+            str(tags["from"]).partition("[")[0]
+            if tags.get("derive") == "{tags}" and tags.get("from")
+            else None
+        )
         lender = lender or (default.tags_from if default and not tags else None)
         schemes[prefix] = Scheme(prefix, folder, list(dict.fromkeys([active, *statuses])), references, lender)
     return schemes

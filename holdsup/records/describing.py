@@ -21,13 +21,21 @@ def describe(state: State, name: str) -> Data:
     found, claim = queries.target(state.graph, name)
     if claim:
         (row,) = [row for row in queries.claims(state.graph, [found.code]) if row["id"] == claim][:1]
-        return row | {"evidence": [attachment(state, a) for a in state.ledger.attached_to(found.code) if a.claim == claim]}
+        return row | {
+            "evidence": [
+                attachment(state, a) for a in state.ledger.attached_to(found.code) if a.claim == claim
+            ]
+        }
     return item(state, found)
 
 
 def body(state: State, found: queries.Item) -> str:
     try:
-        return items.split(read_text(state.root / found.path, items.MAX_ITEM_BYTES), found.path).body if found.readable else ""
+        return (
+            items.split(read_text(state.root / found.path, items.MAX_ITEM_BYTES), found.path).body
+            if found.readable
+            else ""
+        )
     except HoldsupError:  # it changed in the last instant
         return ""
 
@@ -36,7 +44,10 @@ def item(state: State, found: queries.Item) -> Data:
     graph, code = state.graph, found.code
     conditional = found.promote_when or found.checks_json or state.ledger.on(code, "promote")
     return {
-        **{key: getattr(found, key) for key in ("code", "scheme", "title", "status", "summary", "path", "promote_when")},
+        **{
+            key: getattr(found, key)
+            for key in ("code", "scheme", "title", "status", "summary", "path", "promote_when")
+        },
         "tags": queries.tags(graph, code),
         "fields": found.fields,
         "references": [row for row in queries.links(graph, code) if row["relation"] != "cites"],
@@ -54,7 +65,14 @@ def attachment(state: State, each: Attachment) -> Data:
     if each.detached and standing != "retracted":
         standing, why = "detached", each.detached["reason"]
     kind = kind_of(state, each)
-    return {"id": each.evidence, "kind": kind, "target": each.target, "stance": each.stance, "state": standing, "why": why}
+    return {
+        "id": each.evidence,
+        "kind": kind,
+        "target": each.target,
+        "stance": each.stance,
+        "state": standing,
+        "why": why,
+    }
 
 
 def summary(state: State, found: Entry, attached: list[Attachment]) -> Data:

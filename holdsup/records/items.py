@@ -20,7 +20,9 @@ class Parts(NamedTuple):
 
 def split(text: str, path: StrPath) -> Parts:
     if not (opening := _OPENING.match(text)):
-        raise HoldsupError("there is no front matter", "Start the file with ---, a title and a status, and ---.", path, 1)
+        raise HoldsupError(
+            "there is no front matter", "Start the file with ---, a title and a status, and ---.", path, 1
+        )
     if not (closing := _CLOSING.search(text, opening.end())):
         raise HoldsupError("the front matter never ends", "Close it with a line of ---.", path, 1)
     header_line, body_line = (text.count("\n", 0, fence.end()) + 1 for fence in (opening, closing))

@@ -16,7 +16,11 @@ Event = tuple[str, Any, int, int]  # kind ("+Link" starts a link, "-Link" ends i
 
 _O = pyromark.Options
 _PARSER = pyromark.Markdown(
-    options=_O.ENABLE_TABLES | _O.ENABLE_FOOTNOTES | _O.ENABLE_STRIKETHROUGH | _O.ENABLE_TASKLISTS | _O.ENABLE_MATH
+    options=_O.ENABLE_TABLES
+    | _O.ENABLE_FOOTNOTES
+    | _O.ENABLE_STRIKETHROUGH
+    | _O.ENABLE_TASKLISTS
+    | _O.ENABLE_MATH
 )
 _MASKED, _MASKS = b"$\n|<", b"\x01\x02\x03\x04"
 _MASK = dict(zip(_MASKED, _MASKS, strict=True))
@@ -24,7 +28,9 @@ _UNMASK = str.maketrans(_MASKS.decode(), _MASKED.decode())
 _NO_CONTROLS = bytes.maketrans(_MASKS, b"    ")
 _ROUNDS = 4
 
-_MATH_BLOCK = re.compile(rb"^([ \t>]*)\$\$[ \t]*\n(?:(?![ \t>]*(?:```|\$\$)).*\n){1,200}?[ \t>]*\$\$[ \t]*$", re.MULTILINE)
+_MATH_BLOCK = re.compile(
+    rb"^([ \t>]*)\$\$[ \t]*\n(?:(?![ \t>]*(?:```|\$\$)).*\n){1,200}?[ \t>]*\$\$[ \t]*$", re.MULTILINE
+)
 _PIPE = re.compile(rb"(?<!\\)\|")
 _HOLDS_PIPES = [
     re.compile(rb"`[^`]*`|\[\[[^\[\]]*\]\]|\$[^\s$](?:[^$]*[^\s$])?\$(?![0-9])"),
@@ -47,11 +53,14 @@ class Parsed:
             self.masked = True
         for _ in range(_ROUNDS):
             self.events, suspects = _events(data.decode())
-            if not (faults := list(self._faults(suspects, bytes(data)))):
+            if not (faults := set(self._faults(suspects, bytes(data)))):
                 break
             for at in faults:
                 data[at] = _MASK[data[at]]
             self.masked = True
+        self.pipes = (
+            [pipe.start() for pipe in re.finditer(b"\x03", data)] if self.masked else []
+        )  # in cells, as text
         if self.masked:
             self.events = [(kind, _unmask(about), start, end) for kind, about, start, end in self.events]
 
@@ -62,7 +71,10 @@ class Parsed:
                 yield start
             elif kind == "+HtmlBlock" and (tag := data.index(b"<", start)) >= 0:
                 if not data.startswith(b"<!--", tag) or data.find(b"-->", tag, end) < 0:
-                    yield from (line.end() - 1 for line in re.compile(rb"(?m)^[ \t>]*<(?!!--)").finditer(data, tag, end))
+                    yield from (
+                        line.end() - 1
+                        for line in re.compile(rb"(?m)^[ \t>]*<(?!!--)").finditer(data, tag, end)
+                    )
                     yield tag
             elif kind == "+Table":
                 columns = len(about)
@@ -75,7 +87,9 @@ class Parsed:
         for pattern in _HOLDS_PIPES:
             if len(pipes) < columns:
                 return
-            inside = {at for span in pattern.finditer(row) for at in range(*span.span()) if row[at] == ord("|")}
+            inside = {
+                at for span in pattern.finditer(row) for at in range(*span.span()) if row[at] == ord("|")
+            }
             if len(rest := [at for at in pipes if at not in inside]) >= columns - 1:
                 yield from (start + at for at in pipes if at in inside)
                 pipes = rest
@@ -100,7 +114,11 @@ def _events(text: str) -> tuple[list[Event], list[Event]]:
             events.append((event, None, span["start"], span["end"]))
             continue
         ((kind, about),) = event.items()
-        if kind == "Start" or kind == "End":
+        if kind == "Text":
+            if events[-1][0] == "Text":  # the parser cuts text at each bracket, and [[LIT-1]] must be seen whole
+                events[-1] = (kind, events[-1][1] + about, events[-1][2], span["end"])
+                continue
+        elif kind == "Start" or kind == "End":
             sign = "+" if kind == "Start" else "-"
             if type(about) is str:
                 kind, about = sign + about, None

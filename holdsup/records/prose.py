@@ -8,7 +8,9 @@ from holdsup.records.items import without_comments
 from holdsup.records.markdown import Parsed
 
 MAX_CONTEXT = 300  # characters on each side of a citation
-_SENTENCE_END = re.compile(r"[.!?](?<!\bal\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\bcf\.)(?<!\bvs\.)(?<!Fig\.)(?<!\bEq\.)[\"”)]?\s+(?![a-z0-9(])")
+_SENTENCE_END = re.compile(
+    r"[.!?](?<!\bal\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\bcf\.)(?<!\bvs\.)(?<!Fig\.)(?<!\bEq\.)[\"”)]?\s+(?![a-z0-9(])"
+)
 _INLINE = {f"{sign}{tag}" for sign in "+-" for tag in ("Emphasis", "Strong", "Strikethrough")}
 
 
@@ -89,7 +91,9 @@ class Prose:
                 self._text += " · " * bool(row)
                 cell = len(self._text)
             elif kind == "-TableCell":
-                row.append((source[start:end].decode().strip().replace("\\|", "|"), self._text[cell:].strip()))
+                row.append(
+                    (source[start:end].decode().strip().replace("\\|", "|"), self._text[cell:].strip())
+                )
             elif kind not in _INLINE and kind != "FootnoteReference":
                 if kind == "-Heading":
                     headings = [*(h for h in headings if h[0] < about), (about, self._text.strip())]
@@ -97,7 +101,9 @@ class Prose:
                     self.tables.append(Table(tuple(text for _, text in headings), []))
                 elif kind == "-TableRow" or kind == "-TableHead":
                     cells, texts = map(list, zip(*row, strict=True))
-                    self.tables[-1].rows.append(Row(cells, texts, self.line(start), start in self._parsed.overfull))
+                    self.tables[-1].rows.append(
+                        Row(cells, texts, self.line(start), start in self._parsed.overfull)
+                    )
                     row = []
                 elif kind == "+Paragraph" and source.startswith(b"|", start):
                     self.stray_rows.append((tuple(text for _, text in headings), self.line(start)))
@@ -121,7 +127,9 @@ class Prose:
         elif evidence := linked_evidence(url):
             self.numbers.append(Number(self._text[place:], *evidence, self.line(offset)))
         elif is_absolute(url) and (match := self._citing.pattern.fullmatch(self._text[place:])):
-            if (cited := self._citing.cited(match)) and cited.code.count("-") > 1:  # [ANTH-LIT-613](https://...)
+            if (cited := self._citing.cited(match)) and cited.code.count(
+                "-"
+            ) > 1:  # [ANTH-LIT-613](https://...)
                 self._found.append((cited, place, self.line(offset)))
 
     def _end_block(self, whole: bool = False) -> None:
@@ -135,5 +143,7 @@ class Prose:
                     end, cut_end = stop.end(), False
                     break
                 start, cut_start = stop.end(), False
-            self.citations.append(Citation(cited, line, "…" * cut_start + text[start:end].strip() + "…" * cut_end))
+            self.citations.append(
+                Citation(cited, line, "…" * cut_start + text[start:end].strip() + "…" * cut_end)
+            )
         self._found = []

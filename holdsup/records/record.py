@@ -75,7 +75,9 @@ class Record:
 
     # Reading
 
-    def new(self, scheme: str, title: str, paper: str | None = None, source: Sequence[str] = ()) -> tuple[str, Path]:
+    def new(
+        self, scheme: str, title: str, paper: str | None = None, source: Sequence[str] = ()
+    ) -> tuple[str, Path]:
         """Write a starter item with the next number. Returns its code and its file."""
         from holdsup.records.starting import new_item
 
@@ -91,7 +93,10 @@ class Record:
     def search(self, text: str, limit: int = 10, marks: tuple[str, str] = ("", "")) -> Rows:
         """Ranked items. `marks` go around the words of each excerpt that matched."""
         swap = dict(zip(map(ord, queries.MARKS), marks, strict=True))
-        return [row | {"excerpt": row["excerpt"].translate(swap)} for row in queries.search(self._fresh().graph, text, limit)]
+        return [
+            row | {"excerpt": row["excerpt"].translate(swap)}
+            for row in queries.search(self._fresh().graph, text, limit)
+        ]
 
     def backlinks(self, code: str) -> Rows:
         graph = self._fresh().graph
@@ -108,7 +113,7 @@ class Record:
 
     def impact(self, name: str) -> Rows:
         """What rests on an item, a claim or an entry, each with the path that leads to it."""
-        from holdsup.records.graph.network import impact
+        from holdsup.records.graph.impact import impact
 
         state = self._fresh()
         if is_entry_id(name):
@@ -145,7 +150,11 @@ class Record:
         """Every entry in brief, oldest first."""
         state = self._fresh()
         attached = describing.by_entry(state)
-        return [describing.summary(state, e, attached.get(e.id, [])) for e in state.entries.values() if kind in (None, e.kind)]
+        return [
+            describing.summary(state, e, attached.get(e.id, []))
+            for e in state.entries.values()
+            if kind in (None, e.kind)
+        ]
 
     def add_evidence(
         self,
@@ -167,17 +176,23 @@ class Record:
         supersedes = supersedes and acts.check_supersedable(state, supersedes, kind.strip().lower())
         inputs = [inputs] if isinstance(inputs, str | Path) else inputs
         parents = [parents] if isinstance(parents, str) else parents
-        entry = add_imported(state, kind, metrics, facets or {}, inputs, parents, tables or {}, figures or {}, source)
+        entry = add_imported(
+            state, kind, metrics, facets or {}, inputs, parents, tables or {}, figures or {}, source
+        )
         if supersedes:
             acts.supersede(state, supersedes, entry)
         return entry
 
-    def import_file(self, path: StrPath, kind: str, facets: Mapping[str, str] | None = None, **more: Any) -> Entry:
+    def import_file(
+        self, path: StrPath, kind: str, facets: Mapping[str, str] | None = None, **more: Any
+    ) -> Entry:
         """File a JSON or CSV result. It takes the further arguments of `add_evidence`."""
         from holdsup.records.evidence.importing import read_result
 
         metrics, found, tables = read_result(Path(path))
-        return self.add_evidence(kind, metrics, facets={**found, **(facets or {})}, tables=tables, source=Path(path).name, **more)
+        return self.add_evidence(
+            kind, metrics, facets={**found, **(facets or {})}, tables=tables, source=Path(path).name, **more
+        )
 
     def attach(self, id: str, target: str, stance: str | None = None) -> Attachment:
         """To an item or a claim. The stance is supports, contests or (by default) informs."""
@@ -207,15 +222,28 @@ class Record:
     def check_all(self, codes: Sequence[str] = ()) -> Board:
         """Those items, or the board of every condition."""
         judge = Judge(self._fresh())
-        return Board([judge.report(queries.item(self._graph, code)) for code in codes], []) if codes else judge.board()
+        return (
+            Board([judge.report(queries.item(self._graph, code)) for code in codes], [])
+            if codes
+            else judge.board()
+        )
 
     def review(
-        self, code: str, reason: str, *, clause: str | None = None, against: bool = False, withdraw: bool = False, by: str | None = None
+        self,
+        code: str,
+        reason: str,
+        *,
+        clause: str | None = None,
+        against: bool = False,
+        withdraw: bool = False,
+        by: str | None = None,
     ) -> Act:
         if against and withdraw:
             raise HoldsupError("a review cannot be both against and withdrawn", "Choose one.")
         state, stance = self._fresh(), "withdrawn" if withdraw else "against" if against else "for"
-        return reviews.sign(state, queries.item(state.graph, code), stance, acts.required_reason(reason), clause, by)
+        return reviews.sign(
+            state, queries.item(state.graph, code), stance, acts.required_reason(reason), clause, by
+        )
 
     def plan_promotion(self, code: str) -> "Promotion":
         """What `promote` would do, with nothing written."""

@@ -25,7 +25,9 @@ Draws = dict[str, np.ndarray]  # the sample's value, then each resample's
 
 def run_correlate(config: CorrelateConfig, work: Path | None = None) -> Result:
     models = by_model(config.lre)
-    taken = [next((c for c in config.counts if c.facets.get("run") == m.name), config.counts[0]) for m in models]
+    taken = [
+        next((c for c in config.counts if c.facets.get("run") == m.name), config.counts[0]) for m in models
+    ]
     spare = [count for count in config.counts if not any(count is other for other in taken)]
     if len(spare) > (len(models) == 1):
         remedy = "Give one count for each model (declare its run with count --run), or two for one model."
@@ -40,14 +42,20 @@ def run_correlate(config: CorrelateConfig, work: Path | None = None) -> Result:
 
 def _one_model(model: Scored, joined: Joined, seed: int) -> Result:
     means = joined.counts.groupby(["step", "relation"], as_index=False)[COUNTS].mean()
-    points = model.relations[["relation", "step", "type", *SCORES, "faithfulness", "accuracy", "swap_causality"]].merge(means)
+    points = model.relations[
+        ["relation", "step", "type", *SCORES, "faithfulness", "accuracy", "swap_causality"]
+    ].merge(means)
     points["used"] = (points[COUNTS] > 0).all(axis=1) & points.causality.notna()
     points["accuracy_ahead"] = points.accuracy - points.causality > AHEAD
     used = points[points.used]
     commonsense = (used.type == "commonsense") & (used.type != "commonsense").any()
     main, apart = used[~commonsense], used[commonsense]
 
-    totals = {"points": len(main), "points_left_out": len(points) - len(used), "relations": main.relation.nunique()}
+    totals = {
+        "points": len(main),
+        "points_left_out": len(points) - len(used),
+        "relations": main.relation.nunique(),
+    }
     draws = _draws(main, seed, everything=True)
     metrics = {name: Metric.of(n) for name, n in totals.items()} | _metrics(main, draws)
     if len(apart):
@@ -57,7 +65,9 @@ def _one_model(model: Scored, joined: Joined, seed: int) -> Result:
         {"step": step, "relations": len(group)} | metric_table(_metrics(group, _draws(group, seed)))
         for step, group in main.groupby("step")
     ]
-    tables = {"points": with_null_steps(points)} | ({"checkpoints": with_null_steps(pd.DataFrame(steps))} if steps else {})
+    tables = {"points": with_null_steps(points)} | (
+        {"checkpoints": with_null_steps(pd.DataFrame(steps))} if steps else {}
+    )
     facets = model.facets | joined.facets
     notes = joined.notes + list(_remarks(points, main, apart, draws))
     drawn = {"correlation": figures.correlation(main, metrics, facets["exposure"])} if len(main) else {}
@@ -82,20 +92,33 @@ def _draws(points: pd.DataFrame, seed: int, everything: bool = False) -> Draws:
             y_ranks = each.ranks(y)
             own |= {f"r_{name}": each.pearson(y, x) for name, x in against.items()}
             own |= {f"spearman_{name}": each.spearman(y_ranks, ranks[name]) for name in against}
-            own |= {f"r_pair_minus_{name}": own["r_pair"] - own[f"r_{name}"] for name in ("subject", "object")}
+            own |= {
+                f"r_pair_minus_{name}": own["r_pair"] - own[f"r_{name}"] for name in ("subject", "object")
+            }
             controls = against["accuracy"], against["subject"], against["object"]
-            own |= {"r_within": each.pearson(y, pair, within=True), "r_partial": each.pearson(y, pair, controls, True)}
-            own["accuracy_gap"] = each.mean(abs(against["accuracy"] - y), (points.step == points.step.max()).to_numpy())
+            own |= {
+                "r_within": each.pearson(y, pair, within=True),
+                "r_partial": each.pearson(y, pair, controls, True),
+            }
+            own["accuracy_gap"] = each.mean(
+                abs(against["accuracy"] - y), (points.step == points.step.max()).to_numpy()
+            )
         draws |= {name + suffix: values for name, values in own.items()}
     return draws
 
 
 def _metrics(points: pd.DataFrame, draws: Draws) -> dict[str, Metric]:
     n = points.relation.nunique()
-    names = [name for name in CORRELATE.metrics if name.startswith(("r_", "spearman", "threshold", "accuracy"))]
+    names = [
+        name for name in CORRELATE.metrics if name.startswith(("r_", "spearman", "threshold", "accuracy"))
+    ]
     if not draws:
         reason = f"{n} relations have a count above 0, and {MIN_RELATIONS} are needed"
-        return {name: Metric(None, n=n, reason=reason) for name in names if "size" not in name and "common" not in name}
+        return {
+            name: Metric(None, n=n, reason=reason)
+            for name in names
+            if "size" not in name and "common" not in name
+        }
 
     def reason_for(name: str) -> str:
         if name.startswith("threshold"):
@@ -113,7 +136,7 @@ def _remarks(points: pd.DataFrame, main: pd.DataFrame, apart: pd.DataFrame, draw
     if len(apart):
         yield f"{apart.relation.nunique()} commonsense relations count only toward r_pair_commonsense."
     shares = {name: np.isnan(values[1:]).mean() for name, values in draws.items() if np.isfinite(values[0])}
-    if undefined := [f"{name} {share:.0%}" for name, share in shares.items() if share >= 0.005]:
+    if undefined := [f"{name} {share:.0%}" for name, share in shares.items() if share > 0.005]:
         yield f"Share of resamples that were undefined (over half leaves no interval): {', '.join(undefined)}."
     if ahead := list(points.relation[points.accuracy_ahead & (points.step == points.step.max())]):
         yield f"Accuracy runs ahead of causality by over {AHEAD} for: {', '.join(ahead)}."
@@ -139,17 +162,25 @@ def _several_models(models: list[Scored], results: list[Result]) -> Result:
             slope = Metric.of(fit.slope, fit.slope - reach, fit.slope + reach, len(known))
         metrics[f"threshold_size_slope{suffix}"] = slope
     tables = {"models": summary} | {
-        name: pd.concat([r.tables[name].assign(model=m.name) for m, r in pairs if name in r.tables], ignore_index=True)
+        name: pd.concat(
+            [r.tables[name].assign(model=m.name) for m, r in pairs if name in r.tables], ignore_index=True
+        )
         for name in results[0].tables
     }
     # No `model` facet: this entry must not count as one more model under `distinct: model`.
-    facets = {"models": ", ".join(summary.model), "exposure": "exact" if set(summary.exposure) == {"exact"} else "proxy"}
+    facets = {
+        "models": ", ".join(summary.model),
+        "exposure": "exact" if set(summary.exposure) == {"exact"} else "proxy",
+    }
     notes = [f"{m.name}: {note}" for m, r in pairs for note in r.notes]
     return Result(metrics, facets, tables, {"sizes": figures.sizes(summary)}, notes)
 
 
 def _count_slope(first: Result, second: Result, seed: int) -> Metric:
-    a, b = (pairs[pairs.step == pairs.step.max()] for pairs in (table(c, "pairs", "count") for c in (first, second)))
+    a, b = (
+        pairs[pairs.step == pairs.step.max()]
+        for pairs in (table(c, "pairs", "count") for c in (first, second))
+    )
     both = a.merge(b, on=["relation", "subject", "object"]).query("units_x > 0 and units_y > 0")
     relation, names = pd.factorize(both.relation, sort=True)
     reason = "too few facts have a count above 0 in both entries"

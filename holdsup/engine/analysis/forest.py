@@ -10,7 +10,9 @@ from numba import njit
 TREES = 100
 
 
-def forest_predictions(train: np.ndarray, target: np.ndarray, query: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def forest_predictions(
+    train: np.ndarray, target: np.ndarray, query: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """Fit on `train` [rows, features] and predict `query` [rows, features]."""
     draws = rng.integers(len(train), size=(TREES, len(train)), dtype=np.int32)
     columns, asked = (np.ascontiguousarray(each.T, np.float32) for each in (train, query))
@@ -20,7 +22,12 @@ def forest_predictions(train: np.ndarray, target: np.ndarray, query: np.ndarray,
 
 @njit(cache=True, nogil=True)
 def mean_of_trees(
-    columns: np.ndarray, target: np.ndarray, order: np.ndarray, draws: np.ndarray, asked: np.ndarray, seed: int
+    columns: np.ndarray,
+    target: np.ndarray,
+    order: np.ndarray,
+    draws: np.ndarray,
+    asked: np.ndarray,
+    seed: int,
 ) -> np.ndarray:
     """One fully grown regression tree for each row of `draws`, the training rows that it resampled."""
     np.random.seed(seed)
@@ -46,7 +53,11 @@ def mean_of_trees(
             low, high, first, last = nodes.pop()
             n, mass, pure = 0.0, 0.0, True
             for row in rows[0, low:high]:
-                n, mass, pure = n + weight[row], mass + weighted[row], pure & (target[row] == target[rows[0, low]])
+                n, mass, pure = (
+                    n + weight[row],
+                    mass + weighted[row],
+                    pure & (target[row] == target[rows[0, low]]),
+                )
             best, chosen, cut = -1.0, -1, 0
             for k in range(0 if pure else features):
                 other = np.random.randint(k, features)  # ties between features fall at random
@@ -65,7 +76,9 @@ def mean_of_trees(
                 for query in queries[first:last]:
                     total[query] += mass / n
                 continue
-            threshold = (np.float64(columns[chosen, rows[chosen, cut - 1]]) + columns[chosen, rows[chosen, cut]]) / 2
+            threshold = (
+                np.float64(columns[chosen, rows[chosen, cut - 1]]) + columns[chosen, rows[chosen, cut]]
+            ) / 2
             middle = first
             for i in range(first, last):
                 query = queries[i]

@@ -34,7 +34,11 @@ class Scored:
 
     @property
     def facets(self) -> dict[str, str]:
-        return {"model": self.name, "model_fingerprint": self.checkpoints.fingerprint.iloc[-1], "protocol": self.protocol}
+        return {
+            "model": self.name,
+            "model_fingerprint": self.checkpoints.fingerprint.iloc[-1],
+            "protocol": self.protocol,
+        }
 
 
 def by_model(results: Sequence[Result]) -> list[Scored]:
@@ -44,17 +48,27 @@ def by_model(results: Sequence[Result]) -> list[Scored]:
     models = []
     for name, group in sorted(groups.items()):
         relations, facts, checkpoints = (
-            pd.concat([table(result, part, "lre") for result in group]).sort_values(order, kind="stable", ignore_index=True)
-            for part, order in (("relations", ["step", "relation"]), ("facts", ["step", "relation"]), ("checkpoints", "step"))
+            pd.concat([table(result, part, "lre") for result in group]).sort_values(
+                order, kind="stable", ignore_index=True
+            )
+            for part, order in (
+                ("relations", ["step", "relation"]),
+                ("facts", ["step", "relation"]),
+                ("checkpoints", "step"),
+            )
         )
         if len({result.facets["protocol"] for result in group}) > 1:
             raise HoldsupError(f"the entries of {name} use different protocols", "Analyse them apart.")
         checkpoints = checkpoints.drop_duplicates(["step", "fingerprint"])
-        if len(checkpoints) > 1 and (checkpoints.step.duplicated().any() or checkpoints.step.min() == NO_STEP):
+        if len(checkpoints) > 1 and (
+            checkpoints.step.duplicated().any() or checkpoints.step.min() == NO_STEP
+        ):
             remedy = "Give revisions that name their step, and different models different names."
             raise HoldsupError(f"the checkpoints of {name} cannot be told apart by step", remedy)
         if (twice := relations[relations.duplicated(["relation", "step"])]).size:
-            raise HoldsupError(f"'{twice.relation.iloc[0]}' is scored twice at one checkpoint of {name}", "Give one entry.")
+            raise HoldsupError(
+                f"'{twice.relation.iloc[0]}' is scored twice at one checkpoint of {name}", "Give one entry."
+            )
         models.append(Scored(name, group[0].facets["protocol"], relations, facts, checkpoints))
     return models
 
@@ -86,10 +100,18 @@ def join(model: Scored, count: Result) -> Joined:
     if missing := sorted(set(at.values()) - have):
         steps = ",".join(map(str, wanted))
         raise HoldsupError(f"the counts have no step {missing[0]}", f"Count again with --steps {steps}.")
-    rows = pd.DataFrame({"checkpoint": list(at), "step": list(at.values())}).merge(pairs.rename(columns={"units": "pair_count"}))
+    rows = pd.DataFrame({"checkpoint": list(at), "step": list(at.values())}).merge(
+        pairs.rename(columns={"units": "pair_count"})
+    )
     for side in ("subject", "object"):
-        rows = rows.merge(terms[["term", "step", "mentions"]].set_axis([side, "step", f"{side}_count"], axis=1))
-    rows = rows.drop(columns="step").rename(columns={"checkpoint": "step"}).merge(model.relations[["step", "relation"]])
+        rows = rows.merge(
+            terms[["term", "step", "mentions"]].set_axis([side, "step", f"{side}_count"], axis=1)
+        )
+    rows = (
+        rows.drop(columns="step")
+        .rename(columns={"checkpoint": "step"})
+        .merge(model.relations[["step", "relation"]])
+    )
 
     counted = rows.groupby(["step", "relation"]).size()
     for step, relation, facts in model.relations[["step", "relation", "facts"]].values:
@@ -97,12 +119,18 @@ def join(model: Scored, count: Result) -> Joined:
             cause = f"the counts have {n} facts of '{relation}', and the LRE entry has {facts}"
             raise HoldsupError(cause, "Count with the same --relations.")
     found = model.facts[["step", "relation", "subject", "object"]].merge(rows, how="left")
-    for relation, subject, object_ in found.loc[found.pair_count.isna(), ["relation", "subject", "object"]].values[:1]:
-        raise HoldsupError(f"the counts lack {subject} / {object_} of '{relation}'", "Count with the same --relations.")
+    for relation, subject, object_ in found.loc[
+        found.pair_count.isna(), ["relation", "subject", "object"]
+    ].values[:1]:
+        raise HoldsupError(
+            f"the counts lack {subject} / {object_} of '{relation}'", "Count with the same --relations."
+        )
 
     exact = count.facets.get("run") == model.name and NO_STEP not in {*have, *wanted}
     facets = {"exposure": "exact" if exact else "proxy", "counts": count.facets.get("origin", "computed")}
-    facets |= {key: count.facets[key] for key in ("corpus", "corpus_fingerprint", "unit") if key in count.facets}
+    facets |= {
+        key: count.facets[key] for key in ("corpus", "corpus_fingerprint", "unit") if key in count.facets
+    }
     totals = count.tables.get("totals")
     tokens = dict(totals[["step", "tokens"]].values.tolist()) if exact and totals is not None else {}
     return Joined(rows, facets, tokens)

@@ -28,7 +28,9 @@ _PER_SCORE = {
 class CorrelateConfig(Config):
     lre: tuple[Result, ...] = option("LRE entries.", positional=True, parent="lre")
     counts: tuple[Result, ...] = option(
-        "A count entry. Each model takes its own run's count, or else the first.", parent="count", ordered=True
+        "A count entry. Each model takes its own run's count, or else the first.",
+        parent="count",
+        ordered=True,
     )
     seed: int = option("Seeds the resamples.", 0, least=0)
 
@@ -41,6 +43,7 @@ CORRELATE = Method(
     implementation="analysis.correlation:run_correlate",
     summary="Correlate LRE scores with counts, and find the threshold.",
     example="holdsup correlate ev-3fa9c2d17b --counts ev-81c0d4e6aa --attach THEORY-001",
+    headline=("r_pair", "r_within_hard", "r_partial_hard", "threshold_crossing", "threshold_size_slope"),
     metrics={
         "points": "Points used; a point is a relation at a checkpoint.",
         "points_left_out": "Points with a mean count of 0, or with no causality.",
@@ -70,15 +73,21 @@ class RegressConfig(Config):
     lre: tuple[Result, ...] = option("LRE entries of one model.", positional=True, parent="lre")
     counts: tuple[Result, ...] = option("The count entry of that model's data.", parent="count")
     step: int | None = option("The checkpoint to use. The last, by default.", None, least=0)
-    tokens: float | None = option("Tokens that the model had seen, where the count is not exact.", None, least=1)
-    test: tuple[Result, ...] = option("LRE entries of another model, to score the forests on.", (), parent="lre")
+    tokens: float | None = option(
+        "Tokens that the model had seen, where the count is not exact.", None, least=1
+    )
+    test: tuple[Result, ...] = option(
+        "LRE entries of another model, to score the forests on.", (), parent="lre"
+    )
     test_counts: tuple[Result, ...] = option("The count entry of the other model's data.", (), parent="count")
     test_tokens: float | None = option("Tokens that the other model had seen.", None, least=1)
     seed: int = option("Seeds the forests and the resamples.", 0, least=0)
 
     def validate(self) -> None:
         if len(self.counts) > 1 or len(self.test_counts) != bool(self.test):
-            raise HoldsupError("each model needs one count", "Give one --counts, and one --test-counts with --test.")
+            raise HoldsupError(
+                "each model needs one count", "Give one --counts, and one --test-counts with --test."
+            )
 
 
 REGRESS = Method(
@@ -89,15 +98,20 @@ REGRESS = Method(
     implementation="analysis.regression:run_regress",
     summary="Test how well LRE scores predict counts, on held-out relations.",
     example="holdsup regress ev-3fa9c2d17b --counts ev-81c0d4e6aa",
+    headline=("within_10x", "within_10x_lm", "mae", "mae_gain"),
     metrics=_PER_TARGET | {f"pair_{name}": f"{name} for the pair's count." for name in _PER_TARGET},
 )
 
 
 @dataclass(frozen=True)
 class PredictConfig(Config):
-    lre: tuple[Result, ...] = option("LRE entries of a model whose data is unknown.", positional=True, parent="lre")
+    lre: tuple[Result, ...] = option(
+        "LRE entries of a model whose data is unknown.", positional=True, parent="lre"
+    )
     regression: Result = option("The regression entry to predict from.", parent="regression")
-    tokens: float | None = option("Tokens that the model has seen. By default, as many as the regression's.", None, least=1)
+    tokens: float | None = option(
+        "Tokens that the model has seen. By default, as many as the regression's.", None, least=1
+    )
     seed: int = option("Seeds the forests.", 0, least=0)
 
 
@@ -109,6 +123,7 @@ PREDICT = Method(
     implementation="analysis.prediction:run_predict",
     summary="Estimate counts for a model whose training data is unknown.",
     example="holdsup predict ev-5be07a91c3 --regression ev-c47d20f8e5 --tokens 3e11",
+    headline=("median_count", "error_factor", "expected_within_10x"),
     metrics={
         "facts": "Facts with an estimate.",
         "median_count": "The median estimated object count.",

@@ -34,13 +34,18 @@ class Resampled:
         sums = self.weights @ (self.members @ values.reshape(len(values), -1))
         return sums.reshape(-1, *values.shape[1:])
 
-    def pearson(self, y: np.ndarray, x: np.ndarray, controls: tuple[np.ndarray, ...] = (), within: bool = False) -> np.ndarray:
+    def pearson(
+        self, y: np.ndarray, x: np.ndarray, controls: tuple[np.ndarray, ...] = (), within: bool = False
+    ) -> np.ndarray:
         """The correlation left after the controls and, with `within`, each checkpoint's mean."""
         values = np.column_stack([y, x, *controls])
         values = (values - values.mean(0)) / np.maximum(values.std(0), TINY**0.5)
         groups = np.eye(self.checkpoint.max() + 1)[self.checkpoint] if within else np.ones((len(values), 1))
         sizes, sums = self.total(groups), self.total(groups[:, :, None] * values[:, None])
-        gram = self.total(values[:, :, None] * values[:, None]) - (sums / np.maximum(sizes, 1)[..., None]).mT @ sums
+        gram = (
+            self.total(values[:, :, None] * values[:, None])
+            - (sums / np.maximum(sizes, 1)[..., None]).mT @ sums
+        )
         floor = TINY * sizes.sum(1)
         # Two distinct points always lie on a line, and each thing controlled for uses up one more.
         freedom = (self.weights > 0) @ self.members.sum(1) - (sizes > 0).sum(1)
@@ -62,7 +67,14 @@ class Resampled:
         xy, yy, xx = (np.einsum("bp,bp,bp->b", self.of_points, a, b) for a, b in pairs)
         return self._r(xy, yy, xx, TINY, True)
 
-    def _r(self, xy: np.ndarray, yy: np.ndarray, xx: np.ndarray, floor: np.ndarray | float, free: np.ndarray | bool) -> np.ndarray:
+    def _r(
+        self,
+        xy: np.ndarray,
+        yy: np.ndarray,
+        xx: np.ndarray,
+        floor: np.ndarray | float,
+        free: np.ndarray | bool,
+    ) -> np.ndarray:
         defined = free & (yy > floor) & (xx > floor) & ((self.weights > 0).sum(1) >= 3)
         return np.clip(xy / np.sqrt(np.where(defined, xx * yy, np.nan)), -1, 1)
 
@@ -92,7 +104,10 @@ class Resampled:
         tails = np.where(n > 0, excess.sum(1, keepdims=True) - excess_before, -np.inf)
         first = (tails >= tails.max(1, keepdims=True) - TINY).argmax(1)
         later, earlier = (place >= first[:, None]) & (n > 0), (place < first[:, None]) & (n > 0)
-        from_n, from_excess = n_before - n_before[every, first, None], excess_before - excess_before[every, first, None]
+        from_n, from_excess = (
+            n_before - n_before[every, first, None],
+            excess_before - excess_before[every, first, None],
+        )
         with np.errstate(invalid="ignore", divide="ignore"):
             above = np.where(later, (from_excess + excess) / (from_n + n), np.inf).min(1)
             below = np.where(earlier, from_excess / from_n, -np.inf).max(1)
@@ -104,5 +119,8 @@ class Resampled:
         """Whether three relations have a point at or above the cut, and one has a point below."""
         most = np.where(self.members > 0, ln_count, -np.inf).max(1)
         least = np.where(self.members > 0, ln_count, np.inf).min(1)
-        above, below = (self.weights * (most >= cut[:, None])).sum(1), (self.weights * (least < cut[:, None])).sum(1)
+        above, below = (
+            (self.weights * (most >= cut[:, None])).sum(1),
+            (self.weights * (least < cut[:, None])).sum(1),
+        )
         return (above >= MIN_ABOVE) & (below >= 1)

@@ -47,7 +47,9 @@ def corpus_files(config: CountConfig) -> tuple[str, list[Path]]:
     for pattern in config.corpus:
         folder = Path(pattern)
         if (folder / "state.json").is_file():  # a dataset saved by Hugging Face lists its shards
-            files += expand(folder / shard["filename"] for shard in read_json(folder / "state.json")["_data_files"])
+            files += expand(
+                folder / shard["filename"] for shard in read_json(folder / "state.json")["_data_files"]
+            )
         elif folder.is_dir() and TrainingRun.read(folder):
             files.append(folder / "batches.bin")
         else:
@@ -60,7 +62,9 @@ def corpus_files(config: CountConfig) -> tuple[str, list[Path]]:
         return config.format, files
     if _training_run(files):
         return "raw", files
-    kinds = {next((f for f in BY_ENDING if file.name.lower().endswith(ENDINGS[f])), None): file for file in files}
+    kinds = {
+        next((f for f in BY_ENDING if file.name.lower().endswith(ENDINGS[f])), None): file for file in files
+    }
     if None in kinds:
         remedy = f"Give --format: {', '.join(ENDINGS)}."
         raise HoldsupError("its ending does not say what format it is", remedy, kinds[None])
@@ -75,7 +79,12 @@ def corpus_inputs(config: CountConfig) -> list[Path]:
         return []
     kind, files = corpus_files(config)
     extra = [file.with_suffix(".idx") for file in files if kind == "megatron"]
-    extra += [file.with_name(file.name + e) for file in files if kind == "datatrove" for e in (".index", ".metadata")]
+    extra += [
+        file.with_name(file.name + e)
+        for file in files
+        if kind == "datatrove"
+        for e in (".index", ".metadata")
+    ]
     if _training_run(files):
         extra += [files[0].with_name(name) for name in ("run.json", "tokenizer.json")]
     return files + [file for file in extra if file.is_file()]
@@ -103,7 +112,12 @@ def _filled_in(config: CountConfig, kind: str, files: list[Path]) -> CountConfig
         return replace(config, **{key: getattr(config, key) or value for key, value in PYTHIA.items()})  # type: ignore[arg-type]
     if not (run := _training_run(files)):
         return config
-    known = {"dtype": run.dtype, "row_length": run.row_length, "rows_per_step": run.rows_per_step, "run": run.name}
+    known = {
+        "dtype": run.dtype,
+        "row_length": run.row_length,
+        "rows_per_step": run.rows_per_step,
+        "run": run.name,
+    }
     for key, value in known.items():
         if getattr(config, key) not in (None, value):
             raise HoldsupError(f"this training run has {key} {value}", "Leave that option out.", files[0])
@@ -120,16 +134,22 @@ def open_corpus(config: CountConfig) -> Corpus:
     from holdsup.engine.counts.vocabulary import Vocabulary
 
     kind, files = corpus_files(config)
+    files = [file.absolute() for file in files]  # a cluster's workers start elsewhere
+    config = replace(config, order=tuple(map(os.path.abspath, config.order)))
     config = _filled_in(config, kind, files)
     run = _training_run(files)
-    name = run.name if run else Path(os.path.commonpath([file.absolute() for file in files])).name
+    name = run.name if run else Path(os.path.commonpath(files)).name
     if config.order and kind not in ("olmo", "megatron"):
-        raise HoldsupError(f"--order does not apply to {kind} files", "Use it with --format olmo or megatron.")
+        raise HoldsupError(
+            f"--order does not apply to {kind} files", "Use it with --format olmo or megatron."
+        )
     if kind in TEXT_FORMATS or (kind in ("parquet", "arrow") and not config.tokenizer):
         for option in ("tokenizer", "dtype", "row_length", "eos", "steps", "rows_per_step", "run"):
             if getattr(config, option) not in (None, ()):
                 flag = "--" + option.replace("_", "-")
-                raise HoldsupError(f"{flag} does not apply to text, which is counted by document", "Leave it out.")
+                raise HoldsupError(
+                    f"{flag} does not apply to text, which is counted by document", "Leave it out."
+                )
         if config.unit == "sequence":
             raise HoldsupError("text has no training sequences", "Leave out --unit, or count token files.")
         field = config.field or "text"
@@ -142,7 +162,9 @@ def open_corpus(config: CountConfig) -> Corpus:
         return Corpus(config, name, "document", Vocabulary.of_text(), tasks)
 
     if not config.tokenizer:
-        raise HoldsupError("token ids mean nothing without their tokenizer", "Give --tokenizer NAME.", files[0])
+        raise HoldsupError(
+            "token ids mean nothing without their tokenizer", "Give --tokenizer NAME.", files[0]
+        )
     if config.steps and not config.rows_per_step:
         raise HoldsupError("--steps needs the size of a step", "Give --rows-per-step.")
     if config.run and not config.steps:
@@ -151,7 +173,9 @@ def open_corpus(config: CountConfig) -> Corpus:
     parts: list[Rows]
     if kind in ("parquet", "arrow"):
         if config.row_length or config.dtype:
-            raise HoldsupError(f"{kind} files give their own rows and type", "Leave out --row-length and --dtype.")
+            raise HoldsupError(
+                f"{kind} files give their own rows and type", "Leave out --row-length and --dtype."
+            )
         parts = [columns.Column(file, config.field or "input_ids", len(vocabulary)) for file in files]
     else:
         reader = megatron.megatron if kind == "megatron" else getattr(flat, "raw" if kind == "npy" else kind)
@@ -163,7 +187,13 @@ def open_corpus(config: CountConfig) -> Corpus:
     if config.eos is not None and unit == "document":
         _require_separator(parts[0], config.eos)
     separator = config.eos if unit == "document" and not whole else None
-    return Corpus(config, name, unit, vocabulary, rows.row_tasks(parts, config.steps, config.rows_per_step or 1, separator))
+    return Corpus(
+        config,
+        name,
+        unit,
+        vocabulary,
+        rows.row_tasks(parts, config.steps, config.rows_per_step or 1, separator),
+    )
 
 
 def _require_separator(rows: "Rows", separator: int) -> None:

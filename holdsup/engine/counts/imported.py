@@ -29,7 +29,13 @@ def _is_header(names: Sequence[str]) -> bool:
 def _whole(cell: str, what: str, path: Path, line: int) -> int:
     value = number(cell, path, line)
     # 1.234 is a thousand and more in much of the world; so is 1.000.
-    if value is None or not 0 <= value < 2**63 or value != int(value) or cell[-4:-3] == "." and cell[-3:].isdigit():
+    if (
+        value is None
+        or not 0 <= value < 2**63
+        or value != int(value)
+        or cell[-4:-3] == "."
+        and cell[-3:].isdigit()
+    ):
         raise HoldsupError(f"the {what} is '{cell}'", "Give a whole number with no separators.", path, line)
     return int(cell) if cell.isdecimal() else int(value)
 
@@ -46,7 +52,9 @@ def _read(path: Path, counts: Counts) -> None:
         for sides, column in given.items():
             key = tuple(clean_term(row.get(side, "")) for side in sides)
             if not all(key):
-                raise HoldsupError("this row has no term, and no subject and object", "Fill them in.", path, line)
+                raise HoldsupError(
+                    "this row has no term, and no subject and object", "Fill them in.", path, line
+                )
             value = _whole(row.get(column, ""), column, path, line)
             if counts.setdefault((step, key), value) != value:
                 raise HoldsupError(f"{' / '.join(key)} has two different counts", "Keep one.", path, line)
@@ -64,9 +72,13 @@ def import_counts(config: CountConfig) -> "Result":
         _read(path, counts)
     steps = sorted({step for step, _ in counts if step is not None})
     if steps and any(step is None for step, _ in counts):
-        raise HoldsupError("some rows have a step and some have none", "Give every row one, or none.", paths[0])
+        raise HoldsupError(
+            "some rows have a step and some have none", "Give every row one, or none.", paths[0]
+        )
     if config.run and not steps:
-        raise HoldsupError("a count is joined to its run step by step", "Add a step column, or leave out --run.")
+        raise HoldsupError(
+            "a count is joined to its run step by step", "Add a step column, or leave out --run."
+        )
 
     def gather(keys: Sequence[tuple[str, ...]], remedy: str) -> np.ndarray:
         try:
@@ -77,8 +89,12 @@ def import_counts(config: CountConfig) -> "Result":
             raise HoldsupError(cause, remedy, paths[0]) from None
 
     pairs = gather(wanted.pairs, "Add a row for every fact, with 0 where there are none.")
-    mentions = gather([(t,) for t in wanted.terms], "Add subject_count and object_count columns, or a table of terms.")
+    mentions = gather(
+        [(t,) for t in wanted.terms], "Add subject_count and object_count columns, or a table of terms."
+    )
     result = count_result(wanted, steps, mentions, None, pairs)
     result.facets = {"origin": "imported", "corpus": paths[0].name, "unit": config.unit or "document"}
-    result.facets |= {"case": "ignored" if config.ignore_case else "kept"} | ({"run": config.run} if config.run else {})
+    result.facets |= {"case": "ignored" if config.ignore_case else "kept"} | (
+        {"run": config.run} if config.run else {}
+    )
     return result

@@ -114,22 +114,35 @@ def scan(
                     at, stop = offsets[token] + offset, offsets[token + np.uint64(1)]
                     if offset or i > begin:
                         byte = data[at - 1] if offset else data[offsets[ids[i - 1] + 1] - 1]
-                        if word[byte] if byte < 128 else _wide_word_before(ids, i, at, begin, data, offsets, word):
+                        if (
+                            word[byte]
+                            if byte < 128
+                            else _wide_word_before(ids, i, at, begin, data, offsets, word)
+                        ):
                             continue
                     node, at, j = (ROOT, at, i) if node < 0 else (node, stop, i)
                     while True:
                         if at == stop:
                             j += 1
                             if j < end:
-                                at, stop = offsets[np.uint64(ids[j])], offsets[np.uint64(ids[j]) + np.uint64(1)]
+                                at, stop = (
+                                    offsets[np.uint64(ids[j])],
+                                    offsets[np.uint64(ids[j]) + np.uint64(1)],
+                                )
                         byte = data[np.uint64(at)] if j < end else np.uint8(0xFF)
                         if table[np.uint64(node + END), 0] == node and not (
-                            word[byte] if byte < 128 else j < end and _wide_word_at(ids, j, at, end, data, offsets, word)
+                            word[byte]
+                            if byte < 128
+                            else j < end and _wide_word_at(ids, j, at, end, data, offsets, word)
                         ):
                             term = np.uint64(table[np.uint64(node + END), 1])
                             if state[term, LAST_UNIT] != unit:
                                 if shown < len(found) and state[term, MENTIONS] == 0:
-                                    found[shown, 0], found[shown, 1], found[shown, 2] = term, unit, i * PLACE + offset
+                                    found[shown, 0], found[shown, 1], found[shown, 2] = (
+                                        term,
+                                        unit,
+                                        i * PLACE + offset,
+                                    )
                                     shown += 1
                                 state[term, LAST_UNIT] = unit
                                 state[term, UNITS] += 1

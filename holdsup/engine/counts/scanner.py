@@ -43,11 +43,17 @@ class Tally(NamedTuple):
 
 class Scanner:
     def __init__(
-        self, terms: Sequence[str], pairs: Sequence[tuple[str, str]], vocabulary: Vocabulary, ignore_case: bool = False
+        self,
+        terms: Sequence[str],
+        pairs: Sequence[tuple[str, str]],
+        vocabulary: Vocabulary,
+        ignore_case: bool = False,
     ) -> None:
         self.vocabulary = vocabulary
         folded: dict[str, int] = {}
-        number = {t: folded.setdefault("".join(map(fold, t)) if ignore_case else t, len(folded)) for t in terms}
+        number = {
+            t: folded.setdefault("".join(map(fold, t)) if ignore_case else t, len(folded)) for t in terms
+        }
         self.distinct = list(folded)
         self._terms = np.array([number[term] for term in terms])
         numbered = np.array([(number[s], number[o]) for s, o in pairs], np.int32).reshape(-1, 2)
@@ -69,7 +75,9 @@ class Scanner:
         for units in batches:
             self._scan(units, state, pairs, nowhere)
             totals += len(units.begins), units.size
-        return Tally(state[self._terms, kernel.MENTIONS], state[self._terms, kernel.UNITS], pairs[self._pairs], totals)
+        return Tally(
+            state[self._terms, kernel.MENTIONS], state[self._terms, kernel.UNITS], pairs[self._pairs], totals
+        )
 
     def samples(self, units: Units, most: int) -> Iterator[tuple[str, bytes, bytes]]:
         """The first mention of up to `most` terms: the term, what comes before it, and the text from it on."""

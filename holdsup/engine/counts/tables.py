@@ -26,6 +26,10 @@ def count_result(
         "terms": by_step(pd.DataFrame({"term": wanted.terms}), mentions=mentions, units=units),
         "pairs": by_step(wanted.facts, units=pairs),
     }
-    totals = {"terms": len(wanted.terms), "terms_found": (mentions[-1] > 0).sum(), "mentions": mentions[-1].sum()}
+    totals = {
+        "terms": len(wanted.terms),
+        "terms_found": (mentions[-1] > 0).sum(),
+        "mentions": mentions[-1].sum(),
+    }
     totals |= {"pairs": len(wanted.facts), "pairs_found": (pairs[-1] > 0).sum()}
     return Result({name: Metric.of(n) for name, n in totals.items()}, {}, tables, notes=list(wanted.notes))

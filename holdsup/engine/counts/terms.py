@@ -40,7 +40,9 @@ def read_wanted(config: CountConfig) -> Wanted:
     for path in terms_inputs(config):
         for line, text in enumerate(read_text(path).split("\n"), 1):
             if len(text) > MAX_TERM_LENGTH:
-                raise HoldsupError(f"this term is over {MAX_TERM_LENGTH} characters", "Give one a line.", path, line)
+                raise HoldsupError(
+                    f"this term is over {MAX_TERM_LENGTH} characters", "Give one a line.", path, line
+                )
             terms[clean_term(text)] = None
     terms.pop("", None)
     if not terms:

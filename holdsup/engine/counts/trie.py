@@ -66,7 +66,9 @@ def build_trie(terms: Sequence[str], ignore_case: bool) -> tuple[np.ndarray, np.
 
 
 @njit(cache=True)
-def _link(letters: np.ndarray, ends: np.ndarray, numbers: np.ndarray, spelt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _link(
+    letters: np.ndarray, ends: np.ndarray, numbers: np.ndarray, spelt: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each node's edges as a linked list of (label, target, next edge). A letter's cases lead to one node."""
     size = len(ends) + 1 + (spelt >= 0).sum(2).sum(1)[letters].sum()
     heads, edges = np.full(size, -1, np.int32), np.empty((size, 3), np.int32)

@@ -45,13 +45,17 @@ def read(model: Model, prompts: Sequence[Prompt]) -> Iterator[Tails]:
     longest = max(len(prompt.ids) for prompt in prompts) - n
     size = model.batch_size(longest * model.width * (ACTIVATIONS + 3 * len(model.blocks)))
     for length in sorted({len(prompt.tail) for prompt in prompts}):
-        alike = sorted((i for i, p in enumerate(prompts) if len(p.tail) == length), key=lambda i: prompts[i].subject)
+        alike = sorted(
+            (i for i, p in enumerate(prompts) if len(p.tail) == length), key=lambda i: prompts[i].subject
+        )
         for start in range(0, len(alike), size):
             yield _read_batch(model, prompts, alike[start : start + size], n, shared)
 
 
 @torch.no_grad()
-def _read_batch(model: Model, prompts: Sequence[Prompt], rows: list[int], n: int, shared: list[Segment]) -> Tails:
+def _read_batch(
+    model: Model, prompts: Sequence[Prompt], rows: list[int], n: int, shared: list[Segment]
+) -> Tails:
     device, batch = model.device, [prompts[row] for row in rows]
     width = max(len(prompt.ids) for prompt in batch)
     # Padding goes on the right, where no real token attends to it.
@@ -61,7 +65,9 @@ def _read_batch(model: Model, prompts: Sequence[Prompt], rows: list[int], n: int
     positions = subjects[:, None] + torch.arange(len(batch[0].tail), device=device)
     every = torch.arange(len(batch), device=device)
     states = model.finite(torch.stack([state[every[:, None], positions - n] for state in done.states]))
-    return Tails(rows, ids.gather(1, positions - n), positions, states, shared, done.segment.select(every, subjects))
+    return Tails(
+        rows, ids.gather(1, positions - n), positions, states, shared, done.segment.select(every, subjects)
+    )
 
 
 def states(model: Model, prompts: Sequence[Prompt], layers: Sequence[int] = ()) -> tuple[Tensor, Tensor]:
@@ -82,7 +88,9 @@ def edited(model: Model, tails: Tails, layer: int, deltas: Tensor) -> Tensor:
     tokens = tails.ids.shape[1]
     size = max(1, model.batch_size(tokens * width * ACTIVATIONS) // edits)
     outputs = []
-    for rows in torch.arange(count, device=model.device).split(-(-count // -(-count // size))):  # even batches
+    for rows in torch.arange(count, device=model.device).split(
+        -(-count // -(-count // size))
+    ):  # even batches
         hidden = tails.states[layer + 1, rows, None].repeat(1, edits, 1, 1)
         hidden[:, :, 0] += deltas[rows]
         ids, positions = (each[rows].repeat_interleave(edits, 0) for each in (tails.ids, tails.positions))

@@ -26,22 +26,40 @@ SCORES = {
 
 @dataclass(frozen=True)
 class LreConfig(Config):
-    model: str = option("A hub name, a model folder, or a training entry.", reads="checkpoints:model_inputs", output=".", hub=True, ordered=True)
-    relations: tuple[str, ...] = option(
-        "A file, folder or glob of relations, or a training entry.", reads="relations:relation_inputs", output="relations"
+    model: str = option(
+        "A hub name, a model folder, or a training entry.",
+        reads="checkpoints:model_inputs",
+        output=".",
+        hub=True,
+        ordered=True,
     )
-    revision: tuple[str, ...] = option("A checkpoint, such as step1000. A training run gives all of its own.", ())
+    relations: tuple[str, ...] = option(
+        "A file, folder or glob of relations, or a training entry.",
+        reads="relations:relation_inputs",
+        output="relations",
+    )
+    revision: tuple[str, ...] = option(
+        "A checkpoint, such as step1000. A training run gives all of its own.", ()
+    )
     layer: tuple[str, ...] = option("A layer to sweep: emb, or a block from 0. All, by default.", ())
     rank: tuple[int, ...] = option("A rank to sweep. Powers of two and the width, by default.", (), least=0)
     examples: int = option("Facts that each map is fitted on.", 8, least=1, most=256)
     shots: int = option("Demonstrations in each prompt.", 5, least=0)
-    max_facts: int | None = option("Score a seeded sample of at most this many facts a relation.", None, least=4)
+    max_facts: int | None = option(
+        "Score a seeded sample of at most this many facts a relation.", None, least=4
+    )
     trials: int = option("Times that the fit examples are drawn.", 1, least=1, most=100)
     protocol: str = option("Whose prompts and matching to use.", "merullo", choices=("merullo", "hernandez"))
     seed: int = option("Seeds the examples, halves and targets.", 0, least=0)
-    save_maps: bool = option("Keep each relation's tuned map, at the last checkpoint, as safetensors.", False, incidental=True, keeps_outputs=True)
+    save_maps: bool = option(
+        "Keep each relation's tuned map, at the last checkpoint, as safetensors.",
+        False,
+        incidental=True,
+        keeps_outputs=True,
+    )
     dtype: str = option("The model's number format.", "float32", choices=("float32", "bfloat16", "float16"))
     device: str = option("cpu, cuda or cuda:N. auto takes CUDA where there is one.", "auto", incidental=True)
+    cluster: str | None = option("The address of a Dask scheduler to sweep on.", None, incidental=True)
 
     def validate(self) -> None:
         if self.shots > self.examples and self.protocol == "merullo":
@@ -57,5 +75,11 @@ LRE = Method(
     implementation="lre.run:run_lre",
     summary="Fit and score linear relational embeddings of a language model.",
     example="holdsup lre --model EleutherAI/pythia-160m --relations relations/ --attach THEORY-001",
-    metrics={"parameters": "Parameters of the model.", "relations": "Relations scored.", "facts": "Facts scored.", **SCORES},
+    headline=("hard_causality", "faithfulness", "accuracy", "swap_causality"),
+    metrics={
+        "parameters": "Parameters of the model.",
+        "relations": "Relations scored.",
+        "facts": "Facts scored.",
+        **SCORES,
+    },
 )

@@ -44,7 +44,9 @@ def invent_relations(config: TrainingConfig, rng: np.random.Generator) -> list[R
     for number in range(len(config.exposures)):
         phrase = PHRASES[number] if number < len(PHRASES) else f"{next(words)} with"
         side = math.ceil(config.subjects ** (1 / config.subject_tokens))
-        subjects = [" ".join(parts) for parts in product(*(names(side) for _ in range(config.subject_tokens)))]
+        subjects = [
+            " ".join(parts) for parts in product(*(names(side) for _ in range(config.subject_tokens)))
+        ]
         objects = names(config.objects)
         drawn = rng.permutation(config.subjects) % config.objects
         facts = [Fact(subject, objects[i]) for subject, i in zip(subjects, drawn, strict=False)]
@@ -52,14 +54,18 @@ def invent_relations(config: TrainingConfig, rng: np.random.Generator) -> list[R
     return relations
 
 
-def relations_and_exposures(config: TrainingConfig, rng: np.random.Generator) -> tuple[list[Relation], list[int]]:
+def relations_and_exposures(
+    config: TrainingConfig, rng: np.random.Generator
+) -> tuple[list[Relation], list[int]]:
     relations = load_relations(*config.relations) or invent_relations(config, rng)
     exposures = list(config.exposures) * (len(relations) if len(config.exposures) == 1 else 1)
     if len(exposures) != len(relations):
         cause = f"there are {len(relations)} relations and {len(exposures)} exposures"
         raise HoldsupError(cause, "Give --exposures one number for each relation, or one for all.")
     if sum(len(relation.facts) * n for relation, n in zip(relations, exposures, strict=True)) > MAX_SENTENCES:
-        raise HoldsupError(f"the corpus would be over the limit of {MAX_SENTENCES:,} sentences", "Lower --exposures.")
+        raise HoldsupError(
+            f"the corpus would be over the limit of {MAX_SENTENCES:,} sentences", "Lower --exposures."
+        )
     return relations, exposures
 
 
@@ -111,6 +117,10 @@ def write_corpus(config: TrainingConfig) -> Corpus:
     sentences = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
     owner = np.repeat(np.arange(len(relations)), [len(relation.facts) for relation in relations])
     order = rng.permutation(np.repeat(np.arange(len(texts)), np.array(exposures)[owner]))
-    groups = [order[owner[order] == r] for r in range(len(relations))] if config.layout == "blocked" else [order]
-    rows = rng.permutation(np.concatenate([pack(sentences, group, config.row_length) for group in groups if len(group)]))
+    groups = (
+        [order[owner[order] == r] for r in range(len(relations))] if config.layout == "blocked" else [order]
+    )
+    rows = rng.permutation(
+        np.concatenate([pack(sentences, group, config.row_length) for group in groups if len(group)])
+    )
     return Corpus(relations, exposures, tokenizer, in_steps(rows, config.rows_per_step))

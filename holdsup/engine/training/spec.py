@@ -18,7 +18,10 @@ class TrainingConfig(Config):
         ordered=True,
     )
     relations: tuple[str, ...] = option(
-        "A file, folder or glob of relations. Without one, relations are invented.", (), reads="relations:relation_inputs", ordered=True
+        "A file, folder or glob of relations. Without one, relations are invented.",
+        (),
+        reads="relations:relation_inputs",
+        ordered=True,
     )
     subjects: int = option("Subjects of each invented relation.", 48, least=12, most=4096)
     objects: int = option("Objects of each invented relation.", 8, least=2, most=1024)
@@ -41,7 +44,9 @@ class TrainingConfig(Config):
 
 @dataclass(frozen=True)
 class PretrainConfig(TrainingConfig):
-    checkpoints: int = option("Checkpoints to save: the last step, half of it, a quarter, and so on.", 4, least=1, most=30)
+    checkpoints: int = option(
+        "Checkpoints to save: the last step, half of it, a quarter, and so on.", 4, least=1, most=30
+    )
 
 
 PRETRAIN = Method(
@@ -52,6 +57,7 @@ PRETRAIN = Method(
     implementation="training.pretrain:run_pretrain",
     summary="Train a small model on a corpus in which each relation has a chosen exposure.",
     example="holdsup pretrain --exposures 10,30,100,300,1000 --seed 1",
+    headline=("parameters", "tokens", "loss"),
     metrics={
         "steps": "Training steps.",
         "tokens": "Tokens in the batches, padding included.",

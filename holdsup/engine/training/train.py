@@ -39,7 +39,9 @@ def new_model(config: TrainingConfig, vocabulary: int) -> Any:
 
 def learning_rate(peak: float, step: int, steps: int) -> float:
     """A linear warm-up, then a cosine down to a tenth."""
-    return peak * min(1, (step + 1) / max(1, WARM_UP * steps)) * (0.55 + 0.45 * math.cos(math.pi * step / steps))
+    return (
+        peak * min(1, (step + 1) / max(1, WARM_UP * steps)) * (0.55 + 0.45 * math.cos(math.pi * step / steps))
+    )
 
 
 def train(
@@ -50,7 +52,10 @@ def train(
     model.to(device).train()
     batches = torch.from_numpy(rows.astype(np.int32)).to(device).unflatten(0, (-1, config.rows_per_step))
     groups = [
-        {"params": [p for p in model.parameters() if (p.dim() > 1) == decays], "weight_decay": WEIGHT_DECAY * decays}
+        {
+            "params": [p for p in model.parameters() if (p.dim() > 1) == decays],
+            "weight_decay": WEIGHT_DECAY * decays,
+        }
         for decays in (True, False)
     ]
     optimizer = torch.optim.AdamW(groups, betas=BETAS, fused=True)
@@ -78,7 +83,12 @@ def train(
         advance(1)
         yield step + 1, losses[: step + 1]
         if time.monotonic() - saved > SAVE_SECONDS:
-            now = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "losses": losses, "done": step + 1}
+            now = {
+                "model": model.state_dict(),
+                "optimizer": optimizer.state_dict(),
+                "losses": losses,
+                "done": step + 1,
+            }
             torch.save(now, buffer := io.BytesIO())
             write_atomically(state, buffer.getvalue())
             saved = time.monotonic()

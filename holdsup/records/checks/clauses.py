@@ -29,7 +29,9 @@ KINDS = ("lre", "count", "probe", "additivity", *COMMAND_KINDS.values())
 def read_checks(header: "Document") -> dict[str, Clause]:
     given = header.data["checks"]
     if not isinstance(given, dict) or not given:
-        raise header.error(("checks",), "checks holds neither met_if nor refuted_if", "Put the clauses under `met_if:`.")
+        raise header.error(
+            ("checks",), "checks holds neither met_if nor refuted_if", "Put the clauses under `met_if:`."
+        )
     for key in given:
         if key not in PARTS:
             raise header.error(("checks", key), f"checks has no key '{key}'", one_of(key, PARTS))
@@ -51,14 +53,22 @@ def _clause(header: "Document", given: Any, where: "Where") -> Clause:
         if key not in known:
             raise header.error((*where, key), f"this clause has no key '{key}'", one_of(key, known))
     if len(heads) != 1:
-        cause = f"{' and '.join(heads)} are in one clause" if heads else "this clause does not say what it is about"
+        cause = (
+            f"{' and '.join(heads)} are in one clause"
+            if heads
+            else "this clause does not say what it is about"
+        )
         raise header.error(where, cause, "Give each its own `- ` line. " * bool(heads) + forms)
     (head,) = heads
     if head in ("all", "any"):
         return _group(header, head, given[head], (*where, head))
     for key, value in given.items():
         if not isinstance(value, str) or not value.strip():
-            raise header.error((*where, key), f"'{key}' needs one value", "Give it text, in quotes if it starts with a symbol.")
+            raise header.error(
+                (*where, key),
+                f"'{key}' needs one value",
+                "Give it text, in quotes if it starts with a symbol.",
+            )
     clause: Clause = {key: given[key].strip() for key in known if key in given} | {"line": header.line(where)}
     if head == "item" and "status" not in clause:
         raise header.error(where, "this clause does not say what status the item needs", "Add `status:`.")
@@ -71,20 +81,35 @@ def _clause(header: "Document", given: Any, where: "Where") -> Clause:
 
 def _group(header: "Document", head: str, given: Any, where: "Where") -> Clause:
     if not given:
-        raise header.error(where, f"an empty '{head}' would settle nothing", "Put at least one clause under it.")
+        raise header.error(
+            where, f"an empty '{head}' would settle nothing", "Put at least one clause under it."
+        )
     listed = isinstance(given, list)
-    return {head: [_clause(header, each, (*where, i) if listed else where) for i, each in enumerate(given if listed else [given])]}
+    return {
+        head: [
+            _clause(header, each, (*where, i) if listed else where)
+            for i, each in enumerate(given if listed else [given])
+        ]
+    }
 
 
 def _evidence(header: "Document", clause: Clause, where: "Where") -> None:
     kind = clause["evidence"] = clause["evidence"].lower()
     if kind in COMMAND_KINDS:
-        raise header.error((*where, "evidence"), f"'{kind}' is a command, not a kind", f"Did you mean '{COMMAND_KINDS[kind]}'?")
+        raise header.error(
+            (*where, "evidence"),
+            f"'{kind}' is a command, not a kind",
+            f"Did you mean '{COMMAND_KINDS[kind]}'?",
+        )
     if not NAME.fullmatch(kind) or kind.startswith("ev-"):
-        raise header.error((*where, "evidence"), f"'{kind}' is not a kind of evidence", "Name a kind, such as correlation.")
+        raise header.error(
+            (*where, "evidence"), f"'{kind}' is not a kind of evidence", "Name a kind, such as correlation."
+        )
     least = clause.get("at_least", "1")
     if not (least.isascii() and least.isdigit() and len(least) < 7 and int(least) > 0):
-        raise header.error((*where, "at_least"), f"at_least cannot be '{least}'", "Give a whole number from 1.")
+        raise header.error(
+            (*where, "at_least"), f"at_least cannot be '{least}'", "Give a whole number from 1."
+        )
     clause["at_least"] = int(least)
     if not clause.get("distinct", "name").isidentifier():
         raise header.error((*where, "distinct"), "distinct takes one facet", "Name it, such as model.")
@@ -100,7 +125,11 @@ def leaves(clause: dict[str, Any], head: str) -> Iterator[Clause]:
     """The clauses of one form within some checks, or within a clause."""
     if head in clause:
         yield clause
-    for inner in [*clause.get("all", ()), *clause.get("any", ()), *(clause[part] for part in PARTS if part in clause)]:
+    for inner in [
+        *clause.get("all", ()),
+        *clause.get("any", ()),
+        *(clause[part] for part in PARTS if part in clause),
+    ]:
         yield from leaves(inner, head)
 
 

@@ -26,7 +26,13 @@ def wording(state: State, item: Item) -> str:
 def in_view(state: State, item: Item) -> list[str]:
     """The entries that a reviewer has before them."""
     attached = state.ledger.attached_to(item.code)
-    return sorted({each.evidence for each in attached if not each.detached and not state.ledger.retraction(each.evidence)})
+    return sorted(
+        {
+            each.evidence
+            for each in attached
+            if not each.detached and not state.ledger.retraction(each.evidence)
+        }
+    )
 
 
 def unsound(state: State, item: Item) -> list[str]:
@@ -61,15 +67,23 @@ def sign(state: State, item: Item, stance: str, reason: str, clause: str | None,
     if stance == "withdrawn":
         names = [act["clause"] for act in own if act["stance"] != "withdrawn"]
         if not names:
-            raise HoldsupError(f"{by} has no review of {item.code} to withdraw", "Only its author can: give --by NAME.")
+            raise HoldsupError(
+                f"{by} has no review of {item.code} to withdraw", "Only its author can: give --by NAME."
+            )
     else:
         names = _signable(state, item, stance)
     names = list({name.casefold(): name for name in names}.values())
     if clause is None and len(names) > 1:
-        raise HoldsupError(f"{item.code} has several things to review", f"Give --clause: {', '.join(map(repr, names))}.")
-    chosen = [name for name in names if clause is None or name.casefold() == " ".join(clause.split()).casefold()]
+        raise HoldsupError(
+            f"{item.code} has several things to review", f"Give --clause: {', '.join(map(repr, names))}."
+        )
+    chosen = [
+        name for name in names if clause is None or name.casefold() == " ".join(clause.split()).casefold()
+    ]
     if not chosen:
-        raise HoldsupError(f"{item.code} has no review clause '{clause}'", one_of(clause or "", map(repr, names)))
+        raise HoldsupError(
+            f"{item.code} has no review clause '{clause}'", one_of(clause or "", map(repr, names))
+        )
     return state.log(
         "review",
         [act for act in own if act["clause"].casefold() == chosen[0].casefold()],
@@ -90,8 +104,12 @@ def _signable(state: State, item: Item, stance: str) -> list[str]:
     if not checks and not condition(state, item):
         raise HoldsupError(f"{item.code} has no condition to review", "Give it a promote_when.")
     for name in unsound(state, item) if stance == "for" else ():
-        raise HoldsupError(f"{name} is {state.label(name)}, so a review of it could not hold", state.remedy(name))
+        raise HoldsupError(
+            f"{name} is {state.label(name)}, so a review of it could not hold", state.remedy(name)
+        )
     names = [WHOLE] * ("met_if" not in checks) + [clause["review"] for clause in leaves(checks, "review")]
     if not names and stance == "for":
-        raise HoldsupError(f"the checks of {item.code} ask for no review", "Add a `review:` clause, or review --against.")
+        raise HoldsupError(
+            f"the checks of {item.code} ask for no review", "Add a `review:` clause, or review --against."
+        )
     return names or [WHOLE]

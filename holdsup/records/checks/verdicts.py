@@ -35,7 +35,10 @@ class Outcome:
     clauses: list["Outcome"] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"entries": [e._asdict() for e in self.entries], "clauses": [c.to_json() for c in self.clauses]}
+        return vars(self) | {
+            "entries": [e._asdict() for e in self.entries],
+            "clauses": [c.to_json() for c in self.clauses],
+        }
 
     def wanting(self) -> Iterator[str]:
         """What keeps it unknown."""
@@ -102,9 +105,16 @@ class Judge:
 
     def board(self) -> Board:
         state = self.state
-        promoted = {state.resolve(code) for (code,) in state.graph.rows("SELECT target FROM acts WHERE act = 'promote'")}
+        promoted = {
+            state.resolve(code)
+            for (code,) in state.graph.rows("SELECT target FROM acts WHERE act = 'promote'")
+        }
         items = queries.items_where(state.graph, "promote_when NOT NULL OR checks NOT NULL")
-        items += [item for code in sorted(promoted - {i.code for i in items}) if (item := queries.find_item(state.graph, code)) and item.in_force]
+        items += [
+            item
+            for code in sorted(promoted - {i.code for i in items})
+            if (item := queries.find_item(state.graph, code)) and item.in_force
+        ]
         return Board([self.report(item) for item in items], self.problems)
 
     def report(self, item: Item) -> Report:
@@ -116,13 +126,23 @@ class Judge:
         if item.path in self._faults and not checks:
             met = Outcome("met_if", "all", "a condition that can be read", None)
         elif not checks and not prose:
-            met = Outcome("met_if", "all", "a condition", None, missing=["It has no promote_when and no checks. Write one."])
+            met = Outcome(
+                "met_if",
+                "all",
+                "a condition",
+                None,
+                missing=["It has no promote_when and no checks. Write one."],
+            )
         else:
             met = hearing.outcome(checks.get("met_if", {"review": reviews.WHOLE}), "met_if")
         outcomes = [met]
         # Rewording or removing a clause does not silence someone who signed against it.
-        asked = {c["review"].casefold() for c in leaves(checks, "review")} | ({reviews.WHOLE} if met.asked == _WHOLE else set())
-        for name in sorted({r["clause"] for r in signed if r["stance"] == "against" and r["clause"].casefold() not in asked}):
+        asked = {c["review"].casefold() for c in leaves(checks, "review")} | (
+            {reviews.WHOLE} if met.asked == _WHOLE else set()
+        )
+        for name in sorted(
+            {r["clause"] for r in signed if r["stance"] == "against" and r["clause"].casefold() not in asked}
+        ):
             outcomes.append(hearing.outcome({"review": name}, "met_if"))
         meets = all_of(outcome.value for outcome in outcomes)
         if "refuted_if" in checks:
@@ -133,21 +153,45 @@ class Judge:
             verdict = "refuted" if refutes else "unmet"
         else:
             verdict = "met" if meets and refutes is False and not faults else "waiting"
-        missing = [*faults, *(text for outcome in outcomes for text in outcome.wanting())] if verdict == "waiting" else faults
+        missing = (
+            [*faults, *(text for outcome in outcomes for text in outcome.wanting())]
+            if verdict == "waiting"
+            else faults
+        )
         promoted = bool(item.in_force and state.ledger.on(item.code, "promote"))
         in_force = item.in_force and (item.scheme == "THEORY" or item.status == "Active")
         alarming = bool((in_force and verdict in ("unmet", "refuted")) or (promoted and verdict != "met"))
         notes = list(dict.fromkeys(self._notes(checks, hearing))) if checks else []
-        return Report(item.code, item.title, item.status, verdict, prose, outcomes, list(dict.fromkeys(missing)), notes, signed, promoted, alarming)
+        return Report(
+            item.code,
+            item.title,
+            item.status,
+            verdict,
+            prose,
+            outcomes,
+            list(dict.fromkeys(missing)),
+            notes,
+            signed,
+            promoted,
+            alarming,
+        )
 
     def _notes(self, checks: dict[str, Any], hearing: "_Hearing") -> Iterator[str]:
         state = self.state
-        counting = [each for each in hearing.attached if not each.detached and not state.ledger.retraction(each.evidence)]
+        counting = [
+            each
+            for each in hearing.attached
+            if not each.detached and not state.ledger.retraction(each.evidence)
+        ]
         now = checks_hash(checks) if counting else ""
         if earlier := [each.evidence for each in counting if each.act["checks"] != now]:
             yield f"The checks were written or edited after {_some(earlier)} had been attached."
         for each in counting:
-            if (entry := state.entries.get(each.evidence)) and entry.inputs and not state.ledger.successors(entry.id):
+            if (
+                (entry := state.entries.get(each.evidence))
+                and entry.inputs
+                and not state.ledger.successors(entry.id)
+            ):
                 yield from (f"{entry.id}: {drift}." for drift in state.watcher.drift(entry.inputs))
         for part, clause in checks.items():
             for leaf in leaves(clause, "evidence"):
@@ -159,7 +203,9 @@ class Judge:
             return []
         if (asked := (clause["evidence"], clause["expect"], refuting)) not in self._strays:
             test = Test(clause)
-            self._strays[asked] = sorted(e.id for e in self._unattached[asked[0]] if test.passes(e)[0] is refuting)
+            self._strays[asked] = sorted(
+                e.id for e in self._unattached[asked[0]] if test.passes(e)[0] is refuting
+            )
         return self._strays[asked]
 
 
@@ -167,7 +213,9 @@ _WHOLE = "a person's review of the condition"
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:MOST_STRAYS]) + f" and {len(names) - MOST_STRAYS} more" * (len(names) > MOST_STRAYS)
+    return ", ".join(names[:MOST_STRAYS]) + f" and {len(names) - MOST_STRAYS} more" * (
+        len(names) > MOST_STRAYS
+    )
 
 
 class _Hearing:
@@ -183,7 +231,9 @@ class _Hearing:
                 inner = [self.outcome(each, part) for each in clause[head]]
                 return Outcome(part, head, f"{head} of", combine(each.value for each in inner), clauses=inner)
         if "evidence" in clause:
-            value, seen, missing = weigh(self.state, clause, self.attached, self.item.code, part == "refuted_if")
+            value, seen, missing = weigh(
+                self.state, clause, self.attached, self.item.code, part == "refuted_if"
+            )
             return Outcome(part, "evidence", _asked(clause), value, seen, missing=missing)
         return self._item(clause, part) if "item" in clause else self._review(clause["review"], part)
 
@@ -193,32 +243,51 @@ class _Hearing:
         other = queries.find_item(self.state.graph, code)
         if other is None:
             outcome.missing.append(f"This record has no item {code}. Mend the check, or write the item.")
-        elif not other.readable or any(p["kind"] == "duplicate" and p["path"] == other.path for p in self.judge.problems):
-            outcome.missing.append(f"{other.code} cannot be read, or two files have its code. See `holdsup lint`.")
+        elif not other.readable or any(
+            p["kind"] == "duplicate" and p["path"] == other.path for p in self.judge.problems
+        ):
+            outcome.missing.append(
+                f"{other.code} cannot be read, or two files have its code. See `holdsup lint`."
+            )
         else:
             outcome.value = other.status.casefold() == wanted.casefold()
-            outcome.saw.append(f"{other.code} is {other.status or 'without a status'}")
+            outcome.saw.append(f"its status is {other.status or 'not given'}")
             known = self.state.config.schemes[other.scheme].statuses
-            if not outcome.value and wanted.casefold() not in map(str.casefold, known) and (hint := suggestion(wanted, known)):
-                outcome.value, outcome.missing = None, [f"'{wanted}' is not a status of {other.scheme}. {hint}"]
+            if (
+                not outcome.value
+                and wanted.casefold() not in map(str.casefold, known)
+                and (hint := suggestion(wanted, known))
+            ):
+                outcome.value, outcome.missing = (
+                    None,
+                    [f"'{wanted}' is not a status of {other.scheme}. {hint}"],
+                )
         return outcome
 
     def _review(self, name: str, part: str) -> Outcome:
         mine = [review for review in self.signed if review["clause"].casefold() == name.casefold()]
         saw = [
-            f"{r['by']} signed {r['stance']} on {r['at'][:10]}: {r['reason']}" + f" (lapsed: {r['lapsed']})" * bool(r["lapsed"])
+            f"{r['by']} signed {r['stance']} on {r['at'][:10]}: {r['reason']}"
+            + f" (lapsed: {r['lapsed']})" * bool(r["lapsed"])
             for r in mine
         ]
         command = f"holdsup review {self.item.code}" + f" --clause {shlex.quote(name)}" * bool(name)
         outcome = Outcome(part, "review", f"review: {name}" if name else _WHOLE, None, saw=saw)
-        against, holding = (any(r["stance"] == s and not r["lapsed"] for r in mine) for s in ("against", "for"))
+        against, holding = (
+            any(r["stance"] == s and not r["lapsed"] for r in mine) for s in ("against", "for")
+        )
         if part == "refuted_if":
             # No signature blocks nothing; but a refutation that lapsed, or is disputed, has not gone away.
             signed_for = any(review["stance"] == "for" for review in mine)
             outcome.value = True if holding and not against else None if signed_for else False
-            outcome.missing = [f"Its author signs it again or withdraws it: `{command} --reason ...`."] * (outcome.value is None)
+            outcome.missing = [f"Its author signs it again or withdraws it: `{command} --reason ...`."] * (
+                outcome.value is None
+            )
         elif against:
-            outcome.value, outcome.missing = False, [f"It stands until its author runs `{command} --withdraw --reason ...`."]
+            outcome.value, outcome.missing = (
+                False,
+                [f"It stands until its author runs `{command} --withdraw --reason ...`."],
+            )
         elif holding:
             outcome.value = True
         else:
@@ -230,5 +299,9 @@ def _asked(clause: Clause) -> str:
     text = clause["evidence"] + f" where {clause.get('where')}" * ("where" in clause)
     text += f": {clause['expect']}" if "expect" in clause else " is attached"
     if clause["at_least"] > 1 or "distinct" in clause:
-        text += f" (at least {clause['at_least']}" + f", distinct {clause.get('distinct')}" * ("distinct" in clause) + ")"
+        text += (
+            f" (at least {clause['at_least']}"
+            + f", distinct {clause.get('distinct')}" * ("distinct" in clause)
+            + ")"
+        )
     return " ".join(text.split())

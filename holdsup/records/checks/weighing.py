@@ -23,16 +23,19 @@ class Seen(NamedTuple):
     why: str = ""
     remedy: str = ""  # what frees an unknown entry
 
-    def word(self, part: str) -> str:
-        """The result for people to read: under refuted_if, "pass" would sound like good news."""
-        return {"pass": "refutes", "fail": "clear"}.get(self.result, self.result) if part == "refuted_if" else self.result
+
+def result_word(result: str, part: str) -> str:
+    """For people to read: under refuted_if, "pass" would sound like good news."""
+    return {"pass": "refutes", "fail": "clear"}.get(result, result) if part == "refuted_if" else result
 
 
 class Test:
     def __init__(self, clause: Clause) -> None:
         self.expect = expression.parse(clause["expect"]) if "expect" in clause else None
         self.where = expression.parse(clause["where"], True) if "where" in clause else None
-        self.parts = [(name, *name.partition(".")[::2]) for name in (self.expect.names if self.expect else ())]
+        self.parts = [
+            (name, *name.partition(".")[::2]) for name in (self.expect.names if self.expect else ())
+        ]
 
     def passes(self, entry: Entry) -> tuple[Truth, dict[str, Any]]:
         values = {}
@@ -50,9 +53,15 @@ class Test:
         reasons = []
         for name, metric, part in self.parts:
             if (found := entry.metric(metric)) is None:
-                reasons.append(f"it has no metric '{metric}'. {suggestion(metric, entry.metrics)}".strip(" ."))
+                reasons.append(
+                    f"it has no metric '{metric}'. {suggestion(metric, entry.metrics)}".strip(" .")
+                )
             elif values[name] is None:
-                reasons.append(f"{metric} is undefined: {found.reason}" if found.value is None else f"{metric} has no {part}")
+                reasons.append(
+                    f"{metric} is undefined: {found.reason}"
+                    if found.value is None
+                    else f"{metric} has no {part}"
+                )
         return "; ".join(dict.fromkeys(reasons)) or "the arithmetic has no finite result"
 
 
@@ -73,13 +82,19 @@ def see(state: State, test: Test, attached: Attachment, refuting: bool) -> Seen:
     if standing != "current" and state.ledger.successors(name):
         if harmful:
             why = f"superseded {state.why(name)}, but it {verb}"
-            return Seen(name, "unknown", values, why, f"If it was wrong, `holdsup retract {name} --reason ...`.")
+            return Seen(
+                name, "unknown", values, why, f"If it was wrong, `holdsup retract {name} --reason ...`."
+            )
         return Seen(name, "ignored", values, f"superseded {state.why(name)}")
     if standing == "stale":
         return Seen(name, "unknown", values, f"stale: {state.why(name)}", state.remedy(name))
     if applies and passes is not None:
         return Seen(name, _RESULTS[passes], values)
-    absent = [f"it has no facet '{f}'. {suggestion(f, entry.facets)}".strip(" .") for f, v in facets.items() if v is None]
+    absent = [
+        f"it has no facet '{f}'. {suggestion(f, entry.facets)}".strip(" .")
+        for f, v in facets.items()
+        if v is None
+    ]
     why = "; ".join(absent * (applies is None) + [test.lacks(entry, values)] * (passes is None))
     if not harmful and passes is not None:
         return Seen(name, "left out", values, why)
@@ -92,7 +107,9 @@ def count(entries: Iterable[Entry], distinct: str | None) -> int:
     if not distinct:
         return len({entry.key for entry in entries})
     by_key = {entry.key: entry for entry in entries if entry.facets.get(distinct)}
-    pairs = {(e.facets[distinct].casefold(), e.facets.get(f"{distinct}_fingerprint")) for e in by_key.values()}
+    pairs = {
+        (e.facets[distinct].casefold(), e.facets.get(f"{distinct}_fingerprint")) for e in by_key.values()
+    }
     known = {name for name, fingerprint in pairs if fingerprint}  # a bare name may be any of these again
     return len({fingerprint or name for name, fingerprint in pairs if fingerprint or name not in known})
 
@@ -103,7 +120,9 @@ def kind_of(state: State, attached: Attachment) -> str:
     return entry.kind if entry and not entry.problem else attached.act["kind"]
 
 
-def weigh(state: State, clause: Clause, attached: Sequence[Attachment], code: str, refuting: bool) -> tuple[Truth, list[Seen], list[str]]:
+def weigh(
+    state: State, clause: Clause, attached: Sequence[Attachment], code: str, refuting: bool
+) -> tuple[Truth, list[Seen], list[str]]:
     """The clause's value, what it saw, and what is missing."""
     test, kind, least, distinct = Test(clause), clause["evidence"], clause["at_least"], clause.get("distinct")
     seen = [see(state, test, each, refuting) for each in attached if kind_of(state, each) == kind]
@@ -116,8 +135,16 @@ def weigh(state: State, clause: Clause, attached: Sequence[Attachment], code: st
         if have >= least:
             return True, seen, []
         if meant := misspelling(kind, others):
-            return None, seen, [f"No '{kind}' evidence is attached, but '{meant}' is. If this is a typo, mend the check."]
-        readable = [e for each in unknown if (e := state.entries.get(each.id)) and state.standing(e.id) != "stale" and not e.problem]
+            return (
+                None,
+                seen,
+                [f"No '{kind}' evidence is attached, but '{meant}' is. If this is a typo, mend the check."],
+            )
+        readable = [
+            e
+            for each in unknown
+            if (e := state.entries.get(each.id)) and state.standing(e.id) != "stale" and not e.problem
+        ]
         could = count([*passing, *readable], distinct) + len(unknown) - len(readable) >= least
         return (None, seen, missing) if could else (False, seen, [])
     if any(each.result == "fail" for each in seen):
@@ -126,13 +153,17 @@ def weigh(state: State, clause: Clause, attached: Sequence[Attachment], code: st
         wanted = f"{least - have} more" if have else str(least)
         unlike = f", each with a different {distinct}" if distinct else ""
         hint = suggestion(kind, others) or f"Attach with `holdsup attach ID {code}`."
-        missing.append(f"Needs {wanted} passing '{kind}' {'entry' if least - have == 1 else 'entries'}{unlike}. {hint}")
+        missing.append(
+            f"Needs {wanted} passing '{kind}' {'entry' if least - have == 1 else 'entries'}{unlike}. {hint}"
+        )
     return None if missing else True, seen, missing
 
 
 def misspelling(kind: str, known: Iterable[str]) -> str | None:
     """A known kind so close that this one must be a slip for it. run-1 and run-2 are not."""
-    if not (known := [other for other in known if other.rstrip("0123456789-_") != kind.rstrip("0123456789-_")]):
+    if not (
+        known := [other for other in known if other.rstrip("0123456789-_") != kind.rstrip("0123456789-_")]
+    ):
         return None
     import difflib
 

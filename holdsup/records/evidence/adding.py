@@ -42,17 +42,30 @@ def named(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             raise HoldsupError(f"two values would both be named '{name}'", "Rename one.")
         result[name] = value
     if len(result) > MAX_METRICS:
-        raise HoldsupError(f"there are over {MAX_METRICS:,} metrics or facets", "Summarise them, or file a table.")
+        raise HoldsupError(
+            f"there are over {MAX_METRICS:,} metrics or facets", "Summarise them, or file a table."
+        )
     return result
 
 
 def as_metric(name: str, given: Any) -> Metric:
-    fields = given._asdict() if isinstance(given, Metric) else dict(given) if isinstance(given, Mapping) else {"value": given}
+    fields = (
+        given._asdict()
+        if isinstance(given, Metric)
+        else dict(given)
+        if isinstance(given, Mapping)
+        else {"value": given}
+    )
     reason = fields.pop("reason", None)
     # NumPy and torch scalars are numbers too.
-    fields = {key: value.item() if getattr(value, "shape", None) == () else value for key, value in fields.items()}
+    fields = {
+        key: value.item() if getattr(value, "shape", None) == () else value for key, value in fields.items()
+    }
     if "value" not in fields or fields.keys() - {"value", "low", "high", "n"}:
-        raise HoldsupError(f"the metric '{name}' has the keys {', '.join(map(str, fields))}", "Give value, and any of low, high and n.")
+        raise HoldsupError(
+            f"the metric '{name}' has the keys {', '.join(map(str, fields))}",
+            "Give value, and any of low, high and n.",
+        )
     if any(isinstance(value, bool) or not isinstance(value, Real | None) for value in fields.values()):
         raise HoldsupError(f"the metric '{name}' is not a number", "Give a number; text goes in facets.")
     metric = Metric.of(**fields, reason=reason and str(reason))
@@ -66,7 +79,9 @@ def usable_parents(state: State, ids: Iterable[str]) -> list[Entry]:
     parents = [state.entry(each) for each in ids]
     for parent in parents:
         if (standing := state.standing(parent.id)) in ("altered", "retracted", "stale"):
-            raise HoldsupError(f"{parent.id} is {standing}, so nothing can be built on it", state.remedy(parent.id))
+            raise HoldsupError(
+                f"{parent.id} is {standing}, so nothing can be built on it", state.remedy(parent.id)
+            )
         for successor in state.replacements(parent.id):
             raise HoldsupError(f"{parent.id} is superseded by {successor}", "Use that entry.")
     return parents
@@ -126,20 +141,42 @@ def add_imported(
     if not measured and not tables and not figures:
         raise HoldsupError("there is no number to file", "Give at least one metric.")
     places = [_place(state.root, Path(path)) for path in inputs]
-    read = inputs_of.describe(state.root, state.digests, expand(places), [(p, [""]) for p in places if p.is_dir()])
+    read = inputs_of.describe(
+        state.root, state.digests, expand(places), [(p, [""]) for p in places if p.is_dir()]
+    )
     sources = usable_parents(state, parents)
     drawn = {name: (_svg(path), name) for name, path in figures.items()}
     # An index that holds labels is data; column names become text, as Parquet needs.
-    tables = {n: (t if t.index.name is None and t.index.dtype.kind == "i" else t.reset_index()).rename(columns=str) for n, t in tables.items()}
-    content = [kind, measured, described, sorted(p.key for p in sources), {name: hashed(svg.hex()) for name, (svg, _) in drawn.items()}]
-    content.append({name: hashed(table.to_csv(index=False, lineterminator="\n")) for name, table in tables.items()})
+    tables = {
+        n: (t if t.index.name is None and t.index.dtype.kind == "i" else t.reset_index()).rename(columns=str)
+        for n, t in tables.items()
+    }
+    content = [
+        kind,
+        measured,
+        described,
+        sorted(p.key for p in sources),
+        {name: hashed(svg.hex()) for name, (svg, _) in drawn.items()},
+    ]
+    content.append(
+        {name: hashed(table.to_csv(index=False, lineterminator="\n")) for name, table in tables.items()}
+    )
 
     def key_of(instead: dict[str, str]) -> str:
-        return hashed([*content, sorted(instead.get(i["sha256"], i["sha256"]) for i in read if "sha256" in i)])
+        return hashed(
+            [*content, sorted(instead.get(i["sha256"], i["sha256"]) for i in read if "sha256" in i)]
+        )
 
     provenance = {"method": "import", "source": source, "inputs": read}
     return stored(state, kind, key_of) or file_entry(
-        state, kind, key_of({}), {"metrics": measured, "facets": described, "notes": []}, provenance, sources, tables, drawn
+        state,
+        kind,
+        key_of({}),
+        {"metrics": measured, "facets": described, "notes": []},
+        provenance,
+        sources,
+        tables,
+        drawn,
     )
 
 
@@ -149,7 +186,12 @@ def _place(root: Path, path: Path) -> Path:
 
 
 def _as_facet(name: str, value: Any) -> str:
-    text = (str(value).lower() if isinstance(value, bool) else str(value)).strip().encode(errors="replace").decode()
+    text = (
+        (str(value).lower() if isinstance(value, bool) else str(value))
+        .strip()
+        .encode(errors="replace")
+        .decode()
+    )
     if len(text) > MAX_FACET_LENGTH:
         raise HoldsupError(f"the facet '{name}' is over {MAX_FACET_LENGTH:,} characters", "Shorten it.")
     return text

@@ -32,7 +32,14 @@ class Entry:
     """Stored evidence. What checks need is held here; the rest is read from the folder when asked for."""
 
     def __init__(
-        self, root: Path, id: str, kind: str, key: str, created: str, problem: str | None, digest: str | list[Any]
+        self,
+        root: Path,
+        id: str,
+        kind: str,
+        key: str,
+        created: str,
+        problem: str | None,
+        digest: str | list[Any],
     ) -> None:
         self.root, self.id, self.kind, self.key, self.created = root, id, kind, key, created
         self.problem = problem  # why it is altered; its content is then not read at all
@@ -83,7 +90,9 @@ class Entry:
     def document(self) -> dict[str, Any]:
         """All of evidence.json."""
         if self.problem:
-            raise HoldsupError(f"{self.id} is altered: {self.problem}", "Restore its folder from git, or retract it.")
+            raise HoldsupError(
+                f"{self.id} is altered: {self.problem}", "Restore its folder from git, or retract it."
+            )
         return read_json(self.folder / DOCUMENT)
 
     @property
@@ -104,7 +113,15 @@ def _entry(root: Path, id: str, document: dict[str, Any]) -> Entry:
     facets = {str(name): str(value) for name, value in document["facets"].items()}
     parents = [{"id": str(parent["id"]), "key": str(parent["key"])} for parent in about["parents"]]
     inputs = [each | {"path": str(each["path"]), "tracked": each["tracked"]} for each in about["inputs"]]
-    return Entry(root, id, str(document["kind"]), str(document["key"]), str(about["created"]), None, [metrics, facets, inputs, parents])
+    return Entry(
+        root,
+        id,
+        str(document["kind"]),
+        str(document["key"]),
+        str(about["created"]),
+        None,
+        [metrics, facets, inputs, parents],
+    )
 
 
 def read_entry(folder: Path, before_reading: Callable[[str], None] = lambda name: None) -> Entry:
@@ -140,11 +157,15 @@ def evidence_folder(root: Path, inner: str = "") -> Path:
     """Ready to write in."""
     folder = root / EVIDENCE / inner
     if not folder.resolve().is_relative_to(root):
-        raise HoldsupError("this is a link to a folder outside the record", "Put the folder itself here.", folder)
+        raise HoldsupError(
+            "this is a link to a folder outside the record", "Put the folder itself here.", folder
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise HoldsupError(f"cannot write there ({error.strerror})", "Check its permissions and free space.", folder) from None
+        raise HoldsupError(
+            f"cannot write there ({error.strerror})", "Check its permissions and free space.", folder
+        ) from None
     for name, text in GIT_FILES.items():
         if not (root / EVIDENCE / name).exists():
             write_atomically(root / EVIDENCE / name, text.encode())
@@ -152,7 +173,10 @@ def evidence_folder(root: Path, inner: str = "") -> Path:
 
 
 def write_entry(
-    root: Path, document: dict[str, Any], tables: Mapping[str, "pd.DataFrame"], figures: Mapping[str, tuple[bytes, str]]
+    root: Path,
+    document: dict[str, Any],
+    tables: Mapping[str, "pd.DataFrame"],
+    figures: Mapping[str, tuple[bytes, str]],
 ) -> Entry:
     """The folder is built under a hidden name, flushed to disk, and renamed."""
     import shutil
@@ -161,7 +185,9 @@ def write_entry(
 
     def part(name: str, ending: str, data: bytes) -> dict[str, Any]:
         if not NAME.fullmatch(name):
-            raise HoldsupError(f"'{name}' cannot name a table or a figure", "Use lower-case letters, digits, _ and -.")
+            raise HoldsupError(
+                f"'{name}' cannot name a table or a figure", "Use lower-case letters, digits, _ and -."
+            )
         files[name + ending] = data
         return {"file": name + ending, "sha256": hashlib.sha256(data).hexdigest()}
 
@@ -170,7 +196,9 @@ def write_entry(
         name: part(name, ".parquet", table.to_parquet(index=False, compression="zstd")) | {"rows": len(table)}
         for name, table in tables.items()
     }
-    document["figures"] = {name: part(name, ".svg", svg) | {"caption": text} for name, (svg, text) in figures.items()}
+    document["figures"] = {
+        name: part(name, ".svg", svg) | {"caption": text} for name, (svg, text) in figures.items()
+    }
     text = json.dumps(document, indent=1, allow_nan=False) + "\n"
     document, files[DOCUMENT] = json.loads(text), text.encode()
     folder = evidence_folder(root) / f"ev-{hashed(document)[:10]}"
@@ -183,7 +211,9 @@ def write_entry(
         os.rename(scratch, folder)
     except OSError as error:
         cause = f"the evidence could not be written ({error.strerror})"
-        raise HoldsupError(cause, "Check permissions and free space, and run the command again.", folder.parent) from None
+        raise HoldsupError(
+            cause, "Check permissions and free space, and run the command again.", folder.parent
+        ) from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     sync_folder(folder.parent)

@@ -50,17 +50,24 @@ def _files_in(root: Path, folder: Path, endings: Iterable[str]) -> list[str]:
     return [name for name in names if not name.startswith(EVIDENCE) and is_inside(name)]
 
 
-def describe(root: Path, digests: Digests, files: Iterable[Path], folders: Iterable[tuple[Path, list[str]]] = ()) -> list[Input]:
+def describe(
+    root: Path, digests: Digests, files: Iterable[Path], folders: Iterable[tuple[Path, list[str]]] = ()
+) -> list[Input]:
     """`folders` come with the endings of the files that were taken from them; one more such file is a change."""
     inputs: list[Input] = [
-        {"path": spell(root, file), "sha256": digests.of(file), "size": file.stat().st_size} for file in dict.fromkeys(files)
+        {"path": spell(root, file), "sha256": digests.of(file), "size": file.stat().st_size}
+        for file in dict.fromkeys(files)
     ]
     for folder, endings in folders:
         if is_inside(path := spell(root, folder)):
             inputs.append({"path": path, "endings": endings, "files": _files_in(root, folder, endings)})
     inside = [i["path"] for i in inputs if is_inside(i["path"]) and i["path"].split("/")[0] != CACHE]
     tracked = set(inside) - git.ignored(root, inside)
-    return [each | {"tracked": each["path"] in tracked} for each in inputs if each["path"] in tracked or "sha256" in each]
+    return [
+        each | {"tracked": each["path"] in tracked}
+        for each in inputs
+        if each["path"] in tracked or "sha256" in each
+    ]
 
 
 class Watcher:
@@ -85,11 +92,20 @@ class Watcher:
                 continue
             if "files" in each:
                 folder = self.root / path
-                new = sorted({*_files_in(self.root, folder, each["endings"])} - {*each["files"]}) if folder.is_dir() else []
+                new = (
+                    sorted({*_files_in(self.root, folder, each["endings"])} - {*each["files"]})
+                    if folder.is_dir()
+                    else []
+                )
                 for name in sorted({*new} - git.ignored(self.root, new)):
-                    yield Change(f"input {name} {self.digest(name)}", f"{name} is new in the input folder {path}")
+                    yield Change(
+                        f"input {name} {self.digest(name)}", f"{name} is new in the input folder {path}"
+                    )
             elif (digest := self.digest(path)) != each.get("sha256"):
-                yield Change(f"input {path} {digest}", f"input {path} " + ("is gone" if digest == "gone" else "has changed"))
+                yield Change(
+                    f"input {path} {digest}",
+                    f"input {path} " + ("is gone" if digest == "gone" else "has changed"),
+                )
 
     def drift(self, inputs: Iterable[Input]) -> Iterator[str]:
         """Pinned inputs that differ here. One that is absent, as in any other clone, has not drifted."""

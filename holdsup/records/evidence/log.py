@@ -38,9 +38,13 @@ def read_act(path: Path) -> Act:
     if act["format"] > FORMAT or str(act.get("act")) not in FIELDS:
         raise HoldsupError("this act is of a kind or a format that needs a newer holdsup")
     for field, kind in (FIELDS[act["act"]] | {"at": str, "by": str, "cancels": list}).items():
-        if not isinstance(act.get(field), kind) or (kind is list and not all(isinstance(x, str) for x in act[field])):
+        if not isinstance(act.get(field), kind) or (
+            kind is list and not all(isinstance(x, str) for x in act[field])
+        ):
             raise HoldsupError(f"this act has no proper '{field}'")
-    if act.get("stance", "informs") not in (("for", "against", "withdrawn") if act["act"] == "review" else STANCES):
+    if act.get("stance", "informs") not in (
+        ("for", "against", "withdrawn") if act["act"] == "review" else STANCES
+    ):
         raise HoldsupError("this act has no proper 'stance'")
     return act | {"name": path.stem}
 
@@ -52,9 +56,18 @@ def now() -> str:
 
 
 def write_act(root: Path, act: str, by: str, cancels: Iterable[Act] = (), /, **fields: Any) -> Act:
-    data = {"format": FORMAT, "act": act, **fields, "cancels": sorted(a["name"] for a in cancels), "at": now(), "by": by}
+    data = {
+        "format": FORMAT,
+        "act": act,
+        **fields,
+        "cancels": sorted(a["name"] for a in cancels),
+        "at": now(),
+        "by": by,
+    }
     name = f"{act}-{os.urandom(8).hex()}"
-    write_atomically(evidence_folder(root, "log") / f"{name}.json", (json.dumps(data, indent=1) + "\n").encode())
+    write_atomically(
+        evidence_folder(root, "log") / f"{name}.json", (json.dumps(data, indent=1) + "\n").encode()
+    )
     return data | {"name": name}
 
 
@@ -179,4 +192,10 @@ class Ledger:
         """What the log alone says of it."""
         if self.retraction(attachment.evidence):
             return "retracted"
-        return "detached" if attachment.detached else "superseded" if self.successors(attachment.evidence) else "attached"
+        return (
+            "detached"
+            if attachment.detached
+            else "superseded"
+            if self.successors(attachment.evidence)
+            else "attached"
+        )

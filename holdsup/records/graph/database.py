@@ -95,7 +95,9 @@ class Graph:
     def _connect(self) -> sqlite3.Connection:
         if self.file and not self.file.parent.exists():
             cache_folder(self.root)
-        self._connection = sqlite3.connect(self.file or ":memory:", WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        self._connection = sqlite3.connect(
+            self.file or ":memory:", WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        )
         self._opened = self._inode()
         return self._connection
 
@@ -126,7 +128,9 @@ class Graph:
         if not stored:
             return sorted(scan(self.root, self.config, {})), [], signature
         known = dict(db.execute("SELECT path, stamp FROM files"))
-        now = scan(self.root, self.config, dict(db.execute("SELECT path, parts FROM files WHERE parts != ''")))
+        now = scan(
+            self.root, self.config, dict(db.execute("SELECT path, parts FROM files WHERE parts != ''"))
+        )
         changed = sorted(path for path, stamp in now.items() if stamp == 0 or known.get(path, 0) != stamp)
         return changed, sorted(known.keys() - now.keys()), None
 

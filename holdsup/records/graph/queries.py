@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from holdsup.errors import HoldsupError, one_of, suggestion
@@ -42,11 +43,16 @@ class Item(NamedTuple):
         return json.loads(self.checks_json or "{}")
 
 
-_ITEM = "i.code, i.path, scheme, title, status, in_force, readable, summary, words, promote_when, checks, fields"
+_ITEM = (
+    "i.code, i.path, scheme, title, status, in_force, readable, summary, words, promote_when, checks, fields"
+)
 
 
 def items_where(graph: Graph, condition: str = "1", *values: Any) -> list[Item]:
-    return [Item(*row) for row in graph.rows(f"SELECT {_ITEM} FROM items i WHERE {condition} ORDER BY {ORDER}", *values)]
+    return [
+        Item(*row)
+        for row in graph.rows(f"SELECT {_ITEM} FROM items i WHERE {condition} ORDER BY {ORDER}", *values)
+    ]
 
 
 def find_item(graph: Graph, code: str) -> Item | None:
@@ -59,7 +65,11 @@ def item(graph: Graph, code: str) -> Item:
     if found := find_item(graph, code):
         return found
     prefix, _, tail = code.rpartition("-")
-    hint = "" if prefix.upper() in graph.config.schemes else suggestion(code, (f"{p}-{tail}" for p in graph.config.schemes))
+    hint = (
+        ""
+        if prefix.upper() in graph.config.schemes
+        else suggestion(code, (f"{p}-{tail}" for p in graph.config.schemes))
+    )
     raise HoldsupError(f"this record has no item {code}", hint or "`holdsup list` shows the codes.")
 
 
@@ -69,8 +79,13 @@ def listing(graph: Graph, scheme: str | None, status: str | None, tag: str | Non
         tags.setdefault(code, []).append(name)
     prefix = graph.config.scheme(scheme).prefix if scheme else None
     rows = graph.dicts(f"SELECT code, scheme, status, title, path FROM items i ORDER BY {ORDER}")
-    statuses = {row["status"] for row in rows} | {s for each in graph.config.schemes.values() for s in each.statuses}
-    for word, known, what in ((status, statuses, "status"), (tag, {t for each in tags.values() for t in each}, "tag")):
+    statuses = {row["status"] for row in rows} | {
+        s for each in graph.config.schemes.values() for s in each.statuses
+    }
+    for word, known, what in (
+        (status, statuses, "status"),
+        (tag, {t for each in tags.values() for t in each}, "tag"),
+    ):
         if word and word.casefold() not in map(str.casefold, known) and (hint := suggestion(word, known)):
             raise HoldsupError(f"no item has the {what} '{word}'", hint)
     return [
@@ -91,24 +106,63 @@ def tags(graph: Graph, code: str) -> list[str]:
     )]  # fmt: skip
 
 
-def _neighbours(graph: Graph, code: str, here: str, there: str) -> list[Row]:
-    """Edges with `code` at one end, and the edges at the other end that have a converse, under that name."""
-    return graph.dicts(
-        f"""SELECT e.code, e.relation, e.context, i.title, i.status FROM (
-                SELECT {there} AS code, relation, context FROM edges WHERE {here} = ?1
-                UNION SELECT {here}, converse, context FROM edges WHERE {there} = ?1 AND converse IS NOT NULL
-            ) e JOIN items i ON i.path = (SELECT min(path) FROM items WHERE code = e.code)
-            ORDER BY e.relation = 'cites', e.relation, {ORDER}""",
-        code,
+Neighbours = dict[
+    str, list[tuple[str, str, str]]
+]  # by code: the relation, the other item, the citing sentence
+
+
+def all_neighbours(graph: Graph, around: str | None = None) -> tuple[Neighbours, Neighbours]:
+    """Links and backlinks, of all items or of one. An edge with a converse is seen from both ends, once each."""
+    sql = "SELECT source, relation, target, converse, context FROM edges"
+    if around:
+        edges = graph.rows(f"{sql} WHERE source = ?1 UNION ALL {sql} WHERE target = ?1", around)
+    else:
+        edges = graph.rows(sql)
+    named = {
+        (relation, source, target): "" for source, relation, target, _, _ in edges if relation != "cites"
+    }
+    named |= {(converse, target, source): "" for source, _, target, converse, _ in edges if converse}
+    order = {
+        code: place
+        for place, code in enumerate(sorted({e[0] for e in edges} | {e[2] for e in edges}, key=_natural))
+    }
+    cites = sorted(
+        (e for e in edges if e[1] == "cites"), key=lambda e: order[e[0]] * len(order) + order[e[2]]
     )
+    links: Neighbours = defaultdict(list)
+    backlinks: Neighbours = defaultdict(list)
+    for relation, source, target in sorted(named, key=lambda e: (e[0], order[e[1]], order[e[2]])):
+        links[source].append((relation, target, ""))
+        backlinks[target].append((relation, source, ""))
+    for source, relation, target, _, context in cites:
+        links[source].append((relation, target, context))
+        backlinks[target].append((relation, source, context))
+    return links, backlinks
+
+
+def _natural(code: str) -> tuple[str, int, str]:
+    prefix, _, tail = code.rpartition("-")
+    return prefix, int(tail) if tail.isdigit() else 10**9, tail
+
+
+def _described(graph: Graph, found: list[tuple[str, str, str]]) -> list[Row]:
+    sql = "SELECT code, title, status FROM items WHERE code IN (SELECT value FROM json_each(?)) ORDER BY path DESC"
+    about = {
+        code: {"title": title, "status": status}
+        for code, title, status in graph.rows(sql, json.dumps([f[1] for f in found]))
+    }
+    return [
+        {"code": code, "relation": relation, "context": context, **about[code]}
+        for relation, code, context in found
+    ]
 
 
 def backlinks(graph: Graph, code: str) -> list[Row]:
-    return _neighbours(graph, code, "target", "source")
+    return _described(graph, all_neighbours(graph, code)[1][code])
 
 
 def links(graph: Graph, code: str) -> list[Row]:
-    return _neighbours(graph, code, "source", "target")
+    return _described(graph, all_neighbours(graph, code)[0][code])
 
 
 def search(graph: Graph, text: str, limit: int) -> list[Row]:
@@ -121,10 +175,11 @@ def search(graph: Graph, text: str, limit: int) -> list[Row]:
     for query in queries:
         rows = rows or graph.dicts(
             """SELECT i.code, i.title, i.status, -found.score AS score, snippet(search, -1, ?3, ?4, '…', 18) AS excerpt
-               FROM (SELECT rowid AS id, bm25(search, 0, 20, 10, 4, 1) AS score FROM search WHERE search MATCH ?1
-                     ORDER BY score LIMIT ?2) found
+               FROM (SELECT search_row AS id, bm25(search, 0, 20, 10, 4, 1) AS score
+                     FROM search CROSS JOIN files f ON f.search_row = search.rowid
+                     WHERE search MATCH ?1 ORDER BY score, f.path LIMIT ?2) found
                CROSS JOIN search ON search.rowid = found.id JOIN items i ON i.path = search.path
-               WHERE search MATCH ?1 ORDER BY found.score, i.code""",
+               WHERE search MATCH ?1 ORDER BY found.score, i.path""",
             query, limit, *MARKS,
         )  # fmt: skip
     if named := find_item(graph, text):  # whoever types a code wants that item first
@@ -134,11 +189,22 @@ def search(graph: Graph, text: str, limit: int) -> list[Row]:
     return [row | {"excerpt": " ".join(row["excerpt"].split())} for row in rows]
 
 
+def offering(
+    start: Sequence[str], sources: Callable[[str], list[str]], notes: Callable[[str], list[str]]
+) -> list[str]:
+    """Whose claims bear on some items: their own, their sources', and those of the notes on any of these."""
+    about = [*start, *(source for code in start for source in sources(code))]
+    return list(dict.fromkeys([*about, *(note for code in about for note in notes(code))]))
+
+
 def offering_claims(graph: Graph, code: str) -> list[str]:
-    """The item, its sources, and the notes on any of those."""
-    about = [code, *(t for (t,) in graph.rows("SELECT target FROM edges WHERE source = ? AND relation = 'source'", code))]
-    sql = "SELECT source FROM edges WHERE target = ? AND relation = 'paper'"
-    return [*about, *(note for each in about for (note,) in graph.rows(sql, each))]
+    def across(sql: str) -> Callable[[str], list[str]]:
+        return lambda code: [other for (other,) in graph.rows(sql, code)]
+
+    sources = across("SELECT target FROM edges WHERE source = ? AND relation = 'source'")
+    return offering(
+        [code], sources, across("SELECT source FROM edges WHERE target = ? AND relation = 'paper'")
+    )
 
 
 def claims(graph: Graph, notes: Sequence[str] | None = None, level: str | None = None) -> list[Row]:

@@ -55,9 +55,13 @@ def read_file(root: Path, config: Config, path: str) -> Read:
 def _act_rows(root: Path, path: str, rows: Rows) -> Rows:
     try:
         act = read_act(root / path)
-        rows["acts"].append((act["name"], act["act"], act.get("evidence"), act.get("target"), json.dumps(act)))
+        rows["acts"].append(
+            (act["name"], act["act"], act.get("evidence"), act.get("target"), json.dumps(act))
+        )
     except HoldsupError as error:
-        rows["problems"].append((error.line or 1, "log", f"{error.cause}. Restore the file from git, or delete it."))
+        rows["problems"].append(
+            (error.line or 1, "log", f"{error.cause}. Restore the file from git, or delete it.")
+        )
     return rows
 
 
@@ -101,8 +105,14 @@ class _ItemReader:
         self.rows["claims"] += [(self.code, *claim) for claim in claims]
         self.rows["problems"] += [(line, "claims", message) for line, message in faults]
 
-        heading = re.sub(rf"^{re.escape(self.scheme.prefix)}-\w+\s*[:—–-]\s*", "", prose.blocks[0]) if prose.blocks else ""
-        title = " ".join(items.as_text(fields.get("title")).split()) or (heading if re.search(r"(?m)^# ", body) else "")
+        heading = (
+            re.sub(rf"^{re.escape(self.scheme.prefix)}-\w+\s*[:—–-]\s*", "", prose.blocks[0])
+            if prose.blocks
+            else ""
+        )
+        title = " ".join(items.as_text(fields.get("title")).split()) or (
+            heading if re.search(r"(?m)^# ", body) else ""
+        )
         typed = items.as_text(fields.get("status"))
         status = next((s for s in self.scheme.statuses if s.casefold() == typed.casefold()), typed)
         text, tail = "\n".join(prose.blocks), self.code.rpartition("-")[2]
@@ -128,7 +138,9 @@ class _ItemReader:
         return " ".join(self._prose(text, header.line((name,))).blocks) if text else ""
 
     def _references(self, header: yamltext.Document) -> None:
-        for field, (converse, backward) in ({"superseded_by": Reference("supersedes")} | self.scheme.references).items():
+        for field, (converse, backward) in (
+            {"superseded_by": Reference("supersedes")} | self.scheme.references
+        ).items():
             for number, value in enumerate(items.as_list(header.data.get(field))):
                 line = header.line((field, number))
                 for written in self._codes_in(value):
@@ -136,19 +148,27 @@ class _ItemReader:
                     ends = [self.key, codes.key(code)]
                     if converse == field:  # its own converse: one edge, whichever file wrote it
                         ends.sort()
-                    edge = (ends[1], converse, ends[0], field) if backward else (ends[0], field, ends[1], converse)
+                    edge = (
+                        (ends[1], converse, ends[0], field)
+                        if backward
+                        else (ends[0], field, ends[1], converse)
+                    )
                     self.rows["citations"].append((*edge, code, anchor, line, ""))
 
     def _codes_in(self, value: str) -> list[str]:
         """A field holds codes, though people also write links, or several codes on a line."""
         if codes.key(value) != value or self.config.is_remote(value):
             return [value]
-        found = [cited for match in self.citing.pattern.finditer(value) if (cited := self.citing.cited(match))]
+        found = [
+            cited for match in self.citing.pattern.finditer(value) if (cited := self.citing.cited(match))
+        ]
         return list(dict.fromkeys(c.code + f"#{c.anchor}" * bool(c.anchor) for c in found)) or [value]
 
     def _names_and_tags(self, fields: dict[str, Any]) -> None:
         self.rows["aliases"].append((self.key, self.code, 0))
-        self.rows["aliases"] += [(codes.key(old), self.code, 1) for old in items.as_list(fields.get("formerly"))]
+        self.rows["aliases"] += [
+            (codes.key(old), self.code, 1) for old in items.as_list(fields.get("formerly"))
+        ]
         tags = fields.get("tags")
         tags = items.as_list(tags.split(",") if isinstance(tags, str) else tags)
         self.rows["written_tags"] += [(self.code, tag, None) for tag in dict.fromkeys(tags)]
@@ -160,10 +180,16 @@ class _ItemReader:
         try:
             for key in header.data:
                 if key in ("met_if", "refuted_if"):
-                    raise header.error((key,), f"{key} belongs under checks", "Indent it below a `checks:` line.")
-                meant = key not in ("checks", "promote_when") and key.lower().replace("-", "_").replace(" ", "_")
+                    raise header.error(
+                        (key,), f"{key} belongs under checks", "Indent it below a `checks:` line."
+                    )
+                meant = key not in ("checks", "promote_when") and key.lower().replace("-", "_").replace(
+                    " ", "_"
+                )
                 if meant in ("check", "checks", "cheks", "chekcs", "promote_when", "promotewhen"):
-                    raise header.error((key,), f"'{key}' is not read", suggestion(key, ("checks", "promote_when")))
+                    raise header.error(
+                        (key,), f"'{key}' is not read", suggestion(key, ("checks", "promote_when"))
+                    )
             return json.dumps(read_checks(header)) if "checks" in header.data else None
         except HoldsupError as error:
             self.problem("checks", error)

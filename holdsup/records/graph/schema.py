@@ -42,6 +42,7 @@ INDEXES = {
     "written_tags": ["code"],
     "metrics": ["evidence"],
     "names": ["code"],
+    "files": ["search_row"],
 }
 VIEWS = {
     # SQLite takes the other columns from the row that holds the min(): here, the first citation in the file.
@@ -69,7 +70,9 @@ def create(db: "Database") -> None:
         db.create_table(name, columns, pk="key" if name == "names" else None)
     db.create_table("files", FILES, pk="path")
     db.create_table("meta", _columns("signature config"))
-    db.execute("CREATE VIRTUAL TABLE search USING fts5(path UNINDEXED, code, title, summary, body, tokenize = 'porter unicode61')")
+    db.execute(
+        "CREATE VIRTUAL TABLE search USING fts5(path UNINDEXED, code, title, summary, body, tokenize = 'porter unicode61')"
+    )
     for name, sql in VIEWS.items():
         db.create_view(name, sql)
 

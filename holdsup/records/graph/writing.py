@@ -1,15 +1,9 @@
 """Writing changed files into the graph, through sqlite-utils. It is imported only when something changed."""
 
-import gc
 import json
-import multiprocessing
 import sqlite3
-import sys
-import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +12,7 @@ from holdsup.progress import progress
 from holdsup.records.codes import key
 from holdsup.records.config import EVIDENCE, Config
 from holdsup.records.evidence.log import Ledger
+from holdsup.records.forking import collector_paused, mapped
 from holdsup.records.graph import schema
 from holdsup.records.graph.rows import Read, read_file
 
@@ -25,14 +20,19 @@ if TYPE_CHECKING:
     from sqlite_utils import Database
 
 CHUNK = 200  # files read and written together
-AHEAD = 12  # chunks that may wait in memory
 
 
 def update(
-    connection: sqlite3.Connection, root: Path, config: Config, changed: Sequence[str], gone: Sequence[str], signature: str | None
+    connection: sqlite3.Connection,
+    root: Path,
+    config: Config,
+    changed: Sequence[str],
+    gone: Sequence[str],
+    signature: str | None,
 ) -> None:
     """Within the caller's transaction. With a `signature`, start again from empty tables."""
-    with _reading(root, config, changed) as chunks:
+    paths = [changed[i : i + CHUNK] for i in range(0, len(changed), CHUNK)]
+    with collector_paused(), mapped(partial(_read_chunk, root, config), paths, len(paths) > 2) as chunks:
         from sqlite_utils import Database  # slow to import, so the readers start first
 
         db = Database(connection, execute_plugins=False)
@@ -59,25 +59,6 @@ def _read_chunk(root: Path, config: Config, paths: Sequence[str]) -> list[Read]:
     return [read_file(root, config, path) for path in paths]
 
 
-@contextmanager
-def _reading(root: Path, config: Config, paths: Sequence[str]) -> Iterator[Iterator[list[Read]]]:
-    chunks, read = [paths[i : i + CHUNK] for i in range(0, len(paths), CHUNK)], partial(_read_chunk, root, config)
-    # Other ways to start a process run the user's script again, and forking beside threads can deadlock.
-    if len(chunks) < 3 or sys.platform != "linux" or threading.active_count() > 1 or multiprocessing.current_process().daemon:
-        yield map(read, chunks)
-        return
-    workers = min(4, multiprocessing.cpu_count())
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), gc.disable) as pool:
-        waiting = [pool.submit(read, chunk) for chunk in chunks[:AHEAD]]
-
-        def results() -> Iterator[list[Read]]:
-            for number in range(len(chunks)):
-                waiting.extend(pool.submit(read, chunk) for chunk in chunks[number + AHEAD :][:1])
-                yield waiting.pop(0).result()
-
-        yield results()
-
-
 def _delete(db: "Database", paths: list[str]) -> None:
     among, given = "path IN (SELECT value FROM json_each(?))", [json.dumps(paths)]
     db.execute(f"DELETE FROM search WHERE rowid IN (SELECT search_row FROM files WHERE {among})", given)
@@ -94,7 +75,10 @@ def _insert(db: "Database", chunk: list[Read], search_row: int) -> int:
         tables["files"].append((path, stamp, parts, search_row if searched else None))
         for table, values in rows.items():
             tables[table] += [(path, *row) for row in values]
-    columns = schema.TABLES | {"files": schema.FILES, "search": ["rowid", "path", "code", "title", "summary", "body"]}
+    columns = schema.TABLES | {
+        "files": schema.FILES,
+        "search": ["rowid", "path", "code", "title", "summary", "body"],
+    }
     for table, values in tables.items():
         _insert_rows(db, table, list(columns[table]), values)
     return search_row

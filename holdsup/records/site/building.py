@@ -1,0 +1,141 @@
+"""Rendering: gather every page's context, make those that changed, and tidy the folder."""
+
+import hashlib
+import json
+import marshal
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from holdsup import __version__
+from holdsup.errors import HoldsupError, one_of
+from holdsup.files import walk
+from holdsup.progress import progress
+from holdsup.records.config import EVIDENCE
+from holdsup.records.forking import collector_paused, mapped
+from holdsup.records.site.gathering import Gatherer
+from holdsup.records.site.jobs import Job
+from holdsup.records.site.output import Made, Output
+from holdsup.records.state import State
+from holdsup.templates import TEMPLATES
+
+OVERRIDES = "holdsup-templates"
+FORMATS = {
+    "html": (".html", "site"),
+    "markdown": (".md", "site-markdown"),
+}  # the ending, and the default folder
+STATIC = ("style.css", "site.js")
+CHUNK = 60
+
+
+class Built(NamedTuple):
+    home: Path
+    files: int
+    written: int
+    removed: int
+    problems: list[dict[str, Any]]  # items that could not be read, and the like
+
+
+def templates_of(root: Path) -> tuple[dict[str, Path], bool]:
+    """By name, and whether the record overrides any. Ours can always be had as `holdsup/NAME`, to extend."""
+    ours = {path.name: path for path in walk(TEMPLATES / "site")}
+    theirs = (
+        {path.relative_to(root / OVERRIDES).as_posix(): path for path in walk(root / OVERRIDES)}
+        if (root / OVERRIDES).is_dir()
+        else {}
+    )
+    for path in theirs.values():
+        if not path.resolve().is_relative_to(root / OVERRIDES):
+            raise HoldsupError("this is a link to a file elsewhere", "Put the template itself here.", path)
+    return ours | {f"holdsup/{name}": path for name, path in ours.items()} | theirs, bool(theirs)
+
+
+def _folder(state: State, given: Path | None, default: str) -> Path:
+    root, folder = state.root, (given or state.root / default).resolve()
+    inside = Path(os.path.abspath(given or root / default)).is_relative_to(root)
+    if inside and not folder.is_relative_to(root):
+        raise HoldsupError(
+            "this is a link to a folder outside the record",
+            "Name that folder itself with -o.",
+            given or default,
+        )
+    sources = [
+        root / name
+        for name in (EVIDENCE, OVERRIDES, *(scheme.folder for scheme in state.config.schemes.values()))
+    ]
+    if any(
+        source.is_relative_to(folder) or (folder.is_relative_to(source) and source != root)
+        for source in sources
+    ):
+        raise HoldsupError("the record's own files are here", "Choose another folder with -o.", folder)
+    return folder
+
+
+def build(state: State, folder: Path | None, format: str) -> Built:
+    if format not in FORMATS:
+        raise HoldsupError(f"'{format}' is not a format", one_of(format, FORMATS))
+    ending, default = FORMATS[format]
+    output = Output(_folder(state, folder, default), state.root, state.graph.cache)
+    templates, overridden = templates_of(state.root)
+    with collector_paused():
+        gatherer = Gatherer(state, searchable=format == "html")
+        jobs = [*gatherer.jobs(), *(Job(name, "static", {}) for name in STATIC if format == "html")]
+        site = gatherer.site
+        sources = [*templates.values(), *Path(__file__).parent.glob("*.py")]
+        common = hashlib.sha256(
+            json.dumps([__version__, format, site, [*templates]]).encode()
+            + b"".join(map(Path.read_bytes, sources))
+        )
+        pending = []
+        for job in jobs:
+            digest = common.copy()
+            digest.update(
+                marshal.dumps(job.context, 2)
+            )  # version 2 has no references, so equal data gives equal bytes
+            if not output.is_current(job.name, signature := digest.hexdigest()[:20]):
+                pending.append((job, signature))
+    if pending:
+        _make(state, pending, output, site, templates, overridden, ending)
+    files, removed = output.finish()
+    return Built(output.folder / f"index{ending}", files, output.written, removed, gatherer.board.problems)
+
+
+def _make(
+    state: State,
+    pending: list[tuple[Job, str]],
+    output: Output,
+    site: dict[str, Any],
+    templates: dict[str, Path],
+    overridden: bool,
+    ending: str,
+) -> None:
+    from holdsup.records.site.pages import Maker
+
+    maker = Maker(state.root, site, templates, overridden, ending)
+    pages = [each for each in pending if each[0].kind != "search"]
+    # Workers must not use our connection, so the text to index is fetched here.
+    texts = {job.name: _texts(state, job) for job, _ in pending if job.kind == "search"}
+    chunks = [[each] for each in pending if each[0].kind == "search"] + [
+        pages[i : i + CHUNK] for i in range(0, len(pages), CHUNK)
+    ]
+
+    def make(chunk: list[tuple[Job, str]]) -> list[tuple[str, str, Made]]:
+        return [(job.name, signature, maker.make(job, texts.get(job.name, []))) for job, signature in chunk]
+
+    many = len(pending) > 3 * CHUNK
+    with (
+        mapped(make, chunks, worth_it=many) as results,
+        progress("render", len(pending), worth_showing=many) as advance,
+    ):
+        for done in results:
+            output.write(done)
+            advance(len(done))
+
+
+def _texts(state: State, job: Job) -> list[Any]:
+    return state.graph.rows(
+        """SELECT i.code, i.title, i.status, i.summary, search.summary, search.body FROM json_each(?) wanted
+           JOIN items i ON i.path = wanted.value JOIN files f ON f.path = i.path JOIN search ON search.rowid = f.search_row
+           ORDER BY wanted.key""",
+        json.dumps([path for _, path, _ in job.context["items"]]),
+    )

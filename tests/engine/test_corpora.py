@@ -1,0 +1,406 @@
+"""Every format against the plain count of the units that it is known to hold."""
+
+import gzip
+import json
+import socket
+import struct
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import plain_counts
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import tiny
+
+from holdsup.engine import CountConfig, Fact, LreConfig, Relation, run_count, run_lre
+from holdsup.engine.counts import rows as rows_module
+from holdsup.engine.counts import run, text
+from holdsup.engine.counts.samples import preview
+from holdsup.errors import HoldsupError
+
+FACTS = [Fact("France", "Paris"), Fact("Perú", "Lima"), Fact("Mexico", "Mexico City"), Fact("Chad", "Chad")]
+TERMS = list(dict.fromkeys(term for fact in FACTS for term in fact))
+RNG = np.random.default_rng(0)
+DOCS = [
+    " ".join(RNG.choice([*TERMS, "and", "Parisian", "the\u2028", "of,"], RNG.integers(1, 12)))
+    for _ in range(120)
+]
+TOKENIZER = tiny.byte_level(DOCS, 280)
+ENCODED = [TOKENIZER.encode(doc).ids for doc in DOCS]
+STREAM = np.array([i for ids in ENCODED for i in [*ids, 0]], np.uint16)
+ROWS = STREAM[: len(STREAM) // 17 * 17].reshape(-1, 17)
+
+
+@pytest.fixture(autouse=True)
+def small_tasks(tmp_path, monkeypatch):
+    """So that these small files cross the edges of batches and tasks many times."""
+    for module, name, size in (
+        (rows_module, "BATCH_TOKENS", 50),
+        (rows_module, "TASK_TOKENS", 170),
+        (text, "BLOCK_BYTES", 90),
+        (text, "TASK_BYTES", 400),
+    ):
+        monkeypatch.setattr(module, name, size)
+    monkeypatch.chdir(tmp_path)
+    TOKENIZER.save("tokenizer.json")
+    tiny.save_relation(tmp_path / "r.json", Relation("r", "{} has", FACTS))
+
+
+def config(*corpus, **options):
+    tokens = options.get("format", "auto") not in ("auto", "jsonl", "text")
+    return CountConfig(corpus, ("r.json",), **{"tokenizer": "tokenizer.json" if tokens else None, **options})
+
+
+def agrees(result, units, step=None):
+    decoded = [
+        u if isinstance(u, str) else TOKENIZER.decode(list(u), skip_special_tokens=False) for u in units
+    ]
+    terms, pairs = (
+        t if step is None else t[t.step == step] for t in (result.tables["terms"], result.tables["pairs"])
+    )
+    assert (terms.mentions.tolist(), terms.units.tolist(), pairs.units.tolist()) == plain_counts.count(
+        decoded, TERMS, FACTS
+    )
+    totals = result.tables["totals"]
+    return (totals if step is None else totals[totals.step == step]).units.item() == len(units)
+
+
+def refused(message, *corpus, **options):
+    with pytest.raises(HoldsupError, match=message):
+        run_count(config(*corpus, **options))
+
+
+def save(name, data):
+    with open(name, "wb") as file:
+        file.write(data if isinstance(data, bytes) else data.tobytes())
+    return name
+
+
+def lines(docs):
+    return "".join(json.dumps({"id": 1, "text": doc}, ensure_ascii=False) + "\n" for doc in docs).encode()
+
+
+def test_json_lines_plain_and_in_several_frames():
+    halves = lines(DOCS[:50]), lines(DOCS[50:])
+    save("a.jsonl", b"\xef\xbb\xbf" + b"".join(halves).replace(b"\n", b"\r\n\r\n").rstrip())
+    save("a.jsonl.gz", b"".join(map(gzip.compress, halves)))
+    save("a.jsonl.zst", b"".join(pa.compress(half, "zstd", asbytes=True) for half in halves))
+    for name in ("a.jsonl", "a.jsonl.gz", "a.jsonl.zst"):
+        assert agrees(run_count(config(name)), DOCS)
+    for name in ("a.jsonl.gz", "a.jsonl.zst"):
+        with open(name, "r+b") as file:
+            file.truncate(file.seek(-9, 2))
+        refused(f"{name}: cannot read it", name)
+
+
+def test_a_bad_line_is_named_and_a_lone_surrogate_is_not_bad():
+    assert agrees(run_count(config(save("a.jsonl", b'{"text": "France\\ud83dParis"}\n'))), ["France Paris"])
+    for bad, message in (
+        (b'{"text": "cut', "not JSON"),
+        (b'{"body": "x"}', "no text under 'text'"),
+        (b'{"text": "\xe9"}', "not UTF-8"),
+    ):
+        refused(
+            f"a.jsonl:101: this .*{message}",
+            save("a.jsonl", lines(DOCS[:100]) + bad + b"\n" + lines(DOCS[100:])),
+        )
+    refused("empty", save("a.jsonl", b"\n"))
+
+
+def test_plain_files_parquet_text_and_terms(tmp_path):
+    (tmp_path / "docs").mkdir()
+    for number, doc in enumerate(DOCS):
+        save(f"docs/{number}.txt", doc.encode())
+    pq.write_table(pa.table({"body": [*DOCS, None]}), "a.parquet", row_group_size=7)
+    assert agrees(run_count(config("docs")), DOCS) and agrees(
+        run_count(config("docs/*.txt", workers=1)), DOCS
+    )
+    assert agrees(run_count(config("a.parquet", field="body")), [*DOCS, ""])
+    refused("no column 'text'", "a.parquet")
+    result = run_count(
+        CountConfig(("docs",), terms=save("t.txt", b"\xef\xbb\xbfPARIS \r\n\r\nparis"), ignore_case=True)
+    )
+    assert result.tables["terms"].mentions.tolist() == plain_counts.count(DOCS, ["Paris"], [])[0] * 2
+    assert (
+        all("[" in line for line in preview(config("docs", show=3)))
+        and len(list(preview(config("docs", show=3)))) == 3
+    )
+
+
+def test_raw_and_npy_rows_are_cumulative_in_the_order_given():
+    save("b.bin", ROWS[:31]), save("a.bin", ROWS[31:]), np.save("all.npy", ROWS.astype(np.int64))
+    steps = {"steps": (0, 3, 11, 20), "rows_per_step": 4}
+    for given in (
+        config("b.bin", "a.bin", format="raw", dtype="uint16", row_length=17, **steps),
+        config("all.npy", format="npy", **steps),
+    ):
+        result = run_count(given)
+        assert all(agrees(result, ROWS[: 4 * step], step) for step in steps["steps"])
+    refused("step 999 is beyond the data", "all.npy", format="npy", steps=(999,), rows_per_step=4)
+
+
+def test_documents_by_separator():
+    assert agrees(run_count(config(save("a.bin", STREAM), format="raw", dtype="uint16", eos=0)), ENCODED)
+    pieces = [
+        part
+        for row in ROWS
+        for part in TOKENIZER.decode(row.tolist(), skip_special_tokens=False).split("<s>")
+        if part
+    ]
+    assert agrees(
+        run_count(config(save("b.bin", ROWS), format="raw", dtype="uint16", row_length=17, eos=0)), pieces
+    )
+    refused("never hold the id 1", "a.bin", format="raw", dtype="uint16", eos=1)
+
+
+def test_a_wrong_guess_about_raw_data_is_an_error():
+    save("a.bin", ROWS[:20]), save("wide.bin", ROWS.astype(np.uint32))
+    refused("a.bin: .*Give --dtype", "a.bin", format="raw", row_length=17)
+    refused("a.bin: token id .* is outside", "a.bin", format="raw", dtype="uint32", row_length=17)
+    refused("wide.bin: .*every second id", "wide.bin", format="raw", dtype="uint16", row_length=17)
+    refused("a.bin: .*not whole rows of 16", "a.bin", format="raw", dtype="uint16", row_length=16)
+    refused("a.bin: .*Give --format", "a.bin")
+    refused(
+        "neg.bin: token id -1",
+        save("neg.bin", np.array([5, -1], np.int32)),
+        format="raw",
+        dtype="int32",
+        row_length=2,
+    )
+
+
+def test_pythia_rows_straddle_shards():
+    flat = ROWS.ravel()
+    size = len(flat) // 3 + 5
+    names = [save(f"document-{i:05d}-of-00002.bin", flat[i * size : (i + 1) * size]) for i in range(3)]
+    shape = {"format": "pythia", "row_length": 17, "rows_per_step": 2}
+    assert size % 17 and agrees(run_count(config("document-*", **shape)), ROWS)
+    assert agrees(
+        run_count(config(*names[:2], **shape, steps=(size // 17 - 1,))), ROWS[: 2 * (size // 17 - 1)]
+    )
+    refused("later shards", *names[:2], **shape)
+    refused("shard 1 should come here", names[0], names[2], **shape)
+    refused(
+        "00000-of-00002.bin: this shard is shorter", save(names[0], flat[: size - 17]), *names[1:], **shape
+    )
+
+
+def test_olmo_drops_remainders_keeps_repeats_and_follows_its_order():
+    parts = STREAM[:500], STREAM[500:1000], STREAM[:500]
+    names = save("z.npy", parts[0]), save("a.npy", parts[1]), "z.npy"
+    rows = np.concatenate([part[: len(part) // 16 * 16].reshape(-1, 16) for part in parts])
+    order = np.random.default_rng(1).permutation(len(rows)).astype(np.uint32)
+    shape = {"format": "olmo", "dtype": "uint16", "row_length": 16, "rows_per_step": 4, "steps": (5, 23)}
+    result = run_count(config(*names, **shape, order=(save("order.npy", order[:-1]),)))
+    assert agrees(result, rows[order[:20]], 5) and agrees(result, rows[order[:92]], 23)
+    refused("order.npy: it orders 92 rows, and the shards hold 62", *names[:2], **shape, order=("order.npy",))
+    refused("order.npy: it names row", *names, **shape, order=(save("order.npy", order + 50),))
+    refused("shuffled order", *names, **shape)
+
+
+def megatron_files(sequences, marks, code=4):
+    sizes = np.array(list(map(len, sequences)), np.int32)
+    offsets = (np.cumsum(sizes) - sizes).astype(np.int64) * 4
+    header = b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, code, len(sizes), len(marks))
+    save("m.idx", header + sizes.tobytes() + offsets.tobytes() + np.array(marks, np.int64).tobytes())
+    return save("m.bin", np.concatenate(sequences).astype(np.int32))
+
+
+def test_megatron_documents_and_sequences():
+    sequences = [[*ids, 0] for ids in ENCODED]
+    megatron_files(sequences, range(0, 121, 3))
+    assert agrees(run_count(config("m.idx", format="megatron", unit="sequence")), sequences)
+    assert agrees(
+        run_count(config("m.*", format="megatron")),
+        [np.concatenate(sequences[i : i + 3]) for i in range(0, 120, 3)],
+    )
+    refused(
+        "m.bin: it has .* bytes, and its index says",
+        save("m.bin", STREAM[:-1].astype(np.int32)),
+        format="megatron",
+    )
+    refused("does not mark documents", megatron_files(sequences, [0]), format="megatron")
+    refused("m.idx: this is not", megatron_files(sequences, [0, 120], code=6), format="megatron")
+
+
+def test_megatron_training_rows_share_one_token():
+    sequences, rng = [[*ids, 0] for ids in ENCODED], np.random.default_rng(2)
+    megatron_files(sequences, range(121))
+    documents = rng.permutation(120)
+    places = [
+        (position, offset) for position, d in enumerate(documents) for offset in range(len(sequences[d]))
+    ]
+    flat, marks = np.concatenate([sequences[d] for d in documents]), list(range(0, len(places), 16))
+    shuffle = rng.permutation(len(marks) - 1)
+    for name, array in (("doc", documents), ("sample", [places[m] for m in marks]), ("shuffle", shuffle)):
+        np.save(f"m_train_{name}_idx.npy", np.array(array, np.int32))
+    rows = [flat[a : b + 1] for a, b in pairwise(marks)]
+    options = {
+        "format": "megatron",
+        "order": ("m_train_shuffle_idx.npy",),
+        "rows_per_step": 3,
+        "steps": (25,),
+    }
+    assert agrees(run_count(config("m.bin", **options)), [rows[k] for k in shuffle[:75]])
+    np.save("m_train_doc_idx.npy", documents[::-1].astype(np.int32))
+    refused("m_train_shuffle_idx.npy", "m.bin", **options)
+
+
+def test_llmc_header_is_no_tokens_and_documents_cross_shards():
+    def shard(name, ids, magic=20240520, stated=None):
+        return save(
+            name, np.array([magic, 1, stated or len(ids), *[0] * 253], np.int32).tobytes() + ids.tobytes()
+        )
+
+    before = np.roll(STREAM, 1)
+    assert agrees(
+        run_count(config(shard("1.bin", before[:777]), shard("2.bin", before[777:]), format="llmc", eos=0)),
+        ENCODED,
+    )
+    assert agrees(
+        run_count(config("1.bin", format="llmc", row_length=100)),
+        np.split(before[:777], range(100, 777, 100)),
+    )
+    refused("1.bin: .*llm.c header", "1.bin", format="raw", dtype="uint16", eos=0)
+    refused("3.bin: its header says", shard("3.bin", before[:9], stated=10), format="llmc", eos=0)
+    refused("not an llm.c file", shard("3.bin", before, magic=20240522), format="llmc", eos=0)
+
+
+def test_datatrove():
+    save("a.ds", STREAM), save("a.ds.index", np.flatnonzero(STREAM == 0).astype(np.uint64) + 1)
+    save("a.ds.metadata", f"some|name|2\n{len(STREAM)}\n2 kT".encode())
+    assert agrees(run_count(config("a.ds", format="datatrove")), ENCODED)
+    assert agrees(run_count(config("a.ds", format="datatrove", row_length=17)), ROWS)
+    refused("a.ds: .*its metadata says", save("a.ds", STREAM[:-3]), format="datatrove")
+
+
+@pytest.mark.parametrize("kind", [pa.list_(pa.int32()), pa.large_list(pa.int64()), pa.list_(pa.uint16(), 80)])
+def test_arrow_and_parquet_ids(kind, tmp_path):
+    pad = TOKENIZER.encode(" Paris").ids * 80
+    table = pa.table({
+        "input_ids": pa.array([*((ids + pad)[:80] for ids in ENCODED), None], kind),
+        "attention_mask": [*([1] * len(ids) + [0] * (80 - len(ids)) for ids in ENCODED), None],
+    })  # fmt: skip
+    (tmp_path / "set").mkdir()
+    for name, part, writer in (
+        ("b.arrow", table[:50], pa.ipc.new_stream),
+        ("a.arrow", table[50:], pa.ipc.new_file),
+    ):
+        with writer(f"set/{name}", table.schema) as file:
+            file.write_table(part, max_chunksize=9)
+    save(
+        "set/state.json",
+        json.dumps({"_data_files": [{"filename": "b.arrow"}, {"filename": "a.arrow"}]}).encode(),
+    )
+    pq.write_table(table[:120], "a.parquet", row_group_size=13)
+    assert agrees(run_count(config("set", format="arrow")), [*ENCODED, []])
+    for name, format in (("set", "arrow"), ("a.parquet", "parquet")):
+        assert agrees(run_count(config(name, format=format, steps=(4, 9), rows_per_step=7)), ENCODED[:63], 9)
+    with open("set/b.arrow", "r+b") as file:
+        file.truncate(file.seek(-8, 2))
+    refused("b.arrow: cannot read it", "set", format="arrow")
+
+
+def test_a_killed_count_resumes(tmp_path, monkeypatch):
+    given, calls, count = (
+        config(save("a.bin", ROWS), format="raw", dtype="uint16", row_length=17, workers=1),
+        [],
+        run._count,
+    )
+
+    def failing(scanner, task):
+        calls.append(task)
+        if len(calls) == 6:
+            raise KeyboardInterrupt
+        return count(scanner, task)
+
+    monkeypatch.setattr(run, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(run, "_count", failing)
+    with pytest.raises(KeyboardInterrupt):
+        run_count(given, tmp_path)
+    assert agrees(run_count(given, tmp_path), ROWS)
+    assert len(calls) <= -(-len(ROWS) // 10) + 3
+
+
+def test_counts_made_elsewhere():
+    table = "Counts from WIMBD\nSubject;Object;Count;Subject count;Object count\n" + "".join(
+        f"{s};{o};{i};9;9\n" for i, (s, o) in enumerate(FACTS)
+    )
+    result = run_count(CountConfig((), ("r.json",), table=(save("t.csv", table.encode()),)))
+    assert result.facets["origin"] == "imported" and result.tables["pairs"].units.tolist() == [0, 1, 2, 3]
+    for old, new, message in (
+        ("Lima;1", "Lim;1", "no count for Perú / Lima"),
+        (";1;", ";1.000;", "t.csv:4: the count"),
+        (";1;", ";1,200;", "ambiguous"),
+    ):
+        with pytest.raises(HoldsupError, match=message):
+            run_count(CountConfig((), ("r.json",), table=(save("t.csv", table.replace(old, new).encode()),)))
+
+
+@pytest.fixture
+def cluster():
+    """A real scheduler and two workers, on loopback."""
+    distributed = pytest.importorskip("distributed")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    started = [subprocess.Popen([*dask, "scheduler", "--port", str(port), *local], **quiet)]
+    started += [
+        subprocess.Popen([*dask, "worker", address, "--nthreads", "1", "--no-nanny", *local], **quiet)
+        for _ in range(2)
+    ]
+    try:
+        with distributed.Client(address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield address, started[1]
+    finally:
+        for each in started:
+            each.kill()
+            each.wait()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same(cluster, tmp_path, monkeypatch):
+    (address, worker), run_tasks = cluster, run.run_tasks
+
+    def killing(function, shared, tasks, *where):
+        def slowly():
+            for number, task in enumerate(tasks):
+                if number == 8:
+                    time.sleep(0.5)
+                    worker.kill()
+                yield task
+
+        return run_tasks(function, shared, slowly(), *where)
+
+    monkeypatch.setattr(run, "run_tasks", killing)
+    given = config(
+        str(tmp_path / save("a.bin", ROWS)), format="raw", dtype="uint16", row_length=17, cluster=address
+    )
+    assert agrees(run_count(given), ROWS) and worker.wait(5) != 0
+    refused(
+        "a.bin: token id",
+        str(tmp_path / save("a.bin", ROWS + 999)),
+        format="raw",
+        dtype="uint16",
+        row_length=17,
+        cluster=address,
+    )
+
+    for step in (1, 2):
+        tiny.save(tmp_path / f"m/step{step}", seed=step)
+    sweep = LreConfig(
+        str(tmp_path / "m"),
+        (str(tiny.save_relation(tmp_path / "c.json")),),
+        ("step1", "step2"),
+        examples=3,
+        shots=1,
+    )
+    assert run_lre(replace(sweep, cluster=address)).metrics == run_lre(sweep).metrics

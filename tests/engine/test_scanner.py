@@ -1,0 +1,94 @@
+import functools
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import plain_counts
+import pyarrow as pa
+import pytest
+import tiny
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from holdsup.engine.counts.scanner import Scanner, Units
+from holdsup.engine.counts.text import documents
+from holdsup.engine.counts.vocabulary import Vocabulary
+
+PIECES = ["Niger", "ia", "D.C.", "a", "A", "é", "É", "São", "東京", "中", "𝒳", "😀", "K", "k", "ſ", "s", "1", "_", "C++", "’", "—",
+          "\u0301", " ", " ", " ", ",", ".", "-", "(", "\n", "Mexico", " City"]  # fmt: skip
+texts = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
+terms = st.lists(
+    st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join),
+    min_size=1,
+    max_size=8,
+    unique=True,
+)
+
+
+@functools.cache
+def trained(kind):
+    rng = np.random.default_rng(0)
+    tokenizer = getattr(tiny, kind)(["".join(rng.choice(PIECES, 30)) for _ in range(200)], 500)
+    tokenizer.add_tokens([", (a a) "])  # terms that start and end inside one token
+    with tempfile.TemporaryDirectory() as folder:
+        tokenizer.save(path := f"{folder}/tokenizer.json")
+        return tokenizer, Vocabulary.of_tokenizer(Path(path))
+
+
+def check(units, decoded, wanted, vocabulary, ignore_case):
+    wanted = list(dict.fromkeys([*wanted, "a", "Niger", "é", "a a", "D.C."]))
+    pairs = [(s, o) for o in wanted for s in wanted]
+    tally = Scanner(wanted, pairs, vocabulary, ignore_case).count([units])
+    assert [each.tolist() for each in tally[:3]] == list(
+        plain_counts.count(decoded, wanted, pairs, ignore_case)
+    )
+
+
+def as_units(rows):
+    return Units.between(
+        np.array([i for row in rows for i in row], np.uint16), np.cumsum([0, *map(len, rows)])
+    )
+
+
+@settings(max_examples=150)
+@given(st.lists(texts, min_size=1, max_size=5), terms, st.booleans())
+def test_text_equals_the_plain_version(docs, wanted, ignore_case):
+    check(documents(pa.array(["skipped", *docs])[1:]), docs, wanted, Vocabulary.of_text(), ignore_case)
+
+
+@pytest.mark.parametrize("kind", ["byte_level", "sentence_piece"])
+@settings(max_examples=200)
+@given(
+    st.lists(st.lists(texts | st.just(", (a a) "), max_size=4), min_size=1, max_size=4), terms, st.booleans()
+)
+def test_tokens_equal_their_decoded_text(kind, docs, wanted, ignore_case):
+    tokenizer, vocabulary = trained(kind)
+    rows = [[i for part in parts for i in tokenizer.encode(part).ids] for parts in docs]  # odd splits, too
+    check(as_units(rows), [tokenizer.decode(row) for row in rows], wanted, vocabulary, ignore_case)
+
+
+@settings(max_examples=200)
+@given(texts, terms, st.integers(1, 7))
+def test_rows_that_cut_a_character(text, wanted, length):
+    tokenizer, vocabulary = trained("byte_level")
+    ids = [i for piece in text for i in tokenizer.encode(piece).ids]
+    rows = [ids[i : i + length] for i in range(0, len(ids), length)] or [[]]
+    check(as_units(rows), [tokenizer.decode(row) for row in rows], wanted, vocabulary, False)
+
+
+def test_a_special_token_is_a_boundary():
+    tokenizer, vocabulary = trained("byte_level")
+    row = [*tokenizer.encode("Niger").ids, 0, *tokenizer.encode("ia").ids]
+    assert Scanner(["Niger", "Nigeria", "s"], [], vocabulary).count([as_units([row])]).mentions.tolist() == [
+        1,
+        0,
+        0,
+    ]
+
+
+def test_long_units_and_many_terms():
+    rng = np.random.default_rng(1)
+    docs = ["".join(rng.choice(PIECES, n)) for n in (9000, 3000)] + ["a " * 2048, "a " * 2047, "a " * 2049]
+    wanted = list({"".join(rng.choice(PIECES, rng.integers(1, 5))) for _ in range(1500)})
+    tally = Scanner(wanted, [], Vocabulary.of_text()).count([documents(pa.array(docs))])
+    assert tally.mentions.tolist() == plain_counts.count(docs, wanted, [])[0]
