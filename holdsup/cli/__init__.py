@@ -14,7 +14,7 @@ from holdsup.errors import HoldsupError, suggestion
 FAMILIES = {
     "start": "demo init new",
     "read": "list show search backlinks claims impact graph lint",
-    "compute": "lre count correlate regress predict pretrain run",
+    "compute": "lre count correlate regress predict pretrain intervene probe additivity run",
     "evidence": "import attach detach retract accept rerun export",
     "decide": "check review promote",
     "publish": "render serve",

@@ -1,5 +1,6 @@
 """Turning results into evidence: reuse what is stored, or compute it and file it with its provenance."""
 
+import inspect
 import shutil
 import sys
 import time
@@ -114,9 +115,9 @@ def _run(record: Record, request: Request, again: bool, restoring: Entry | None 
         if not again and (entry := find(request)):
             return Filed(entry, False)
         work.mkdir(exist_ok=True)
-        streams = any(parameter.option.streamed for parameter in request.parameters.values())
+        streams = "reading" in inspect.signature(implementation := load(method.implementation)).parameters
         start = time.monotonic()
-        result: Result = load(method.implementation)(request.config, work, *[state.digests.reading] * streams)
+        result: Result = implementation(request.config, work, *[state.digests.reading] * streams)
         duration = time.monotonic() - start
         if request.key({}, unread=True) != before:
             shutil.rmtree(work)

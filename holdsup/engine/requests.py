@@ -16,6 +16,7 @@ from holdsup.records.graph.database import CACHE
 from holdsup.records.state import State
 
 ENTRY_ID = re.compile(r"ev-[0-9a-f]{1,10}")
+LARGE = 2**26  # bytes of a file that is not worth reading twice
 HUB_NAME = re.compile(r"[\w-][\w.-]*(/[\w.-]+)?")
 
 
@@ -201,7 +202,7 @@ class Request:
         large = [
             f for name, files in self.files.items() if self.parameters[name].option.streamed for f in files
         ]
-        return all(file.stat().st_size in sizes or file.stat().st_size < 2**26 for file in large)
+        return all(file.stat().st_size in sizes or file.stat().st_size < LARGE for file in large)
 
     @property
     def command(self) -> str:

@@ -115,7 +115,9 @@ def _events(text: str) -> tuple[list[Event], list[Event]]:
             continue
         ((kind, about),) = event.items()
         if kind == "Text":
-            if events[-1][0] == "Text":  # the parser cuts text at each bracket, and [[LIT-1]] must be seen whole
+            if (
+                events[-1][0] == "Text"
+            ):  # the parser cuts text at each bracket, and [[LIT-1]] must be seen whole
                 events[-1] = (kind, events[-1][1] + about, events[-1][2], span["end"])
                 continue
         elif kind == "Start" or kind == "End":

@@ -53,7 +53,9 @@ def small_tasks(tmp_path, monkeypatch):
 
 def config(*corpus, **options):
     tokens = options.get("format", "auto") not in ("auto", "jsonl", "text")
-    return CountConfig(corpus, ("r.json",), **{"tokenizer": "tokenizer.json" if tokens else None, **options})
+    return CountConfig(
+        corpus, relations=("r.json",), **{"tokenizer": "tokenizer.json" if tokens else None, **options}
+    )
 
 
 def agrees(result, units, step=None):
@@ -331,7 +333,7 @@ def test_counts_made_elsewhere():
     table = "Counts from WIMBD\nSubject;Object;Count;Subject count;Object count\n" + "".join(
         f"{s};{o};{i};9;9\n" for i, (s, o) in enumerate(FACTS)
     )
-    result = run_count(CountConfig((), ("r.json",), table=(save("t.csv", table.encode()),)))
+    result = run_count(CountConfig(relations=("r.json",), table=(save("t.csv", table.encode()),)))
     assert result.facets["origin"] == "imported" and result.tables["pairs"].units.tolist() == [0, 1, 2, 3]
     for old, new, message in (
         ("Lima;1", "Lim;1", "no count for Perú / Lima"),
@@ -339,7 +341,9 @@ def test_counts_made_elsewhere():
         (";1;", ";1,200;", "ambiguous"),
     ):
         with pytest.raises(HoldsupError, match=message):
-            run_count(CountConfig((), ("r.json",), table=(save("t.csv", table.replace(old, new).encode()),)))
+            run_count(
+                CountConfig(relations=("r.json",), table=(save("t.csv", table.replace(old, new).encode()),))
+            )
 
 
 @pytest.fixture

@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from holdsup.engine.checkpoints import TrainingRun, find_tokenizer
-from holdsup.engine.counts.spec import TEXT_FORMATS, CountConfig
+from holdsup.engine.counts.spec import TEXT_FORMATS, CorpusConfig
 from holdsup.errors import HoldsupError
 from holdsup.files import expand, read_json
 
@@ -33,14 +34,22 @@ PYTHIA = {"dtype": "uint16", "row_length": 2049, "rows_per_step": 1024}
 
 @dataclass(frozen=True)
 class Corpus:
-    config: CountConfig  # with what the format or the training run fixes filled in
+    config: CorpusConfig  # with what the format or the training run fixes filled in
     name: str
     unit: str
     vocabulary: "Vocabulary"
     tasks: "list[Task]"
 
+    def texts(self, advance: Callable[[float], None] = lambda _: None) -> Iterator[str]:
+        """Each unit as text, for work that is not the scanner's. A boundary becomes U+FFFD."""
+        for task in self.tasks:
+            for units in task.read():
+                for begin, end in zip(units.begins.tolist(), units.ends.tolist(), strict=True):
+                    yield self.vocabulary.spell(units.ids[begin:end]).rstrip(b"\xff").decode(errors="replace")
+            advance(task.weight)
 
-def corpus_files(config: CountConfig) -> tuple[str, list[Path]]:
+
+def corpus_files(config: CorpusConfig) -> tuple[str, list[Path]]:
     """The format, and the data files in order."""
     endings = ENDINGS.get(config.format) or tuple(ending for each in ENDINGS.values() for ending in each)
     files: list[Path] = []
@@ -74,7 +83,7 @@ def corpus_files(config: CountConfig) -> tuple[str, list[Path]]:
     return str(*kinds), files
 
 
-def corpus_inputs(config: CountConfig) -> list[Path]:
+def corpus_inputs(config: CorpusConfig) -> list[Path]:
     if not config.corpus:
         return []
     kind, files = corpus_files(config)
@@ -90,11 +99,15 @@ def corpus_inputs(config: CountConfig) -> list[Path]:
     return files + [file for file in extra if file.is_file()]
 
 
-def tokenizer_inputs(config: CountConfig) -> list[Path]:
+def background_inputs(config: Any) -> list[Path]:
+    return corpus_inputs(CorpusConfig(config.background))
+
+
+def tokenizer_inputs(config: CorpusConfig) -> list[Path]:
     return [find_tokenizer(config.tokenizer)] if config.tokenizer else []
 
 
-def order_inputs(config: CountConfig) -> list[Path]:
+def order_inputs(config: CorpusConfig) -> list[Path]:
     if config.format != "megatron":
         return expand(config.order)
     from holdsup.engine.counts.megatron import shuffle_files
@@ -106,7 +119,7 @@ def _training_run(files: list[Path]) -> TrainingRun | None:
     return TrainingRun.read(files[0].parent) if [file.name for file in files] == ["batches.bin"] else None
 
 
-def _filled_in(config: CountConfig, kind: str, files: list[Path]) -> CountConfig:
+def _filled_in(config: CorpusConfig, kind: str, files: list[Path]) -> CorpusConfig:
     config = replace(config, steps=tuple(sorted(set(config.steps))))
     if kind == "pythia":
         return replace(config, **{key: getattr(config, key) or value for key, value in PYTHIA.items()})  # type: ignore[arg-type]
@@ -128,7 +141,7 @@ def _filled_in(config: CountConfig, kind: str, files: list[Path]) -> CountConfig
     return replace(config, **known, tokenizer=tokenizer, steps=config.steps or tuple(run.steps))  # type: ignore[arg-type]
 
 
-def open_corpus(config: CountConfig) -> Corpus:
+def open_corpus(config: CorpusConfig) -> Corpus:
     """Check sizes and headers, and plan the reading."""
     from holdsup.engine.counts import columns, flat, megatron, rows, text
     from holdsup.engine.counts.vocabulary import Vocabulary

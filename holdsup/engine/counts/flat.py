@@ -9,7 +9,7 @@ import numpy as np
 
 from holdsup.engine.counts.rows import Rows, Separated, Shard, Stream, StreamRows, Windows
 from holdsup.engine.counts.scanner import Units
-from holdsup.engine.counts.spec import CountConfig
+from holdsup.engine.counts.spec import CorpusConfig
 from holdsup.engine.counts.text import blaming
 from holdsup.errors import HoldsupError
 from holdsup.files import read_text
@@ -20,7 +20,7 @@ LLMC_HEADER = 1024
 REFETCH = "It may be cut short: fetch it again, or check --dtype and --row-length."
 
 
-def _shard(path: Path, config: CountConfig) -> tuple[Shard, np.dtype, int | None]:
+def _shard(path: Path, config: CorpusConfig) -> tuple[Shard, np.dtype, int | None]:
     """A real .npy or a headerless array: its tokens, their type, and the row length if the file gives one."""
     size = path.stat().st_size
     with open(path, "rb") as file:
@@ -59,7 +59,7 @@ def _agree(path: Path, flag: str, given: object, stated: object) -> None:
         raise HoldsupError(f"the file says {stated}, and {flag} says {given}", f"Leave out {flag}.", path)
 
 
-def _documents(stream: Stream, config: CountConfig) -> Rows:
+def _documents(stream: Stream, config: CorpusConfig) -> Rows:
     path = stream.shards[0].path
     if config.steps or config.unit == "sequence":
         raise HoldsupError("the file does not say how long its sequences are", "Give --row-length.", path)
@@ -69,7 +69,7 @@ def _documents(stream: Stream, config: CountConfig) -> Rows:
     return Separated(stream, config.eos)
 
 
-def raw(paths: Sequence[Path], config: CountConfig, vocabulary: int) -> list[Rows]:
+def raw(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list[Rows]:
     parts: list[Rows] = []
     for path in paths:
         shard, dtype, stated = _shard(path, config)
@@ -80,7 +80,7 @@ def raw(paths: Sequence[Path], config: CountConfig, vocabulary: int) -> list[Row
     return parts
 
 
-def pythia(paths: Sequence[Path], config: CountConfig, vocabulary: int) -> list[Rows]:
+def pythia(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list[Rows]:
     """Rows run on from one shard into the next, so the shards must be all there from the first."""
     shards, dtypes, _ = zip(*(_shard(path, config) for path in paths), strict=True)
     names = [re.search(r"-(\d+)-of-(\d+)\.bin$", path.name) for path in paths]
@@ -131,7 +131,7 @@ class Ordered(StreamRows):
             yield Units.between(ids, np.arange(len(starts) + 1) * self.length)
 
 
-def olmo(paths: Sequence[Path], config: CountConfig, vocabulary: int) -> list[Rows]:
+def olmo(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list[Rows]:
     shards, dtypes, _ = zip(*(_shard(path, config) for path in paths), strict=True)
     if not (length := config.row_length):
         return [_documents(Stream([shard], dtypes[0], vocabulary), config) for shard in shards]
@@ -150,7 +150,7 @@ def olmo(paths: Sequence[Path], config: CountConfig, vocabulary: int) -> list[Ro
     return ordered or [Windows(stream, length)]
 
 
-def llmc(paths: Sequence[Path], config: CountConfig, vocabulary: int) -> list[Rows]:
+def llmc(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list[Rows]:
     if config.steps:
         raise HoldsupError("llm.c files do not record the order of training", "Leave out --steps.", paths[0])
     shards, dtypes = [], []
@@ -202,7 +202,7 @@ def datatrove_companions(path: Path) -> list[Path]:
     return [path.with_name(path.name + ending) for ending in (".index", ".metadata")]
 
 
-def datatrove(paths: Sequence[Path], config: CountConfig, vocabulary: int) -> list[Rows]:
+def datatrove(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list[Rows]:
     parts: list[Rows] = []
     for path in paths:
         index, metadata = datatrove_companions(path)

@@ -8,7 +8,7 @@ import numpy as np
 
 from holdsup.engine.counts.rows import Rows, Shard, Stream, StreamRows
 from holdsup.engine.counts.scanner import Units
-from holdsup.engine.counts.spec import CountConfig
+from holdsup.engine.counts.spec import CorpusConfig
 from holdsup.engine.counts.text import blaming
 from holdsup.errors import HoldsupError
 
@@ -144,7 +144,7 @@ class Shuffled(StreamRows):
             yield units
 
 
-def megatron(paths: Sequence[Path], config: CountConfig, vocabulary: int) -> list[Rows]:
+def megatron(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list[Rows]:
     if config.order:
         if len(paths) > 1 or len(config.order) > 1:
             raise HoldsupError(

@@ -3,6 +3,7 @@
 import io
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,12 +31,12 @@ def run_count(config: CountConfig, work: Path | None = None, reading: Reading | 
     if config.table:
         return import_counts(config)
     wanted, corpus = read_wanted(config), open_corpus(config)
-    config = corpus.config
+    config = replace(config, **vars(corpus.config))
     if config.tokenizer and corpus.tasks and (first := next(corpus.tasks[0].read(), None)):
         say(f"The tokens begin: {readable(corpus.vocabulary.spell(first.ids[:60]))[:100]}…")
     scanner = Scanner(wanted.terms, wanted.pairs, corpus.vocabulary, config.ignore_case)
     edges = np.cumsum([len(wanted.terms), len(wanted.terms), len(wanted.facts), 2])
-    sums = _add_up(corpus, scanner, edges[-1], work, reading).cumsum(0)
+    sums = _add_up(config, corpus, scanner, edges[-1], work, reading).cumsum(0)
     mentions, units, pairs, totals = np.split(sums, edges[:-1], axis=1)
     if not totals[-1, 0] and any(config.steps or [1]):
         raise HoldsupError("the corpus is empty", "Check the path.", config.corpus[0])
@@ -59,10 +60,15 @@ def _count(scanner: Scanner, task: Task) -> np.ndarray:
 
 
 def _add_up(
-    corpus: Corpus, scanner: Scanner, width: int, work: Path | None, reading: Reading | None
+    config: CountConfig,
+    corpus: Corpus,
+    scanner: Scanner,
+    width: int,
+    work: Path | None,
+    reading: Reading | None,
 ) -> np.ndarray:
     """[steps, width]: what was first seen by each step."""
-    config, tasks = corpus.config, corpus.tasks
+    tasks = corpus.tasks
     sums, done = np.zeros((len(config.steps) or 1, width), np.int64), np.zeros(len(tasks), bool)
     plan = np.array([(task.weight, task.bucket) for task in tasks])
     saved = work / "sums.npz" if work else None

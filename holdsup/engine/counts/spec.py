@@ -20,7 +20,9 @@ FORMATS = (
 
 
 @dataclass(frozen=True)
-class CountConfig(Config):
+class CorpusConfig(Config):
+    """Where a corpus is and how it is read."""
+
     corpus: tuple[str, ...] = option(
         "Files, folders or globs, in order; or a training entry.",
         (),
@@ -29,18 +31,6 @@ class CountConfig(Config):
         output="batches.bin",
         ordered=True,
         streamed=True,
-    )
-    relations: tuple[str, ...] = option(
-        "A file, folder or glob of relations, or a training entry.",
-        (),
-        reads="relations:relation_inputs",
-        output="relations",
-    )
-    terms: str | None = option(
-        "A .txt file of further terms, one a line.", None, reads="counts.terms:terms_inputs"
-    )
-    table: tuple[str, ...] = option(
-        "A CSV of counts made elsewhere, in place of a corpus.", (), reads="counts.imported:table_inputs"
     )
     format: str = option("The corpus's layout. auto goes by the file's ending.", "auto", choices=FORMATS)
     tokenizer: str | None = option(
@@ -68,6 +58,22 @@ class CountConfig(Config):
     )
     run: str | None = option("The model that trained on exactly these steps; joins to it are exact.", None)
     field: str | None = option("The JSON field or column to read: text, or input_ids with a tokenizer.", None)
+
+
+@dataclass(frozen=True)
+class CountConfig(CorpusConfig):
+    relations: tuple[str, ...] = option(
+        "A file, folder or glob of relations, or a training entry.",
+        (),
+        reads="relations:relation_inputs",
+        output="relations",
+    )
+    terms: str | None = option(
+        "A .txt file of further terms, one a line.", None, reads="counts.terms:terms_inputs"
+    )
+    table: tuple[str, ...] = option(
+        "A CSV of counts made elsewhere, in place of a corpus.", (), reads="counts.imported:table_inputs"
+    )
     ignore_case: bool = option("Match terms in any letter case, as WIMBD does.", False)
     show: int = option("First print this many mentions in context.", 0, least=0, most=1000, incidental=True)
     workers: int | None = option(

@@ -22,7 +22,11 @@ class Vocabulary:
         return len(self.offsets) - 1
 
     def spell(self, ids: np.ndarray) -> bytes:
-        return b"".join(self.data[self.offsets[i] : self.offsets[i + 1]].tobytes() for i in ids.tolist())
+        ids = ids.astype(np.int64)
+        starts, sizes = self.offsets[ids], self.offsets[ids + 1] - self.offsets[ids]
+        return self.data[
+            np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+        ].tobytes()
 
     @classmethod
     def of_text(cls) -> "Vocabulary":

@@ -25,7 +25,9 @@ SCORES = {
 
 
 @dataclass(frozen=True)
-class LreConfig(Config):
+class ModelConfig(Config):
+    """A model, how it runs, and the relations to look for in it."""
+
     model: str = option(
         "A hub name, a model folder, or a training entry.",
         reads="checkpoints:model_inputs",
@@ -41,6 +43,12 @@ class LreConfig(Config):
     revision: tuple[str, ...] = option(
         "A checkpoint, such as step1000. A training run gives all of its own.", ()
     )
+    dtype: str = option("The model's number format.", "float32", choices=("float32", "bfloat16", "float16"))
+    device: str = option("cpu, cuda or cuda:N. auto takes CUDA where there is one.", "auto", incidental=True)
+
+
+@dataclass(frozen=True)
+class LreConfig(ModelConfig):
     layer: tuple[str, ...] = option("A layer to sweep: emb, or a block from 0. All, by default.", ())
     rank: tuple[int, ...] = option("A rank to sweep. Powers of two and the width, by default.", (), least=0)
     examples: int = option("Facts that each map is fitted on.", 8, least=1, most=256)
@@ -57,8 +65,6 @@ class LreConfig(Config):
         incidental=True,
         keeps_outputs=True,
     )
-    dtype: str = option("The model's number format.", "float32", choices=("float32", "bfloat16", "float16"))
-    device: str = option("cpu, cuda or cuda:N. auto takes CUDA where there is one.", "auto", incidental=True)
     cluster: str | None = option("The address of a Dask scheduler to sweep on.", None, incidental=True)
 
     def validate(self) -> None:

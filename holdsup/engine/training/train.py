@@ -12,6 +12,7 @@ import torch
 from transformers import GPTNeoXConfig, GPTNeoXForCausalLM
 
 from holdsup.engine.models import pick_device
+from holdsup.engine.training.loss import NextTokenLoss
 from holdsup.engine.training.spec import HEAD_SIZE, TrainingConfig
 from holdsup.errors import HoldsupError
 from holdsup.files import write_atomically
@@ -46,18 +47,20 @@ def learning_rate(peak: float, step: int, steps: int) -> float:
 
 def train(
     model: Any, rows: np.ndarray, config: TrainingConfig, state: Path, advance: Callable[[float], None]
-) -> Iterator[tuple[int, torch.Tensor]]:
-    """Yield the number of steps done and the losses so far, after each step. It resumes from the file `state`."""
+) -> Iterator[torch.Tensor]:
+    """Yield the losses so far after each step. It resumes from the file `state`."""
     device = pick_device(config.device)
     model.to(device).train()
     batches = torch.from_numpy(rows.astype(np.int32)).to(device).unflatten(0, (-1, config.rows_per_step))
+    parameters = list(model.parameters())
     groups = [
         {
-            "params": [p for p in model.parameters() if (p.dim() > 1) == decays],
+            "params": [p for p in parameters if (p.dim() > 1) == decays],
             "weight_decay": WEIGHT_DECAY * decays,
         }
         for decays in (True, False)
     ]
+    loss_of = NextTokenLoss(model, rows.shape[1] - 1)
     optimizer = torch.optim.AdamW(groups, betas=BETAS, fused=True)
     losses, done, saved = torch.zeros(len(batches), device=device), 0, time.monotonic()
     if state.is_file():
@@ -66,22 +69,21 @@ def train(
         optimizer.load_state_dict(before["optimizer"])
         losses, done = before["losses"], before["done"]
         advance(done)
-        yield done, losses[:done]
+        yield losses[:done]
     for step in range(done, len(batches)):
         batch = batches[step].long()
         for group in optimizer.param_groups:
             group["lr"] = learning_rate(config.learning_rate, step, len(batches))
-        logits = model(batch[:, :-1], use_cache=False).logits
-        loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), batch[:, 1:].flatten(), ignore_index=0)
+        loss = loss_of(batch)
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
         losses[step] = loss.detach()
         if (step % 100 == 0 or step + 1 == len(batches)) and not losses.isfinite().all():
             raise HoldsupError(f"the loss is not finite by step {step + 1}", "Lower --learning-rate.")
         advance(1)
-        yield step + 1, losses[: step + 1]
+        yield losses[: step + 1]
         if time.monotonic() - saved > SAVE_SECONDS:
             now = {
                 "model": model.state_dict(),

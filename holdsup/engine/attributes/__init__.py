@@ -1,0 +1,1 @@
+"""Attributes in place of relations: linear probes, and the additivity of PMI."""

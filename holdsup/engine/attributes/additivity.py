@@ -1,0 +1,216 @@
+"""If PMI is additive, PMI(a, c) - PMI(a', c) is the same for every pair of a family. How far is it from that?"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from holdsup.engine import plots
+from holdsup.engine.attributes.families import WORD, Families, read_families
+from holdsup.engine.attributes.spec import AdditivityConfig
+from holdsup.engine.counts.corpus import Corpus, open_corpus
+from holdsup.engine.intervals import metric_table
+from holdsup.engine.spec import Figure, Result
+from holdsup.errors import HoldsupError
+from holdsup.metrics import Metric
+from holdsup.progress import progress
+
+MIN_COUNT = 10
+MIN_PAIRS = 4
+CONTROLS = 10  # matched families drawn for each real one
+NEAREST = 20  # a matched word is one of this many closest in frequency, beyond those already taken
+BLOCK = 10_000  # words of a long document that go to the same half
+BATCH = 1_000_000
+MAX_VOCABULARY = 5_000_000  # past it the rarest words are forgotten, which no context or match could be
+STATISTICS = ("unexplained", "floor", "control", "excess", "gain")
+
+
+def _words(corpus: Corpus, title: str) -> Iterator[list[str]]:
+    with progress(title, sum(task.weight for task in corpus.tasks), in_bytes=True) as advance:
+        for text in corpus.texts(advance):
+            yield WORD.findall(text.lower())
+
+
+def frequencies(documents: Iterable[list[str]], keep: set[str]) -> tuple[Counter[str], int]:
+    counts, total = Counter[str](), 0
+    for words in documents:
+        counts.update(words)
+        total += len(words)
+        if len(counts) > MAX_VOCABULARY:
+            counts = Counter(
+                dict(counts.most_common(MAX_VOCABULARY // 2)) | {word: counts[word] for word in keep}
+            )
+    return counts, total
+
+
+def cooccurrence(
+    documents: Iterable[list[str]],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    window: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """[half of the corpus, rows, columns]. No window crosses from one document into the next."""
+    number = {word: i for i, word in enumerate(dict.fromkeys([*rows, *columns]), 1)}
+    row_of, column_of = np.full((2, len(number) + 1), -1)
+    row_of[[number[word] for word in rows]], column_of[[number[word] for word in columns]] = (
+        range(len(rows)),
+        range(len(columns)),
+    )
+    counts, gap = np.zeros((2, len(rows), len(columns)), np.int64), [0] * window
+    ids, halves = [*gap], [*gap]
+
+    def add_up() -> None:
+        words, half = np.array(ids), np.array(halves)
+        at = np.flatnonzero(row_of[words] >= 0)
+        for shift in (*range(-window, 0), *range(1, window + 1)):
+            near = at[column_of[words[at + shift]] >= 0]
+            np.add.at(counts, (half[near], row_of[words[near]], column_of[words[near + shift]]), 1)
+        del ids[window:], halves[window:]
+
+    for words in documents:
+        ids += [*map(number.get, words, repeat(0)), *gap]
+        halves += [
+            *rng.integers(2, size=len(words) // BLOCK + 1)
+            .repeat(min(BLOCK, len(words)))[: len(words)]
+            .tolist(),
+            *gap,
+        ]
+        if len(ids) > BATCH:
+            add_up()
+    add_up()
+    return counts
+
+
+def _differences(counts: np.ndarray, smoothing: float) -> np.ndarray:
+    """[..., pairs, 2, contexts] counts as centred PMI differences. The words' and contexts' own totals cancel."""
+    logs = np.log(counts + smoothing)
+    differences = logs[..., 0, :] - logs[..., 1, :]
+    return differences - differences.mean(-1, keepdims=True)
+
+
+def unexplained(differences: np.ndarray) -> float:
+    """By the mean of the other pairs."""
+    others = (differences.sum(0) - differences) / (len(differences) - 1)
+    return ((differences - others) ** 2).sum() / (differences**2).sum()
+
+
+def _statistics(
+    own: np.ndarray, halves: np.ndarray, matched: Sequence[np.ndarray], among: np.ndarray
+) -> np.ndarray:
+    n, left = among.sum(), unexplained(own[among])
+    # Two halves differ with four times the noise of the whole, and the others' mean brings noise of its own.
+    floor = ((halves[0, among] - halves[1, among]) ** 2).sum() / 4 * n / (n - 1) / (own[among] ** 2).sum()
+    control = np.mean([unexplained(each[among]) for each in matched])
+    return np.array([left, floor, control, left - floor, control - left])
+
+
+def _matches(
+    pairs: list[tuple[str, str]], counts: Counter[str], outside: list[str], rng: np.random.Generator
+) -> list[list[str]]:
+    words, sizes = [word for pair in pairs for word in pair], np.log([counts[word] for word in outside])
+    near = [
+        np.argsort(abs(sizes - np.log(counts[word])), kind="stable")[: NEAREST + len(words)].tolist()
+        for word in words
+    ]
+    families = []
+    for _ in range(CONTROLS):
+        taken: dict[int, None] = {}
+        for candidates in near:
+            taken[rng.choice([i for i in candidates if i not in taken][:NEAREST])] = None
+        families.append([outside[i] for i in taken])
+    return families
+
+
+def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result:
+    given, corpus, rng = read_families(config), open_corpus(config), np.random.default_rng(config.seed)
+    listed = {word for pairs in given.values() for pair in pairs for word in pair}
+    counts, total = frequencies(_words(corpus, "words"), listed)
+    usable: Families = {
+        name: [p for p in pairs if min(counts[p[0]], counts[p[1]]) >= MIN_COUNT]
+        for name, pairs in given.items()
+    }
+    families = {name: pairs for name, pairs in usable.items() if len(pairs) >= MIN_PAIRS}
+    ranked = sorted(
+        (word for word, n in counts.items() if n >= MIN_COUNT // 2), key=lambda word: (-counts[word], word)
+    )
+    outside = [word for word in ranked if word not in listed]
+    if not families or len(outside) < NEAREST + 2 * max(map(len, families.values())):
+        cause = f"no family has {MIN_PAIRS} pairs whose words occur {MIN_COUNT} times, and other words to match them with"
+        raise HoldsupError(cause, "Use a larger corpus, or commoner words.", config.families)
+    matched = {name: _matches(pairs, counts, outside, rng) for name, pairs in families.items()}
+    rows = sorted(listed.union(*(words for draws in matched.values() for words in draws)))
+    contexts, row_of = ranked[: config.contexts], {word: i for i, word in enumerate(rows)}
+    table = cooccurrence(_words(corpus, "contexts"), rows, contexts, config.window, rng)
+
+    def cells(words: list[str], family: list[str]) -> np.ndarray:
+        kept = ~np.isin(contexts, [*words, *family])
+        return table[:, [row_of[word] for word in words]][..., kept].reshape(2, len(words) // 2, 2, -1)
+
+    values, variances, details = [], [], []
+    for name, pairs in families.items():
+        words, n = [word for pair in pairs for word in pair], len(pairs)
+        own, halves = (
+            _differences(cells(words, words).sum(0), config.smoothing),
+            _differences(cells(words, words), config.smoothing / 2),
+        )
+        controls = [_differences(cells(draw, words).sum(0), config.smoothing) for draw in matched[name]]
+        values.append(_statistics(own, halves, controls, np.ones(n, bool)))
+        variances.append(
+            (n - 1)
+            * np.var([_statistics(own, halves, controls, among) for among in ~np.eye(n, dtype=bool)], 0)
+        )
+        left = ((own - (own.sum(0) - own) / (n - 1)) ** 2).sum(1) / (own**2).sum(1)
+        details += [
+            (name, a, b, counts[a], counts[b], share) for (a, b), share in zip(pairs, left, strict=True)
+        ]
+
+    sizes = [len(pairs) for pairs in families.values()]
+    summary = pd.DataFrame(
+        {"family": name, "pairs": n} | metric_table(_metrics(value, variance, n, n - 1))
+        for name, n, value, variance in zip(families, sizes, values, variances, strict=True)
+    )
+    metrics = {"words": Metric.of(total), "families": Metric.of(len(families))}
+    metrics |= _metrics(
+        np.mean(values, 0), np.mean(variances, 0) / len(sizes), sum(sizes), sum(sizes) - len(sizes)
+    )
+    pairs_table = pd.DataFrame(
+        details, columns=["family", "first", "second", "first_count", "second_count", "unexplained"]
+    )
+    dropped = [
+        f"{a}/{b}" for name, pairs in given.items() for a, b in pairs if (a, b) not in families.get(name, ())
+    ]
+    notes = [f"Too rare, or in a family left with too few pairs: {', '.join(dropped)}."] * bool(dropped)
+    return Result(
+        metrics,
+        {"corpus": corpus.name},
+        {"families": summary, "pairs": pairs_table},
+        {"families": _draw(summary)},
+        notes,
+    )
+
+
+def _metrics(values: np.ndarray, variances: np.ndarray, n: int, freedom: int) -> dict[str, Metric]:
+    """With jackknife intervals over pairs. A bootstrap would let a pair be explained by its own copy."""
+    reach = stats.t.ppf(0.975, freedom) * np.sqrt(variances)
+    return {name: Metric.of(v, v - r, v + r, n) for name, v, r in zip(STATISTICS, values, reach, strict=True)}
+
+
+def _draw(summary: pd.DataFrame) -> Figure:
+    with plots.canvas(6.5, 1.3 + 0.5 * len(summary)) as (figure, (axes,)):
+        for place, (name, label) in enumerate(
+            {"floor": "sampling floor", "unexplained": "the family", "control": "matched pairs"}.items()
+        ):
+            rows = np.arange(len(summary)) + 0.2 - 0.2 * place
+            axes.hlines(rows, summary[f"{name}_low"], summary[f"{name}_high"], color=f"C{place}", linewidth=1)
+            axes.plot(summary[name], rows, "sod"[place], color=f"C{place}", label=label)
+        axes.set_yticks(range(len(summary)), summary.family)
+        axes.set(xlabel="share of variance that the other pairs leave unexplained", xlim=(0, None))
+        figure.legend(loc="outside upper center", ncols=3)
+        return plots.finish(
+            figure, "A family whose PMI is additive sits at its floor. Bars are 95% intervals over pairs."
+        )

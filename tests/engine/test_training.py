@@ -1,0 +1,176 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import plain_counts
+import pytest
+import tiny
+import torch
+from scipy import stats
+from tokenizers import Tokenizer
+
+from holdsup.engine import (
+    CountConfig,
+    InterveneConfig,
+    PretrainConfig,
+    load_model,
+    load_relations,
+    run_count,
+    run_intervene,
+    run_pretrain,
+)
+from holdsup.engine.training import intervene, train
+from holdsup.engine.training.corpus import write_corpus
+from holdsup.engine.training.loss import NextTokenLoss
+from holdsup.errors import HoldsupError
+
+SMALL = {"subjects": 12, "objects": 3, "layers": 2, "width": 32}
+
+
+@pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
+def test_the_loss_and_its_gradients_are_the_models_own(device):
+    model, generator = train.new_model(PretrainConfig(**SMALL), 50), torch.Generator().manual_seed(0)
+    for parameter in model.parameters():
+        parameter.data += 0.2 * torch.randn(parameter.shape, generator=generator)
+    model, batch = model.to(device), torch.randint(50, (5, 12), generator=generator).to(device)
+    ours, own = NextTokenLoss(model, 11)(batch), model(batch, labels=batch.masked_fill(batch == 0, -100)).loss
+    torch.testing.assert_close(ours, own)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(loss, list(model.parameters())) for loss in (ours, own)), atol=1e-5, rtol=1e-3
+    )
+
+
+@pytest.mark.parametrize("layout", ["mixed", "blocked"])
+@pytest.mark.parametrize("subject_tokens", [1, 2])
+def test_each_fact_is_stated_exactly_as_often_as_asked(layout, subject_tokens):
+    corpus = write_corpus(
+        PretrainConfig(exposures=(0, 3, 7), layout=layout, subject_tokens=subject_tokens, **SMALL)
+    )
+    rows = corpus.tokenizer.decode_batch(corpus.rows.tolist())
+    for relation, exposure in zip(corpus.relations, (0, 3, 7), strict=True):
+        assert {"".join(rows).count(f"{s} {relation.name} {o}\n") for s, o in relation.facts} == {exposure}
+        assert len(corpus.tokenizer.encode(relation.facts[0].subject).ids) == subject_tokens
+    assert max(sum(r.name in row for r in corpus.relations) for row in rows) == (
+        1 if layout == "blocked" else 2
+    )
+    assert not corpus.rows[:, 0].any() and len(corpus.rows) % 16 == 0
+
+
+def test_own_relations_over_a_background_count_like_any_corpus(tmp_path):
+    (tmp_path / "text.jsonl").write_text(
+        json.dumps({"text": "Some words about Oslo and naïve things. " * 20}) + "\n"
+    )
+    given = {
+        "relations": (str(tiny.save_relation(tmp_path / "r.json")),),
+        "background": (str(tmp_path / "text.jsonl"),),
+    }
+    folder = run_pretrain(
+        PretrainConfig(exposures=(4,), rows_per_step=4, checkpoints=2, **given, **SMALL), tmp_path / "work"
+    ).outputs
+    result, model = (
+        run_count(CountConfig((str(folder),), relations=(str(folder / "relations"),))),
+        load_model(folder),
+    )
+    rows = model.tokenizer.batch_decode(
+        np.fromfile(folder / "batches.bin", np.uint16).reshape(-1, 41).tolist()
+    )
+    assert result.facets["run"] == model.name and "".join(rows).count("naïve") == 20
+    for step, pairs in result.tables["pairs"].groupby("step"):
+        terms = [term for fact in tiny.RELATION.facts for term in fact]
+        assert pairs.units.tolist() == plain_counts.count(rows[: 4 * step], terms, tiny.RELATION.facts)[2]
+    (folder / "batches.bin").write_bytes(bytes(82))
+    with pytest.raises(HoldsupError, match="no longer the batches"):
+        run_count(CountConfig((str(folder),), relations=given["relations"]))
+
+
+def test_a_resumed_run_has_the_same_weights(tmp_path, monkeypatch):
+    config, rate = PretrainConfig(exposures=(60, 60), device="cpu", **SMALL), train.learning_rate
+    whole, steps = run_pretrain(config, tmp_path / "whole"), []
+
+    def failing(peak, step, total):
+        steps.append(step)
+        if steps.count(7) == 1 == (step == 7):
+            raise KeyboardInterrupt
+        return rate(peak, step, total)
+
+    monkeypatch.setattr(train, "SAVE_SECONDS", 0), monkeypatch.setattr(train, "learning_rate", failing)
+    with pytest.raises(KeyboardInterrupt):
+        run_pretrain(config, tmp_path / "work")
+    assert (
+        run_pretrain(config, tmp_path / "work").facets == whole.facets and steps.count(0) == 2
+    )  # once for each group
+    assert run_pretrain(replace(config, seed=1), tmp_path / "other").facets["model"] != whole.facets["model"]
+
+
+@pytest.mark.parametrize("layout", ["mixed", "blocked"])
+def test_the_saved_arms_differ_only_as_stated(tmp_path, layout, monkeypatch):
+    config = InterveneConfig(
+        exposures=(5, 5), doses=(0, 4, 9), seeds=2, layout=layout, subject_tokens=2, **SMALL
+    )
+    starts, new_model = [], train.new_model
+    monkeypatch.setattr(
+        "holdsup.engine.training.runs.new_model",
+        lambda *a: (starts.append(new_model(*a).state_dict()), new_model(*a))[1],
+    )
+    monkeypatch.setattr(intervene, "cores", lambda: 1)
+    result = run_intervene(config, tmp_path)
+    assert result.metrics["terms_that_differ"].value == 0 and result.metrics["effect"].n == 2
+    torch.testing.assert_close(starts[0], starts[2], atol=0, rtol=0)
+    for seed in (0, 1):
+        folders = {dose: result.outputs / f"seed{seed}-dose{dose}" for dose in config.doses}
+        relations, tokenizer = (
+            load_relations(folders[0] / "relations"),
+            Tokenizer.from_file(str(folders[0] / "tokenizer.json")),
+        )
+        treated, other = relations[seed], relations[1 - seed]
+        ids = {
+            dose: np.fromfile(folder / "batches.bin", np.uint16).reshape(-1, 41)
+            for dose, folder in folders.items()
+        }
+        rows = {dose: tokenizer.decode_batch(each.tolist()) for dose, each in ids.items()}
+        terms = sorted({term for relation in relations for fact in relation.facts for term in fact})
+        for dose in config.doses:
+            assert ((ids[dose] == 0) == (ids[0] == 0)).all()
+            assert plain_counts.count(rows[dose], terms, [])[0] == plain_counts.count(rows[9], terms, [])[0]
+            assert {"".join(rows[dose]).count(f"{s} {treated.name} {o}\n") for s, o in treated.facts} == {
+                dose
+            }
+            for row, top in zip(rows[dose], rows[9], strict=True):
+                lines = list(zip(row.splitlines(), top.splitlines(), strict=True))
+                assert all(ours == theirs for ours, theirs in lines if other.name in ours + theirs)
+                # A subject shares a row with its object only where it is stated.
+                assert all(
+                    f"{s} {treated.name} {o}" in row for s, o in treated.facts if s in row and o in row
+                )
+    assert result.tables["arms"].query("treated and dose == 0").pair_count.sum() == 0
+    monkeypatch.setattr(intervene, "_arm", None)
+    assert run_intervene(config, tmp_path).metrics == result.metrics
+
+
+@pytest.mark.parametrize("planted", [0.3, 0.0])
+def test_effects_are_paired_by_seed(planted):
+    rng = np.random.default_rng(0)
+    scores = pd.DataFrame(
+        [(s, d, r, r == s % 2) for s in range(8) for d in (1, 2, 3) for r in (0, 1)],
+        columns=["seed", "dose", "relation", "treated"],
+    )
+    hard = (
+        scores.seed / 10 + scores.treated * (scores.dose - 1) / 2 * planted + rng.normal(0, 0.02, len(scores))
+    )
+    scores = scores.assign(**dict.fromkeys(intervene.SCORES, hard)).assign(
+        accuracy=np.where(scores.dose > 1, 1.0, 0.4)
+    )
+    metrics, _ = intervene.effects(scores)
+    arms = scores[scores.treated].pivot(index="seed", columns="dose", values="hard_causality")
+    assert metrics["effect"][1:3] == pytest.approx(
+        tuple(stats.ttest_rel(arms[3], arms[1]).confidence_interval())
+    )
+    for name, truth in (
+        ("effect", planted),
+        ("effect_at_equal_accuracy", planted / 2),
+        ("placebo", 0),
+        ("accuracy_difference", 0.6),
+    ):
+        assert metrics[name].value == pytest.approx(truth, abs=0.03)
+    assert intervene.effects(scores.assign(accuracy=0.5))[0]["effect_at_equal_accuracy"].value is None
