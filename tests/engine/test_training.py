@@ -106,7 +106,12 @@ def test_a_resumed_run_has_the_same_weights(tmp_path, monkeypatch):
 @pytest.mark.parametrize("layout", ["mixed", "blocked"])
 def test_the_saved_arms_differ_only_as_stated(tmp_path, layout, monkeypatch):
     config = InterveneConfig(
-        exposures=(5, 5), doses=(0, 4, 9), seeds=2, layout=layout, subject_tokens=2, **SMALL
+        exposures=(5, 5),
+        doses=(0, 4, 9),
+        seeds=2,
+        layout=layout,
+        subject_tokens=2,
+        **SMALL | {"subjects": 20},
     )
     starts, new_model = [], train.new_model
     monkeypatch.setattr(

@@ -94,7 +94,7 @@ def greatest_correlations(labels: dict[str, pd.DataFrame]) -> dict[tuple[str, st
                 for each in (own, other)
             )
             for object_, phi in (a.fillna(0).T @ b.fillna(0) / len(shared)).abs().max(axis=1).items():
-                found[name, object_] = max(phi, found.get((name, object_), 0))
+                found[name, object_] = max(min(phi, 1), found.get((name, object_), 0))
     return found
 
 

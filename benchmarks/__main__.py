@@ -1,0 +1,37 @@
+"""python -m benchmarks [NAME...] --data DIR"""
+
+import argparse
+import importlib
+import tempfile
+from pathlib import Path
+
+NAMES = ["graph", "site", "checks", "counts", "analysis", "lre", "training"]
+
+parser = argparse.ArgumentParser(
+    prog="python -m benchmarks", description="Run the benchmarks; all, by default."
+)
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
+parser.add_argument("--relations", type=Path, help="the RELATIONS dataset's factual folder (counts, lre)")
+parser.add_argument(
+    "--text", type=Path, nargs="+", help="JSON Lines files of English, repeated up to --tokens (counts)"
+)
+parser.add_argument("--tokens", type=float, default=2e8)
+parser.add_argument("--items", type=int, default=5000, help="size of the record (graph, site, checks)")
+parser.add_argument("--luria", default=".venv-peers/bin/luria")
+parser.add_argument("--peer-python", default=".venv-peers/bin/python", help="one with linear-relational")
+parser.add_argument("--model", default="openai-community/gpt2", help="a hub name or a folder (lre)")
+parser.add_argument(
+    "--random-gptj", action="store_true", help="GPT-J's shape with random weights, and --model's tokenizer"
+)
+args = parser.parse_args()
+for name in args.names or NAMES:
+    if (
+        name not in NAMES
+        or (name in ("counts", "lre") and not args.relations)
+        or (name == "counts" and not args.text)
+    ):
+        parser.error(f"{name} is no benchmark, or needs --relations or --text")
+for name in args.names or NAMES:
+    print(f"\n## {name}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        importlib.import_module(f"benchmarks.{name}").run(args, Path(folder))
