@@ -98,7 +98,7 @@ const holdsup = (() => {
       else return;
       event.preventDefault();
     };
-    dialog.onclick = (event) => event.target === dialog && dialog.close();
+    dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
     addEventListener("keydown", (event) => {
       const typing = event.target.matches?.("input, textarea");
       if (dialog.open || !((event.key === "/" && !typing) || (event.key === "k" && (event.ctrlKey || event.metaKey)))) return;

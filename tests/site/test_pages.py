@@ -1,0 +1,274 @@
+import re
+import shutil
+from html.parser import HTMLParser
+from urllib.parse import unquote
+
+import pyromark
+import pytest
+import tricky
+from hypothesis import given
+from hypothesis import strategies as st
+from support import CLAIMS, attached, files_of, holdsup, theory, write
+
+from holdsup.errors import HoldsupError
+from holdsup.records import Record
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def all(self, *names):
+        return [value for _, attributes in self.tags for name, value in attributes.items() if name in names]
+
+
+def body_of(record, text, format="html"):
+    write(record, "NOTE-001", body=text)
+    page = record.render(format=format).home.with_stem("NOTE-001").read_text()
+    return (
+        page.partition('<div class="prose">')[2].partition("</div>\n<section")[0]
+        if format == "html"
+        else page
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("The <bos> and <s> tokens", "The &lt;bos&gt; and &lt;s&gt; tokens"),
+        ("<bos>\nis *first*", "&lt;bos&gt;\nis <em>first</em>"),
+        ("A* and d_f and d_g, I(S; E | S)", "A* and d_f and d_g, I(S; E | S)"),
+        ("| a | b |\n|-|-|\n| I(S; E | S) | kept |", "<td>I(S; E | S)</td><td>kept</td>"),
+        ("| a | b |\n|-|-|\n| x | y | surplus |", "<td>y | surplus</td>"),
+        ("costs $5-$10, and $x$", "costs $5-$10, and <math>"),
+        ("$$\na\n=\nb\n$$", "<mi>a</mi><mo>=</mo><mi>b</mi>"),
+        ("> $$\n> a\n> =\n> b\n> $$", "<mi>a</mi><mo>=</mo><mi>b</mi>"),
+        ("```\n$$\na\n$$\n```", "$$\na\n$$"),
+        ("$\\nosuch{x}$", '<code class="tex">\\nosuch{x}</code>'),
+        ("[[1,2],[3,4]]", "<p>[[1,2],[3,4]]</p>"),
+        ("- item\n\n  | a |\n  |-|\n  | x |", "<td>x</td></tr>\n</tbody></table></div>\n</li>"),
+        ("[x](javascript:alert(1))", "<p>x</p>"),
+        ("$\\text{<b>}$", "&lt;b&gt;"),
+        ("a <!-- hidden --> b\n\n<!-- hidden\n\ntoo -->", "<p>a  b</p>"),
+        ("x[^1]\n\n[^1]: note", '<li id="fn:1"><p>note</p>'),
+        ("See https://example.org/a.", '<a href="https://example.org/a" rel="noreferrer">'),
+    ],
+)
+def test_markdown(record, text, html):
+    assert html in (body := body_of(record, text)) and "hidden" not in body
+
+
+def test_any_markdown_gives_only_our_own_tags(record):
+    pieces = [
+        *"<>[]()|$`*#!\n\\-=^:",
+        "\n\n",
+        "$$",
+        "<!--",
+        "-->",
+        "<script>",
+        "LIT-1",
+        "|-|-|\n",
+        "[^a]",
+        "](x)",
+        "> ",
+        "é",
+        "javascript:",
+        "\x01",
+    ]
+
+    @given(st.lists(st.sampled_from(pieces), max_size=40).map("".join))
+    def check(text):
+        page = Page(body_of(record, text))
+        assert not {"script", "img"} & {tag for tag, _ in page.tags} and not any(
+            url.startswith("java") for url in page.all("href")
+        )
+        assert body_of(record, text, "markdown")
+
+    check()
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    return tricky.make(tmp_path_factory.mktemp("tricky") / "record")
+
+
+@pytest.mark.parametrize("format", ["html", "markdown"])
+def test_no_dead_link_no_script_and_no_path_of_this_machine(made, format):
+    record, entry = made
+    files = files_of(record.render(format=format).home.parent)
+    as_html = (
+        bytes.decode
+        if format == "html"
+        else lambda data: pyromark.html(data.decode(), options=pyromark.Options.ENABLE_TABLES)
+    )
+    pages = {name: Page(as_html(data)) for name, data in files.items() if name.endswith((".html", ".md"))}
+    assert len(pages) > 100 and f"data/{entry.id}-rows.csv" in files
+    for name, page in pages.items():
+        assert [a for tag, a in page.tags if tag == "script"] == [{"src": "site.js"}] * (format == "html"), (
+            name
+        )
+        assert not [key for _, attributes in page.tags for key in attributes if key.startswith("on")], name
+        assert len(page.all("id")) == len(set(page.all("id"))), name
+        for url in page.all("href", "src"):
+            if not url.startswith(("https://", "data:image/svg", "data:,")):
+                target, _, anchor = unquote(url).partition("#")
+                assert (target or name) in files, (name, url)
+                assert not anchor or format != "html" or anchor in pages[target or name].all("id"), (
+                    name,
+                    url,
+                )
+        assert not [url for url in page.all("src") if "://" in url]
+    for name, data in files.items():
+        assert not re.search(rb"/home/|private|" + re.escape(str(record.root.parent).encode()), data), name
+    assert tricky.MARKUP in pages["NOTE-009" + (".html" if format == "html" else ".md")].text
+
+
+def test_what_each_page_says(made):
+    record, entry = made
+    site = record.render().home.parent
+    wanted = {
+        "NOTE-001": [
+            "min read",
+            "On Linear Representations",
+            "strong (as a correlation)",
+            "Backlinks",
+            "NOTE-001 is our reading.",
+        ],
+        "NOTE-009": ["contests", entry.id, "LIT-009rejected"],
+        "THEORY-001": ["r_within_hard.low = 0.6", "met", "What its sources claim", "imported"],
+        "THEORY-003": ["input a.py has changed", "retracted", "holdsup accept"],
+        "LIT-001": [f"All {len(record.backlinks('LIT-001'))} backlinks"],
+        "LIT-010": ["not valid YAML"],
+        entry.id: ["[0.6, 0.9]", "The first 10 rows", "…/outside input.bin", "QUESTION-100", "THEORY-002"],
+        "index": ["Evidence that needs attention", "its folder is gone", "LIT-010.md"],
+        "claims.not-claimed": ["More exposure is the cause"],
+    }
+    for name, texts in wanted.items():
+        text = " ".join(Page((site / f"{name}.html").read_text()).text.split())
+        assert [each for each in texts if each not in text] == [], name
+
+
+def test_after_any_edit_the_site_is_what_a_clean_build_gives(record, tmp_path):
+    script, picture = record.root / "a.py", record.root / "record/notes.d/dot.png"
+    edits = [
+        lambda: (
+            write(record, "LIT-001", "tags: a"),
+            write(record, "NOTE-001", "paper: LIT-001", "LIT-002 ![x](dot.png)\n\n" + CLAIMS),
+        ),
+        lambda: theory(record, {"item": "LIT-001", "status": "Active"}, body="See NOTE-001 and LIT-001."),
+        lambda: write(record, "LIT-002", body="Back to THEORY-001."),
+        lambda: write(record, "LIT-001", "tags: b", status="Rejected", title="Another"),
+        lambda: picture.write_bytes(tricky.PNG),
+        lambda: picture.write_bytes(tricky.PNG + b"\0"),
+        lambda: (script.write_text("1"), attached(record, {"a": 1}, target="NOTE-001#C1", inputs=["a.py"])),
+        lambda: script.write_text("2"),
+        lambda: (record.root / "record/literature.d/LIT-002.md").unlink(),
+        lambda: (
+            (record.root / "site/LIT-001.html").write_text("x"),
+            (record.root / "site/style.css").unlink(),
+        ),
+        lambda: (record.root / "holdsup.yaml").write_text("title: Renamed"),
+    ]
+    for number, edit in enumerate(edits):
+        edit()
+        record.render()
+        clean = Record.open(
+            shutil.copytree(
+                record.root, tmp_path / str(number), ignore=shutil.ignore_patterns(".holdsup", "site")
+            )
+        )
+        assert files_of(record.root / "site") == files_of(clean.render().home.parent), number
+    assert record.render().written == 0 and not (record.root / "site/LIT-002.html").exists()
+
+
+def test_the_users_files_are_never_touched(record, tmp_path):
+    write(record, "LIT-001")
+    (
+        (out := tmp_path / "out").mkdir(),
+        (out / "thesis.html").write_text("mine"),
+        (tmp_path / "victim.html").write_text("mine"),
+    )
+    for folder, message in (
+        (out, "not an empty folder"),
+        (".", "own files"),
+        ("record/evidence.d/x", "own files"),
+    ):
+        assert message in holdsup("render", "-o", folder, code=2)
+    site = record.render().home.parent
+    (site / "CNAME").write_text("mine"), (site / "LIT-002.html").write_text("mine")
+    with open(site / ".holdsup-site", "a") as manifest:
+        manifest.write(f"../../victim.html\n{tmp_path}/victim.html\n")
+    (site / "index.html").unlink(), (site / "index.html").symlink_to(tmp_path / "victim.html")
+    record.render()
+    write(record, "LIT-002")
+    assert "is not ours" in holdsup("render", code=2)
+    (
+        shutil.move(site, tmp_path / "moved"),
+        site.symlink_to(out),
+        shutil.rmtree(record.cache),
+        record.cache.symlink_to(out),
+    )
+    assert "outside the record" in holdsup("render", code=2)
+    assert {
+        path.read_text()
+        for path in (
+            *out.iterdir(),
+            tmp_path / "victim.html",
+            tmp_path / "moved/CNAME",
+            tmp_path / "moved/LIT-002.html",
+        )
+    } == {"mine"}
+
+
+def test_nothing_from_outside_the_record_is_published(record, tmp_path):
+    (
+        (tmp_path / "secret.png").write_text("secret"),
+        (tmp_path / "secret.md").write_text("---\ntitle: secret\n---\n"),
+    )
+    write(record, "NOTE-001", body="![a](../../../secret.png) ![b](link.png)")
+    (record.root / "record/notes.d/link.png").symlink_to(tmp_path / "secret.png")
+    (record.root / "record/notes.d/NOTE-002.md").symlink_to(tmp_path / "secret.md")
+    assert not [name for name, data in files_of(record.render().home.parent).items() if b"secret" in data]
+
+
+def test_a_record_overrides_a_template_in_a_sandbox(record):
+    write(record, "LIT-001")
+    (folder := record.root / "holdsup-templates").mkdir()
+    (folder / "base.html").write_text(
+        '{% extends "holdsup/base.html" %}{% block footer %}<footer>Ours</footer>{% endblock %}'
+    )
+    (folder / "style.css").write_text("p {}")
+    site = record.render().home.parent
+    assert (
+        "<footer>Ours" in (site / "LIT-001.html").read_text() and (site / "style.css").read_text() == "p {}"
+    )
+    for text, message in (
+        ("{{ listing.__globals__.re }}", "unsafe"),
+        ('{% include "../holdsup.yaml" %}', "holdsup.yaml"),
+        ("\n{% if %}", "item.html:2"),
+    ):
+        (folder / "item.html").write_text(text)
+        with pytest.raises(HoldsupError, match=message):
+            record.render()
+
+
+def test_markdown_output_links_and_escapes(record):
+    write(record, "LIT-001", status="Superseded")
+    page = body_of(
+        record,
+        "# NOTE-001: t\n\nLIT-1, [[LIT-001|it]], [*x*](../literature.d/LIT-001.md) <bos> $5-$10 `LIT-1` $a<b$ <!-- c -->\n\n| a |\n|-|\n| I(S|E) |",
+        "markdown",
+    )
+    assert (
+        "[LIT-1](LIT-001.md) (superseded), [it](LIT-001.md) (superseded), [*x*](LIT-001.md) (superseded) \\<bos> \\$5-\\$10 `LIT-1` $a< b$"
+        in page
+    )
+    assert "| I(S\\|E) |" in page and page.count("# NOTE-001") == 1 and "<!--" not in page

@@ -1,0 +1,183 @@
+"""The design's import directions, the command's manners, and the docs' promises."""
+
+import ast
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import REPOSITORY, files_of, holdsup, holdsup_json, write
+
+from holdsup import engine
+from holdsup.cli import main
+from holdsup.engine.requests import checked
+from holdsup.engine.spec import load, parameters
+from holdsup.records.graph import schema
+
+COMMANDS = {name: main.get_command(None, name) for name in main.list_commands(None)}
+DOCS = {
+    path.relative_to(REPOSITORY).as_posix(): path.read_text("utf-8")
+    for path in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]
+}
+LAYERS = ["templates", "records", "engine", "cli"]  # each may import those before it
+KNOWS_RECORDS = {"filing", "requests", "studies", "study_file"}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", DOCS[page], re.DOTALL)
+
+
+def test_imports_run_one_way():
+    for path in (REPOSITORY / "holdsup").rglob("*.py"):
+        layer = path.relative_to(REPOSITORY / "holdsup").parts[0]
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        names = [n.module for n in nodes if isinstance(n, ast.ImportFrom)] + [
+            a.name for n in nodes if isinstance(n, ast.Import) for a in n.names
+        ]
+        used = {name.split(".")[1] for name in names if name.startswith("holdsup.")} & set(LAYERS)
+        assert used <= set(
+            LAYERS[: LAYERS.index(layer) + 1] if layer in LAYERS else ["cli"] * (path.stem == "__main__")
+        ), path
+        assert layer != "engine" or path.stem in KNOWS_RECORDS or "records" not in used, path
+        assert layer == "engine" or not {"torch", "transformers", "numba"} & {
+            name.split(".")[0] for name in names
+        }, path
+
+
+@pytest.mark.parametrize(
+    ("words", "absent"),
+    [
+        ("--help", "numpy rich yaml"),
+        ("check", "numpy rich yaml sqlite_utils"),
+        ("count a.txt --terms a.txt", "torch transformers"),
+    ],
+)
+def test_commands_load_only_what_they_need(record, words, absent):
+    import time
+
+    write(record, "LIT-001"), (record.root / "a.txt").write_text("word"), time.sleep(0.05), record.items()
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "holdsup", *words.split()],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert not set(absent.split()) & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_is_documented_and_its_example_parses(name):
+    command = COMMANDS[name]
+    first, second, *words = shlex.split(command.help.partition("Example:")[2])
+    assert (
+        (first, second) == ("holdsup", name)
+        and f"`{name}" in DOCS["docs/commands.md"]
+        and name in holdsup("--help")
+    )
+    given = command.make_context(name, words).params
+    if method := engine.METHODS.get(name):
+        checked(
+            method,
+            {key: value for key, value in given.items() if key in parameters(method.config) and value != ()},
+        )
+    assert name == "serve" or "as_json" in given
+
+
+@pytest.mark.parametrize("method", engine.METHODS.values(), ids=engine.METHODS)
+def test_each_metric_and_option_is_documented(method):
+    text = "".join(text for page, text in DOCS.items() if page.startswith("docs/methods/"))
+    names = {
+        re.sub(r"_hard$", "", name) if method.name == "correlate" else re.sub(r"^pair_", "", name)
+        for name in method.metrics
+    }
+    assert [name for name in names if f"`{name}`" not in text] == []
+    assert [
+        p.flag for p in parameters(method.config).values() if not p.option.positional and p.flag not in text
+    ] == []
+    assert callable(load(method.implementation)) and set(method.headline) <= set(method.metrics)
+
+
+def test_every_exported_name_loads():
+    assert all(getattr(engine, name) for name in engine.__all__)
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page, text in DOCS.items():
+        for target in re.findall(
+            r"\]\(([^)#:]+)[)#]", re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.DOTALL)
+        ):
+            assert (REPOSITORY / page).parent.joinpath(target).exists(), (page, target)
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_the_tutorial_runs_from_an_empty_folder_to_a_promoted_theory(tmp_path):
+    script = f'set -e\nholdsup() {{ {shlex.quote(sys.executable)} -m holdsup "$@"; }}\n' + "".join(
+        blocks("docs/tutorial.md", "sh")
+    )
+    done = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert [
+        (item["status"], item["verdict"])
+        for item in holdsup_json("-C", tmp_path / "my-record", "check")["items"]
+    ] == [("Active", "met")]
+
+
+def test_the_documented_tables_and_queries(tmp_path):
+    from holdsup.records import Record
+
+    graph = Record.open(shutil.copytree(REPOSITORY / "tests/stored/format-1", tmp_path / "r")).state().graph
+    assert [bool(graph.rows(query)) for query in blocks("docs/graph.md", "sql")] == [True] * 3
+    assert [
+        name
+        for name in [*schema.TABLES, *schema.DERIVED, *schema.VIEWS]
+        if f"`{name}`" not in DOCS["docs/graph.md"]
+    ] == []
+
+
+@pytest.mark.parametrize("name", ["pythia-pile.yaml", "olmo-dolma.yaml"])
+def test_the_ready_studies_are_valid(record, monkeypatch, name):
+    """Their models and corpora are not here, so only the looking for those is left out."""
+    from holdsup.engine import study_file
+
+    for finder in ("require_on_hub", "load_relations", "expand"):
+        monkeypatch.setattr(study_file, finder, lambda *_: None)
+    steps = study_file.read_study(record.state(), REPOSITORY / "docs/studies" / name)
+    by_method = {step.method.name: step.given for step in steps}
+    assert [re.search(r"step(\d+)", revision)[1] for revision in by_method["lre"]["revision"]] == by_method[
+        "count"
+    ]["steps"]
+    assert by_method["count"]["run"] == by_method["lre"]["model"]
+
+
+def test_the_demo_from_start_to_site(tmp_path, monkeypatch):
+    """With a smaller corpus, so that it takes seconds."""
+    from holdsup.records import starting
+
+    templates = shutil.copytree(starting.TEMPLATES, tmp_path / "templates")
+    study = templates / "example/study.yaml"
+    study.write_text(
+        re.sub(r"exposures: .*\n.*", "exposures: [2, 4, 8, 16, 32]\n    checkpoints: 1", study.read_text())
+    )
+    monkeypatch.setattr(starting, "TEMPLATES", templates), monkeypatch.chdir(tmp_path)
+    assert "index.html" in holdsup("demo")
+    before = files_of("holdsup-demo")
+    assert b"data:image/svg" in before["site/THEORY-001.html"]
+    assert {step["action"] for step in holdsup_json("demo")["steps"]} == {"stored"} and files_of(
+        "holdsup-demo"
+    ) == before
+    assert "not an empty folder" in holdsup("demo", "templates", code=2)
+
+
+def test_completion_and_a_misspelt_command():
+    from click.shell_completion import ShellComplete
+
+    assert [item.value for item in ShellComplete(main, {}, "holdsup", "").get_completions([], "re")] == [
+        "regress",
+        "retract",
+        "rerun",
+        "review",
+        "render",
+    ]
+    assert "Did you mean 'check'" in holdsup("chek", code=2)
