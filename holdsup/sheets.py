@@ -14,6 +14,9 @@ NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re
 DRESSED_NUMBER = re.compile(
     r"['(]?[-+]?[$€£]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?[-)]?", re.IGNORECASE
 )
+_PLAIN = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {
+    ord("−"): ord("-")
+}  # full-width forms, and minus
 MAX_TITLE_ROWS = 20
 
 
@@ -41,7 +44,9 @@ def read_sheet(path: StrPath, is_header: Callable[[Sequence[str]], bool], wanted
                 f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num
             )
             continue
-        rows = [(line, row) for line, row in rows if any(row) and not row[0].lower().startswith("sep=")]
+        rows = [
+            (line, row) for line, row in rows if any(row) and not row[0].lower().startswith(("sep=", "```"))
+        ]
         for start, (_, row) in enumerate(rows[:MAX_TITLE_ROWS]):
             if is_header(names := [column_name(cell) for cell in row if cell]):
                 # A title is narrower than the header, or at least does not have the width of the row below it.
@@ -67,7 +72,7 @@ def read_sheet(path: StrPath, is_header: Callable[[Sequence[str]], bool], wanted
 
 def number(cell: str, path: StrPath, line: int | None) -> float | None:
     """The number in a cell, or None for text. A spelling that could mean two numbers is refused."""
-    cell = cell.strip().replace("−", "-")
+    cell = cell.strip().translate(_PLAIN)
     if NUMBER.fullmatch(cell):
         return float(cell)
     if DRESSED_NUMBER.fullmatch(cell) and not re.fullmatch(r"\d+(\.\d+){2,}", cell):  # 1.2.0 is a version

@@ -106,7 +106,8 @@ def _run(record: Record, request: Request, again: bool, restoring: Entry | None 
             record.root,
         )
     before = request.key({}, unread=True)
-    work = record.cache / "work" / (before[:16] + "-kept" * request.wants_outputs)
+    # The folder's inode is in the name, so that half-done work that came with a clone is never taken up.
+    work = record.cache / "work" / hashed([before, request.wants_outputs, record.root.stat().st_ino])[:16]
     work.parent.mkdir(exist_ok=True)
     with FileLock(
         work.with_suffix(".lock")

@@ -123,6 +123,8 @@ def test_plain_files_parquet_text_and_terms(tmp_path):
         run_count(config("docs/*.txt", workers=1)), DOCS
     )
     assert agrees(run_count(config("a.parquet", field="body")), [*DOCS, ""])
+    refused("given twice", "docs", "docs/1.txt")
+    assert "such as late.xz" in run_count(config(save("docs/late.xz", b"x")[:4])).notes[-1]
     refused("no column 'text'", "a.parquet")
     result = run_count(
         CountConfig(("docs",), terms=save("t.txt", b"\xef\xbb\xbfPARIS \r\n\r\nparis"), ignore_case=True)

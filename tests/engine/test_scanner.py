@@ -86,6 +86,22 @@ def test_a_special_token_is_a_boundary():
     ]
 
 
+@pytest.mark.parametrize("kind", ["text", "byte_level", "sentence_piece"])
+@pytest.mark.parametrize("seed", range(4))
+def test_runs_of_tokens_that_come_again_in_other_surroundings(kind, seed):
+    """What the kernel remembers of a run must hold wherever that run is."""
+    rng = np.random.default_rng(seed)
+    pieces = [*rng.choice(PIECES, 5), " ", "a", "é", "—"]
+    docs = ["".join(rng.choice(pieces, n)) for n in rng.integers(0, 60, 400)]
+    wanted = ["".join(rng.choice(pieces, rng.integers(1, 5))) for _ in range(12)]
+    if kind == "text":
+        check(documents(pa.array(docs)), docs, wanted, Vocabulary.of_text(), seed % 2)
+    else:
+        tokenizer, vocabulary = trained(kind)
+        rows = [each.ids for each in tokenizer.encode_batch(docs)]
+        check(as_units(rows), tokenizer.decode_batch(rows), wanted, vocabulary, seed % 2)
+
+
 def test_long_units_and_many_terms():
     rng = np.random.default_rng(1)
     docs = ["".join(rng.choice(PIECES, n)) for n in (9000, 3000)] + ["a " * 2048, "a " * 2047, "a " * 2049]

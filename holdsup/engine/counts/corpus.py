@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from holdsup.engine.checkpoints import TrainingRun, find_tokenizer
 from holdsup.engine.counts.spec import TEXT_FORMATS, CorpusConfig
 from holdsup.errors import HoldsupError
-from holdsup.files import expand, read_json
+from holdsup.files import expand, read_json, walk
 
 if TYPE_CHECKING:
     from holdsup.engine.counts.rows import Rows
@@ -81,6 +82,16 @@ def corpus_files(config: CorpusConfig) -> tuple[str, list[Path]]:
         cause = "the corpus mixes formats: " + " and ".join(file.name for file in kinds.values())
         raise HoldsupError(cause, "Give --format, or a glob that matches one kind.")
     return str(*kinds), files
+
+
+def passed_over(config: CorpusConfig) -> list[str]:
+    """A note on the files in the given folders that were not read."""
+    read = {*corpus_inputs(config), *order_inputs(config)}
+    folders = [
+        folder for folder in map(Path, config.corpus) if folder.is_dir() and not TrainingRun.read(folder)
+    ]
+    left = [file.name for folder in folders for file in walk(folder) if file not in read]
+    return [f"{len(left):,} files in the corpus's folders were not read, such as {left[0]}."] if left else []
 
 
 def corpus_inputs(config: CorpusConfig) -> list[Path]:
@@ -165,6 +176,11 @@ def open_corpus(config: CorpusConfig) -> Corpus:
                 )
         if config.unit == "sequence":
             raise HoldsupError("text has no training sequences", "Leave out --unit, or count token files.")
+        for file, times in Counter(map(Path.resolve, files)).most_common(1):
+            if times > 1:  # token files may repeat, as a run's epochs do
+                raise HoldsupError(
+                    "this file is given twice, and would be counted twice", "Give it once.", file
+                )
         field = config.field or "text"
         if kind == "jsonl":
             tasks = [task for file in files for task in text.jsonl_tasks(file, field)]

@@ -6,6 +6,9 @@ from numba import njit
 from holdsup.engine.counts.trie import ANYTHING, EDGE, END, FIRST, INSIDE, NOTHING, OFFERS, OPENS, ROOT
 
 BLOCK = 2048
+ONE = np.uint64(1)
+DEAD_BITS = 16
+MAX_VOCABULARY = 2**21 - 1  # so that three ids fit in one number
 PLACE = 2**20  # a place in a unit is token * PLACE + byte
 # Columns of the per-term state.
 MENTIONS, UNITS, LAST_UNIT, FIRST_END, LAST_START = range(5)
@@ -62,6 +65,50 @@ def _wide_word_before(
     return False
 
 
+@njit(cache=True, inline="always")
+def _slot(key: np.uint64) -> np.uint64:
+    return key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - DEAD_BITS)
+
+
+@njit(cache=True, inline="always")
+def _keys(ids: np.ndarray, i: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """Exact names of the two and of the three tokens from i on. Neither is ever 0."""
+    two = np.uint64(ids[i]) << np.uint64(42) | np.uint64(ids[i + ONE]) << np.uint64(21) | ANYTHING
+    return two, two | np.uint64(ids[i + ONE + ONE]) + ONE
+
+
+@njit(cache=True, inline="always")
+def _filter(
+    ids: np.ndarray,
+    low: int,
+    high: int,
+    begin: int,
+    end: int,
+    masks: np.ndarray,
+    dead: np.ndarray,
+    passed: np.ndarray,
+) -> int:
+    """Put in `passed` the tokens of [low, high) in which a mention may start. Indices are unsigned, so numba adds no wrap-around."""
+    token, count, kept = np.uint64(ids[low]), NOTHING, NOTHING
+    needs = masks[token, INSIDE] | (
+        masks[token, FIRST] & (masks[ids[low - 1], OPENS] if low > begin else ~NOTHING)
+    )
+    opens, checked = masks[token, OPENS], max(low, min(high, end - 2))
+    for i in range(np.uint64(low), np.uint64(checked)):
+        token = np.uint64(ids[i + ONE])
+        passed[count] = i
+        count += np.uint64(needs & masks[token, OFFERS] != NOTHING)
+        needs, opens = masks[token, INSIDE] | (masks[token, FIRST] & opens), masks[token, OPENS]
+    for candidate in range(count):
+        two, three = _keys(ids, passed[candidate])
+        passed[kept] = passed[candidate]
+        kept += np.uint64((dead[_slot(two)] != two) & (dead[_slot(three)] != three))
+    for last in range(checked, high):  # the unit's last two tokens have too little after them to be filtered
+        passed[kept] = last
+        kept += ONE
+    return kept
+
+
 @njit(cache=True, nogil=True)
 def scan(
     ids: np.ndarray,
@@ -78,40 +125,29 @@ def scan(
     pair_objects: np.ndarray,
     state: np.ndarray,
     pairs: np.ndarray,
+    dead: np.ndarray,
     found: np.ndarray,
 ) -> int:
     """Add the units ids[begin:end] to `state` and `pairs`. The ids must lie within the vocabulary.
 
+    `dead` remembers runs of two or three tokens that start no mention, whatever is around them.
     `found` takes (term, unit, start place) for the first mention of as many terms as it has rows.
     """
-    passed = np.empty(BLOCK + 1, np.int64)
+    passed = np.empty(BLOCK + 1, np.uint64)
     present = np.empty(len(state), np.int32)
     state[:, LAST_UNIT] = -1
     shown = 0
     for unit in range(len(begins)):
         begin, end, seen = begins[unit], ends[unit], 0
-        if begin == end:
-            continue
-        token = np.uint64(ids[begin])
-        needs, opens = masks[token, INSIDE] | masks[token, FIRST], masks[token, OPENS]
         for low in range(begin, end, BLOCK):
-            count = np.uint64(0)
-            high = min(low + BLOCK, end - 1)
-            for k in range(np.uint64(low), np.uint64(high)):  # unsigned, so numba adds no wrap-around
-                token = np.uint64(ids[k + np.uint64(1)])
-                passed[count] = k
-                count += np.uint64(needs & masks[token, OFFERS] != NOTHING)
-                needs, opens = masks[token, INSIDE] | (masks[token, FIRST] & opens), masks[token, OPENS]
-            if low + BLOCK >= end:
-                passed[count] = end - 1
-                count += np.uint64(needs & (ANYTHING | EDGE) != NOTHING)
-
-            for candidate in range(count):
-                i = passed[candidate]
-                token = np.uint64(ids[i])
-                for start in range(firsts[token], firsts[token + np.uint64(1)]):
+            for candidate in range(_filter(ids, low, min(low + BLOCK, end), begin, end, masks, dead, passed)):
+                i, token = np.int64(passed[candidate]), np.uint64(ids[passed[candidate]])
+                reach = (
+                    i  # the last token on which the lack of a mention depends; `end` if it is not that simple
+                )
+                for start in range(firsts[token], firsts[token + ONE]):
                     offset, node = starts[start, 0], starts[start, 1]
-                    at, stop = offsets[token] + offset, offsets[token + np.uint64(1)]
+                    at, stop = offsets[token] + offset, offsets[token + ONE]
                     if offset or i > begin:
                         byte = data[at - 1] if offset else data[offsets[ids[i - 1] + 1] - 1]
                         if (
@@ -119,52 +155,71 @@ def scan(
                             if byte < 128
                             else _wide_word_before(ids, i, at, begin, data, offsets, word)
                         ):
+                            reach = end
                             continue
                     node, at, j = (ROOT, at, i) if node < 0 else (node, stop, i)
                     while True:
                         if at == stop:
                             j += 1
                             if j < end:
-                                at, stop = (
-                                    offsets[np.uint64(ids[j])],
-                                    offsets[np.uint64(ids[j]) + np.uint64(1)],
-                                )
+                                following = np.uint64(ids[np.uint64(j)])
+                                at, stop = offsets[following], offsets[following + ONE]
                         byte = data[np.uint64(at)] if j < end else np.uint8(0xFF)
-                        if table[np.uint64(node + END), 0] == node and not (
-                            word[byte]
-                            if byte < 128
-                            else j < end and _wide_word_at(ids, j, at, end, data, offsets, word)
-                        ):
-                            term = np.uint64(table[np.uint64(node + END), 1])
-                            if state[term, LAST_UNIT] != unit:
-                                if shown < len(found) and state[term, MENTIONS] == 0:
-                                    found[shown, 0], found[shown, 1], found[shown, 2] = (
-                                        term,
-                                        unit,
-                                        i * PLACE + offset,
+                        if table[np.uint64(node + END), 0] == node and (byte >= 128 or not word[byte]):
+                            reach = end
+                            if (
+                                byte < 128
+                                or j == end
+                                or not _wide_word_at(ids, j, at, end, data, offsets, word)
+                            ):
+                                term = np.uint64(table[np.uint64(node + END), 1])
+                                if state[term, LAST_UNIT] != unit:
+                                    if shown < len(found) and state[term, MENTIONS] == 0:
+                                        found[shown, 0], found[shown, 1], found[shown, 2] = (
+                                            term,
+                                            unit,
+                                            i * PLACE + offset,
+                                        )
+                                        shown += 1
+                                    state[term, LAST_UNIT] = unit
+                                    state[term, UNITS] += 1
+                                    state[term, FIRST_END] = j * PLACE + (
+                                        at - offsets[ids[j]] if j < end else 0
                                     )
-                                    shown += 1
-                                state[term, LAST_UNIT] = unit
-                                state[term, UNITS] += 1
-                                state[term, FIRST_END] = j * PLACE + (at - offsets[ids[j]] if j < end else 0)
-                                present[seen] = term
-                                seen += 1
-                            state[term, MENTIONS] += 1
-                            state[term, LAST_START] = i * PLACE + offset
+                                    present[seen] = term
+                                    seen += 1
+                                state[term, MENTIONS] += 1
+                                state[term, LAST_START] = i * PLACE + offset
                         row = np.uint64(node + byte)
                         if table[row, 0] != node:
                             break
                         node, at = table[row, 1], at + 1
-
-        for subject in present[:seen]:
-            for pair in range(pair_firsts[subject], pair_firsts[subject + 1]):
-                other = pair_objects[pair]
-                # Two spans that do not overlap exist just when one term's first ends before the other's last starts.
-                pairs[pair] += (state[other, LAST_UNIT] == unit) & (
-                    (state[subject, FIRST_END] <= state[other, LAST_START])
-                    | (state[other, FIRST_END] <= state[subject, LAST_START])
-                )
+                    reach = max(reach, j)
+                if reach <= i + 2 < end:
+                    two, three = _keys(ids, np.uint64(i))
+                    key = two if reach < i + 2 else three
+                    dead[_slot(key)] = key
+        _add_pairs(present[:seen], unit, state, pair_firsts, pair_objects, pairs)
     return shown
+
+
+@njit(cache=True, inline="always")
+def _add_pairs(
+    present: np.ndarray,
+    unit: int,
+    state: np.ndarray,
+    firsts: np.ndarray,
+    objects: np.ndarray,
+    pairs: np.ndarray,
+) -> None:
+    for subject in present:
+        for pair in range(firsts[subject], firsts[subject + 1]):
+            other = objects[pair]
+            # Two spans that do not overlap exist just when one term's first ends before the other's last starts.
+            pairs[pair] += (state[other, LAST_UNIT] == unit) & (
+                (state[subject, FIRST_END] <= state[other, LAST_START])
+                | (state[other, FIRST_END] <= state[subject, LAST_START])
+            )
 
 
 @njit(cache=True, nogil=True)

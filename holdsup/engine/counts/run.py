@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from holdsup.engine.counts.corpus import Corpus, open_corpus
+from holdsup.engine.counts.corpus import Corpus, open_corpus, passed_over
 from holdsup.engine.counts.imported import import_counts
 from holdsup.engine.counts.samples import readable
 from holdsup.engine.counts.scanner import Scanner, Task
@@ -42,6 +42,7 @@ def run_count(config: CountConfig, work: Path | None = None, reading: Reading | 
         raise HoldsupError("the corpus is empty", "Check the path.", config.corpus[0])
 
     result = count_result(wanted, config.steps, mentions, units, pairs)
+    result.notes += passed_over(config)
     size = "tokens" if config.tokenizer else "bytes"
     result.metrics = {"units": Metric.of(totals[-1, 0]), size: Metric.of(totals[-1, 1]), **result.metrics}
     result.facets = {

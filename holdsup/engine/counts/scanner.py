@@ -9,6 +9,7 @@ import numpy as np
 from holdsup.engine.counts import kernel
 from holdsup.engine.counts.trie import build_filter, build_trie, fold, word_characters
 from holdsup.engine.counts.vocabulary import Vocabulary
+from holdsup.errors import HoldsupError
 
 
 class Units(NamedTuple):
@@ -49,6 +50,10 @@ class Scanner:
         vocabulary: Vocabulary,
         ignore_case: bool = False,
     ) -> None:
+        if len(vocabulary) > kernel.MAX_VOCABULARY:
+            raise HoldsupError(
+                f"the tokenizer has over {kernel.MAX_VOCABULARY:,} tokens", "Count the text itself."
+            )
         self.vocabulary = vocabulary
         folded: dict[str, int] = {}
         number = {
@@ -70,10 +75,10 @@ class Scanner:
         )
 
     def count(self, batches: Iterable[Units]) -> Tally:
-        state, pairs = self._empty()
+        state, pairs, dead = self._empty()
         totals, nowhere = np.zeros(2, np.int64), np.empty((0, 3), np.int64)
         for units in batches:
-            self._scan(units, state, pairs, nowhere)
+            self._scan(units, state, pairs, dead, nowhere)
             totals += len(units.begins), units.size
         return Tally(
             state[self._terms, kernel.MENTIONS], state[self._terms, kernel.UNITS], pairs[self._pairs], totals
@@ -88,11 +93,12 @@ class Scanner:
             after = self.vocabulary.spell(units.ids[token : min(units.ends[unit], token + 2100)])
             yield self.distinct[term], before + after[:offset], after[offset:]
 
-    def _empty(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.zeros((len(self.distinct), 5), np.int64), np.zeros(len(self._pairs), np.int64)
+    def _empty(self) -> tuple[np.ndarray, ...]:
+        state, pairs = np.zeros((len(self.distinct), 5), np.int64), np.zeros(len(self._pairs), np.int64)
+        return state, pairs, np.zeros(2**kernel.DEAD_BITS, np.uint64)
 
-    def _scan(self, units: Units, state: np.ndarray, pairs: np.ndarray, found: np.ndarray) -> int:
+    def _scan(self, units: Units, *written: np.ndarray) -> int:
         # The kernel is compiled once for each exact array type, so every reader's ids become one of two.
         ids = np.require(units.ids, np.uint16 if units.ids.itemsize <= 2 else np.uint32, "CAW")
         begins, ends = (np.require(edges, np.int64, "CAW") for edges in (units.begins, units.ends))
-        return kernel.scan(ids, begins, ends, *self._tables, state, pairs, found)
+        return kernel.scan(ids, begins, ends, *self._tables, *written)

@@ -50,8 +50,14 @@ def rewritten(text: str, links: Links, without_title: bool = False) -> str:
             edits += (start, low, before), (high, end, after)
         elif kind in ("InlineHtml", "+HtmlBlock"):
             edits.append((start, end, without_comments(source[start:end].decode()).replace("<", "\\<")))
-        elif kind in ("InlineMath", "DisplayMath"):  # a space changes no formula, and no reader takes "< b" for a tag
-            edits += [(mark.end(), mark.end(), " ") for mark in re.compile(rb"<(?=[A-Za-z/!?])|\](?=\()").finditer(source, start, end)]
+        elif kind in (
+            "InlineMath",
+            "DisplayMath",
+        ):  # a space changes no formula, and no reader takes "< b" for a tag
+            edits += [
+                (mark.end(), mark.end(), " ")
+                for mark in re.compile(rb"<(?=[A-Za-z/!?])|\](?=\()").finditer(source, start, end)
+            ]
         elif kind == "+Heading":
             headings += 1
             if without_title and headings == 1 and about["level"] == "H1":

@@ -1,0 +1,1 @@
+title: A record in format 1
