@@ -7,9 +7,7 @@ from pathlib import Path
 
 NAMES = ["graph", "site", "checks", "counts", "analysis", "lre", "training"]
 
-parser = argparse.ArgumentParser(
-    prog="python -m benchmarks", description="Run the benchmarks; all, by default."
-)
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Run the benchmarks; all, by default.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
 parser.add_argument("--relations", type=Path, help="the RELATIONS dataset's factual folder (counts, lre)")
 parser.add_argument(
@@ -25,11 +23,7 @@ parser.add_argument(
 )
 args = parser.parse_args()
 for name in args.names or NAMES:
-    if (
-        name not in NAMES
-        or (name in ("counts", "lre") and not args.relations)
-        or (name == "counts" and not args.text)
-    ):
+    if name not in NAMES or (name in ("counts", "lre") and not args.relations) or (name == "counts" and not args.text):
         parser.error(f"{name} is no benchmark, or needs --relations or --text")
 for name in args.names or NAMES:
     print(f"\n## {name}", flush=True)

@@ -30,9 +30,7 @@ def run(args, folder):
     run_regress(
         RegressConfig((planted.lre(small := facts[::100]),), (planted.counts(small),))
     )  # load the compiled code
-    seconds, result = timed(
-        lambda: run_regress(RegressConfig((planted.lre(facts),), (planted.counts(facts),)))
-    )
+    seconds, result = timed(lambda: run_regress(RegressConfig((planted.lre(facts),), (planted.counts(facts),))))
     names = sorted(set(facts.relation))[:SAMPLED]
 
     def plain():
@@ -41,20 +39,12 @@ def run(args, folder):
             test = facts[facts.relation == name]
             train = facts[trainable(facts, test)]
             for columns in (LRE_FEATURES, LM_FEATURES):
-                forest = RandomForestRegressor(n_jobs=-1, random_state=0).fit(
-                    train[columns], np.log(train.other)
-                )
+                forest = RandomForestRegressor(n_jobs=-1, random_state=0).fit(train[columns], np.log(train.other))
                 errors.setdefault(name, abs(forest.predict(test[columns]) - np.log(test.other)).mean())
         return np.mean(list(errors.values()))
 
     sampled, error = timed(plain)
     peer = sampled * RELATIONS / SAMPLED * SEEDS * 2
     ours = result.tables["relations"].query("target == 'object_count' and relation in @names").mae.mean()
-    row(
-        f"scikit-learn on all cores, scaled from {SAMPLED} of 192 folds",
-        peer,
-        note=f"no importances; mae {error:.3f}",
-    )
-    row(
-        f"regress, {len(facts):,} facts", seconds, peer, f"with importances; mae {ours:.3f} on the same folds"
-    )
+    row(f"scikit-learn on all cores, scaled from {SAMPLED} of 192 folds", peer, note=f"no importances; mae {error:.3f}")
+    row(f"regress, {len(facts):,} facts", seconds, peer, f"with importances; mae {ours:.3f} on the same folds")

@@ -95,10 +95,7 @@ def run(args, folder):
         for path in args.text
         for line in (gzip.open if path.suffix == ".gz" else open)(path, "rb")
     ]
-    tokenizer, relations = (
-        Tokenizer.from_file(str(find_tokenizer(TOKENIZER))),
-        (str(args.relations.resolve()),),
-    )
+    tokenizer, relations = (Tokenizer.from_file(str(find_tokenizer(TOKENIZER))), (str(args.relations.resolve()),))
     once = np.concatenate([np.array([*each.ids, 0], np.uint16) for each in tokenizer.encode_batch_fast(docs)])
     times = -(-int(args.tokens) // len(once))
     ids = np.tile(once, times)[: len(once) * times // ROW * ROW]
@@ -106,26 +103,19 @@ def run(args, folder):
     lines = "".join(json.dumps({"text": doc}, ensure_ascii=False) + "\n" for doc in docs).encode()
     (folder / "small.jsonl").write_bytes(lines), (folder / "text.jsonl").write_bytes(lines * times)
     print(
-        f"{len(ids) / 1e6:.0f}M tokens: {len(once) / 1e6:.1f}M of English, {times} times; {len(lines) * times / 1e6:.0f} MB as text"
+        f"{len(ids) / 1e6:.0f}M tokens: {len(once) / 1e6:.1f}M of English, {times} times",
+        f"({len(lines) * times / 1e6:.0f} MB as text)",
     )
 
     def ours(corpus, workers, **more):
         return timed(
-            lambda: run_count(
-                CountConfig((str(folder / corpus),), relations=relations, workers=workers, **more)
-            ),
-            3,
+            lambda: run_count(CountConfig((str(folder / corpus),), relations=relations, workers=workers, **more)), 3
         )
 
     def rate(seconds):
         return f"{len(ids) / seconds / 1e6:.0f}M tokens/s"
 
-    shape = {
-        "format": "raw",
-        "dtype": "uint16",
-        "row_length": ROW,
-        "tokenizer": str(find_tokenizer(TOKENIZER)),
-    }
+    shape = {"format": "raw", "dtype": "uint16", "row_length": ROW, "tokenizer": str(find_tokenizer(TOKENIZER))}
     wanted = read_wanted(CountConfig(("-",), relations=relations))
     database, data = (
         compiled([np.array(tokenizer.encode(f" {t}").ids, np.uint16).tobytes() for t in wanted.terms]),
@@ -133,34 +123,22 @@ def run(args, folder):
     )
     with one_core():
         peer = timed(
-            lambda: [database.scan(data[i : i + 2**26], lambda *_: None) for i in range(0, len(data), 2**26)],
-            3,
+            lambda: [database.scan(data[i : i + 2**26], lambda *_: None) for i in range(0, len(data), 2**26)], 3
         )[0]
         row(f"hyperscan's bare scan of the ids, {len(wanted.terms):,} terms", peer, note=rate(peer))
         row("tokens, one core", one := ours("ids.bin", 1, **shape)[0], peer, rate(one))
     row("tokens, all cores", seconds := ours("ids.bin", None, **shape)[0], peer, rate(seconds))
     rng, words = np.random.default_rng(0), [word for term in wanted.terms for word in term.split()]
-    more = {
-        " ".join(words[i] for i in pair)
-        for pair in rng.integers(len(words), size=(10 * len(wanted.terms), 2))
-    }
-    (folder / "terms.txt").write_text(
-        "\n".join(rng.permutation(sorted(more))[: 9 * len(wanted.terms)]), "utf-8"
-    )
+    more = {" ".join(words[i] for i in pair) for pair in rng.integers(len(words), size=(10 * len(wanted.terms), 2))}
+    (folder / "terms.txt").write_text("\n".join(rng.permutation(sorted(more))[: 9 * len(wanted.terms)]), "utf-8")
     with one_core():
         tenfold = ours("ids.bin", 1, **shape, terms=str(folder / "terms.txt"))[0]
         row("tokens, one core, 10 times the terms", tenfold, note=f"{tenfold / one:.2f} times as long")
         seconds, result = ours("text.jsonl", 1)
         peers = []
-        for name, find in (
-            ("ahocorasick-rs", by_automaton(wanted.terms)),
-            ("hyperscan", by_hyperscan(wanted.terms)),
-        ):
+        for name, find in (("ahocorasick-rs", by_automaton(wanted.terms)), ("hyperscan", by_hyperscan(wanted.terms))):
             spent, answers = timed(lambda find=find: whole_job(folder / "text.jsonl", wanted, find))
-            assert answers == (
-                result.tables["terms"].mentions.tolist(),
-                result.tables["pairs"].units.tolist(),
-            )
+            assert answers == (result.tables["terms"].mentions.tolist(), result.tables["pairs"].units.tolist())
             row(f"text by {name}, the same answers", spent)
             peers.append(spent)
     row("text, one core", seconds, min(peers), rate(seconds))
@@ -176,8 +154,4 @@ def run(args, folder):
         (f"{len(lines) / 1e6:.0f} MB of text", ["../small.jsonl"]),
     ):
         cost = command([*HOLDSUP, "count", *words, "--relations", *relations], root)
-        row(
-            f"the command on {what}, hashing and filing included",
-            cost.seconds,
-            note=f"{cost.megabytes:.0f} MB",
-        )
+        row(f"the command on {what}, hashing and filing included", cost.seconds, note=f"{cost.megabytes:.0f} MB")

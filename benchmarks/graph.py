@@ -9,10 +9,7 @@ QUERIES = (["show", "NOTE-007"], ["backlinks", "LIT-011"], ["search", "sparse pr
 
 def build(root, times=1):
     return command(
-        [*HOLDSUP, "show", "LIT-001"],
-        root,
-        lambda: shutil.rmtree(root / ".holdsup", ignore_errors=True),
-        times,
+        [*HOLDSUP, "show", "LIT-001"], root, lambda: shutil.rmtree(root / ".holdsup", ignore_errors=True), times
     )
 
 
@@ -24,11 +21,7 @@ def run(args, folder):
     for words in QUERIES:
         row(f"{words[0]}, nothing changed", command([*HOLDSUP, *words], root, times=7).seconds, peer)
     for words in QUERIES:
-        row(
-            f"{words[0]}, one file edited",
-            command([*HOLDSUP, *words], root, lambda: edit(root), 5).seconds,
-            peer,
-        )
+        row(f"{words[0]}, one file edited", command([*HOLDSUP, *words], root, lambda: edit(root), 5).seconds, peer)
     for words in (["list"], ["claims"], ["lint"], ["impact", "LIT-011"], ["graph", "LIT-011"], ["graph"]):
         row(" ".join(words), command([*HOLDSUP, *words], root, times=3).seconds, peer)
     for items in (2000, 20_000):

@@ -24,26 +24,18 @@ def peer_seconds(args, relations, layers):
     prompts = []
     for relation in relations:
         (subject, answer), shown = relation.facts[0], relation.facts[1:6]
-        text = "".join(f"{relation.template.format(s)} {o}\n" for s, o in shown) + relation.template.format(
-            subject
-        )
+        text = "".join(f"{relation.template.format(s)} {o}\n" for s, o in shown) + relation.template.format(subject)
         prompts.append([f"<|endoftext|>{text}", answer.split()[0], subject])
-    asked = json.dumps(
-        {"model": args.model, "random_gptj": args.random_gptj, "prompts": prompts, "layers": layers}
-    )
+    asked = json.dumps({"model": args.model, "random_gptj": args.random_gptj, "prompts": prompts, "layers": layers})
     script = Path(__file__).parent / "peers/linear_relational_fit.py"
     return json.loads(
-        subprocess.run(
-            [args.peer_python, script], input=asked, text=True, stdout=subprocess.PIPE, check=True
-        ).stdout
+        subprocess.run([args.peer_python, script], input=asked, text=True, stdout=subprocess.PIPE, check=True).stdout
     )
 
 
 def run(args, folder):
     relations = load_relations(*(args.relations / name for name in FILES))
-    shape = (
-        transformers.GPTJConfig() if args.random_gptj else transformers.AutoConfig.from_pretrained(args.model)
-    )
+    shape = transformers.GPTJConfig() if args.random_gptj else transformers.AutoConfig.from_pretrained(args.model)
     blocks = shape.num_hidden_layers - 1
     peers = peer_seconds(args, relations, [0, blocks // 2, blocks - 1])
     if args.random_gptj:
@@ -84,20 +76,15 @@ def compare(model, relation, peer_one, peer_all, peak):
     seconds = timed(lambda: fit_lre(model, relation, examples, range(blocks)))[0] / 6
     with FlopCounterMode(display=False) as counter:
         weight = fit_lre(model, relation, examples[:1], range(blocks))[0].weight
-    row(
-        "  fit, an example, all layers",
-        seconds,
-        peer_all,
-        f"{counter.get_total_flops() / seconds / peak:.0%} of peak",
-    )
+    row("  fit, an example, all layers", seconds, peer_all, f"{counter.get_total_flops() / seconds / peak:.0%} of peak")
 
     seconds, done = timed(lambda: sweep(model, relation, CONFIG))
     plain, tables = Plain(model, relation), done.tables
     prompts = [plain.prompt(examples[1:], subject) for subject in tables["facts"].subject[:12]]
     with torch.no_grad():
-        whole = timed(lambda: [plain.run(prompt, 0, weight[0])[2].argmax().item() for prompt in prompts])[
-            0
-        ] / len(prompts)
+        whole = timed(lambda: [plain.run(prompt, 0, weight[0])[2].argmax().item() for prompt in prompts])[0] / len(
+            prompts
+        )
     svd = timed(lambda: torch.linalg.svd(weight)[1][0].item())[0]
     edits = len(tables["edits"]) * len(rank_grid(model, CONFIG)) * len(model.layers)
     baseline = (

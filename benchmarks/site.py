@@ -45,8 +45,4 @@ def run(args, folder):
             page.goto((site / "NOTE-007.html").as_uri())
             script = "async q => { const t = performance.now(); await holdsup.search(q); return performance.now() - t }"
             first, *rest = (page.evaluate(script, "sparse probe rank"[:n]) / 1000 for n in range(1, 18))
-            row(
-                "search in Chromium, first key",
-                first,
-                note=f"the slowest of the next 16 keys takes {max(rest):.3f} s",
-            )
+            row("search in Chromium, first key", first, note=f"the slowest of the next 16 keys takes {max(rest):.3f} s")

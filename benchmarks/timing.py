@@ -29,10 +29,7 @@ def command(words, folder, before=None, times=1, ok=(0,)):
             before()
         program = os.path.abspath(words[0]) if os.sep in str(words[0]) else words[0]
         done = subprocess.run(
-            [sys.executable, "-c", LAUNCH, program, *map(str, words[1:])],
-            cwd=folder,
-            capture_output=True,
-            text=True,
+            [sys.executable, "-c", LAUNCH, program, *map(str, words[1:])], cwd=folder, capture_output=True, text=True
         )
         assert done.stdout and int(done.stdout.split()[2]) in ok, done.stderr
         costs.append(Cost(*map(float, done.stdout.split()[:2])))
@@ -55,9 +52,7 @@ def row(what, seconds, peer=None, note=""):
 
 
 def new_record(folder, items):
-    subprocess.run(
-        [sys.executable, Path(__file__).with_name("make_record.py"), folder, "-n", str(items)], check=True
-    )
+    subprocess.run([sys.executable, Path(__file__).with_name("make_record.py"), folder, "-n", str(items)], check=True)
     subprocess.run(["git", "init", "-q", folder], check=True)
     return folder
 

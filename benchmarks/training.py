@@ -48,9 +48,7 @@ def by_trainer(config, folder):
         {"input_ids": ids, "labels": labels}
         for ids, labels in zip(rows, rows.masked_fill(rows == 0, -100), strict=True)
     ]
-    trainer = Trainer(
-        train.new_model(config, corpus.tokenizer.get_vocab_size()), arguments, train_dataset=data
-    )
+    trainer = Trainer(train.new_model(config, corpus.tokenizer.get_vocab_size()), arguments, train_dataset=data)
     trainer.remove_callback(PrinterCallback)
     return trainer.train().training_loss
 

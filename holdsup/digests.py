@@ -48,10 +48,7 @@ class Hashing:
                     self._text = self._text if self.done else b"\0" not in block[:8000]
                     self.done += len(block)
                     if self._text and (self._held or b"\r" in block):
-                        block, self._held = (
-                            (self._held + block).removesuffix(b"\r"),
-                            b"\r" * block.endswith(b"\r"),
-                        )
+                        block, self._held = ((self._held + block).removesuffix(b"\r"), b"\r" * block.endswith(b"\r"))
                         block = block.replace(b"\r\n", b"\n")
                     self._hash.update(block)
         except OSError as error:
@@ -76,9 +73,7 @@ class Digests:
             return []
         try:
             with contextlib.closing(sqlite3.connect(self._cache, timeout=10)) as db, db:
-                db.execute(
-                    "CREATE TABLE IF NOT EXISTS digests (path BLOB PRIMARY KEY, stamp INTEGER, sha256 TEXT)"
-                )
+                db.execute("CREATE TABLE IF NOT EXISTS digests (path BLOB PRIMARY KEY, stamp INTEGER, sha256 TEXT)")
                 return db.execute(statement, values).fetchall()
         except sqlite3.OperationalError:
             return []
@@ -117,7 +112,5 @@ class Digests:
         if hashing.stamp and hashing.stamp == stamp(path):
             self._known[path] = hashing.stamp, digest
             if hashing.done >= WORTH_REMEMBERING:
-                self._sql(
-                    "REPLACE INTO digests VALUES (?, ?, ?)", bytes(path.absolute()), hashing.stamp, digest
-                )
+                self._sql("REPLACE INTO digests VALUES (?, ?, ?)", bytes(path.absolute()), hashing.stamp, digest)
         return digest

@@ -4,7 +4,9 @@ import contextlib
 import glob
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +49,7 @@ def read_json(path: StrPath) -> Any:
         mapping = dict(pairs)
         if len(mapping) < len(pairs):
             keys = sorted(key for key, _ in pairs)
-            twice = next(a for a, b in zip(keys, keys[1:], strict=False) if a == b)  # noqa: RUF007
+            twice = next(a for a, b in pairwise(keys) if a == b)
             raise HoldsupError(f"the key '{twice}' is given twice", "Keep one.", path)
         return mapping
 
@@ -56,9 +58,7 @@ def read_json(path: StrPath) -> Any:
     except json.JSONDecodeError as error:
         raise HoldsupError(f"not valid JSON ({error.msg})", "Fix the syntax.", path, error.lineno) from None
     except (RecursionError, ValueError):
-        raise HoldsupError(
-            "the JSON is nested too deeply or has a huge number", "Simplify it.", path
-        ) from None
+        raise HoldsupError("the JSON is nested too deeply or has a huge number", "Simplify it.", path) from None
 
 
 def write_durably(path: Path, data: bytes) -> None:
@@ -114,30 +114,20 @@ def walk(folder: StrPath) -> Iterator[Path]:
 
 def natural(name: str) -> list[tuple[int, str]]:
     """A sort key under which shard-2 comes before shard-10."""
-    import re
-
-    return [(int(number or -1), text) for number, text in re.findall(r"([0-9]+)|([^0-9]+)", name)] + [
-        (-2, name)
-    ]
+    return [(int(number or -1), text) for number, text in re.findall(r"([0-9]+)|([^0-9]+)", name)] + [(-2, name)]
 
 
 def expand(patterns: Iterable[StrPath], endings: tuple[str, ...] = ("",)) -> list[Path]:
     """Files, folders and globs as files, in the order given. A folder gives those with `endings`."""
     found: list[Path] = []
-    for pattern in map(os.fspath, patterns):
-        matches = (
-            [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True), key=natural)
-        )
+    for pattern in map(str, patterns):
+        matches = [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True), key=natural)
         if not matches:
             raise HoldsupError("no such file or folder", "Check the path.", pattern)
         files: list[Path] = []
         for match in map(Path, matches):
-            files += (
-                [f for f in walk(match) if f.name.lower().endswith(endings)] if match.is_dir() else [match]
-            )
+            files += [f for f in walk(match) if f.name.lower().endswith(endings)] if match.is_dir() else [match]
         if not files:
-            raise HoldsupError(
-                f"no file here ends in {', '.join(endings)}", "Name the files themselves.", pattern
-            )
+            raise HoldsupError(f"no file here ends in {', '.join(endings)}", "Name the files themselves.", pattern)
         found += dict.fromkeys(files)  # `**` matches a folder and its files alike
     return found

@@ -14,15 +14,11 @@ class Metric(NamedTuple):
     reason: str | None = None
 
     @classmethod
-    def of(
-        cls, value: Any, low: Any = None, high: Any = None, n: Any = None, reason: str | None = None
-    ) -> "Metric":
+    def of(cls, value: Any, low: Any = None, high: Any = None, n: Any = None, reason: str | None = None) -> "Metric":
         """Build one from any numbers. NaN and infinity become undefined, so no check can pass on them."""
         size = None if _finite(n) is None else int(n)
         if _finite(value) is None:
-            return cls(
-                None, n=size, reason=reason or ("no value was given" if value is None else f"it was {value}")
-            )
+            return cls(None, n=size, reason=reason or ("no value was given" if value is None else f"it was {value}"))
         return cls(_finite(value), _finite(low), _finite(high), size)
 
     def to_json(self) -> dict[str, Any]:
@@ -55,7 +51,6 @@ def short(number: float | None) -> str:
 def seen_values(values: dict[str, Any]) -> str:
     """What a clause saw, with digits enough to tell a near miss from a pass."""
     shown = {
-        name: "unknown" if v is None else f'"{v}"' if isinstance(v, str) else f"{v:.6g}"
-        for name, v in values.items()
+        name: "unknown" if v is None else f'"{v}"' if isinstance(v, str) else f"{v:.6g}" for name, v in values.items()
     }
     return ", ".join(f"{name} = {text}" for name, text in shown.items())

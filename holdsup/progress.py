@@ -21,16 +21,10 @@ def progress(
         from rich import progress as bars
         from rich.console import Console
 
-        amount = (
-            [bars.DownloadColumn(), bars.TransferSpeedColumn()] if in_bytes else [bars.TaskProgressColumn()]
-        )
+        amount = [bars.DownloadColumn(), bars.TransferSpeedColumn()] if in_bytes else [bars.TaskProgressColumn()]
         columns = [bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), *amount]
         with bars.Progress(
-            *columns,
-            bars.TimeRemainingColumn(),
-            console=Console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
+            *columns, bars.TimeRemainingColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
         ) as bar:
             task = bar.add_task(title, total=total)
             yield lambda amount: bar.advance(task, amount)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -11,12 +12,8 @@ from holdsup.files import StrPath, read_text
 
 NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 # 0,82 and 1,234 and 82% and (0.5) and $3: a number to a person, but which one depends on who typed it.
-DRESSED_NUMBER = re.compile(
-    r"['(]?[-+]?[$€£]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?[-)]?", re.IGNORECASE
-)
-_PLAIN = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {
-    ord("−"): ord("-")
-}  # full-width forms, and minus
+DRESSED_NUMBER = re.compile(r"['(]?[-+]?[$€£]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?[-)]?", re.IGNORECASE)
+_PLAIN = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}  # full-width forms, and minus
 MAX_TITLE_ROWS = 20
 
 
@@ -25,6 +22,23 @@ class Sheet:
     path: StrPath
     columns: list[str]  # lower case, with _ for spaces
     rows: list[tuple[int, dict[str, str]]]  # each with its line in the file
+
+    def grouped(self, column: str) -> dict[str, list[tuple[int, dict[str, str]]]]:
+        """The rows by their label in a column. Labels that differ only in case or punctuation are refused."""
+        groups: dict[str, list[tuple[int, dict[str, str]]]] = {}
+        spellings: dict[str, str] = {}
+        for line, row in self.rows:
+            if not (label := unicodedata.normalize("NFC", row[column])):
+                raise HoldsupError(f"this row names no {column}", "Fill it in on every row.", self.path, line)
+            plain = re.sub(r"\W", "", unicodedata.normalize("NFKC", label).casefold())
+            if (first := spellings.setdefault(plain, label)) != label:
+                raise HoldsupError(
+                    f"'{label}' and '{first}' look like one {column}", "Spell it one way.", self.path, line
+                )
+            groups.setdefault(label, []).append((line, row))
+        if not groups:
+            raise HoldsupError("there is no row under the header", "Add one.", self.path)
+        return groups
 
 
 def column_name(cell: str) -> str:
@@ -40,13 +54,9 @@ def read_sheet(path: StrPath, is_header: Callable[[Sequence[str]], bool], wanted
         try:
             rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
         except csv.Error as error:
-            failure = failure or HoldsupError(
-                f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num
-            )
+            failure = failure or HoldsupError(f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num)
             continue
-        rows = [
-            (line, row) for line, row in rows if any(row) and not row[0].lower().startswith(("sep=", "```"))
-        ]
+        rows = [(line, row) for line, row in rows if any(row) and not row[0].lower().startswith(("sep=", "```"))]
         for start, (_, row) in enumerate(rows[:MAX_TITLE_ROWS]):
             if is_header(names := [column_name(cell) for cell in row if cell]):
                 # A title is narrower than the header, or at least does not have the width of the row below it.

@@ -17,6 +17,11 @@ MAX_DEPTH = 32
 MAX_VALUES = 200_000  # with aliases written out
 Where = tuple[str | int, ...]  # the keys and indices that lead to a value
 SYNTAX = "Fix the YAML; text that holds ': ' or starts with a bracket, * or a quote needs quotes around it."
+_UNSEEN = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "There is a no-break space here; type a plain one.",
+    "```": "Remove the ``` lines.",
+}
 _NULL = re.compile(r"|~|null|Null|NULL")
 
 
@@ -43,15 +48,13 @@ def parse(text: str, path: StrPath, first_line: int = 1) -> Document:
             if isinstance(event, yaml.NodeEvent):
                 value = builder.value(event, ())
                 if data is not None and value is not None:
-                    raise builder.error(
-                        event, "a second YAML document starts here", "Remove the --- line above."
-                    )
+                    raise builder.error(event, "a second YAML document starts here", "Remove the --- line above.")
                 data = data or value
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        raise HoldsupError(
-            f"not valid YAML ({error.problem})", SYNTAX, path, mark and mark.line + first_line
-        ) from None
+        line = mark.line if (mark := error.problem_mark or error.context_mark) else 0
+        near = "\n".join(text.split("\n")[max(0, line - 2) : line + 1])
+        remedy = next((words for sign, words in _UNSEEN.items() if sign in near), SYNTAX)
+        raise HoldsupError(f"not valid YAML ({error.problem})", remedy, path, line + first_line) from None
     except yaml.YAMLError:
         raise HoldsupError("the YAML holds a control character", "Remove it.", path, first_line) from None
     if not isinstance(data, dict | None):
@@ -75,9 +78,7 @@ class _Builder:
         if kind is yaml.AliasEvent:
             if event.anchor not in self.anchors:
                 raise self.error(
-                    event,
-                    f"*{event.anchor} refers to no anchor",
-                    "Put quotes around text that starts with *.",
+                    event, f"*{event.anchor} refers to no anchor", "Put quotes around text that starts with *."
                 )
             value, size, depth = self.anchors[event.anchor]
             self._grow(event, size, len(where) + depth)
@@ -104,6 +105,7 @@ class _Builder:
 
     def _mapping(self, where: Where) -> dict[str, Any]:
         own: dict[str, Any] = {}
+        key: Any
         while type(key := next(self.events)) is not yaml.MappingEndEvent:
             if type(key) is not yaml.ScalarEvent:
                 raise self.error(key, "this key is not plain text", SYNTAX)

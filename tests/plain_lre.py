@@ -17,8 +17,7 @@ class Plain:
     def first_token(self, fact):
         query = self.relation.template.replace("{}", fact.subject)
         short, long = (
-            self.tokenizer(text, add_special_tokens=False).input_ids
-            for text in (query, f"{query} {fact.object}")
+            self.tokenizer(text, add_special_tokens=False).input_ids for text in (query, f"{query} {fact.object}")
         )
         return next(token for token in long[len(short) :] if self.tokenizer.decode([token]).strip())
 
@@ -37,17 +36,13 @@ class Plain:
             self.model.blocks[0 if layer == "emb" else int(layer) + 1].register_forward_pre_hook(edit),
             self.model.blocks[-1].register_forward_hook(lambda module, args, out: seen.update(z=out[0, -1])),
         ]
-        logits = self.model.module(torch.tensor([ids], device=self.model.device), use_cache=False).logits[
-            0, -1
-        ]
+        logits = self.model.module(torch.tensor([ids], device=self.model.device), use_cache=False).logits[0, -1]
         for hook in hooks:
             hook.remove()
         return seen["s"], seen["z"], logits
 
     def jacobian(self, prompt, layer, rows=None):
-        delta = torch.zeros(
-            self.model.width, dtype=self.model.dtype, device=self.model.device, requires_grad=True
-        )
+        delta = torch.zeros(self.model.width, dtype=self.model.dtype, device=self.model.device, requires_grad=True)
         s, z, _ = self.run(prompt, layer, delta)
         rows = range(self.model.width) if rows is None else rows
         return (

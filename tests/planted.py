@@ -13,9 +13,7 @@ def lre(facts, model="m", parameters=1000):
         facts=("subject", "size"), **{s: (s, "mean") for s in scores}
     )
     steps = sorted(set(facts.step))
-    checkpoints = pd.DataFrame(
-        {"step": steps, "fingerprint": [f"{model}{s}" for s in steps], "parameters": parameters}
-    )
+    checkpoints = pd.DataFrame({"step": steps, "fingerprint": [f"{model}{s}" for s in steps], "parameters": parameters})
     tables = {
         "facts": facts.drop(columns=["pair", "own", "other"]),
         "relations": relations.assign(swap_causality=1.0),
@@ -43,15 +41,23 @@ def facts(ln_count, causality, accuracy=None, each=1, rng=None):
     relation, step, fact = (index.ravel() for index in np.indices((*ln_count.shape, each)))
     noise = lambda size: rng.normal(0, size, len(fact))  # noqa: E731
     accuracy = rng.random(ln_count.shape) if accuracy is None else accuracy
-    x, y = (
-        ln_count[relation, step] + noise(0.3 * (each > 1)),
-        causality[relation, step] + noise(0.03 * (each > 1)),
-    )
+    x, y = (ln_count[relation, step] + noise(0.3 * (each > 1)), causality[relation, step] + noise(0.03 * (each > 1)))
     names = [f"{r}.{f}" for r, f in zip(relation, fact, strict=True)]
-    return pd.DataFrame({
-        "relation": [f"r{r:02d}" for r in relation], "step": 100 * (step + 1), "type": "factual",
-        "subject": [f"s{n}" for n in names], "object": [f"o{n}" for n in names],
-        "causality": y, "hard_causality": y, "accuracy": accuracy[relation, step], "faithfulness": rng.random(len(fact)),
-        "lm_logprob": noise(1), "faith_logprob": noise(1),
-        "pair": np.exp(x), "own": np.exp(x + 3 + noise(1)), "other": np.exp(x + 3 + noise(0.5)),
-    })  # fmt: skip
+    return pd.DataFrame(
+        {
+            "relation": [f"r{r:02d}" for r in relation],
+            "step": 100 * (step + 1),
+            "type": "factual",
+            "subject": [f"s{n}" for n in names],
+            "object": [f"o{n}" for n in names],
+            "causality": y,
+            "hard_causality": y,
+            "accuracy": accuracy[relation, step],
+            "faithfulness": rng.random(len(fact)),
+            "lm_logprob": noise(1),
+            "faith_logprob": noise(1),
+            "pair": np.exp(x),
+            "own": np.exp(x + 3 + noise(1)),
+            "other": np.exp(x + 3 + noise(0.5)),
+        }
+    )

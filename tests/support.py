@@ -27,18 +27,13 @@ def write(record, code, header="", body="", status=None, title=None):
     path = record.root / scheme.folder / f"{code}.md"
     path.parent.mkdir(parents=True, exist_ok=True)
     header = textwrap.dedent(header).strip("\n")
-    fields = (
-        f"status: {status}\ntitle: {json.dumps(title or 'About ' + code.lower())}\n"
-        + f"{header}\n" * bool(header)
-    )
+    fields = f"status: {status}\ntitle: {json.dumps(title or 'About ' + code.lower())}\n" + f"{header}\n" * bool(header)
     path.write_bytes(f"---\n{fields}---\n{body}".encode())
     return path
 
 
 def theory(record, met_if=None, refuted_if=None, code="THEORY-001", prose="It holds.", **more):
-    checks = {
-        key: value for key, value in {"met_if": met_if, "refuted_if": refuted_if}.items() if value is not None
-    }
+    checks = {key: value for key, value in {"met_if": met_if, "refuted_if": refuted_if}.items() if value is not None}
     header = f"promote_when: {prose}\n" * bool(prose) + f"checks: {json.dumps(checks)}" * bool(checks)
     return write(record, code, header, **more)
 
@@ -64,9 +59,7 @@ def holdsup_json(*words, code=0):
 
 
 def process(*words, **how):
-    return subprocess.run(
-        [sys.executable, "-m", "holdsup", *map(str, words)], capture_output=True, text=True, **how
-    )
+    return subprocess.run([sys.executable, "-m", "holdsup", *map(str, words)], capture_output=True, text=True, **how)
 
 
 def git(folder, *words):
@@ -82,9 +75,5 @@ def commit(folder):
 
 def files_of(folder):
     folder = Path(folder)
-    found = (
-        path
-        for path in folder.rglob("*")
-        if path.is_file() and ".holdsup" not in path.relative_to(folder).parts
-    )
+    found = (path for path in folder.rglob("*") if path.is_file() and ".holdsup" not in path.relative_to(folder).parts)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}

@@ -41,9 +41,9 @@ def test_imports_run_one_way():
             LAYERS[: LAYERS.index(layer) + 1] if layer in LAYERS else ["cli"] * (path.stem == "__main__")
         ), path
         assert layer != "engine" or path.stem in KNOWS_RECORDS or "records" not in used, path
-        assert layer == "engine" or not {"torch", "transformers", "numba"} & {
-            name.split(".")[0] for name in names
-        }, path
+        assert layer == "engine" or not {"torch", "transformers", "numba"} & {name.split(".")[0] for name in names}, (
+            path
+        )
 
 
 @pytest.mark.parametrize(
@@ -71,16 +71,11 @@ def test_commands_load_only_what_they_need(record, words, absent):
 def test_each_command_is_documented_and_its_example_parses(name):
     command = COMMANDS[name]
     first, second, *words = shlex.split(command.help.partition("Example:")[2])
-    assert (
-        (first, second) == ("holdsup", name)
-        and f"`{name}" in DOCS["docs/commands.md"]
-        and name in holdsup("--help")
-    )
+    assert (first, second) == ("holdsup", name) and f"`{name}" in DOCS["docs/commands.md"] and name in holdsup("--help")
     given = command.make_context(name, words).params
     if method := engine.METHODS.get(name):
         checked(
-            method,
-            {key: value for key, value in given.items() if key in parameters(method.config) and value != ()},
+            method, {key: value for key, value in given.items() if key in parameters(method.config) and value != ()}
         )
     assert name == "serve" or "as_json" in given
 
@@ -93,9 +88,7 @@ def test_each_metric_and_option_is_documented(method):
         for name in method.metrics
     }
     assert [name for name in names if f"`{name}`" not in text] == []
-    assert [
-        p.flag for p in parameters(method.config).values() if not p.option.positional and p.flag not in text
-    ] == []
+    assert [p.flag for p in parameters(method.config).values() if not p.option.positional and p.flag not in text] == []
     assert callable(load(method.implementation)) and set(method.headline) <= set(method.metrics)
 
 
@@ -105,9 +98,7 @@ def test_every_exported_name_loads():
 
 def test_links_in_the_docs_lead_somewhere():
     for page, text in DOCS.items():
-        for target in re.findall(
-            r"\]\(([^)#:]+)[)#]", re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.DOTALL)
-        ):
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.DOTALL)):
             assert (REPOSITORY / page).parent.joinpath(target).exists(), (page, target)
 
 
@@ -119,8 +110,7 @@ def test_the_tutorial_runs_from_an_empty_folder_to_a_promoted_theory(tmp_path):
     done = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert [
-        (item["status"], item["verdict"])
-        for item in holdsup_json("-C", tmp_path / "my-record", "check")["items"]
+        (item["status"], item["verdict"]) for item in holdsup_json("-C", tmp_path / "my-record", "check")["items"]
     ] == [("Active", "met")]
 
 
@@ -130,9 +120,7 @@ def test_the_documented_tables_and_queries(tmp_path):
     graph = Record.open(shutil.copytree(REPOSITORY / "tests/stored/format-1", tmp_path / "r")).state().graph
     assert [bool(graph.rows(query)) for query in blocks("docs/graph.md", "sql")] == [True] * 3
     assert [
-        name
-        for name in [*schema.TABLES, *schema.DERIVED, *schema.VIEWS]
-        if f"`{name}`" not in DOCS["docs/graph.md"]
+        name for name in [*schema.TABLES, *schema.DERIVED, *schema.VIEWS] if f"`{name}`" not in DOCS["docs/graph.md"]
     ] == []
 
 
@@ -145,9 +133,9 @@ def test_the_ready_studies_are_valid(record, monkeypatch, name):
         monkeypatch.setattr(study_file, finder, lambda *_: None)
     steps = study_file.read_study(record.state(), REPOSITORY / "docs/studies" / name)
     by_method = {step.method.name: step.given for step in steps}
-    assert [re.search(r"step(\d+)", revision)[1] for revision in by_method["lre"]["revision"]] == by_method[
-        "count"
-    ]["steps"]
+    assert [re.search(r"step(\d+)", revision)[1] for revision in by_method["lre"]["revision"]] == by_method["count"][
+        "steps"
+    ]
     assert by_method["count"]["run"] == by_method["lre"]["model"]
 
 

@@ -38,9 +38,7 @@ def byte_level(texts, size=400):
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     tokenizer.train_from_iterator(
         texts,
-        trainers.BpeTrainer(
-            vocab_size=size, special_tokens=["<s>"], initial_alphabet=alphabet, show_progress=False
-        ),
+        trainers.BpeTrainer(vocab_size=size, special_tokens=["<s>"], initial_alphabet=alphabet, show_progress=False),
     )
     return tokenizer
 
@@ -52,11 +50,7 @@ def sentence_piece(texts, size=120):
     tokenizer.train_from_iterator(
         texts,
         trainers.BpeTrainer(
-            vocab_size=size,
-            special_tokens=["<s>"],
-            limit_alphabet=40,
-            show_progress=False,
-            max_token_length=6,
+            vocab_size=size, special_tokens=["<s>"], limit_alphabet=40, show_progress=False, max_token_length=6
         ),
     )
     data = json.loads(tokenizer.to_str())
@@ -64,9 +58,7 @@ def sentence_piece(texts, size=120):
     vocabulary |= {f"<0x{byte:02X}>": len(vocabulary) + byte for byte in range(256)}
     data["model"]["byte_fallback"] = True
     tokenizer = Tokenizer.from_str(json.dumps(data))
-    tokenizer.decoder = decoders.Sequence(
-        [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
-    )
+    tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
     return tokenizer
 
 
@@ -78,12 +70,7 @@ def tokenizer():
 
 def module(family, seed=0, width=32):
     torch.manual_seed(seed)
-    shape = {
-        "hidden_size": width,
-        "num_hidden_layers": 3,
-        "num_attention_heads": 4,
-        "initializer_range": 0.25,
-    }
+    shape = {"hidden_size": width, "num_hidden_layers": 3, "num_attention_heads": 4, "initializer_range": 0.25}
     ids = {"vocab_size": len(tokenizer()), "bos_token_id": 0, "eos_token_id": 0, "pad_token_id": None}
     made = transformers.AutoModelForCausalLM.from_config(
         transformers.AutoConfig.for_model(family, **shape, **ids, **FAMILIES[family])
@@ -105,7 +92,5 @@ def save(folder, family="gpt_neox", seed=0, **how):
 
 def save_relation(path, relation=RELATION):
     samples = [fact._asdict() for fact in relation.facts]
-    path.write_text(
-        json.dumps({"name": relation.name, "prompt_templates": [relation.template], "samples": samples})
-    )
+    path.write_text(json.dumps({"name": relation.name, "prompt_templates": [relation.template], "samples": samples}))
     return path

@@ -40,9 +40,7 @@ def make(folder):
     record = Record.open(shutil.copytree(REPOSITORY / "holdsup/templates/example", folder))
     quoted, root = json.dumps(MARKUP), record.root
     (root / "holdsup.yaml").write_text(f"title: {quoted}")
-    fields = "".join(
-        f"{name}: {quoted}\n" for name in ("summary", "promote_when", "tags", "doi", "paper", quoted)
-    )
+    fields = "".join(f"{name}: {quoted}\n" for name in ("summary", "promote_when", "tags", "doi", "paper", quoted))
     write(
         record,
         "NOTE-009",
@@ -71,10 +69,7 @@ def make(folder):
         "tables": {"rows": pd.DataFrame({MARKUP: [MARKUP, SECRET] * 20, "n": range(40)})},
         "figures": {"plot": root / "record/notes.d/near.svg"},
     }
-    metrics = {
-        "r_within_hard": {"value": 0.8, "low": 0.6, "high": 0.9},
-        "none": {"value": None, "reason": MARKUP},
-    }
+    metrics = {"r_within_hard": {"value": 0.8, "low": 0.6, "high": 0.9}, "none": {"value": None, "reason": MARKUP}}
     entry = attached(record, metrics, "correlation", inputs=[outside], stance="supports", **more)
     record.attach(entry.id, "NOTE-009#C1", "contests")
     record.review("THEORY-004", MARKUP, by=MARKUP)

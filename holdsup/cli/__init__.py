@@ -1,7 +1,9 @@
 """The `holdsup` command. Each family of commands is a module, imported only when one of them is used."""
 
 import importlib
+import io
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -59,31 +61,27 @@ class _Commands(click.Group):
             raise  # click ends quietly
         except OSError as error:
             message, code = (
-                f"{error.filename or 'a file'}: {error.strerror or error}. Check the path, its permissions and free space.",
+                f"{error.filename}: " * bool(error.filename)
+                + f"{error.strerror or error}. Check the path, its permissions and free space.",
                 2,
             )
         except MemoryError:
             message, code = "out of memory. Use a smaller input, or a larger machine.", 2
         except KeyboardInterrupt:
-            message, code = (
-                "interrupted. Nothing is half written; long work resumes when it is run again.",
-                130,
-            )
+            message, code = ("interrupted. Nothing is half written; long work resumes when it is run again.", 130)
         click.echo("error: " + " ".join(clean(message).replace(os.getcwd() + os.sep, "").split()), err=True)
         ctx.exit(code)
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
-)
-@click.option(
-    "-C", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Run as if started in DIR."
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.option("-C", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Run as if started in DIR.")
 @click.version_option(__version__, message="holdsup %(version)s")
 def main(folder: Path | None) -> None:
     """Run experiments, file them as evidence in your record, and see which theories hold up.
 
     Example: holdsup demo
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot take every title
+        sys.stdout.reconfigure(errors="replace")
     if folder:
         os.chdir(folder)

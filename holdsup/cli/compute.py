@@ -42,11 +42,7 @@ def _parameter(parameter: Parameter) -> click.Parameter:
         if parameter.type in (int, float)
         else "TEXT"
     )
-    text = (
-        how.help
-        + f" One of: {', '.join(how.choices)}." * bool(how.choices)
-        + " May be repeated." * parameter.many
-    )
+    text = how.help + f" One of: {', '.join(how.choices)}." * bool(how.choices) + " May be repeated." * parameter.many
     text += f"  [default: {shown}]" * bool(shown)
     return click.Option(
         [parameter.flag], multiple=parameter.many, required=parameter.required, metavar=metavar, help=text
@@ -60,9 +56,7 @@ def _command(method: Method) -> click.Command:
         from holdsup.engine.filing import compute
 
         record = Record.open()
-        entry, computed = compute(
-            record, method.name, attach, stance, **{k: v for k, v in given.items() if v != ()}
-        )
+        entry, computed = compute(record, method.name, attach, stance, **{k: v for k, v in given.items() if v != ()})
         data = record.show(entry.id)
         report(as_json, data | {"computed": computed}, lambda: printing.filed(data, computed))
 

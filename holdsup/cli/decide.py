@@ -54,9 +54,7 @@ def review(code: str, reason: str, in_favour: bool, as_json: bool, **how: Any) -
     verdict = record.check(code).verdict
     did = "withdrew a review of" if act["stance"] == "withdrawn" else f"signed {act['stance']}"
     report(
-        as_json,
-        act | {"verdict": verdict},
-        lambda: line(f"{act['by']} {did} {act['target']}, which is now {verdict}."),
+        as_json, act | {"verdict": verdict}, lambda: line(f"{act['by']} {did} {act['target']}, which is now {verdict}.")
     )
 
 
@@ -78,9 +76,7 @@ def promote(code: str, yes: bool, dry_run: bool, as_json: bool) -> None:
         line("\n", plan.diff)
     if not dry_run and not yes:
         try:
-            agreed = not as_json and click.confirm(
-                "Checks may cover only part of the prose. Is all of it met?"
-            )
+            agreed = not as_json and click.confirm("Checks may cover only part of the prose. Is all of it met?")
         except click.Abort:
             agreed = False
         if not agreed:

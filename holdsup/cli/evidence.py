@@ -26,45 +26,26 @@ stance_option = click.option(
 
 def attach_options(command: Callable[..., None]) -> Any:
     attach = click.option(
-        "--attach",
-        metavar="TARGET",
-        multiple=True,
-        help="Attach the result to this item or claim. May be repeated.",
+        "--attach", metavar="TARGET", multiple=True, help="Attach the result to this item or claim. May be repeated."
     )
     return attach(stance_option(command))
 
 
 def where_options(command: Callable[..., None]) -> Any:
-    cluster = click.option(
-        "--cluster", metavar="ADDRESS", help="A Dask scheduler, for the methods that can use one."
-    )
-    return click.option("--device", help="cpu, cuda or cuda:N, for the methods that run a model.")(
-        cluster(command)
-    )
+    cluster = click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, for the methods that can use one.")
+    return click.option("--device", help="cpu, cuda or cuda:N, for the methods that run a model.")(cluster(command))
 
 
 @commands.command("import")
 @click.argument("file", type=click.Path(path_type=Path))
+@click.option("--kind", required=True, help="What kind of result it is, such as my-probe. Checks ask for it by this.")
 @click.option(
-    "--kind", required=True, help="What kind of result it is, such as my-probe. Checks ask for it by this."
+    "--input", "inputs", metavar="PATH", multiple=True, help="A file or folder that it depends on. May be repeated."
 )
 @click.option(
-    "--input",
-    "inputs",
-    metavar="PATH",
-    multiple=True,
-    help="A file or folder that it depends on. May be repeated.",
+    "--parent", "parents", metavar="ID", multiple=True, help="An entry that it was made from. May be repeated."
 )
-@click.option(
-    "--parent",
-    "parents",
-    metavar="ID",
-    multiple=True,
-    help="An entry that it was made from. May be repeated.",
-)
-@click.option(
-    "--facet", "facets", metavar="NAME=TEXT", multiple=True, help="A further facet. May be repeated."
-)
+@click.option("--facet", "facets", metavar="NAME=TEXT", multiple=True, help="A further facet. May be repeated.")
 @click.option(
     "--figure",
     "figures",
@@ -99,9 +80,7 @@ def import_(
         for target in attach:
             queries.target(state.graph, target)
         before, drawn = set(state.entries), {f"figure-{n}": path for n, path in enumerate(figures, 1)}
-        entry = record.import_file(
-            file, kind, dict(facet.split("=", 1) for facet in facets), figures=drawn, **more
-        )
+        entry = record.import_file(file, kind, dict(facet.split("=", 1) for facet in facets), figures=drawn, **more)
         for target in attach:
             record.attach(entry.id, target, stance)
     data = record.show(entry.id)
@@ -152,9 +131,7 @@ def retract(id: str, reason: str, as_json: bool) -> None:
     """
     name = Record.open().retract(id, reason)["evidence"]
     report(
-        as_json,
-        {"id": name},
-        lambda: line(f"{name} is retracted. `holdsup impact {name}` shows what rested on it."),
+        as_json, {"id": name}, lambda: line(f"{name} is retracted. `holdsup impact {name}` shows what rested on it.")
     )
 
 
@@ -169,11 +146,7 @@ def accept(id: str, reason: str, as_json: bool) -> None:
     """
     record = Record.open()
     changes, name = record.accept(id, reason), record.entry(id).id
-    report(
-        as_json,
-        {"id": name, "accepted": changes},
-        lambda: line(f"{name} stands, though {'; '.join(changes)}."),
-    )
+    report(as_json, {"id": name, "accepted": changes}, lambda: line(f"{name} stands, though {'; '.join(changes)}."))
 
 
 @commands.command()
@@ -239,8 +212,4 @@ def export(id: str, name: str, output: Path, as_json: bool) -> None:
     Example: holdsup export ev-3fa9c2d17b --table points -o points.csv
     """
     rows = Record.open().export(id, output, name)
-    report(
-        as_json,
-        {"path": str(output), "rows": rows},
-        lambda: line(f"Wrote {counted(rows, 'row')} to {output}."),
-    )
+    report(as_json, {"path": str(output), "rows": rows}, lambda: line(f"Wrote {counted(rows, 'row')} to {output}."))

@@ -11,9 +11,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 COLOURS = {
     **dict.fromkeys(("met", "pass", "clear", "current", "true"), "green"),
     **dict.fromkeys(("waiting", "unknown", "stale"), "yellow"),
-    **dict.fromkeys(
-        ("unmet", "refuted", "refutes", "fail", "altered", "missing", "retracted", "false"), "red"
-    ),
+    **dict.fromkeys(("unmet", "refuted", "refutes", "fail", "altered", "missing", "retracted", "false"), "red"),
 }
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -45,15 +43,10 @@ def report(as_json: bool, data: Any, show: Callable[[], object]) -> None:
 def table(rows: Iterable[Sequence[object]], indent: str = "", empty: str = "") -> None:
     """The last column is not padded."""
     cells = [[clean(cell) for cell in row] for row in rows]
-    lengths = [
-        [len(click.unstyle(cell) if isinstance(cell, Styled) else cell) for cell in row] for row in cells
-    ]
+    lengths = [[len(click.unstyle(cell) if isinstance(cell, Styled) else cell) for cell in row] for row in cells]
     widths = [max(column) for column in zip(*lengths, strict=True)]
     lines = [
-        (
-            indent
-            + "  ".join(cell + " " * (width - n) for cell, n, width in zip(row, own, widths, strict=True))
-        ).rstrip()
+        (indent + "  ".join(cell + " " * (width - n) for cell, n, width in zip(row, own, widths, strict=True))).rstrip()
         for row, own in zip(cells, lengths, strict=True)
     ]
     if lines or empty:

@@ -21,11 +21,7 @@ def problems(found: Sequence[Data]) -> None:
 
 def claims(rows: Sequence[Data], indent: str = "") -> None:
     cells = (
-        (
-            f"{r['note']}#{r['id']}",
-            r["level"],
-            r["claim"] + f"  [{r['strength']}]" * (r["strength"] != r["level"]),
-        )
+        (f"{r['note']}#{r['id']}", r["level"], r["claim"] + f"  [{r['strength']}]" * (r["strength"] != r["level"]))
         for r in rows
     )
     table(cells, indent, "No claims.")
@@ -69,9 +65,7 @@ def filed(data: Data, new: bool) -> None:
     places = f", attached to {', '.join(data['attached'])}" * bool(data["attached"])
     line(styled(data["id"], bold=True), f"  {data['kind']}, {'filed' if new else 'already stored'}{places}")
     if data["state"] != "current":
-        line(
-            f"  It is {data['state']} {data['why']}. To bring it back, import with --supersedes, or run its study."
-        )
+        line(f"  It is {data['state']} {data['why']}. To bring it back, import with --supersedes, or run its study.")
     result(data)
     if data["provenance"].get("outputs"):
         line(f"  outputs: .holdsup/outputs/{data['id']}")
@@ -79,9 +73,7 @@ def filed(data: Data, new: bool) -> None:
 
 def result(data: Data) -> None:
     """What an entry found."""
-    table(
-        ((name, value) for name, value in data["facets"].items() if not name.endswith("_fingerprint")), "  "
-    )
+    table(((name, value) for name, value in data["facets"].items() if not name.endswith("_fingerprint")), "  ")
     line()
     table(((name, Metric(**metric)) for name, metric in data["metrics"].items()), "  ")
     for note in data["notes"]:
@@ -111,19 +103,13 @@ def entry(data: Data) -> None:
     facts += [("input", f"and {len(inputs) - 12} more")] * (len(inputs) > 12)
     facts += [("outputs", f".holdsup/outputs/{data['id']}")] * bool(about.get("outputs"))
     facts += [("table", f"{name} ({part['rows']:,} rows)") for name, part in data["tables"].items()]
-    facts += [
-        ("figure", f"record/evidence.d/{data['id']}/{part['file']}") for part in data["figures"].values()
-    ]
+    facts += [("figure", f"record/evidence.d/{data['id']}/{part['file']}") for part in data["figures"].values()]
     table(((key, value) for key, value in facts if value), "  ")
     if data["log"]:
         heading("Log")
         what = ("target", "successor", "step", "reason")
         table(
-            (
-                (a["at"][:10], a["act"], a["by"], " ".join(a[key] for key in what if key in a))
-                for a in data["log"]
-            ),
-            "  ",
+            ((a["at"][:10], a["act"], a["by"], " ".join(a[key] for key in what if key in a)) for a in data["log"]), "  "
         )
 
 
@@ -133,11 +119,7 @@ def _outcome(outcome: Outcome, indent: str) -> None:
     line(indent, styled(word.ljust(7), fg=colour) if colour else styled(word.ljust(7)), "  ", outcome.asked)
     inner = indent + " " * 9
     rows = (
-        (
-            seen.id,
-            result_word(seen.result, outcome.part),
-            "; ".join(filter(None, [seen_values(seen.values), seen.why])),
-        )
+        (seen.id, result_word(seen.result, outcome.part), "; ".join(filter(None, [seen_values(seen.values), seen.why])))
         for seen in outcome.entries
     )
     table(((name, styled(result), text) for name, result, text in rows), inner)
@@ -171,11 +153,7 @@ def board(found: Board) -> None:
     table(rows, empty="No item has a promote_when or checks.")
     tally = Counter(each.verdict for each in ordered)
     if tally:
-        line(
-            "\n",
-            ", ".join(f"{n} {verdict}" for verdict, n in tally.items()),
-            ". `holdsup check CODE` says why.",
-        )
+        line("\n", ", ".join(f"{n} {verdict}" for verdict, n in tally.items()), ". `holdsup check CODE` says why.")
     if found.problems:
         heading("These faults could hide a condition or a failure:")
         problems(found.problems)

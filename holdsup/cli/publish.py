@@ -37,16 +37,16 @@ def render(output: Path | None, format: str, as_json: bool) -> None:
     def show() -> None:
         printing.problems(built.problems)
         line(
-            f"{counted(built.files, 'file')}: {built.written:,} written, {built.removed:,} removed. Open {built.home.as_uri()}"
+            counted(built.files, "file"),
+            f": {built.written:,} written, {built.removed:,} removed. Open ",
+            built.home.as_uri(),
         )
 
     report(as_json, built._asdict() | {"home": str(built.home)}, show)
 
 
 @commands.command()
-@click.option(
-    "--port", default=8000, type=click.IntRange(0, 65535), show_default=True, help="0 takes any free one."
-)
+@click.option("--port", default=8000, type=click.IntRange(0, 65535), show_default=True, help="0 takes any free one.")
 def serve(port: int) -> None:
     """Serve the site on this machine, and reload the open page after a save.
 

@@ -82,9 +82,7 @@ def show(name: str, as_json: bool) -> None:
 
 @commands.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("text", nargs=-1, required=True)
-@click.option(
-    "--limit", default=10, type=click.IntRange(1, 10**6), show_default=True, help="The most results."
-)
+@click.option("--limit", default=10, type=click.IntRange(1, 10**6), show_default=True, help="The most results.")
 @json_option
 def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Search the full text, best match first.
@@ -97,10 +95,7 @@ def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
 
     def show() -> None:
         for row in found:
-            line(
-                styled(row["code"], bold=True),
-                f"  {row['status']}  {brief(row['title'])}\n    {row['excerpt']}",
-            )
+            line(styled(row["code"], bold=True), f"  {row['status']}  {brief(row['title'])}\n    {row['excerpt']}")
         if not found:
             line("Nothing matches.")
 
@@ -116,9 +111,7 @@ def backlinks(code: str, as_json: bool) -> None:
     Example: holdsup backlinks LIT-001
     """
     found = Record.open().backlinks(code)
-    rows = (
-        (row["code"], row["status"], row["relation"], row["context"] or brief(row["title"])) for row in found
-    )
+    rows = ((row["code"], row["status"], row["relation"], row["context"] or brief(row["title"])) for row in found)
     report(as_json, {"backlinks": found}, lambda: table(rows, empty="No backlinks."))
 
 
@@ -148,8 +141,7 @@ def impact(name: str, as_json: bool) -> None:
         (
             r["code"],
             r["status"],
-            r["path"][0]
-            + "".join(f" ←{how}─ {to}" for how, to in zip(r["relations"], r["path"][1:], strict=True)),
+            r["path"][0] + "".join(f" ←{how}─ {to}" for how, to in zip(r["relations"], r["path"][1:], strict=True)),
         )
         for r in found
     )
@@ -164,9 +156,7 @@ def impact(name: str, as_json: bool) -> None:
     type=click.Choice(["json", "graphml", "dot"], case_sensitive=False),
     help="By default the file's ending, or json.",
 )
-@click.option(
-    "-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Write it to this file."
-)
+@click.option("-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Write it to this file.")
 @json_option
 def graph(centre: str | None, depth: int, format: str | None, output: Path | None, as_json: bool) -> None:
     """Export the graph, or a neighbourhood, as JSON, GraphML or DOT.

@@ -52,11 +52,7 @@ def init(folder: Path, as_json: bool) -> None:
     Example: holdsup init my-record
     """
     root = Record.init(folder).root
-    report(
-        as_json,
-        {"root": str(root)},
-        lambda: line(f'The record is in {root}. Next: holdsup new theory "A title"'),
-    )
+    report(as_json, {"root": str(root)}, lambda: line(f'The record is in {root}. Next: holdsup new theory "A title"'))
 
 
 @commands.command()
@@ -65,9 +61,7 @@ def init(folder: Path, as_json: bool) -> None:
 @click.option("--paper", metavar="CODE", help="The paper that a note reads.")
 @click.option("--source", metavar="CODE", multiple=True, help="A paper that a theory rests on.")
 @json_option
-def new(
-    scheme: str, title: tuple[str, ...], paper: str | None, source: tuple[str, ...], as_json: bool
-) -> None:
+def new(scheme: str, title: tuple[str, ...], paper: str | None, source: tuple[str, ...], as_json: bool) -> None:
     """Write a starter item with the next number.
 
     Example: holdsup new note "A second reading" --paper LIT-001

@@ -56,9 +56,7 @@ class Checkpoint:
 
 def find_checkpoints(model: str, revisions: Sequence[str] = ()) -> list[Checkpoint]:
     """The checkpoints of a hub model, a model folder or a training run, earliest first."""
-    folder = (
-        Path(model).absolute() if Path(model).exists() else Path(model)
-    )  # a cluster's workers start elsewhere
+    folder = Path(model).absolute() if Path(model).exists() else Path(model)  # a cluster's workers start elsewhere
     if folder.is_dir() and (run := TrainingRun.read(folder)):
         found = [_at(run.name, name, folder / name) for name in revisions or [f"step{n}" for n in run.steps]]
     elif folder.is_dir() and revisions:
@@ -69,9 +67,7 @@ def find_checkpoints(model: str, revisions: Sequence[str] = ()) -> list[Checkpoi
         found = [_at(run.name, folder.name, folder) if run else Checkpoint(folder.name, "main", folder)]
     elif folder.is_absolute() or folder.exists():
         raise HoldsupError(
-            "this is not a model's folder",
-            "Give a folder with config.json and weights, or a hub name.",
-            folder,
+            "this is not a model's folder", "Give a folder with config.json and weights, or a hub name.", folder
         )
     else:
         found = [_at(model, name, _download_model(model, name)) for name in revisions or ["main"]]
@@ -86,9 +82,7 @@ def find_checkpoints(model: str, revisions: Sequence[str] = ()) -> list[Checkpoi
 
 
 def model_inputs(config: Any) -> list[Path]:
-    return [
-        path for checkpoint in find_checkpoints(config.model, config.revision) for path in checkpoint.files
-    ]
+    return [path for checkpoint in find_checkpoints(config.model, config.revision) for path in checkpoint.files]
 
 
 def require_on_hub(name: str, revisions: Sequence[str]) -> None:
@@ -103,9 +97,7 @@ def find_tokenizer(name: str) -> Path:
     if not path.is_file():
         path = (path if path.is_dir() else _download(name, "main", ["tokenizer.json"])) / "tokenizer.json"
     if not path.is_file():
-        raise HoldsupError(
-            f"'{name}' has no tokenizer.json", "Save one with the tokenizer's save_pretrained()."
-        )
+        raise HoldsupError(f"'{name}' has no tokenizer.json", "Save one with the tokenizer's save_pretrained().")
     return path
 
 
@@ -128,9 +120,7 @@ def _download(name: str, revision: str, patterns: list[str]) -> Path:
 
     try:
         with contextlib.nullcontext() if sys.stderr.isatty() else disable_progress_bars():
-            return Path(
-                snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"])
-            )
+            return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
     except Exception as error:  # the hub client raises its own errors, its HTTP library's and OSError
         raise HoldsupError(
             f"'{name}' is no folder, and revision '{revision}' could not be fetched from the Hugging Face hub "

@@ -46,15 +46,10 @@ class Repeated(NamedTuple):
 
     @property
     def differences(self) -> list[Difference]:
-        return [
-            Difference(n, self.old.metric(n), self.entry.metric(n))
-            for n in self.old.metrics | self.entry.metrics
-        ]
+        return [Difference(n, self.old.metric(n), self.entry.metric(n)) for n in self.old.metrics | self.entry.metrics]
 
 
-def compute(
-    record: Record, method: str, attach: Iterable[str] = (), stance: str | None = None, **given: Any
-) -> Filed:
+def compute(record: Record, method: str, attach: Iterable[str] = (), stance: str | None = None, **given: Any) -> Filed:
     """What a compute command does. `given` are its options, with _ for -."""
     state, targets = record.state(), [attach] if isinstance(attach, str) else list(attach)
     for target in targets:  # before the work, not after it
@@ -67,9 +62,7 @@ def compute(
 
 def find(request: Request) -> Entry | None:
     """The stored entry that answers it."""
-    entry = (
-        adding.stored(request.state, request.method.kind, request.key) if request.may_be_stored() else None
-    )
+    entry = adding.stored(request.state, request.method.kind, request.key) if request.may_be_stored() else None
     return entry if entry and (not request.wants_outputs or has_outputs(request.state, entry)) else None
 
 
@@ -78,9 +71,7 @@ def answer(record: Record, method: str, given: Mapping[str, Any], base: Path, ag
     request = Request(record.state(), METHODS[method], given, base)
     adding.usable_parents(request.state, [parent.id for parent in request.parents])
     missing = [run for run in request.runs if not has_outputs(request.state, run)]
-    for line in (
-        load(request.method.preview)(request.config) if request.method.preview and not missing else ()
-    ):
+    for line in load(request.method.preview)(request.config) if request.method.preview and not missing else ():
         say(line)
     if not again and (entry := find(request)):
         return Filed(entry, False)
@@ -101,17 +92,13 @@ def _run(record: Record, request: Request, again: bool, restoring: Entry | None 
     state, method = request.state, request.method
     if record.cache is None:
         raise HoldsupError(
-            "there is no .holdsup folder to work in",
-            "Make the record writable, and .holdsup no link.",
-            record.root,
+            "there is no .holdsup folder to work in", "Make the record writable, and .holdsup no link.", record.root
         )
     before = request.key({}, unread=True)
     # The folder's inode is in the name, so that half-done work that came with a clone is never taken up.
     work = record.cache / "work" / hashed([before, request.wants_outputs, record.root.stat().st_ino])[:16]
     work.parent.mkdir(exist_ok=True)
-    with FileLock(
-        work.with_suffix(".lock")
-    ):  # whoever asks the same meanwhile waits, and then finds it stored
+    with FileLock(work.with_suffix(".lock")):  # whoever asks the same meanwhile waits, and then finds it stored
         request.state = record.state()
         if not again and (entry := find(request)):
             return Filed(entry, False)
@@ -122,9 +109,7 @@ def _run(record: Record, request: Request, again: bool, restoring: Entry | None 
         duration = time.monotonic() - start
         if request.key({}, unread=True) != before:
             shutil.rmtree(work)
-            raise HoldsupError(
-                "an input changed while it was being used, so nothing was filed", "Run it again."
-            )
+            raise HoldsupError("an input changed while it was being used, so nothing was filed", "Run it again.")
         made = list(walk(result.outputs)) if result.outputs and result.outputs.is_dir() else []
         outputs = {file.relative_to(result.outputs or "").as_posix(): state.digests.of(file) for file in made}
         same = restoring if restoring and restoring.provenance["outputs"] == outputs else None
@@ -179,7 +164,7 @@ def _asked(entry: Entry) -> tuple[str, dict[str, Any]]:
 
 
 def restore(record: Record, run: Entry) -> Entry:
-    """Make a training entry's outputs again. If they come out the same, it stays the entry; else a new one supersedes it."""
+    """Make a training entry's outputs again. If they come out differently, a new entry supersedes it."""
     say(f"The outputs of {run.id} are not here, so it runs again.")
     method, values = _asked(run)
     entry = _run(record, Request(record.state(), METHODS[method], values, record.root), True, run).entry
@@ -196,9 +181,7 @@ def rerun(record: Record, id: str, **where: Any) -> list[Repeated]:
     state = record.state()
     old = state.entry(id)
     for successor in state.ledger.successors(old.id):
-        raise HoldsupError(
-            f"{old.id} is superseded by {successor}", f"Rerun that: holdsup rerun {successor}."
-        )
+        raise HoldsupError(f"{old.id} is superseded by {successor}", f"Rerun that: holdsup rerun {successor}.")
     method, values = _asked(old)
     done: list[Repeated] = []
     now = {}
@@ -213,9 +196,7 @@ def rerun(record: Record, id: str, **where: Any) -> list[Repeated]:
     values = {name: _swapped(value, now) for name, value in values.items()} | {
         k: v for k, v in where.items() if k in known
     }
-    values |= {
-        name: True for name, p in known.items() if p.option.keeps_outputs and old.provenance.get("outputs")
-    }
+    values |= {name: True for name, p in known.items() if p.option.keeps_outputs and old.provenance.get("outputs")}
     entry = answer(record, method, values, record.root, again=True).entry
     acts.supersede(record.state(), old.id, entry)
     return [*done, Repeated(old, entry)]
@@ -225,6 +206,4 @@ def newer_version(provenance: Mapping[str, Any]) -> list[str]:
     method = METHODS.get(provenance.get("method", ""))
     if not method or provenance.get("version") == method.version:
         return []
-    return [
-        f"{method.name} is now at version {method.version}, and this was version {provenance.get('version')}"
-    ]
+    return [f"{method.name} is now at version {method.version}, and this was version {provenance.get('version')}"]

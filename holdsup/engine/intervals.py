@@ -36,5 +36,5 @@ def metric_table(metrics: dict[str, Metric]) -> dict[str, float]:
     return {
         name + suffix: np.nan if part is None else part
         for name, metric in metrics.items()
-        for suffix, part in zip(("", "_low", "_high"), metric, strict=False)
+        for suffix, part in (("", metric.value), ("_low", metric.low), ("_high", metric.high))
     }

@@ -9,8 +9,7 @@ from holdsup.engine.training.spec import INTERVENE, PRETRAIN
 from holdsup.errors import HoldsupError, one_of
 
 METHODS = {
-    method.name: method
-    for method in (LRE, COUNT, CORRELATE, REGRESS, PREDICT, PRETRAIN, INTERVENE, PROBE, ADDITIVITY)
+    method.name: method for method in (LRE, COUNT, CORRELATE, REGRESS, PREDICT, PRETRAIN, INTERVENE, PROBE, ADDITIVITY)
 }
 
 

@@ -39,12 +39,11 @@ class Model:
         _require_family(config.model_type, self.name)
         self.module.eval().requires_grad_(False)
         self.module.set_attn_implementation("eager")
-        self.blocks, self.norm = (
-            getattr(self.module.base_model, part) for part in FAMILIES[config.model_type]
-        )
+        self.blocks, self.norm = (getattr(self.module.base_model, part) for part in FAMILIES[config.model_type])
         self.head: nn.Linear = self.module.get_output_embeddings()
         self.width: int = config.hidden_size
         self.device, self.dtype = self.head.weight.device, self.head.weight.dtype
+        self.exact = torch.promote_types(self.dtype, torch.float32)  # for states and maps
         self._check_against_own_logits()
 
     @property
@@ -100,14 +99,10 @@ class Model:
 
 def pick_device(device: str) -> torch.device:
     try:
-        chosen = torch.device(
-            ("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device
-        )
+        chosen = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device)
         torch.empty(1, device=chosen)
     except (RuntimeError, AssertionError) as error:
-        raise HoldsupError(
-            f"cannot use device '{device}' ({first_line(error)})", "Try --device cpu."
-        ) from None
+        raise HoldsupError(f"cannot use device '{device}' ({first_line(error)})", "Try --device cpu.") from None
     return chosen
 
 
@@ -115,9 +110,7 @@ def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
-def load_model(
-    name: StrPath, revision: str | None = None, device: str = "auto", dtype: str = "float32"
-) -> Model:
+def load_model(name: StrPath, revision: str | None = None, device: str = "auto", dtype: str = "float32") -> Model:
     """Load a hub model or a folder (of a training run, its last checkpoint). It runs no remote code."""
     return load_checkpoint(find_checkpoints(str(name), [revision] if revision else [])[-1], device, dtype)
 
@@ -132,18 +125,12 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Model:
             checkpoint.folder, dtype=getattr(torch, dtype), trust_remote_code=False, output_loading_info=True
         )
     except Exception as error:  # safetensors, tokenizers and torch each raise their own
-        raise HoldsupError(
-            f"cannot load {checkpoint.model} ({first_line(error)})", "Check its files."
-        ) from None
+        raise HoldsupError(f"cannot load {checkpoint.model} ({first_line(error)})", "Check its files.") from None
     if report["missing_keys"]:  # transformers fills these at random, and the scores would mean nothing
         missing = min(report["missing_keys"])
-        raise HoldsupError(
-            f"{checkpoint.model} has no weights for {missing}", "Use a whole causal language model."
-        )
+        raise HoldsupError(f"{checkpoint.model} has no weights for {missing}", "Use a whole causal language model.")
     if not tokenizer("a", add_special_tokens=False).input_ids:
-        raise HoldsupError(
-            f"{checkpoint.model} has no tokenizer files", "Save its tokenizer in the same folder."
-        )
+        raise HoldsupError(f"{checkpoint.model} has no tokenizer files", "Save its tokenizer in the same folder.")
     return Model(module.to(where), tokenizer, checkpoint.model)
 
 

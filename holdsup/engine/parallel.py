@@ -7,7 +7,10 @@ from typing import Any, TypeVar
 
 from holdsup.errors import HoldsupError, first_line
 
-Name, Shared, Task, Done = TypeVar("Name"), TypeVar("Shared"), TypeVar("Task"), TypeVar("Done")
+Name = TypeVar("Name")
+Shared = TypeVar("Shared")
+Task = TypeVar("Task")
+Done = TypeVar("Done")
 CONNECT_SECONDS = 10
 
 
@@ -64,16 +67,14 @@ def _on_cluster(
         warnings.filterwarnings("ignore", "Sending large graph")
         # A task and not scattered data, so that the scheduler can make it again when its worker dies.
         held = client.submit(_same, shared, pure=False)
-        finished, names = as_completed(loop=client.loop), {}
+        finished, names = as_completed(loop=client.loop), dict[Any, Name]()
 
         def collect() -> tuple[Name, Done]:
             future = next(finished)
             try:
                 return names.pop(future), future.result()
             except KilledWorker:
-                raise HoldsupError(
-                    "one task keeps killing its worker", "Give the workers more memory."
-                ) from None
+                raise HoldsupError("one task keeps killing its worker", "Give the workers more memory.") from None
 
         for name, task in tasks:
             names[future := client.submit(_apply, function, held, _Opaque(task), pure=False)] = name

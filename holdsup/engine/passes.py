@@ -55,9 +55,7 @@ class Pass:
         """[batch, 1, tokens, keys], to add to the scores."""
         if window not in self.masks:
             mine = self.segment.positions
-            keys = [s.positions.repeat_interleave(len(mine) // len(s.positions), 0) for s in self.past] + [
-                mine
-            ]
+            keys = [s.positions.repeat_interleave(len(mine) // len(s.positions), 0) for s in self.past] + [mine]
             distance = mine[:, None, :, None] - torch.cat(keys, 1)[:, None, None, :]
             blocked = (distance < 0) | (distance >= (window or HIDDEN))
             self.masks[window] = torch.zeros_like(blocked, dtype=dtype).masked_fill_(blocked, -torch.inf)
@@ -78,9 +76,7 @@ class Product(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor | None]:
         (a, b), (gradient,) = ctx.saved_tensors, gradients
-        return Product.apply(gradient, b.mT), Product.apply(gradient.mT, a).mT if ctx.needs_input_grad[
-            1
-        ] else None
+        return Product.apply(gradient, b.mT), Product.apply(gradient.mT, a).mT if ctx.needs_input_grad[1] else None
 
     @staticmethod
     def vmap(info: Any, in_dims: tuple[int, None], *args: Tensor) -> tuple[Tensor, int]:
@@ -110,11 +106,7 @@ def _attention(
     shape = (groups, batch, heads // groups, tokens)
     times = Product.apply if query.requires_grad else torch.matmul
     scores = torch.cat(
-        [
-            times(query.reshape(groups, k.shape[1], -1, size), k.to(exact).mT).reshape(*shape, -1)
-            for k in keys
-        ],
-        -1,
+        [times(query.reshape(groups, k.shape[1], -1, size), k.to(exact).mT).reshape(*shape, -1) for k in keys], -1
     )
     if cap := given.get("softcap"):
         scores = torch.tanh(scores / cap) * cap
@@ -153,9 +145,7 @@ def forward(
     now = Pass([segment for segment in past if segment.positions.numel()], Segment(positions), keep)
     first, last = start[0] + 1 if start else 0, len(model.blocks) - 1
 
-    def run_block(
-        index: int, own: Callable[..., Tensor], hidden: Tensor, *args: Any, **kwargs: Any
-    ) -> Tensor:
+    def run_block(index: int, own: Callable[..., Tensor], hidden: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         if index < first:
             return hidden
         if start and index == first:

@@ -1,6 +1,7 @@
 """Relations and their facts, read from RELATIONS JSON or CSV and cleaned."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -45,18 +46,14 @@ def load_relations(*patterns: StrPath) -> list[Relation]:
     for path in relation_files(patterns):
         for relation in _read_json(path) if path.suffix.lower() == ".json" else _read_csv(path):
             if relations.setdefault(relation.name, relation) != relation:
-                raise HoldsupError(
-                    f"a different relation is already named '{relation.name}'", "Rename one.", path
-                )
+                raise HoldsupError(f"a different relation is already named '{relation.name}'", "Rename one.", path)
     return list(relations.values())
 
 
 def cleaning_report(relations: Sequence[Relation]) -> list[str]:
     """One sentence on what was repaired or noticed, or none."""
     total = sum((Counter(relation.cleaning) for relation in relations), Counter())
-    return (
-        ["In the relations: " + "; ".join(f"{what}: {n}" for what, n in total.items()) + "."] if total else []
-    )
+    return ["In the relations: " + "; ".join(f"{what}: {n}" for what, n in total.items()) + "."] if total else []
 
 
 def _read_json(path: Path) -> list[Relation]:
@@ -71,42 +68,34 @@ def _read_json(path: Path) -> list[Relation]:
             relations.append(_relation(one["name"], template, kind, samples, path))
         except (KeyError, IndexError, TypeError, AttributeError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else "this is not a relation"
-            remedy = (
-                "A relation has name, prompt_templates, and samples that each have a subject and an object."
-            )
+            remedy = "A relation has name, prompt_templates, and samples that each have a subject and an object."
             raise HoldsupError(cause, remedy, path) from None
     return relations
 
 
 def _read_csv(path: Path) -> list[Relation]:
     sheet = read_sheet(path, set(COLUMNS).issubset, "the columns " + ", ".join(COLUMNS))
-    groups: dict[str, list[tuple[int, dict[str, str]]]] = {}
-    for line, row in sheet.rows:
-        if not row["relation"]:
-            raise HoldsupError("this row names no relation", "Fill in the relation on every row.", path, line)
-        groups.setdefault(row["relation"], []).append((line, row))
-    if not groups:
-        raise HoldsupError("there are no facts under the header", "Add a row for each fact.", path)
     relations = []
-    for name, rows in groups.items():
-        template = next((row["template"] for _, row in rows if row["template"]), "")
+    for name, rows in sheet.grouped("relation").items():
+        template = next((clean_term(row["template"]) for _, row in rows if row["template"]), "")
         for line, row in rows:
-            if row["template"] not in ("", template):
-                raise HoldsupError(
-                    f"'{name}' has a second template", "Use one for each relation.", path, line
-                )
+            if clean_term(row["template"]) not in ("", template):
+                raise HoldsupError(f"'{name}' has a second template", "Use one for each relation.", path, line)
         samples = [(line, row["subject"], row["object"]) for line, row in rows]
         relations.append(_relation(name, template, rows[0][1].get("type") or "factual", samples, path))
     return relations
 
 
 def clean_term(term: str) -> str:
-    """Undo escapes that were written literally (Bras\\u00edlia), and strip the ends."""
+    """Undo escapes that were written literally (Bras\\u00edlia), and strip the ends.
+
+    Accents are composed and a no-break space is a space, since a term that only looks right would count 0.
+    """
 
     def unescape(match: re.Match[str]) -> str:
         return bytes.fromhex(match[0].replace("\\u", "")).decode("utf-16-be", "replace")
 
-    return ESCAPES.sub(unescape, term).strip()
+    return unicodedata.normalize("NFC", ESCAPES.sub(unescape, term)).replace("\xa0", " ").strip()
 
 
 def _relation(
@@ -124,9 +113,7 @@ def _relation(
         fact = Fact(*map(clean_term, raw))
         if not all(0 < len(term) <= MAX_TERM_LENGTH for term in fact):
             remedy = f"Give both as text of 1 to {MAX_TERM_LENGTH} characters."
-            raise HoldsupError(
-                f"fact {number} of '{name}' lacks a usable subject or object", remedy, path, line
-            )
+            raise HoldsupError(f"fact {number} of '{name}' lacks a usable subject or object", remedy, path, line)
         seen["literal escapes decoded"] += sum(bool(ESCAPES.search(term)) for term in raw)
         seen["terms stripped of spaces"] += sum(term != term.strip() for term in raw)
         seen["duplicate facts dropped"] += fact in facts
@@ -136,4 +123,4 @@ def _relation(
     seen["one term inside the other"] = sum(s != o and (s in o or o in s) for s, o in facts)
     seen["facts with non-ASCII terms"] = sum(not (s + o).isascii() for s, o in facts)
     seen["facts with braces"] = sum("{" in s + o or "}" in s + o for s, o in facts)
-    return Relation(name.strip(), template.strip(), list(facts), kind.strip().lower(), dict(+seen))
+    return Relation(clean_term(name), clean_term(template), list(facts), kind.strip().lower(), dict(+seen))

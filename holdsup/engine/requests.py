@@ -41,7 +41,7 @@ def outputs_of(state: State, entry: Entry) -> Path:
 
 
 def has_outputs(state: State, entry: Entry) -> bool:
-    folder, stored = outputs_of(state, entry), entry.provenance.get("outputs")
+    folder, stored = outputs_of(state, entry), entry.provenance.get("outputs", {})
     return bool(stored) and all(
         (folder / name).is_file() and state.digests.of(folder / name) == stored[name] for name in stored
     )
@@ -80,13 +80,9 @@ class Request:
             how = parameter.option
             runs = [v for v in values if how.output and ENTRY_ID.fullmatch(v) and not (base / v).exists()]
             if runs and len(values) > 1:
-                raise HoldsupError(
-                    f"'{name}' takes one training entry, or else paths", "Give one or the other."
-                )
+                raise HoldsupError(f"'{name}' takes one training entry, or else paths", "Give one or the other.")
             if (how.parent and values) or runs:
-                self.entries[name] = list(
-                    dict.fromkeys(self._entry(v, how.parent or "training", name) for v in values)
-                )
+                self.entries[name] = list(dict.fromkeys(self._entry(v, how.parent or "training", name) for v in values))
                 values = [entry.id for entry in self.entries[name]]
             elif how.reads:
                 values = [self._spelt(value, base, how.hub) for value in values]
@@ -104,9 +100,7 @@ class Request:
         if hub and not path.exists() and HUB_NAME.fullmatch(value):
             return value
         stored = spell(self.state.root, path)
-        return (
-            f"./{stored}" if hub and is_inside(stored) else stored
-        )  # so that a folder is never taken for a hub name
+        return f"./{stored}" if hub and is_inside(stored) else stored  # so that a folder is never taken for a hub name
 
     @property
     def parents(self) -> list[Entry]:
@@ -116,25 +110,16 @@ class Request:
     def runs(self) -> list[Entry]:
         """The parents whose outputs are read."""
         return list(
-            {
-                e: 0
-                for name, entries in self.entries.items()
-                if self.parameters[name].option.output
-                for e in entries
-            }
+            {e: 0 for name, entries in self.entries.items() if self.parameters[name].option.output for e in entries}
         )
 
     @property
     def stored_values(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in self.values.items() if not self.parameters[name].option.incidental
-        }
+        return {name: value for name, value in self.values.items() if not self.parameters[name].option.incidental}
 
     @property
     def wants_outputs(self) -> bool:
-        return any(
-            self.values[name] for name, parameter in self.parameters.items() if parameter.option.keeps_outputs
-        )
+        return any(self.values[name] for name, parameter in self.parameters.items() if parameter.option.keeps_outputs)
 
     @cached_property
     def config(self) -> Config:
@@ -147,10 +132,7 @@ class Request:
             elif name in self.entries:
                 values = [Result(entry.metrics, entry.facets, _Tables(entry)) for entry in self.entries[name]]
             elif how.reads:
-                values = [
-                    v if how.hub and HUB_NAME.fullmatch(v) else str(locate(self.state.root, v))
-                    for v in values
-                ]
+                values = [v if how.hub and HUB_NAME.fullmatch(v) else str(locate(self.state.root, v)) for v in values]
             ready[name] = values if parameter.many else next(iter(values), None)
         return self.method.config(**ready)
 
@@ -184,24 +166,16 @@ class Request:
                     for entry in self.entries[name]
                 ]
             elif name in self.files and how.streamed and unread:
-                value = [
-                    f"{file} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in self.files[name]
-                ]
+                value = [f"{file} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in self.files[name]]
             elif name in self.files:
-                value = [
-                    instead.get(digest, digest) for digest in map(self.state.digests.of, self.files[name])
-                ]
+                value = [instead.get(digest, digest) for digest in map(self.state.digests.of, self.files[name])]
             asked[name] = sorted(value) if isinstance(value, list) and not how.ordered else value
         return hashed([self.method.kind, self.method.version, asked])
 
     def may_be_stored(self) -> bool:
         """False when the sizes of its large files already show that it is new, so they need not be read twice."""
-        sizes = {
-            i.get("size") for e in self.state.entries.values() if e.kind == self.method.kind for i in e.inputs
-        }
-        large = [
-            f for name, files in self.files.items() if self.parameters[name].option.streamed for f in files
-        ]
+        sizes = {i.get("size") for e in self.state.entries.values() if e.kind == self.method.kind for i in e.inputs}
+        large = [f for name, files in self.files.items() if self.parameters[name].option.streamed for f in files]
         return all(file.stat().st_size in sizes or file.stat().st_size < LARGE for file in large)
 
     @property
@@ -218,20 +192,12 @@ class Request:
             elif parameter.many and parameter.type in (int, float):
                 words += [parameter.flag, ",".join(values)]
             else:
-                words += (
-                    values
-                    if parameter.option.positional
-                    else [w for v in values for w in (parameter.flag, v)]
-                )
+                words += values if parameter.option.positional else [w for v in values for w in (parameter.flag, v)]
         return shlex.join(words)
 
 
 def _named(value: Any) -> Any:
     """Library callers may pass entries where a command takes their ids."""
     return (
-        list(map(_named, value))
-        if isinstance(value, list | tuple)
-        else value.id
-        if isinstance(value, Entry)
-        else value
+        list(map(_named, value)) if isinstance(value, list | tuple) else value.id if isinstance(value, Entry) else value
     )

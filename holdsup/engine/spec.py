@@ -48,9 +48,7 @@ class Option:
     hub: bool = False  # the value may be a name on the Hugging Face hub
     parent: str | None = None  # the value names entries of this kind, and the config holds their Results
     keeps_outputs: bool = False  # when it is set, a stored entry serves only if its outputs are here
-    output: str | None = (
-        None  # the value may name a training entry, which stands for this path in its outputs
-    )
+    output: str | None = None  # the value may name a training entry, which stands for this path in its outputs
     ordered: bool = False  # the order of its values can change the result
     streamed: bool = False  # its files are large: they are hashed as the method reports its way through them
     incidental: bool = False  # it cannot change the result, so it is no part of the key
@@ -111,9 +109,7 @@ class Parameter:
         most = 2**62 if how.most is None else how.most
         if not least <= value <= most:
             kind = "a whole number" if self.type is int else "a number"
-            span = f" from {how.least}" * (how.least is not None) + f" up to {how.most}" * (
-                how.most is not None
-            )
+            span = f" from {how.least}" * (how.least is not None) + f" up to {how.most}" * (how.most is not None)
             raise HoldsupError(f"'{self.name}' cannot be '{text}'", f"Give {kind}{span}.")
         return value
 
@@ -152,9 +148,7 @@ class Method:
     example: str
     metrics: dict[str, str]  # name: meaning
     headline: tuple[str, ...]  # the metrics to show where there is room for few
-    preview: str | None = (
-        None  # "module:function" yielding lines to show first, even when the result is stored
-    )
+    preview: str | None = None  # "module:function" yielding lines to show first, even when the result is stored
 
 
 def load(name: str) -> Any:

@@ -63,11 +63,7 @@ class _Runner:
             step, state = pending.pop(0), self.record.state()
             if waiting := [other.label for other in step.reads if other not in self.ids]:
                 yield StepReport(
-                    step.label,
-                    step.method.name,
-                    "compute",
-                    None,
-                    f"it reads {waiting[0]}, which is to be computed",
+                    step.label, step.method.name, "compute", None, f"it reads {waiting[0]}, which is to be computed"
                 )
                 continue
             given = step.with_ids(self.ids) | {
@@ -102,9 +98,7 @@ class _Runner:
             except HoldsupError as error:
                 if error.path:
                     raise
-                raise HoldsupError(
-                    f"step {step.label}: {error.cause}", error.remedy, self.path, step.line
-                ) from None
+                raise HoldsupError(f"step {step.label}: {error.cause}", error.remedy, self.path, step.line) from None
             yield self._settle(
                 step, StepReport(step.label, step.method.name, "computed" if why else "stored", entry.id, why)
             )
@@ -119,16 +113,11 @@ class _Runner:
         )
         if self.dry_run:
             return report
-        report.action, report.id = (
-            "computed",
-            filing.restore(self.record, self.record.entry(self.ids[step])).id,
-        )
+        report.action, report.id = ("computed", filing.restore(self.record, self.record.entry(self.ids[step])).id)
         return self._settle(step, report)
 
     def _earlier(self, state: State, step: Step) -> list[Act]:
-        return [
-            act for act in state.ledger.steps() if (act["study"], act["step"]) == (self.study, step.label)
-        ]
+        return [act for act in state.ledger.steps() if (act["study"], act["step"]) == (self.study, step.label)]
 
     def _why(self, state: State, step: Step, request: Request) -> str:
         if not (earlier := self._earlier(state, step)):
@@ -144,9 +133,7 @@ class _Runner:
             for key, value in request.stored_values.items()
             if before.get(key) != value and not (reasons and key in request.entries)
         ]
-        return (
-            "; ".join(reasons + filing.newer_version(old.provenance)) or "its inputs are not those of " + name
-        )
+        return "; ".join(reasons + filing.newer_version(old.provenance)) or "its inputs are not those of " + name
 
     def _settle(self, step: Step, report: StepReport) -> StepReport:
         """Supersede, note the step, attach. Each can be done again, so an interruption anywhere is harmless."""
@@ -158,11 +145,7 @@ class _Runner:
         olds = [old for old in dict.fromkeys(act["evidence"] for act in earlier) if old != entry.id]
         for old in [*olds, *ledger.successors(entry.id)]:
             heads = [head for head in ledger.successors(old) or [old] if head != entry.id]
-            same_kind = (
-                old not in state.entries
-                or state.entries[old].problem
-                or state.entries[old].kind == entry.kind
-            )
+            same_kind = old not in state.entries or state.entries[old].problem or state.entries[old].kind == entry.kind
             # What another step still stands on is not ours to replace.
             if (
                 heads
@@ -185,7 +168,5 @@ class _Runner:
             ):
                 report.left_detached.append(target)
             elif not mine:
-                report.attached.append(
-                    target if self.dry_run else acts.attach(state, entry.id, target, stance).target
-                )
+                report.attached.append(target if self.dry_run else acts.attach(state, entry.id, target, stance).target)
         return report

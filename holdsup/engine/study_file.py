@@ -36,9 +36,7 @@ class Step:
 
     @property
     def label(self) -> str:
-        return self.name + f"({', '.join(f'{k}={v}' for k, v in sorted(self.variant.items()))})" * bool(
-            self.variant
-        )
+        return self.name + f"({', '.join(f'{k}={v}' for k, v in sorted(self.variant.items()))})" * bool(self.variant)
 
     @property
     def reads(self) -> list["Step"]:
@@ -97,13 +95,11 @@ class _Reader:
     def add(self, name: str, written: Any) -> None:
         with self.at(name):
             if not isinstance(written, dict) or not re.fullmatch(r"[\w-]+", name):
-                raise HoldsupError(
-                    f"'{name}' is not a step", "Give it a plain name, and `key: value` lines under it."
-                )
+                raise HoldsupError(f"'{name}' is not a step", "Give it a plain name, and `key: value` lines under it.")
         keys = {key.replace("-", "_"): key for key in written}
         given = {plain: written[key] for plain, key in keys.items()}
         with self.at(name, "method"):
-            method = method_named(str(given.pop("method", name)))
+            method = method_named(str(given.pop("method", name)).lower())
         with self.at(name, "attach"):
             attach = [self._attachment(each) for each in _listed(given.pop("attach", None))]
         known = parameters(method.config)
@@ -115,8 +111,7 @@ class _Reader:
         with self.at(name):
             if not variants:
                 raise HoldsupError(
-                    "the steps that it reads have no for_each value in common",
-                    "Use $step.all or $step(key=value).",
+                    "the steps that it reads have no for_each value in common", "Use $step.all or $step(key=value)."
                 )
             if len(variants) + sum(map(len, self.steps.values())) > MAX_STEPS:
                 raise HoldsupError(f"the study has over {MAX_STEPS:,} steps", "Split it.")
@@ -131,12 +126,9 @@ class _Reader:
     def _parameter(self, method: Method, known: dict[str, Parameter], key: str) -> Parameter:
         if key not in known:
             raise HoldsupError(
-                f"{method.name} has no parameter '{key}'",
-                one_of(key, [*known, "attach", "for_each", "method"]),
+                f"{method.name} has no parameter '{key}'", one_of(key, [*known, "attach", "for_each", "method"])
             )
-        if (
-            key == "cluster"
-        ):  # a scheduler can run code in its clients, so a file from elsewhere may not choose one
+        if key == "cluster":  # a scheduler can run code in its clients, so a file from elsewhere may not choose one
             raise HoldsupError(
                 "a study cannot name a cluster", "Give it to the command: holdsup run --cluster ADDRESS."
             )
@@ -145,9 +137,7 @@ class _Reader:
     def _attachment(self, given: Any) -> tuple[str, str | None]:
         given = given if isinstance(given, dict) else {"target": given}
         if given.keys() - {"target", "as"} or not isinstance(given.get("target"), str):
-            raise HoldsupError(
-                "this is not a place to attach to", "Give a code, or {target: CODE, as: supports}."
-            )
+            raise HoldsupError("this is not a place to attach to", "Give a code, or {target: CODE, as: supports}.")
         if given.get("as") not in (None, *STANCES):
             raise HoldsupError(f"'{given['as']}' is not a stance", one_of(str(given["as"]), STANCES))
         queries.target(self.state.graph, given["target"])
@@ -155,33 +145,27 @@ class _Reader:
 
     def _for_each(self, axes: Any, known: dict[str, Parameter], given: dict[str, Any]) -> list[Variant]:
         if not isinstance(axes, dict):
-            raise HoldsupError(
-                "for_each takes parameters with their values", "Write it like {seed: [0, 1, 2]}."
-            )
+            raise HoldsupError("for_each takes parameters with their values", "Write it like {seed: [0, 1, 2]}.")
         lists, size = {key.replace("-", "_"): _listed(values) for key, values in axes.items()}, 1
         for key, values in lists.items():
             if key not in known or key in given or key == "cluster":
                 raise HoldsupError(
-                    f"for_each cannot vary '{key}'",
-                    "Give it in one place." if key in given else one_of(key, known),
+                    f"for_each cannot vary '{key}'", "Give it in one place." if key in given else one_of(key, known)
                 )
             if not values or not all(isinstance(v, str) for v in values) or len(set(values)) < len(values):
-                raise HoldsupError(
-                    f"'{key}' needs a list of different plain values", "Write it like [0, 1, 2]."
-                )
+                raise HoldsupError(f"'{key}' needs a list of different plain values", "Write it like [0, 1, 2].")
             if (size := size * len(values)) > MAX_STEPS:
                 raise HoldsupError(f"the study has over {MAX_STEPS:,} steps", "Split it.")
         return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
 
     def _referred(self, value: Any, parameter: Parameter) -> tuple[list[tuple[Step, Variant]], bool] | None:
-        """The steps that `$name` stands for, each with its values that are still open; and whether all are taken at once."""
+        """The steps that `$name` stands for, each with its values still open; and whether all are taken at once."""
         if not isinstance(value, str) or not value.startswith("$"):
             return None
         match = REFERENCE.fullmatch(value)
         if not match or match["step"] not in self.steps:
             raise HoldsupError(
-                f"{value} names no earlier step",
-                one_of(value, (f"${n}" for n in self.steps)) if self.steps else "",
+                f"{value} names no earlier step", one_of(value, (f"${n}" for n in self.steps)) if self.steps else ""
             )
         steps = self.steps[match["step"]]
         wanted = parameter.option.parent or ("training" if parameter.option.output else "no")
@@ -198,9 +182,7 @@ class _Reader:
             if select.items() <= s.variant.items()
         ]
         if not found:
-            raise HoldsupError(
-                f"{value} matches no step", f"There are: {', '.join(step.label for step in steps[:6])}."
-            )
+            raise HoldsupError(f"{value} matches no step", f"There are: {', '.join(step.label for step in steps[:6])}.")
         return found, bool(match["all"])
 
     def _join(self, variants: list[Variant], parameter: Parameter, value: Any) -> list[Variant]:
@@ -210,12 +192,7 @@ class _Reader:
             parameter.parse(value)
         for found, at_once in filter(None, references):
             if not at_once and len(variants) <= MAX_STEPS:
-                variants = [
-                    mine | theirs
-                    for mine in variants
-                    for _, theirs in found
-                    if theirs | mine == mine | theirs
-                ]
+                variants = [mine | theirs for mine in variants for _, theirs in found if theirs | mine == mine | theirs]
         return variants
 
     def _value(self, value: Any, variant: Variant, parameter: Parameter) -> Any:
@@ -223,20 +200,16 @@ class _Reader:
         for each in _listed(value):
             found, at_once = self._referred(each, parameter) or (None, False)
             values += (
-                [each]
-                if found is None
-                else [s for s, theirs in found if at_once or theirs.items() <= variant.items()]
+                [each] if found is None else [s for s, theirs in found if at_once or theirs.items() <= variant.items()]
             )
         return values[0] if len(values) == 1 else values or None
 
     def _check(self, step: Step, known: dict[str, Parameter]) -> None:
-        """Values, files, relations, hub names and stored entries: all that can be known before earlier steps have run."""
+        """All that can be known before earlier steps have run: values, files, relations, hub names and entries."""
         config = checked(step.method, step.with_ids(dict.fromkeys(step.reads, "ev-0")))
         for name, value in step.given.items():
             how = known[name].option
-            for each in (
-                each for each in _listed(value) if isinstance(each, str) and (how.reads or how.parent)
-            ):
+            for each in (each for each in _listed(value) if isinstance(each, str) and (how.reads or how.parent)):
                 if (token := f"{name} {each} {getattr(config, 'revision', '')}") in self.seen:
                     continue
                 self.seen.add(token)

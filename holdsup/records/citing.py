@@ -20,9 +20,7 @@ class Cited(NamedTuple):
 class Citing:
     def __init__(self, prefixes: tuple[str, ...], remotes: tuple[str, ...]) -> None:
         local = "|".join(map(re.escape, sorted(prefixes, key=len, reverse=True)))
-        remote = "|".join(
-            [rf"[A-Z][A-Z0-9]*-(?:{local})", *(rf"{re.escape(r)}-[A-Z][A-Z0-9]*" for r in remotes)]
-        )
+        remote = "|".join([rf"[A-Z][A-Z0-9]*-(?:{local})", *(rf"{re.escape(r)}-[A-Z][A-Z0-9]*" for r in remotes)])
         code = rf"(?:{local}|{remote})-{TAIL}"
         self.hint = re.compile(r"-(?:[0-9]|tmp)", re.IGNORECASE).search  # far quicker than the pattern
         self.pattern = re.compile(
@@ -30,9 +28,7 @@ class Citing:
             rf"|\[\[\s*(?P<wiki>(?i:{code}))(?:-[\w-]+)?(?:\.md)?(?:#(?P<part>[^\]|]{{0,200}}))?\s*(?:\|(?P<label>[^\]]{{0,500}}))?\]\]"
             rf"|(?<!\w)(?P<bare>{code})(?!\w)(?:#(?P<claim>[Cc][0-9]+[a-z]?)(?!\w))?"
         )
-        self._file = re.compile(
-            rf"(?:^|/)((?:{local})-{TAIL})(?:[-_ .][^/#]*)?\.md(?:#(.*))?$", re.IGNORECASE
-        )
+        self._file = re.compile(rf"(?:^|/)((?:{local})-{TAIL})(?:[-_ .][^/#]*)?\.md(?:#(.*))?$", re.IGNORECASE)
 
     @staticmethod
     def cited(match: re.Match[str]) -> Cited | None:

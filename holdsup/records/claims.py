@@ -44,10 +44,7 @@ def read_claims(prose: "Prose") -> tuple[list[Claim], list[tuple[int, str]]]:
     claims: dict[str, Claim] = {}
     header = "| " + " | ".join(COLUMNS) + " |"
     faults = [
-        (
-            line,
-            f"this is not read as a claim table. Give it the header {header} and a |---| row, and no blank line.",
-        )
+        (line, f"this is not read as a claim table. Give it the header {header} and a |---| row, and no blank line.")
         for section, line in prose.stray_rows
         if is_claims_section(section)
     ]
@@ -56,9 +53,7 @@ def read_claims(prose: "Prose") -> tuple[list[Claim], list[tuple[int, str]]]:
         if not is_claims_section(section) or len(set(COLUMNS) & set(names)) < 2:
             continue
         if missing := [name for name in COLUMNS if name not in names]:
-            faults.append(
-                (head.line, f"the claim table has no column '{missing[0]}'. Use the header {header}.")
-            )
+            faults.append((head.line, f"the claim table has no column '{missing[0]}'. Use the header {header}."))
             if {"id", "claim"} & set(missing):
                 continue
         for row in rows:
@@ -68,14 +63,10 @@ def read_claims(prose: "Prose") -> tuple[list[Claim], list[tuple[int, str]]]:
             if not (name := claim_id(plain["id"])):
                 faults.append((row.line, f"'{plain['id']}' is not a claim's id. Use C1, C2 and so on."))
             elif name in claims:
-                faults.append(
-                    (row.line, f"{name} is already a claim, on line {claims[name].line}. Renumber this one.")
-                )
+                faults.append((row.line, f"{name} is already a claim, on line {claims[name].line}. Renumber this one."))
             else:
                 if row.overfull:
-                    faults.append(
-                        (row.line, f"{name} has more cells than the header. Write a pipe in a cell as \\|.")
-                    )
+                    faults.append((row.line, f"{name} has more cells than the header. Write a pipe in a cell as \\|."))
                 rated = "unrated" if row.overfull else level(plain.get("strength", ""))
                 claims[name] = Claim(
                     name, typed["claim"], typed.get("strength", ""), rated, typed.get("support", ""), row.line

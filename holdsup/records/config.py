@@ -6,13 +6,14 @@ import re
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from holdsup.errors import HoldsupError, one_of
+from holdsup.errors import HoldsupError, one_of, suggestion
 from holdsup.files import MB, read_text
 
 if TYPE_CHECKING:
     from holdsup.yamltext import Document, Where
 
 CONFIG_FILES = ("holdsup.yaml", "luria.yaml")
+KEYS = ("title", "schemes", "vocabularies", "remotes")
 EVIDENCE = "record/evidence.d"
 MAX_CONFIG_BYTES = 4 * MB
 
@@ -42,9 +43,7 @@ class Config(NamedTuple):
     @classmethod
     def from_json(cls, data: list[Any]) -> "Config":
         schemes = {
-            prefix: Scheme(
-                prefix, folder, statuses, {k: Reference(*v) for k, v in references.items()}, tags_from
-            )
+            prefix: Scheme(prefix, folder, statuses, {k: Reference(*v) for k, v in references.items()}, tags_from)
             for prefix, folder, statuses, references, tags_from in data[1].values()
         }
         return cls(data[0], schemes, data[2])
@@ -84,13 +83,7 @@ DEFAULTS = {
             ["Active", "Proposed", "Deferred", "Unavailable", "Unfetched", "Superseded", "Rejected"],
             _references("rivals", **_LINEAGE),
         ),
-        Scheme(
-            "NOTE",
-            "record/notes.d",
-            ["Read", "Skimmed", "Unread", "Superseded"],
-            _references("paper"),
-            "paper",
-        ),
+        Scheme("NOTE", "record/notes.d", ["Read", "Skimmed", "Unread", "Superseded"], _references("paper"), "paper"),
         Scheme(
             "THEORY",
             "record/theory.d",
@@ -121,9 +114,7 @@ def find_root(start: Path) -> Path:
 
 
 def config_texts(root: Path) -> dict[str, str]:
-    return {
-        name: read_text(root / name, MAX_CONFIG_BYTES) for name in CONFIG_FILES if (root / name).is_file()
-    }
+    return {name: read_text(root / name, MAX_CONFIG_BYTES) for name in CONFIG_FILES if (root / name).is_file()}
 
 
 def parse_config(texts: dict[str, str]) -> Config:
@@ -131,10 +122,10 @@ def parse_config(texts: dict[str, str]) -> Config:
     from holdsup import yamltext
 
     documents = [yamltext.parse(text, name) for name, text in texts.items()]
-    for document in documents[: "holdsup.yaml" in texts]:
-        for key in document.data.keys() - {"title", "schemes", "vocabularies", "remotes"}:
-            if (hint := one_of(key, ("title", "schemes", "vocabularies", "remotes"))).startswith("Did"):
-                raise document.error((key,), f"unknown key '{key}'", hint)
+    for ours in documents[: "holdsup.yaml" in texts]:
+        for key in ours.data.keys() - KEYS:
+            if hint := suggestion(key, KEYS):
+                raise ours.error((key,), f"unknown key '{key}'", hint)
 
     def source(key: str) -> "Document | None":
         return next((document for document in documents if document.data.get(key)), None)
@@ -154,9 +145,7 @@ def _mapping(document: "Document", where: "Where") -> dict[str, Any]:
     for step in where:
         value = value.get(step) or {}
         if not isinstance(value, dict):
-            raise document.error(
-                where, f"'{step}' must be a mapping", "Write it as indented `key: value` lines."
-            )
+            raise document.error(where, f"'{step}' must be a mapping", "Write it as indented `key: value` lines.")
     return value
 
 
@@ -167,15 +156,11 @@ def _read_schemes(document: "Document") -> dict[str, Scheme]:
         where, prefix = ("schemes", name), name.upper()
         given, default = _mapping(document, where), DEFAULTS.get(prefix)
         if not re.fullmatch(r"[A-Z][A-Z0-9_]*(-[A-Z][A-Z0-9_]*)*", prefix) or prefix == "EV":
-            raise document.error(
-                where, f"'{name}' cannot be a scheme's prefix", "Use capital letters, such as CLAIM."
-            )
+            raise document.error(where, f"'{name}' cannot be a scheme's prefix", "Use capital letters, such as CLAIM.")
         folder = str(given.get("dir") or (default.folder if default else f"record/{prefix.lower()}.d"))
         folder = posixpath.normpath(folder.replace("\\", "/"))
         if PureWindowsPath(folder).anchor or folder.split("/")[0] == "..":
-            raise document.error(
-                (*where, "dir"), f"'{folder}' is outside the record", "Give a folder inside it."
-            )
+            raise document.error((*where, "dir"), f"'{folder}' is outside the record", "Give a folder inside it.")
         statuses = _statuses(document, where) or (default.statuses if default else [])
         active = str(given.get("active") or (default.active if default else "Active"))
 
@@ -183,9 +168,7 @@ def _read_schemes(document: "Document") -> dict[str, Scheme]:
         for field in _mapping(document, (*where, "references")):
             about = given["references"][field] if isinstance(given["references"][field], dict) else {}
             converse = str(about["converse"]) if about.get("converse") else None
-            usual = next(
-                (s.references[field] for s in DEFAULTS.values() if field in s.references), Reference()
-            )
+            usual = next((s.references[field] for s in DEFAULTS.values() if field in s.references), Reference())
             backward = converse not in (None, field) and (field, converse) not in forward and (
                 (converse, field) in forward or str(about.get("derived")).lower() == "true" or usual == (converse, True)
             )  # fmt: skip
@@ -193,11 +176,7 @@ def _read_schemes(document: "Document") -> dict[str, Scheme]:
                 forward.add((converse, field) if backward else (field, converse))
             references[field] = Reference(converse, backward)
         tags = _mapping(document, (*where, "fields", "tags"))
-        lender = (
-            str(tags["from"]).partition("[")[0]
-            if tags.get("derive") == "{tags}" and tags.get("from")
-            else None
-        )
+        lender = str(tags["from"]).partition("[")[0] if tags.get("derive") == "{tags}" and tags.get("from") else None
         lender = lender or (default.tags_from if default and not tags else None)
         schemes[prefix] = Scheme(prefix, folder, list(dict.fromkeys([active, *statuses])), references, lender)
     return schemes

@@ -22,9 +22,7 @@ def describe(state: State, name: str) -> Data:
     if claim:
         (row,) = [row for row in queries.claims(state.graph, [found.code]) if row["id"] == claim][:1]
         return row | {
-            "evidence": [
-                attachment(state, a) for a in state.ledger.attached_to(found.code) if a.claim == claim
-            ]
+            "evidence": [attachment(state, a) for a in state.ledger.attached_to(found.code) if a.claim == claim]
         }
     return item(state, found)
 
@@ -45,8 +43,7 @@ def item(state: State, found: queries.Item) -> Data:
     conditional = found.promote_when or found.checks_json or state.ledger.on(code, "promote")
     return {
         **{
-            key: getattr(found, key)
-            for key in ("code", "scheme", "title", "status", "summary", "path", "promote_when")
+            key: getattr(found, key) for key in ("code", "scheme", "title", "status", "summary", "path", "promote_when")
         },
         "tags": queries.tags(graph, code),
         "fields": found.fields,

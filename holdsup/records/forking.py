@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-Chunk, Done = TypeVar("Chunk"), TypeVar("Done")
+Chunk = TypeVar("Chunk")
+Done = TypeVar("Done")
 MOST_WORKERS = 8
 AHEAD = 12  # finished chunks that may wait in memory
 _inherited: list[Any] = []
@@ -44,9 +45,7 @@ def _call(number: int) -> Any:
 
 
 @contextmanager
-def mapped(
-    function: Callable[[Chunk], Done], chunks: Sequence[Chunk], worth_it: bool
-) -> Iterator[Iterator[Done]]:
+def mapped(function: Callable[[Chunk], Done], chunks: Sequence[Chunk], worth_it: bool) -> Iterator[Iterator[Done]]:
     """The results in order. Work starts on entering, and only the results are pickled."""
     # Other ways to start a process run the user's script again, and forking beside threads can deadlock.
     in_daemon = "multiprocessing" in sys.modules and sys.modules["multiprocessing"].current_process().daemon
@@ -57,9 +56,7 @@ def mapped(
     from concurrent.futures import ProcessPoolExecutor
 
     workers = min(MOST_WORKERS, len(os.sched_getaffinity(0)))
-    pool = ProcessPoolExecutor(
-        workers, multiprocessing.get_context("fork"), _begin, (function, chunks, os.getpid())
-    )
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, (function, chunks, os.getpid()))
     try:
         waiting = [pool.submit(_call, number) for number in range(min(AHEAD, len(chunks)))]
 

@@ -29,8 +29,7 @@ def ignored(root: Path, paths: Sequence[str]) -> set[str]:
         return set()
     given = b"\0".join(os.fsencode(f"./{path}") for path in ["record/.probe", *paths])
     found = {
-        os.fsdecode(p).removeprefix("./")
-        for p in _git(root, "check-ignore", "--stdin", "-z", given=given).split(b"\0")
+        os.fsdecode(p).removeprefix("./") for p in _git(root, "check-ignore", "--stdin", "-z", given=given).split(b"\0")
     }
     # A repository that ignores the whole record is not the record's repository, and has no say.
     return set() if "record/.probe" in found else found & set(paths)

@@ -22,18 +22,7 @@ _NUMBER = re.compile(
     r"(?<![\w.])(?<![^\W\d]-)(?P<number>[-−+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-−+]?\d{1,3})?)"
     r"(?P<unit>\s?%|[kKMBT]\b|\s(?:thousand|million|billion|trillion)\b)?(?![\d_]|[a-wyzA-Z])"
 )
-_POWERS = {
-    "%": -2,
-    "k": 3,
-    "K": 3,
-    "thousand": 3,
-    "M": 6,
-    "million": 6,
-    "B": 9,
-    "billion": 9,
-    "T": 12,
-    "trillion": 12,
-}
+_POWERS = {"%": -2, "k": 3, "K": 3, "thousand": 3, "M": 6, "million": 6, "B": 9, "billion": 9, "T": 12, "trillion": 12}
 
 
 def _problem(path: str, line: int, kind: str, message: str) -> Problem:
@@ -41,11 +30,7 @@ def _problem(path: str, line: int, kind: str, message: str) -> Problem:
 
 
 def lint(state: State) -> list[Problem]:
-    found = [
-        *state.graph.dicts("SELECT * FROM problems"),
-        *queries.duplicates(state.graph),
-        *_dangling(state.graph),
-    ]
+    found = [*state.graph.dicts("SELECT * FROM problems"), *queries.duplicates(state.graph), *_dangling(state.graph)]
     found += [*_clauses(state), *_numbers(state), *_evidence(state)]
     unique = {tuple(problem.values()): problem for problem in found}
     return [unique[key] for key in sorted(unique)]
@@ -57,9 +42,7 @@ def _dangling(graph: Graph) -> Iterator[Problem]:
            WHERE target_key NOT IN (SELECT key FROM names) OR source_key NOT IN (SELECT key FROM names)"""
     ):
         if not graph.config.is_remote(codes.key(written)):
-            yield _problem(
-                path, line, "dangling", f"{written} is not in the record. Mend the code, or write the item."
-            )
+            yield _problem(path, line, "dangling", f"{written} is not in the record. Mend the code, or write the item.")
     for path, line, code, anchor in graph.rows(
         """SELECT c.path, c.line, n.code, c.anchor FROM citations c JOIN names n ON n.key = c.target_key
            WHERE c.anchor NOT NULL AND NOT EXISTS (SELECT 1 FROM claims WHERE note = n.code AND id = c.anchor)"""
@@ -72,23 +55,16 @@ def _clauses(state: State) -> Iterator[Problem]:
     kinds = {*KINDS, *(entry.kind for entry in state.entries.values())}
     for item in queries.items_where(state.graph, "checks NOT NULL"):
         for clause in leaves(item.checks, "item"):
-            if not (other := queries.find_item(state.graph, clause["item"])):
-                yield _problem(
-                    item.path,
-                    clause["line"],
-                    "dangling",
-                    f"{clause['item']} is not in the record. Mend the check.",
-                )
-            elif clause["status"].casefold() not in map(
-                str.casefold, known := [*state.config.schemes[other.scheme].statuses, other.status]
-            ):
-                if len(known) > 2:
-                    message = f"'{clause['status']}' is not a status of {other.scheme}. {one_of(clause['status'], known[:-1])}"
-                    yield _problem(item.path, clause["line"], "checks", message)
+            other, wanted = queries.find_item(state.graph, clause["item"]), clause["status"]
+            known = state.config.schemes[other.scheme].statuses if other else []
+            if not other:
+                message = f"{clause['item']} is not in the record. Mend the check."
+                yield _problem(item.path, clause["line"], "dangling", message)
+            elif len(known) > 1 and wanted.casefold() not in map(str.casefold, [*known, other.status]):
+                message = f"'{wanted}' is not a status of {other.scheme}. {one_of(wanted, known)}"
+                yield _problem(item.path, clause["line"], "checks", message)
         attached = [
-            a
-            for a in state.ledger.attached_to(item.code)
-            if not a.claim and state.ledger.state(a) == "attached"
+            a for a in state.ledger.attached_to(item.code) if not a.claim and state.ledger.state(a) == "attached"
         ]
         for clause in leaves(item.checks, "evidence"):
             kind, faults = clause["evidence"], []
@@ -106,15 +82,16 @@ def _clauses(state: State) -> Iterator[Problem]:
             )
             facets = {
                 *(expression.parse(clause["where"], True).names if "where" in clause else ()),
-                clause.get("distinct"),
+                clause.get("distinct", ""),
             }
             for what, used, have in (
                 ("metric", metrics, {name for entry in entries for name in entry.metrics}),
-                ("facet", facets - {None}, {name for entry in entries for name in entry.facets}),
+                ("facet", facets - {""}, {name for entry in entries for name in entry.facets}),
             ):
                 for name in used - have if entries else ():
                     faults.append(
-                        f"no attached '{kind}' entry has the {what} '{name}'. {suggestion(name, have) or 'Mend the check.'}"
+                        f"no attached '{kind}' entry has the {what} '{name}'. "
+                        + (suggestion(name, have) or "Mend the check.")
                     )
             yield from (_problem(item.path, clause["line"], "checks", fault) for fault in faults)
 
@@ -131,8 +108,7 @@ def agrees(text: str, metric: Metric, part: str) -> bool:
     matches = list(_NUMBER.finditer(re.sub(r"\b95\s?%\s*(CI|interval)", "", text)))
     others = metric.low, metric.high, metric.n
     return not matches or (
-        shows(matches[0], getattr(metric, part))
-        and all(any(shows(m, value) for value in others) for m in matches[1:])
+        shows(matches[0], getattr(metric, part)) and all(any(shows(m, value) for value in others) for m in matches[1:])
     )
 
 
@@ -145,17 +121,12 @@ def number_fault(state: State, text: str, name: str, cited: str | None) -> str |
     if cited is None:
         return None
     metric_name, _, part = cited.partition(".")
-    for entry in [
-        state.entries[each] for each in (name, *state.ledger.successors(name)) if each in state.entries
-    ]:
+    for entry in [state.entries[each] for each in (name, *state.ledger.successors(name)) if each in state.entries]:
         metric = entry.metric(metric_name)
         if metric is None or (part or "value") not in expression.PARTS:
             return f"{entry.id} has no metric '{cited}'. {suggestion(metric_name, entry.metrics) or 'Mend the link.'}"
         if not agrees(text, metric, part or "value"):
-            value, later = (
-                getattr(metric, part or "value"),
-                f", which supersedes {name}," * (entry.id != name),
-            )
+            value, later = (getattr(metric, part or "value"), f", which supersedes {name}," * (entry.id != name))
             shown = "undefined" if value is None else f"{value:.6g}"
             return f"the text says '{text}', and {cited} of {entry.id}{later} is {shown}. Mend the text."
     return None
@@ -172,9 +143,7 @@ def _numbers(state: State) -> Iterator[Problem]:
 def _evidence(state: State) -> Iterator[Problem]:
     for name in state.entries:
         if state.standing(name) == "altered":
-            yield _problem(
-                f"{EVIDENCE}/{name}", 1, "evidence", f"altered: {state.why(name)}. {state.remedy(name)}"
-            )
+            yield _problem(f"{EVIDENCE}/{name}", 1, "evidence", f"altered: {state.why(name)}. {state.remedy(name)}")
     claims = set(state.graph.rows("SELECT note, id FROM claims"))
     present = {code for (code,) in state.graph.rows("SELECT code FROM names")}
     for each in state.ledger.attachments():
@@ -182,16 +151,10 @@ def _evidence(state: State) -> Iterator[Problem]:
             path = f"{EVIDENCE}/log/{each.act['name']}.json"
             if each.evidence not in state.entries:
                 yield _problem(
-                    path,
-                    1,
-                    "evidence",
-                    f"{each.evidence} is attached, and gone. {state.remedy(each.evidence)}",
+                    path, 1, "evidence", f"{each.evidence} is attached, and gone. {state.remedy(each.evidence)}"
                 )
             if each.code not in present or (each.claim and (each.code, each.claim) not in claims):
-                remedy = f"List the old code under `formerly`, or `holdsup detach {each.evidence} {each.target} --reason ...`."
+                remedy = f"List it under `formerly`, or `holdsup detach {each.evidence} {each.target} --reason ...`."
                 yield _problem(
-                    path,
-                    1,
-                    "dangling",
-                    f"{each.evidence} is attached to {each.target}, which is gone. {remedy}",
+                    path, 1, "dangling", f"{each.evidence} is attached to {each.target}, which is gone. {remedy}"
                 )

@@ -16,11 +16,7 @@ Event = tuple[str, Any, int, int]  # kind ("+Link" starts a link, "-Link" ends i
 
 _O = pyromark.Options
 _PARSER = pyromark.Markdown(
-    options=_O.ENABLE_TABLES
-    | _O.ENABLE_FOOTNOTES
-    | _O.ENABLE_STRIKETHROUGH
-    | _O.ENABLE_TASKLISTS
-    | _O.ENABLE_MATH
+    options=_O.ENABLE_TABLES | _O.ENABLE_FOOTNOTES | _O.ENABLE_STRIKETHROUGH | _O.ENABLE_TASKLISTS | _O.ENABLE_MATH
 )
 _MASKED, _MASKS = b"$\n|<", b"\x01\x02\x03\x04"
 _MASK = dict(zip(_MASKED, _MASKS, strict=True))
@@ -58,9 +54,7 @@ class Parsed:
             for at in faults:
                 data[at] = _MASK[data[at]]
             self.masked = True
-        self.pipes = (
-            [pipe.start() for pipe in re.finditer(b"\x03", data)] if self.masked else []
-        )  # in cells, as text
+        self.pipes = [pipe.start() for pipe in re.finditer(b"\x03", data)] if self.masked else []  # in cells, as text
         if self.masked:
             self.events = [(kind, _unmask(about), start, end) for kind, about, start, end in self.events]
 
@@ -72,8 +66,7 @@ class Parsed:
             elif kind == "+HtmlBlock" and (tag := data.index(b"<", start)) >= 0:
                 if not data.startswith(b"<!--", tag) or data.find(b"-->", tag, end) < 0:
                     yield from (
-                        line.end() - 1
-                        for line in re.compile(rb"(?m)^[ \t>]*<(?!!--)").finditer(data, tag, end)
+                        line.end() - 1 for line in re.compile(rb"(?m)^[ \t>]*<(?!!--)").finditer(data, tag, end)
                     )
                     yield tag
             elif kind == "+Table":
@@ -87,9 +80,7 @@ class Parsed:
         for pattern in _HOLDS_PIPES:
             if len(pipes) < columns:
                 return
-            inside = {
-                at for span in pattern.finditer(row) for at in range(*span.span()) if row[at] == ord("|")
-            }
+            inside = {at for span in pattern.finditer(row) for at in range(*span.span()) if row[at] == ord("|")}
             if len(rest := [at for at in pipes if at not in inside]) >= columns - 1:
                 yield from (start + at for at in pipes if at in inside)
                 pipes = rest
@@ -115,9 +106,7 @@ def _events(text: str) -> tuple[list[Event], list[Event]]:
             continue
         ((kind, about),) = event.items()
         if kind == "Text":
-            if (
-                events[-1][0] == "Text"
-            ):  # the parser cuts text at each bracket, and [[LIT-1]] must be seen whole
+            if events[-1][0] == "Text":  # the parser cuts text at each bracket, and [[LIT-1]] must be seen whole
                 events[-1] = (kind, events[-1][1] + about, events[-1][2], span["end"])
                 continue
         elif kind == "Start" or kind == "End":

@@ -91,9 +91,7 @@ class Prose:
                 self._text += " · " * bool(row)
                 cell = len(self._text)
             elif kind == "-TableCell":
-                row.append(
-                    (source[start:end].decode().strip().replace("\\|", "|"), self._text[cell:].strip())
-                )
+                row.append((source[start:end].decode().strip().replace("\\|", "|"), self._text[cell:].strip()))
             elif kind not in _INLINE and kind != "FootnoteReference":
                 if kind == "-Heading":
                     headings = [*(h for h in headings if h[0] < about), (about, self._text.strip())]
@@ -101,9 +99,7 @@ class Prose:
                     self.tables.append(Table(tuple(text for _, text in headings), []))
                 elif kind == "-TableRow" or kind == "-TableHead":
                     cells, texts = map(list, zip(*row, strict=True))
-                    self.tables[-1].rows.append(
-                        Row(cells, texts, self.line(start), start in self._parsed.overfull)
-                    )
+                    self.tables[-1].rows.append(Row(cells, texts, self.line(start), start in self._parsed.overfull))
                     row = []
                 elif kind == "+Paragraph" and source.startswith(b"|", start):
                     self.stray_rows.append((tuple(text for _, text in headings), self.line(start)))
@@ -127,9 +123,8 @@ class Prose:
         elif evidence := linked_evidence(url):
             self.numbers.append(Number(self._text[place:], *evidence, self.line(offset)))
         elif is_absolute(url) and (match := self._citing.pattern.fullmatch(self._text[place:])):
-            if (cited := self._citing.cited(match)) and cited.code.count(
-                "-"
-            ) > 1:  # [ANTH-LIT-613](https://...)
+            cited = self._citing.cited(match)
+            if cited and cited.code.count("-") > 1:  # [ANTH-LIT-613](https://...)
                 self._found.append((cited, place, self.line(offset)))
 
     def _end_block(self, whole: bool = False) -> None:
@@ -143,7 +138,5 @@ class Prose:
                     end, cut_end = stop.end(), False
                     break
                 start, cut_start = stop.end(), False
-            self.citations.append(
-                Citation(cited, line, "…" * cut_start + text[start:end].strip() + "…" * cut_end)
-            )
+            self.citations.append(Citation(cited, line, "…" * cut_start + text[start:end].strip() + "…" * cut_end))
         self._found = []

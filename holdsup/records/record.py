@@ -75,9 +75,7 @@ class Record:
 
     # Reading
 
-    def new(
-        self, scheme: str, title: str, paper: str | None = None, source: Sequence[str] = ()
-    ) -> tuple[str, Path]:
+    def new(self, scheme: str, title: str, paper: str | None = None, source: Sequence[str] = ()) -> tuple[str, Path]:
         """Write a starter item with the next number. Returns its code and its file."""
         from holdsup.records.starting import new_item
 
@@ -176,16 +174,12 @@ class Record:
         supersedes = supersedes and acts.check_supersedable(state, supersedes, kind.strip().lower())
         inputs = [inputs] if isinstance(inputs, str | Path) else inputs
         parents = [parents] if isinstance(parents, str) else parents
-        entry = add_imported(
-            state, kind, metrics, facets or {}, inputs, parents, tables or {}, figures or {}, source
-        )
+        entry = add_imported(state, kind, metrics, facets or {}, inputs, parents, tables or {}, figures or {}, source)
         if supersedes:
             acts.supersede(state, supersedes, entry)
         return entry
 
-    def import_file(
-        self, path: StrPath, kind: str, facets: Mapping[str, str] | None = None, **more: Any
-    ) -> Entry:
+    def import_file(self, path: StrPath, kind: str, facets: Mapping[str, str] | None = None, **more: Any) -> Entry:
         """File a JSON or CSV result. It takes the further arguments of `add_evidence`."""
         from holdsup.records.evidence.importing import read_result
 
@@ -222,11 +216,7 @@ class Record:
     def check_all(self, codes: Sequence[str] = ()) -> Board:
         """Those items, or the board of every condition."""
         judge = Judge(self._fresh())
-        return (
-            Board([judge.report(queries.item(self._graph, code)) for code in codes], [])
-            if codes
-            else judge.board()
-        )
+        return Board([judge.report(queries.item(self._graph, code)) for code in codes], []) if codes else judge.board()
 
     def review(
         self,
@@ -241,9 +231,7 @@ class Record:
         if against and withdraw:
             raise HoldsupError("a review cannot be both against and withdrawn", "Choose one.")
         state, stance = self._fresh(), "withdrawn" if withdraw else "against" if against else "for"
-        return reviews.sign(
-            state, queries.item(state.graph, code), stance, acts.required_reason(reason), clause, by
-        )
+        return reviews.sign(state, queries.item(state.graph, code), stance, acts.required_reason(reason), clause, by)
 
     def plan_promotion(self, code: str) -> "Promotion":
         """What `promote` would do, with nothing written."""

@@ -41,9 +41,7 @@ def copy_example(root: Path) -> None:
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
         raise HoldsupError("this is not an empty folder", "Give the demo a new one: holdsup demo DIR.", root)
     root.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copytree(
-        TEMPLATES / "example", scratch := scratch_name(root.resolve()), copy_function=shutil.copyfile
-    )
+    shutil.copytree(TEMPLATES / "example", scratch := scratch_name(root.resolve()), copy_function=shutil.copyfile)
     (scratch / ".holdsup-example").write_text("Made by `holdsup demo`, which may be run here again.\n")
     if root.exists():  # it may be the working folder, which must not be replaced
         for child in scratch.iterdir():
@@ -53,9 +51,7 @@ def copy_example(root: Path) -> None:
         scratch.rename(root)
 
 
-def new_item(
-    state: State, scheme_name: str, title: str, references: Mapping[str, Sequence[str]]
-) -> tuple[str, Path]:
+def new_item(state: State, scheme_name: str, title: str, references: Mapping[str, Sequence[str]]) -> tuple[str, Path]:
     from string import Template
 
     scheme, title = state.config.scheme(scheme_name), " ".join(title.split())
@@ -66,9 +62,7 @@ def new_item(
         if given and field not in scheme.references:
             raise HoldsupError(f"a {scheme.prefix} has no field '{field}'", "Leave that option out.")
         found = [queries.item(state.graph, code).code for code in given]
-        lines += (
-            f"{field}: {found[0] if field == 'paper' else '[' + ', '.join(found) + ']'}\n" if found else ""
-        )
+        lines += f"{field}: {found[0] if field == 'paper' else '[' + ', '.join(found) + ']'}\n" if found else ""
     # A number is never used again while the log still speaks of it, or its evidence would pass to the new item.
     logged = [
         state.resolve(target.partition("#")[0])
@@ -82,17 +76,13 @@ def new_item(
     status = FIRST_STATUS.get(scheme.prefix, "")
     folder = state.root / scheme.folder
     if not folder.resolve().is_relative_to(state.root):
-        raise HoldsupError(
-            "this is a link to a folder outside the record", "Put the folder itself here.", folder
-        )
+        raise HoldsupError("this is a link to a folder outside the record", "Put the folder itself here.", folder)
     folder.mkdir(parents=True, exist_ok=True)
     while True:
         number += 1
         code = f"{scheme.prefix}-{number:03d}"
         header = f"number: {number}\nstatus: {status if status in scheme.statuses else scheme.active}\n"
-        header += (
-            f"title: {json.dumps(title, ensure_ascii=False)}\nversion: 1\ndate: '{date.today()}'\n{lines}"
-        )
+        header += f"title: {json.dumps(title, ensure_ascii=False)}\nversion: 1\ndate: '{date.today()}'\n{lines}"
         try:
             with open(path := folder / f"{code}.md", "xb") as file:
                 file.write(template.substitute(header=header.rstrip(), code=code, title=title).encode())

@@ -31,9 +31,7 @@ class State:
     @cached_property
     def entries(self) -> dict[str, Entry]:
         """Oldest first."""
-        rows = self.graph.rows(
-            "SELECT id, kind, key, created, problem, digest FROM evidence ORDER BY created, id"
-        )
+        rows = self.graph.rows("SELECT id, kind, key, created, problem, digest FROM evidence ORDER BY created, id")
         return {row[0]: Entry(self.root, *row) for row in rows}
 
     @cached_property
@@ -79,18 +77,18 @@ class State:
         prefix = "ev-" + text.strip().lower().removeprefix("ev-")
         if prefix in self.entries:
             return prefix
-        logged = (name for (name,) in self.graph.rows(
-            "SELECT evidence FROM acts WHERE evidence NOT NULL UNION SELECT json_extract(data, '$.successor') FROM acts WHERE act = 'supersede'"
-        ))  # fmt: skip
-        found = sorted(
-            {name for name in (*self.entries, *logged) if name.startswith(prefix) and prefix != "ev-"}
+        logged = (
+            name
+            for (name,) in self.graph.rows(
+                "SELECT evidence FROM acts WHERE evidence NOT NULL "
+                "UNION SELECT json_extract(data, '$.successor') FROM acts WHERE act = 'supersede'"
+            )
         )
+        found = sorted({name for name in (*self.entries, *logged) if name.startswith(prefix) and prefix != "ev-"})
         if len(found) > 1:
             raise HoldsupError(f"{text} could be {' or '.join(found[:4])}", "Type more of the id.")
         if not found:
-            raise HoldsupError(
-                f"this record has no evidence {text}", "`holdsup list --evidence` shows the ids."
-            )
+            raise HoldsupError(f"this record has no evidence {text}", "`holdsup list --evidence` shows the ids.")
         return found[0]
 
     def entry(self, text: str) -> Entry:
@@ -114,19 +112,13 @@ class State:
     def replacements(self, name: str) -> list[str]:
         """Its successors that were asked something else. A mere repeat leaves what was built on it standing."""
         key = self.entries[name].key
-        return [
-            e for e in self.ledger.successors(name) if e not in self.entries or self.entries[e].key != key
-        ]
+        return [e for e in self.ledger.successors(name) if e not in self.entries or self.entries[e].key != key]
 
     def accepted(self, name: str) -> set[str]:
         return {token for act in self.ledger.about(name, "accept") for token in act["changes"]}
 
     def accepted_entries(self, kind: str) -> list[Entry]:
-        return [
-            self.entries[e]
-            for e in self.ledger.accepting
-            if e in self.entries and self.entries[e].kind == kind
-        ]
+        return [self.entries[e] for e in self.ledger.accepting if e in self.entries and self.entries[e].kind == kind]
 
     def changes(self, name: str) -> list[Change]:
         """Why the entry is stale: its own inputs' changes and its parents', less those that were accepted."""
@@ -143,9 +135,7 @@ class State:
                     found.append(Change(f"parent {parent} {standing}", f"its parent {parent} is {standing}"))
                 elif later := self.replacements(parent):
                     found.append(
-                        Change(
-                            f"parent {parent} {later[0]}", f"its parent {parent} is superseded by {later[0]}"
-                        )
+                        Change(f"parent {parent} {later[0]}", f"its parent {parent} is superseded by {later[0]}")
                     )
             accepted = self.accepted(name) if found else set()
             self._changes[name] = list({c.token: c for c in found if c.token not in accepted}.values())

@@ -6,14 +6,7 @@ import pandas as pd
 import pytest
 import tiny
 
-from holdsup.engine import (
-    AdditivityConfig,
-    PretrainConfig,
-    ProbeConfig,
-    run_additivity,
-    run_pretrain,
-    run_probe,
-)
+from holdsup.engine import AdditivityConfig, PretrainConfig, ProbeConfig, run_additivity, run_pretrain, run_probe
 from holdsup.engine.attributes import additivity, probe
 from holdsup.engine.training.corpus import invent_relations
 from holdsup.errors import HoldsupError
@@ -35,13 +28,9 @@ def test_sharing_subjects_plants_a_correlation():
         PretrainConfig(exposures=(1,) * 6, share=(1, 0), objects=4, subjects=200), np.random.default_rng(0)
     )
     found = probe.greatest_correlations({relation.name: probe.attributes(relation) for relation in relations})
-    by_relation = [
-        [phi for (name, _), phi in found.items() if name == relation.name] for relation in relations
-    ]
+    by_relation = [[phi for (name, _), phi in found.items() if name == relation.name] for relation in relations]
     assert (
-        by_relation[0] == by_relation[3] == pytest.approx([1] * 4)
-        and max(by_relation[1]) < 0.25
-        and not by_relation[2]
+        by_relation[0] == by_relation[3] == pytest.approx([1] * 4) and max(by_relation[1]) < 0.25 and not by_relation[2]
     )
 
 
@@ -63,8 +52,7 @@ def test_auc_is_related_to_count(slope):
 
 def test_a_trained_model_beats_both_controls(tmp_path):
     folder = run_pretrain(
-        PretrainConfig(exposures=(300, 0), objects=2, subjects=40, layers=2, width=32, checkpoints=1),
-        tmp_path,
+        PretrainConfig(exposures=(300, 0), objects=2, subjects=40, layers=2, width=32, checkpoints=1), tmp_path
     ).outputs
     table = run_probe(ProbeConfig(str(folder), (str(folder / "relations"),))).tables["attributes"]
     assert (
@@ -78,9 +66,7 @@ def test_cooccurrence_equals_the_plain_version(monkeypatch):
     monkeypatch.setattr(additivity, "BATCH", 30), monkeypatch.setattr(additivity, "BLOCK", 7)
     rng = np.random.default_rng(0)
     documents = [rng.choice(list("abcdef"), n).tolist() for n in rng.integers(0, 25, 40)]
-    plain = Counter(
-        (a, b) for d in documents for i, a in enumerate(d) for j, b in enumerate(d) if 0 < abs(i - j) <= 3
-    )
+    plain = Counter((a, b) for d in documents for i, a in enumerate(d) for j, b in enumerate(d) if 0 < abs(i - j) <= 3)
     counts = additivity.cooccurrence(documents, "ca", "abe", 3, rng)
     assert counts.sum(0).tolist() == [[plain[a, b] for b in "abe"] for a in "ca"] and counts.all()
 
@@ -94,9 +80,7 @@ def planted_corpus(folder, own):
         shift = 0.7 * ((1 - share) ** 0.5 * shared + share**0.5 * rng.normal(size=40))
         for word, logits in ((f"a{pair}", base), (f"B{pair}", base + shift)):
             contexts = rng.choice(40, (200, 10), p=np.exp(logits) / np.exp(logits).sum())
-            docs += [
-                " ".join([*(f"c{c}" for c in row[:5]), word, *(f"c{c}" for c in row[5:])]) for row in contexts
-            ]
+            docs += [" ".join([*(f"c{c}" for c in row[:5]), word, *(f"c{c}" for c in row[5:])]) for row in contexts]
     (folder / "text.jsonl").write_text("".join(json.dumps({"text": doc}) + "\n" for doc in docs))
     (folder / "f.csv").write_text(
         "family,first,second\n" + "".join(f"f,A{i},b{i}\n" for i in range(6)) + "f,rare,rarer\n"
@@ -111,11 +95,7 @@ def test_planted_additivity_and_its_null(tmp_path, own, excess):
         result.metrics["excess"].value == pytest.approx(excess, abs=0.04 + 0.2 * own)
         and "rare/rarer" in result.notes[0]
     )
-    assert (
-        result.metrics["gain"].low < 0 < result.metrics["gain"].high
-        if own == 1
-        else result.metrics["gain"].low > 0
-    )
+    assert result.metrics["gain"].low < 0 < result.metrics["gain"].high if own == 1 else result.metrics["gain"].low > 0
 
 
 def test_additivity_reads_token_files_too(tmp_path):

@@ -26,10 +26,7 @@ from holdsup.errors import HoldsupError
 FACTS = [Fact("France", "Paris"), Fact("Perú", "Lima"), Fact("Mexico", "Mexico City"), Fact("Chad", "Chad")]
 TERMS = list(dict.fromkeys(term for fact in FACTS for term in fact))
 RNG = np.random.default_rng(0)
-DOCS = [
-    " ".join(RNG.choice([*TERMS, "and", "Parisian", "the\u2028", "of,"], RNG.integers(1, 12)))
-    for _ in range(120)
-]
+DOCS = [" ".join(RNG.choice([*TERMS, "and", "Parisian", "the\u2028", "of,"], RNG.integers(1, 12))) for _ in range(120)]
 TOKENIZER = tiny.byte_level(DOCS, 280)
 ENCODED = [TOKENIZER.encode(doc).ids for doc in DOCS]
 STREAM = np.array([i for ids in ENCODED for i in [*ids, 0]], np.uint16)
@@ -53,18 +50,12 @@ def small_tasks(tmp_path, monkeypatch):
 
 def config(*corpus, **options):
     tokens = options.get("format", "auto") not in ("auto", "jsonl", "text")
-    return CountConfig(
-        corpus, relations=("r.json",), **{"tokenizer": "tokenizer.json" if tokens else None, **options}
-    )
+    return CountConfig(corpus, relations=("r.json",), **{"tokenizer": "tokenizer.json" if tokens else None, **options})
 
 
 def agrees(result, units, step=None):
-    decoded = [
-        u if isinstance(u, str) else TOKENIZER.decode(list(u), skip_special_tokens=False) for u in units
-    ]
-    terms, pairs = (
-        t if step is None else t[t.step == step] for t in (result.tables["terms"], result.tables["pairs"])
-    )
+    decoded = [u if isinstance(u, str) else TOKENIZER.decode(list(u), skip_special_tokens=False) for u in units]
+    terms, pairs = (t if step is None else t[t.step == step] for t in (result.tables["terms"], result.tables["pairs"]))
     assert (terms.mentions.tolist(), terms.units.tolist(), pairs.units.tolist()) == plain_counts.count(
         decoded, TERMS, FACTS
     )
@@ -107,10 +98,7 @@ def test_a_bad_line_is_named_and_a_lone_surrogate_is_not_bad():
         (b'{"body": "x"}', "no text under 'text'"),
         (b'{"text": "\xe9"}', "not UTF-8"),
     ):
-        refused(
-            f"a.jsonl:101: this .*{message}",
-            save("a.jsonl", lines(DOCS[:100]) + bad + b"\n" + lines(DOCS[100:])),
-        )
+        refused(f"a.jsonl:101: this .*{message}", save("a.jsonl", lines(DOCS[:100]) + bad + b"\n" + lines(DOCS[100:])))
     refused("empty", save("a.jsonl", b"\n"))
 
 
@@ -119,9 +107,7 @@ def test_plain_files_parquet_text_and_terms(tmp_path):
     for number, doc in enumerate(DOCS):
         save(f"docs/{number}.txt", doc.encode())
     pq.write_table(pa.table({"body": [*DOCS, None]}), "a.parquet", row_group_size=7)
-    assert agrees(run_count(config("docs")), DOCS) and agrees(
-        run_count(config("docs/*.txt", workers=1)), DOCS
-    )
+    assert agrees(run_count(config("docs")), DOCS) and agrees(run_count(config("docs/*.txt", workers=1)), DOCS)
     assert agrees(run_count(config("a.parquet", field="body")), [*DOCS, ""])
     refused("given twice", "docs", "docs/1.txt")
     assert "such as late.xz" in run_count(config(save("docs/late.xz", b"x")[:4])).notes[-1]
@@ -131,8 +117,7 @@ def test_plain_files_parquet_text_and_terms(tmp_path):
     )
     assert result.tables["terms"].mentions.tolist() == plain_counts.count(DOCS, ["Paris"], [])[0] * 2
     assert (
-        all("[" in line for line in preview(config("docs", show=3)))
-        and len(list(preview(config("docs", show=3)))) == 3
+        all("[" in line for line in preview(config("docs", show=3))) and len(list(preview(config("docs", show=3)))) == 3
     )
 
 
@@ -151,14 +136,9 @@ def test_raw_and_npy_rows_are_cumulative_in_the_order_given():
 def test_documents_by_separator():
     assert agrees(run_count(config(save("a.bin", STREAM), format="raw", dtype="uint16", eos=0)), ENCODED)
     pieces = [
-        part
-        for row in ROWS
-        for part in TOKENIZER.decode(row.tolist(), skip_special_tokens=False).split("<s>")
-        if part
+        part for row in ROWS for part in TOKENIZER.decode(row.tolist(), skip_special_tokens=False).split("<s>") if part
     ]
-    assert agrees(
-        run_count(config(save("b.bin", ROWS), format="raw", dtype="uint16", row_length=17, eos=0)), pieces
-    )
+    assert agrees(run_count(config(save("b.bin", ROWS), format="raw", dtype="uint16", row_length=17, eos=0)), pieces)
     refused("never hold the id 1", "a.bin", format="raw", dtype="uint16", eos=1)
 
 
@@ -170,11 +150,7 @@ def test_a_wrong_guess_about_raw_data_is_an_error():
     refused("a.bin: .*not whole rows of 16", "a.bin", format="raw", dtype="uint16", row_length=16)
     refused("a.bin: .*Give --format", "a.bin")
     refused(
-        "neg.bin: token id -1",
-        save("neg.bin", np.array([5, -1], np.int32)),
-        format="raw",
-        dtype="int32",
-        row_length=2,
+        "neg.bin: token id -1", save("neg.bin", np.array([5, -1], np.int32)), format="raw", dtype="int32", row_length=2
     )
 
 
@@ -184,14 +160,10 @@ def test_pythia_rows_straddle_shards():
     names = [save(f"document-{i:05d}-of-00002.bin", flat[i * size : (i + 1) * size]) for i in range(3)]
     shape = {"format": "pythia", "row_length": 17, "rows_per_step": 2}
     assert size % 17 and agrees(run_count(config("document-*", **shape)), ROWS)
-    assert agrees(
-        run_count(config(*names[:2], **shape, steps=(size // 17 - 1,))), ROWS[: 2 * (size // 17 - 1)]
-    )
+    assert agrees(run_count(config(*names[:2], **shape, steps=(size // 17 - 1,))), ROWS[: 2 * (size // 17 - 1)])
     refused("later shards", *names[:2], **shape)
     refused("shard 1 should come here", names[0], names[2], **shape)
-    refused(
-        "00000-of-00002.bin: this shard is shorter", save(names[0], flat[: size - 17]), *names[1:], **shape
-    )
+    refused("00000-of-00002.bin: this shard is shorter", save(names[0], flat[: size - 17]), *names[1:], **shape)
 
 
 def test_olmo_drops_remainders_keeps_repeats_and_follows_its_order():
@@ -220,13 +192,10 @@ def test_megatron_documents_and_sequences():
     megatron_files(sequences, range(0, 121, 3))
     assert agrees(run_count(config("m.idx", format="megatron", unit="sequence")), sequences)
     assert agrees(
-        run_count(config("m.*", format="megatron")),
-        [np.concatenate(sequences[i : i + 3]) for i in range(0, 120, 3)],
+        run_count(config("m.*", format="megatron")), [np.concatenate(sequences[i : i + 3]) for i in range(0, 120, 3)]
     )
     refused(
-        "m.bin: it has .* bytes, and its index says",
-        save("m.bin", STREAM[:-1].astype(np.int32)),
-        format="megatron",
+        "m.bin: it has .* bytes, and its index says", save("m.bin", STREAM[:-1].astype(np.int32)), format="megatron"
     )
     refused("does not mark documents", megatron_files(sequences, [0]), format="megatron")
     refused("m.idx: this is not", megatron_files(sequences, [0, 120], code=6), format="megatron")
@@ -236,20 +205,13 @@ def test_megatron_training_rows_share_one_token():
     sequences, rng = [[*ids, 0] for ids in ENCODED], np.random.default_rng(2)
     megatron_files(sequences, range(121))
     documents = rng.permutation(120)
-    places = [
-        (position, offset) for position, d in enumerate(documents) for offset in range(len(sequences[d]))
-    ]
+    places = [(position, offset) for position, d in enumerate(documents) for offset in range(len(sequences[d]))]
     flat, marks = np.concatenate([sequences[d] for d in documents]), list(range(0, len(places), 16))
     shuffle = rng.permutation(len(marks) - 1)
     for name, array in (("doc", documents), ("sample", [places[m] for m in marks]), ("shuffle", shuffle)):
         np.save(f"m_train_{name}_idx.npy", np.array(array, np.int32))
     rows = [flat[a : b + 1] for a, b in pairwise(marks)]
-    options = {
-        "format": "megatron",
-        "order": ("m_train_shuffle_idx.npy",),
-        "rows_per_step": 3,
-        "steps": (25,),
-    }
+    options = {"format": "megatron", "order": ("m_train_shuffle_idx.npy",), "rows_per_step": 3, "steps": (25,)}
     assert agrees(run_count(config("m.bin", **options)), [rows[k] for k in shuffle[:75]])
     np.save("m_train_doc_idx.npy", documents[::-1].astype(np.int32))
     refused("m_train_shuffle_idx.npy", "m.bin", **options)
@@ -257,18 +219,14 @@ def test_megatron_training_rows_share_one_token():
 
 def test_llmc_header_is_no_tokens_and_documents_cross_shards():
     def shard(name, ids, magic=20240520, stated=None):
-        return save(
-            name, np.array([magic, 1, stated or len(ids), *[0] * 253], np.int32).tobytes() + ids.tobytes()
-        )
+        return save(name, np.array([magic, 1, stated or len(ids), *[0] * 253], np.int32).tobytes() + ids.tobytes())
 
     before = np.roll(STREAM, 1)
     assert agrees(
-        run_count(config(shard("1.bin", before[:777]), shard("2.bin", before[777:]), format="llmc", eos=0)),
-        ENCODED,
+        run_count(config(shard("1.bin", before[:777]), shard("2.bin", before[777:]), format="llmc", eos=0)), ENCODED
     )
     assert agrees(
-        run_count(config("1.bin", format="llmc", row_length=100)),
-        np.split(before[:777], range(100, 777, 100)),
+        run_count(config("1.bin", format="llmc", row_length=100)), np.split(before[:777], range(100, 777, 100))
     )
     refused("1.bin: .*llm.c header", "1.bin", format="raw", dtype="uint16", eos=0)
     refused("3.bin: its header says", shard("3.bin", before[:9], stated=10), format="llmc", eos=0)
@@ -291,16 +249,10 @@ def test_arrow_and_parquet_ids(kind, tmp_path):
         "attention_mask": [*([1] * len(ids) + [0] * (80 - len(ids)) for ids in ENCODED), None],
     })  # fmt: skip
     (tmp_path / "set").mkdir()
-    for name, part, writer in (
-        ("b.arrow", table[:50], pa.ipc.new_stream),
-        ("a.arrow", table[50:], pa.ipc.new_file),
-    ):
+    for name, part, writer in (("b.arrow", table[:50], pa.ipc.new_stream), ("a.arrow", table[50:], pa.ipc.new_file)):
         with writer(f"set/{name}", table.schema) as file:
             file.write_table(part, max_chunksize=9)
-    save(
-        "set/state.json",
-        json.dumps({"_data_files": [{"filename": "b.arrow"}, {"filename": "a.arrow"}]}).encode(),
-    )
+    save("set/state.json", json.dumps({"_data_files": [{"filename": "b.arrow"}, {"filename": "a.arrow"}]}).encode())
     pq.write_table(table[:120], "a.parquet", row_group_size=13)
     assert agrees(run_count(config("set", format="arrow")), [*ENCODED, []])
     for name, format in (("set", "arrow"), ("a.parquet", "parquet")):
@@ -343,9 +295,7 @@ def test_counts_made_elsewhere():
         (";1;", ";1,200;", "ambiguous"),
     ):
         with pytest.raises(HoldsupError, match=message):
-            run_count(
-                CountConfig(relations=("r.json",), table=(save("t.csv", table.replace(old, new).encode()),))
-            )
+            run_count(CountConfig(relations=("r.json",), table=(save("t.csv", table.replace(old, new).encode()),)))
 
 
 @pytest.fixture
@@ -360,8 +310,7 @@ def cluster():
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     started = [subprocess.Popen([*dask, "scheduler", "--port", str(port), *local], **quiet)]
     started += [
-        subprocess.Popen([*dask, "worker", address, "--nthreads", "1", "--no-nanny", *local], **quiet)
-        for _ in range(2)
+        subprocess.Popen([*dask, "worker", address, "--nthreads", "1", "--no-nanny", *local], **quiet) for _ in range(2)
     ]
     try:
         with distributed.Client(address, timeout=60, set_as_default=False) as client:
@@ -387,9 +336,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same(cluster, tmp_path, monkeyp
         return run_tasks(function, shared, slowly(), *where)
 
     monkeypatch.setattr(run, "run_tasks", killing)
-    given = config(
-        str(tmp_path / save("a.bin", ROWS)), format="raw", dtype="uint16", row_length=17, cluster=address
-    )
+    given = config(str(tmp_path / save("a.bin", ROWS)), format="raw", dtype="uint16", row_length=17, cluster=address)
     assert agrees(run_count(given), ROWS) and worker.wait(5) != 0
     refused(
         "a.bin: token id",
@@ -403,10 +350,6 @@ def test_a_cluster_that_loses_a_worker_gives_the_same(cluster, tmp_path, monkeyp
     for step in (1, 2):
         tiny.save(tmp_path / f"m/step{step}", seed=step)
     sweep = LreConfig(
-        str(tmp_path / "m"),
-        (str(tiny.save_relation(tmp_path / "c.json")),),
-        ("step1", "step2"),
-        examples=3,
-        shots=1,
+        str(tmp_path / "m"), (str(tiny.save_relation(tmp_path / "c.json")),), ("step1", "step2"), examples=3, shots=1
     )
     assert run_lre(replace(sweep, cluster=address)).metrics == run_lre(sweep).metrics

@@ -14,9 +14,7 @@ from holdsup.errors import HoldsupError
 
 def correlate(facts, counted=None, **how):
     return run_correlate(
-        CorrelateConfig(
-            (planted.lre(facts),), (planted.counts(facts if counted is None else counted, **how),)
-        )
+        CorrelateConfig((planted.lre(facts),), (planted.counts(facts if counted is None else counted, **how),))
     )
 
 
@@ -32,9 +30,7 @@ def plain_statistics(points):
         return points[x >= cut].draw.nunique() >= 3 and (x < cut).any()
 
     both = np.column_stack([steps, points.control])
-    least = next(
-        (g / 10 for g in range(-50, 200) if (x >= g / 10).any() and y[x >= g / 10].mean() > 0.9), None
-    )
+    least = next((g / 10 for g in range(-50, 200) if (x >= g / 10).any() and y[x >= g / 10].mean() > 0.9), None)
     fit, crossing = IsotonicRegression().fit(x, y).predict(xs := np.unique(x)), np.nan
     if (fit >= 0.9).any() and bracketed(xs[k := (fit >= 0.9).argmax()]):
         crossing = np.exp(np.interp(0.9, fit[k - 1 : k + 1], xs[k - 1 : k + 1]))
@@ -60,8 +56,7 @@ def test_every_resample_equals_the_plain_version(seed):
     fast += [each.pearson(y, x, (control,), True), each.threshold(y, x), each.crossing(y, x)]
     for row, values in zip(weights, np.array(fast).T, strict=True):
         drawn = pd.concat(
-            points[points.relation == r].assign(draw=i)
-            for i, r in enumerate(np.repeat(range(12), row.astype(int)))
+            points[points.relation == r].assign(draw=i) for i, r in enumerate(np.repeat(range(12), row.astype(int)))
         )
         assert values == pytest.approx(plain_statistics(drawn), nan_ok=True)
 
@@ -72,9 +67,7 @@ def test_a_planted_correlation_and_crossing_are_recovered():
     r = correlate(planted.facts(x, 0.7 * (x - 6) / 2 + rng.normal(0, 0.51**0.5, x.shape))).metrics["r_pair"]
     assert r.low < 0.7 < r.high and r.value == pytest.approx(0.7, abs=0.06)
     x = rng.uniform(2, 11, (40, 4))
-    metrics = correlate(
-        planted.facts(x, np.where(x >= np.log(2000), 0.98, 0.5) + rng.normal(0, 0.01, x.shape))
-    ).metrics
+    metrics = correlate(planted.facts(x, np.where(x >= np.log(2000), 0.98, 0.5) + rng.normal(0, 0.01, x.shape))).metrics
     counts = np.exp(x)  # the data can place the step no closer than the points beside it
     assert counts[counts < 2000].max() <= metrics["threshold_crossing"].value <= counts[counts >= 2000].min()
     assert metrics["threshold"].value < 1500  # a tail mean borrows from the frequent relations
@@ -95,15 +88,11 @@ def test_intervals_cover_the_truth_at_about_their_rate():
 def test_what_comes_only_from_time_or_accuracy_vanishes():
     rng = np.random.default_rng(2)
     time = np.arange(8) / 7
-    metrics = correlate(
-        planted.facts(5 * time + rng.normal(5, 1, (24, 8)), time + rng.normal(0, 0.1, (24, 8)))
-    ).metrics
+    metrics = correlate(planted.facts(5 * time + rng.normal(5, 1, (24, 8)), time + rng.normal(0, 0.1, (24, 8)))).metrics
     assert metrics["r_pair"].low > 0.6 and metrics["r_within"].low < 0 < metrics["r_within"].high
     accuracy = rng.random((24, 8))
     metrics = correlate(
-        planted.facts(
-            6 * accuracy + rng.normal(3, 1, (24, 8)), accuracy + rng.normal(0, 0.1, (24, 8)), accuracy
-        )
+        planted.facts(6 * accuracy + rng.normal(3, 1, (24, 8)), accuracy + rng.normal(0, 0.1, (24, 8)), accuracy)
     ).metrics
     assert metrics["r_within"].low > 0.6 and metrics["r_partial"].low < 0 < metrics["r_partial"].high
 
@@ -117,9 +106,7 @@ def test_too_few_points_are_undefined_with_the_reason():
     result = correlate(some(3))
     assert result.metrics["r_pair"].value is None and "3 relations" in result.metrics["r_pair"].reason
     assert correlate(some().assign(causality=0.5)).metrics["r_pair"].value is None
-    assert (
-        correlate(some(5, 1)).metrics["r_partial"].value is None
-    )  # five points, and four things controlled for
+    assert correlate(some(5, 1)).metrics["r_partial"].value is None  # five points, and four things controlled for
     assert any("Only 8 relations" in note for note in correlate(some(8)).notes)
 
 
@@ -138,9 +125,7 @@ def test_joins_lose_nothing_and_say_what_they_are():
     assert correlate(facts).facets["exposure"] == "exact"
     assert correlate(facts, run="another").facets["exposure"] == "proxy"
     assert (
-        correlate(facts, facts[facts.step == 200].assign(step=pd.array([None] * 36, "Int64"))).facets[
-            "exposure"
-        ]
+        correlate(facts, facts[facts.step == 200].assign(step=pd.array([None] * 36, "Int64"))).facets["exposure"]
         == "proxy"
     )
     for counted, message in (
@@ -170,18 +155,12 @@ def test_commonsense_stands_apart():
 def test_two_counts_give_their_slope_and_models_are_never_pooled():
     facts = some()
     both = planted.counts(facts.assign(pair=3 * facts.pair**0.94)), planted.counts(facts, run="")
-    assert run_correlate(CorrelateConfig((planted.lre(facts),), both)).metrics[
-        "count_slope"
-    ].value == pytest.approx(0.94)
+    assert run_correlate(CorrelateConfig((planted.lre(facts),), both)).metrics["count_slope"].value == pytest.approx(
+        0.94
+    )
     sized = {f"m{size}": facts.assign(pair=facts.pair / size**0.5) for size in (1, 4, 16)}
     lres = [planted.lre(each, name, int(name[1:])) for name, each in sized.items()]
-    result = run_correlate(
-        CorrelateConfig(lres, [planted.counts(each, name) for name, each in sized.items()])
-    )
+    result = run_correlate(CorrelateConfig(lres, [planted.counts(each, name) for name, each in sized.items()]))
     assert result.metrics["threshold_size_slope"].value == pytest.approx(-0.5)
-    assert (
-        result.metrics["r_pair"].value is None
-        and len(result.tables["models"]) == 3
-        and "model" not in result.facets
-    )
+    assert result.metrics["r_pair"].value is None and len(result.tables["models"]) == 3 and "model" not in result.facets
     assert set(result.metrics) <= set(correlation.CORRELATE.metrics)

@@ -63,17 +63,15 @@ def test_every_score_equals_the_plain_version(family, device):
     torch.set_grad_enabled(False)
     try:
         clean = {s: plain.run(plain.prompt(shown, s)) for s in facts.subject}
-        by_fact = lambda rows: (
-            pd.DataFrame(rows, index=edits.subject).groupby(level=0).mean().loc[facts.subject]
-        )  # noqa: E731
+
+        def by_fact(rows):
+            return pd.DataFrame(rows, index=edits.subject).groupby(level=0).mean().loc[facts.subject]
 
         def edited(layer, delta_of):
             return by_fact(
                 [
                     plain.judge(
-                        plain.run(plain.prompt(shown, f.subject), layer, delta_of(f.subject, t.subject))[2],
-                        f,
-                        t,
+                        plain.run(plain.prompt(shown, f.subject), layer, delta_of(f.subject, t.subject))[2], f, t
                     )
                     for f, t in pairs
                 ]
@@ -83,9 +81,7 @@ def test_every_score_equals_the_plain_version(family, device):
         for layer, (weight, bias) in fits.items():
             for rank in CONFIG.rank:
                 inverse = plain.inverse(weight, rank)
-                grid[layer, rank] = edited(
-                    layer, lambda a, b, inverse=inverse: inverse @ (clean[b][1] - clean[a][1])
-                )
+                grid[layer, rank] = edited(layer, lambda a, b, inverse=inverse: inverse @ (clean[b][1] - clean[a][1]))
             states[layer] = {s: plain.run(plain.prompt(shown, s), layer)[0] for s in facts.subject}
             logits = {
                 s: torch.stack([model.logits(beta * weight @ state + bias) for beta in BETAS])
@@ -97,9 +93,7 @@ def test_every_score_equals_the_plain_version(family, device):
             logprob[layer] = np.array(
                 [logits[f.subject].log_softmax(1)[:, plain.first_token(f)].tolist() for f in facts_of(facts)]
             )
-        assert tables["grid"].hard_causality.tolist() == pytest.approx(
-            [scores[1].mean() for scores in grid.values()]
-        )
+        assert tables["grid"].hard_causality.tolist() == pytest.approx([scores[1].mean() for scores in grid.values()])
 
         halves = facts.half.to_numpy()
         for choosing, scored, suffix in (
@@ -120,24 +114,19 @@ def test_every_score_equals_the_plain_version(family, device):
                     "faithfulness_beta_0": faithful[layer][:, 0],
                 }
                 wanted |= {"causality_no_edit": still[0], "hard_causality_no_edit": still[1]}
-                assert set(
-                    zip(facts.layer[scored], facts["rank"][scored], facts.beta[scored], strict=True)
-                ) == {(layer, rank, BETAS[beta])}
+                assert set(zip(facts.layer[scored], facts["rank"][scored], facts.beta[scored], strict=True)) == {
+                    (layer, rank, BETAS[beta])
+                }
             for name, values in wanted.items():
-                assert facts[name + suffix].to_numpy()[scored] == pytest.approx(
-                    np.asarray(values)[scored], abs=2e-3
-                ), name
+                assert facts[name + suffix].to_numpy()[scored] == pytest.approx(np.asarray(values)[scored], abs=2e-3), (
+                    name
+                )
 
-        draws = [
-            shown,
-            *plan.draw_demonstrations(examples, 2, plan.generator(0, 0, RELATION.name, "demonstrations")),
-        ]
+        draws = [shown, *plan.draw_demonstrations(examples, 2, plan.generator(0, 0, RELATION.name, "demonstrations"))]
         for fact in facts_of(facts):
             logits = torch.stack([plain.run(plain.prompt(draw, fact.subject))[2] for draw in draws])
             token = plain.first_token(fact)
-            assert facts.accuracy[fact.subject] == pytest.approx(
-                (logits.argmax(1) == token).float().mean().item()
-            )
+            assert facts.accuracy[fact.subject] == pytest.approx((logits.argmax(1) == token).float().mean().item())
             assert facts.lm_logprob[fact.subject] == pytest.approx(
                 logits.log_softmax(1)[:, token].mean().item(), abs=1e-3
             )
@@ -184,9 +173,7 @@ def test_one_shared_first_token_leaves_causality_undefined(tmp_path):
 
 def test_objects_that_start_with_a_bare_space():
     model = tiny.model("gpt2")
-    prompter = Prompter(
-        model, Relation("born", "{} was born in", [Fact("Mali", "1960"), Fact("Fiji", "2001")])
-    )
+    prompter = Prompter(model, Relation("born", "{} was born in", [Fact("Mali", "1960"), Fact("Fiji", "2001")]))
     assert [model.tokenizer.decode([t]) for t in prompter.first_tokens(prompter.relation.facts)] == ["1", "2"]
     assert model.tokenizer.decode(prompter.prompts([], ["Mali"])[0].ids) == "<s>Mali was born in "
 
@@ -212,9 +199,7 @@ def test_a_saved_map_predicts_and_edits(tmp_path):
     )
     change = plain.run(plain.prompt(RELATION.facts[:2], "Fiji"))[1] - z
     logits = plain.run(prompt, 0, plain.inverse(lre.weight, 4) @ change)[2]
-    assert lre.edit(model, "Oman", "Fiji", rank=4)[0][1] == pytest.approx(
-        logits.softmax(0).max().item(), abs=1e-3
-    )
+    assert lre.edit(model, "Oman", "Fiji", rank=4)[0][1] == pytest.approx(logits.softmax(0).max().item(), abs=1e-3)
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)

@@ -29,22 +29,15 @@ def test_a_tree_equals_scikit_learns(seed):
     for columns, asked in ((x[:, :1], rng.random((200, 1)).astype(np.float32)), (x, x[drawn[0]])):
         order = np.argsort(columns.T, axis=1).astype(np.int32).copy()
         ours = mean_of_trees(columns.T.copy(), y, order, drawn, asked.T.copy(), 0)
-        assert ours == pytest.approx(
-            DecisionTreeRegressor().fit(columns[drawn[0]], y[drawn[0]]).predict(asked)
-        )
+        assert ours == pytest.approx(DecisionTreeRegressor().fit(columns[drawn[0]], y[drawn[0]]).predict(asked))
 
 
 def test_the_forest_is_as_close_to_scikit_learns_as_that_is_to_itself():
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.random((900, 3)), rng.integers(2, size=(900, 3))])
     y = np.sin(6 * x[:, 0]) + x[:, 1] * x[:, 3] + rng.normal(0, 0.3, 900)
-    first, second = (
-        RandomForestRegressor(random_state=seed).fit(x[:600], y[:600]).predict(x[600:]) for seed in (0, 1)
-    )
-    assert (
-        abs(forest_predictions(x[:600], y[:600], x[600:], rng) - first).mean()
-        < 1.15 * abs(second - first).mean()
-    )
+    first, second = (RandomForestRegressor(random_state=seed).fit(x[:600], y[:600]).predict(x[600:]) for seed in (0, 1))
+    assert abs(forest_predictions(x[:600], y[:600], x[600:], rng) - first).mean() < 1.15 * abs(second - first).mean()
 
 
 def test_a_planted_signal_is_found_and_shuffled_counts_give_none():
@@ -96,13 +89,11 @@ def test_too_few_relations_are_undefined():
 def test_transfer_and_prediction_scale_by_tokens():
     facts, other = some(), some(seed=1)
     larger = other.assign(other=other.other * 100, pair=other.pair * 100)
-    result = regress(
-        facts, test=(planted.lre(larger, "big"),), test_counts=(planted.counts(larger, "big", 1e8),)
+    result = regress(facts, test=(planted.lre(larger, "big"),), test_counts=(planted.counts(larger, "big", 1e8),))
+    assert result.metrics["within_10x"].value > 0.9 and (result.facets["model"], result.facets["trained_on"]) == (
+        "big",
+        "m",
     )
-    assert result.metrics["within_10x"].value > 0.9 and (
-        result.facets["model"],
-        result.facets["trained_on"],
-    ) == ("big", "m")
     predicted = run_predict(PredictConfig((planted.lre(larger, "big"),), regress(facts), tokens=1e8))
     rows = pd.merge(predicted.tables["estimates"], larger)
     assert rows.other.between(rows.object_count_low, rows.object_count_high).mean() > 0.8

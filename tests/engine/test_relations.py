@@ -26,11 +26,9 @@ def test_dirty_facts_are_cleaned_and_counted(tmp_path):
     (tmp_path / "r.json").write_text(json.dumps(data), encoding="utf-8-sig")
     (relation,) = load_relations(tmp_path)
     assert relation.template == "{} has"
-    assert relation.facts[:3] == [
-        ("Brazil", "Brasília"),
-        ("Peru", "Lima"),
-        ("Peru", "Cusco"),
-    ] and relation.facts[-1] == ("{a}", "1999")
+    assert relation.facts[:3] == [("Brazil", "Brasília"), ("Peru", "Lima"), ("Peru", "Cusco")] and relation.facts[
+        -1
+    ] == ("{a}", "1999")
     assert len(relation.cleaning) == 8 and set(relation.cleaning.values()) == {1}
 
 
@@ -39,6 +37,7 @@ def test_dirty_facts_are_cleaned_and_counted(tmp_path):
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";"),
+        "```csv\n" + CLEAN.replace("í", "i\u0301").replace("Paris,{} ", "Paris,{}\xa0") + "```\n",
         CLEAN.replace(",", "\t"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "My relations, 2026\n\n" + CLEAN.replace("\n", "\n,,,\n"),
@@ -48,23 +47,17 @@ def test_dirty_facts_are_cleaned_and_counted(tmp_path):
 )
 def test_csv_as_people_save_it(tmp_path, text):
     (tmp_path / "r.csv").write_bytes(text.encode())
-    assert load_relations(tmp_path / "*.csv")[0].facts == [
-        Fact("France", "Paris"),
-        Fact("Brazil", "Brasília"),
-    ]
+    assert load_relations(tmp_path / "*.csv")[0].facts == [Fact("France", "Paris"), Fact("Brazil", "Brasília")]
 
 
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
         ("r.csv", CLEAN.encode("cp1252"), r"r.csv:3: this is not UTF-8"),
-        (
-            "r.csv",
-            CLEAN.replace("Paris", "Paris, TX").encode(),
-            r"r.csv:2: this row has a cell under no column",
-        ),
+        ("r.csv", CLEAN.replace("Paris", "Paris, TX").encode(), r"r.csv:2: this row has a cell under no column"),
         ("r.csv", CLEAN.replace("Paris", "").encode(), r"r.csv:2: fact 1"),
         ("r.csv", CLEAN.replace("{}", "it").encode(), r"Put \{\} once"),
+        ("r.csv", CLEAN.replace("capital,B", "Capital,B").encode(), "r.csv:3: .*look like one relation"),
         ("r.csv", b"a,b\n1,2\n", "no header row"),
         ("r.json", b'{"name": "r",\n}', "r.json:2: not valid JSON"),
         ("r.json", b'{"name": "r"}', "'prompt_templates' is missing"),

@@ -18,10 +18,7 @@ PIECES = ["Niger", "ia", "D.C.", "a", "A", "é", "É", "São", "東京", "中", 
           "\u0301", " ", " ", " ", ",", ".", "-", "(", "\n", "Mexico", " City"]  # fmt: skip
 texts = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 terms = st.lists(
-    st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join),
-    min_size=1,
-    max_size=8,
-    unique=True,
+    st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join), min_size=1, max_size=8, unique=True
 )
 
 
@@ -39,15 +36,11 @@ def check(units, decoded, wanted, vocabulary, ignore_case):
     wanted = list(dict.fromkeys([*wanted, "a", "Niger", "é", "a a", "D.C."]))
     pairs = [(s, o) for o in wanted for s in wanted]
     tally = Scanner(wanted, pairs, vocabulary, ignore_case).count([units])
-    assert [each.tolist() for each in tally[:3]] == list(
-        plain_counts.count(decoded, wanted, pairs, ignore_case)
-    )
+    assert [each.tolist() for each in tally[:3]] == list(plain_counts.count(decoded, wanted, pairs, ignore_case))
 
 
 def as_units(rows):
-    return Units.between(
-        np.array([i for row in rows for i in row], np.uint16), np.cumsum([0, *map(len, rows)])
-    )
+    return Units.between(np.array([i for row in rows for i in row], np.uint16), np.cumsum([0, *map(len, rows)]))
 
 
 @settings(max_examples=150)
@@ -58,9 +51,7 @@ def test_text_equals_the_plain_version(docs, wanted, ignore_case):
 
 @pytest.mark.parametrize("kind", ["byte_level", "sentence_piece"])
 @settings(max_examples=200)
-@given(
-    st.lists(st.lists(texts | st.just(", (a a) "), max_size=4), min_size=1, max_size=4), terms, st.booleans()
-)
+@given(st.lists(st.lists(texts | st.just(", (a a) "), max_size=4), min_size=1, max_size=4), terms, st.booleans())
 def test_tokens_equal_their_decoded_text(kind, docs, wanted, ignore_case):
     tokenizer, vocabulary = trained(kind)
     rows = [[i for part in parts for i in tokenizer.encode(part).ids] for parts in docs]  # odd splits, too
@@ -79,11 +70,7 @@ def test_rows_that_cut_a_character(text, wanted, length):
 def test_a_special_token_is_a_boundary():
     tokenizer, vocabulary = trained("byte_level")
     row = [*tokenizer.encode("Niger").ids, 0, *tokenizer.encode("ia").ids]
-    assert Scanner(["Niger", "Nigeria", "s"], [], vocabulary).count([as_units([row])]).mentions.tolist() == [
-        1,
-        0,
-        0,
-    ]
+    assert Scanner(["Niger", "Nigeria", "s"], [], vocabulary).count([as_units([row])]).mentions.tolist() == [1, 0, 0]
 
 
 @pytest.mark.parametrize("kind", ["text", "byte_level", "sentence_piece"])

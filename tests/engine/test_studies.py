@@ -52,11 +52,7 @@ def run(*more):
 def test_asking_again_finds_the_stored_entry(ready, monkeypatch):
     first = holdsup_json(*COUNT)
     about = first["provenance"]
-    assert (
-        about["command"] == shlex.join(["holdsup", *COUNT])
-        and about["libraries"]["numba"]
-        and about["version"] == 1
-    )
+    assert about["command"] == shlex.join(["holdsup", *COUNT]) and about["libraries"]["numba"] and about["version"] == 1
     assert {each["path"]: each["tracked"] for each in about["inputs"]} == {
         "text.jsonl": True,
         "relations/r.json": True,
@@ -65,9 +61,7 @@ def test_asking_again_finds_the_stored_entry(ready, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(counting, "run_count", None)
         assert (
-            holdsup_json(
-                "-C", "relations", "count", "../text.jsonl", "--relations", "*.json", "--workers", "1"
-            )["id"]
+            holdsup_json("-C", "relations", "count", "../text.jsonl", "--relations", "*.json", "--workers", "1")["id"]
             == first["id"]
         )
     monkeypatch.chdir(ready.root)
@@ -97,9 +91,7 @@ def test_bad_input_is_one_line_and_writes_nothing(ready, words, message):
 
 def test_an_input_that_changes_during_the_work_files_nothing(ready, monkeypatch):
     count = counting.run_count
-    monkeypatch.setattr(
-        counting, "run_count", lambda config, work: (count(config), text(ready, "other words"))[0]
-    )
+    monkeypatch.setattr(counting, "run_count", lambda config, work: (count(config), text(ready, "other words"))[0])
     assert "changed while" in holdsup(*COUNT, code=2) and not ready.evidence()
 
 
@@ -117,9 +109,7 @@ def test_a_large_corpus_is_hashed_as_it_is_read(ready, monkeypatch):
     monkeypatch.setattr(
         digests.Hashing,
         "advance",
-        lambda self, end: (order.append("hash") if self.path.name == "text.jsonl" else 0, advance(self, end))[
-            1
-        ],
+        lambda self, end: (order.append("hash") if self.path.name == "text.jsonl" else 0, advance(self, end))[1],
     )
     monkeypatch.setattr(counting, "_count", lambda *a: (order.append("count"), count(*a))[1])
     first = holdsup_json(*COUNT, "--workers", "1")
@@ -129,9 +119,7 @@ def test_a_large_corpus_is_hashed_as_it_is_read(ready, monkeypatch):
 
 def test_a_changed_input_supersedes_in_the_open_and_can_be_put_back(ready):
     (first,) = run()
-    assert (first["action"], first["attached"]) == ("computed", ["THEORY-001"]) and run()[0][
-        "action"
-    ] == "stored"
+    assert (first["action"], first["attached"]) == ("computed", ["THEORY-001"]) and run()[0]["action"] == "stored"
     text(ready, "Only France")
     before = files_of(ready.root)
     assert run("--dry-run")[0]["why"] == "input text.jsonl has changed" and files_of(ready.root) == before
@@ -158,9 +146,7 @@ def test_a_study_respects_what_people_did(ready, monkeypatch):
     import dataclasses
 
     monkeypatch.setitem(METHODS, "count", dataclasses.replace(METHODS["count"], version=2))
-    assert "now at version 2" in run("--dry-run")[0]["why"] and "now at version 2" in holdsup(
-        "show", first["id"]
-    )
+    assert "now at version 2" in run("--dry-run")[0]["why"] and "now at version 2" in holdsup("show", first["id"])
 
 
 def test_rerun_repeats_and_reports(ready):
@@ -169,11 +155,7 @@ def test_rerun_repeats_and_reports(ready):
     assert same["id"] != first and {d["difference"] for d in same["differences"].values()} == {0}
     assert "is superseded by" in holdsup("rerun", first, code=2)
     text(ready, "Paris, France, Paris")
-    assert holdsup_json("rerun", same["id"])["differences"]["mentions"] == {
-        "before": 2,
-        "after": 3,
-        "difference": 1,
-    }
+    assert holdsup_json("rerun", same["id"])["differences"]["mentions"] == {"before": 2, "after": 3, "difference": 1}
     assert ready.check("THEORY-001").verdict == "met"
     assert "--supersedes" in holdsup("rerun", ready.add_evidence("mine", {"a": 1}).id, code=2)
 
@@ -181,16 +163,7 @@ def test_rerun_repeats_and_reports(ready):
 def test_rerun_takes_stale_parents_first(ready):
     tiny.save(ready.root / "model"), tiny.save_relation(ready.root / "relations/r.json")
     lre = holdsup_json(
-        "lre",
-        "--model",
-        "model",
-        "--relations",
-        "relations",
-        "--examples",
-        "2",
-        "--shots",
-        "1",
-        "--save-maps",
+        "lre", "--model", "model", "--relations", "relations", "--examples", "2", "--shots", "1", "--save-maps"
     )
     assert any(each["path"] == "model/model.safetensors" for each in lre["provenance"]["inputs"])
     assert list((ready.cache / "outputs" / lre["id"]).glob("*.safetensors"))

@@ -44,23 +44,17 @@ def test_the_loss_and_its_gradients_are_the_models_own(device):
 @pytest.mark.parametrize("layout", ["mixed", "blocked"])
 @pytest.mark.parametrize("subject_tokens", [1, 2])
 def test_each_fact_is_stated_exactly_as_often_as_asked(layout, subject_tokens):
-    corpus = write_corpus(
-        PretrainConfig(exposures=(0, 3, 7), layout=layout, subject_tokens=subject_tokens, **SMALL)
-    )
+    corpus = write_corpus(PretrainConfig(exposures=(0, 3, 7), layout=layout, subject_tokens=subject_tokens, **SMALL))
     rows = corpus.tokenizer.decode_batch(corpus.rows.tolist())
     for relation, exposure in zip(corpus.relations, (0, 3, 7), strict=True):
         assert {"".join(rows).count(f"{s} {relation.name} {o}\n") for s, o in relation.facts} == {exposure}
         assert len(corpus.tokenizer.encode(relation.facts[0].subject).ids) == subject_tokens
-    assert max(sum(r.name in row for r in corpus.relations) for row in rows) == (
-        1 if layout == "blocked" else 2
-    )
+    assert max(sum(r.name in row for r in corpus.relations) for row in rows) == (1 if layout == "blocked" else 2)
     assert not corpus.rows[:, 0].any() and len(corpus.rows) % 16 == 0
 
 
 def test_own_relations_over_a_background_count_like_any_corpus(tmp_path):
-    (tmp_path / "text.jsonl").write_text(
-        json.dumps({"text": "Some words about Oslo and naïve things. " * 20}) + "\n"
-    )
+    (tmp_path / "text.jsonl").write_text(json.dumps({"text": "Some words about Oslo and naïve things. " * 20}) + "\n")
     given = {
         "relations": (str(tiny.save_relation(tmp_path / "r.json")),),
         "background": (str(tmp_path / "text.jsonl"),),
@@ -68,13 +62,8 @@ def test_own_relations_over_a_background_count_like_any_corpus(tmp_path):
     folder = run_pretrain(
         PretrainConfig(exposures=(4,), rows_per_step=4, checkpoints=2, **given, **SMALL), tmp_path / "work"
     ).outputs
-    result, model = (
-        run_count(CountConfig((str(folder),), relations=(str(folder / "relations"),))),
-        load_model(folder),
-    )
-    rows = model.tokenizer.batch_decode(
-        np.fromfile(folder / "batches.bin", np.uint16).reshape(-1, 41).tolist()
-    )
+    result, model = (run_count(CountConfig((str(folder),), relations=(str(folder / "relations"),))), load_model(folder))
+    rows = model.tokenizer.batch_decode(np.fromfile(folder / "batches.bin", np.uint16).reshape(-1, 41).tolist())
     assert result.facets["run"] == model.name and "".join(rows).count("naïve") == 20
     for step, pairs in result.tables["pairs"].groupby("step"):
         terms = [term for fact in tiny.RELATION.facts for term in fact]
@@ -97,21 +86,14 @@ def test_a_resumed_run_has_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(train, "SAVE_SECONDS", 0), monkeypatch.setattr(train, "learning_rate", failing)
     with pytest.raises(KeyboardInterrupt):
         run_pretrain(config, tmp_path / "work")
-    assert (
-        run_pretrain(config, tmp_path / "work").facets == whole.facets and steps.count(0) == 2
-    )  # once for each group
+    assert run_pretrain(config, tmp_path / "work").facets == whole.facets and steps.count(0) == 2  # once for each group
     assert run_pretrain(replace(config, seed=1), tmp_path / "other").facets["model"] != whole.facets["model"]
 
 
 @pytest.mark.parametrize("layout", ["mixed", "blocked"])
 def test_the_saved_arms_differ_only_as_stated(tmp_path, layout, monkeypatch):
     config = InterveneConfig(
-        exposures=(5, 5),
-        doses=(0, 4, 9),
-        seeds=2,
-        layout=layout,
-        subject_tokens=2,
-        **SMALL | {"subjects": 20},
+        exposures=(5, 5), doses=(0, 4, 9), seeds=2, layout=layout, subject_tokens=2, **SMALL | {"subjects": 20}
     )
     starts, new_model = [], train.new_model
     monkeypatch.setattr(
@@ -129,25 +111,18 @@ def test_the_saved_arms_differ_only_as_stated(tmp_path, layout, monkeypatch):
             Tokenizer.from_file(str(folders[0] / "tokenizer.json")),
         )
         treated, other = relations[seed], relations[1 - seed]
-        ids = {
-            dose: np.fromfile(folder / "batches.bin", np.uint16).reshape(-1, 41)
-            for dose, folder in folders.items()
-        }
+        ids = {dose: np.fromfile(folder / "batches.bin", np.uint16).reshape(-1, 41) for dose, folder in folders.items()}
         rows = {dose: tokenizer.decode_batch(each.tolist()) for dose, each in ids.items()}
         terms = sorted({term for relation in relations for fact in relation.facts for term in fact})
         for dose in config.doses:
             assert ((ids[dose] == 0) == (ids[0] == 0)).all()
             assert plain_counts.count(rows[dose], terms, [])[0] == plain_counts.count(rows[9], terms, [])[0]
-            assert {"".join(rows[dose]).count(f"{s} {treated.name} {o}\n") for s, o in treated.facts} == {
-                dose
-            }
+            assert {"".join(rows[dose]).count(f"{s} {treated.name} {o}\n") for s, o in treated.facts} == {dose}
             for row, top in zip(rows[dose], rows[9], strict=True):
                 lines = list(zip(row.splitlines(), top.splitlines(), strict=True))
                 assert all(ours == theirs for ours, theirs in lines if other.name in ours + theirs)
                 # A subject shares a row with its object only where it is stated.
-                assert all(
-                    f"{s} {treated.name} {o}" in row for s, o in treated.facts if s in row and o in row
-                )
+                assert all(f"{s} {treated.name} {o}" in row for s, o in treated.facts if s in row and o in row)
     assert result.tables["arms"].query("treated and dose == 0").pair_count.sum() == 0
     monkeypatch.setattr(intervene, "_arm", None)
     assert run_intervene(config, tmp_path).metrics == result.metrics
@@ -160,17 +135,11 @@ def test_effects_are_paired_by_seed(planted):
         [(s, d, r, r == s % 2) for s in range(8) for d in (1, 2, 3) for r in (0, 1)],
         columns=["seed", "dose", "relation", "treated"],
     )
-    hard = (
-        scores.seed / 10 + scores.treated * (scores.dose - 1) / 2 * planted + rng.normal(0, 0.02, len(scores))
-    )
-    scores = scores.assign(**dict.fromkeys(intervene.SCORES, hard)).assign(
-        accuracy=np.where(scores.dose > 1, 1.0, 0.4)
-    )
+    hard = scores.seed / 10 + scores.treated * (scores.dose - 1) / 2 * planted + rng.normal(0, 0.02, len(scores))
+    scores = scores.assign(**dict.fromkeys(intervene.SCORES, hard)).assign(accuracy=np.where(scores.dose > 1, 1.0, 0.4))
     metrics, _ = intervene.effects(scores)
     arms = scores[scores.treated].pivot(index="seed", columns="dose", values="hard_causality")
-    assert metrics["effect"][1:3] == pytest.approx(
-        tuple(stats.ttest_rel(arms[3], arms[1]).confidence_interval())
-    )
+    assert metrics["effect"][1:3] == pytest.approx(tuple(stats.ttest_rel(arms[3], arms[1]).confidence_interval()))
     for name, truth in (
         ("effect", planted),
         ("effect_at_equal_accuracy", planted / 2),

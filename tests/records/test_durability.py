@@ -29,9 +29,7 @@ def keep_writing(root, name, times, pipe):
 
 def start(record, name, times):
     ours, theirs = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(
-        target=keep_writing, args=(record.root, name, times, theirs)
-    )
+    child = multiprocessing.get_context("fork").Process(target=keep_writing, args=(record.root, name, times, theirs))
     child.start()
     theirs.close()
     return child, ours
@@ -119,9 +117,7 @@ def test_branches_merge_and_every_clone_agrees(record, tmp_path):
     git(root, "init", "-qb", "main"), commit(root)
     for branch, auc in (("one", 0.9), ("two", 0.95)):
         git(root, "checkout", "-qb", branch, "main")
-        attached(
-            record, {"auc": auc}, inputs=["probe.py", "big.txt"], tables={"rows": pd.DataFrame({"a": [1]})}
-        )
+        attached(record, {"auc": auc}, inputs=["probe.py", "big.txt"], tables={"rows": pd.DataFrame({"a": [1]})})
         attached(record, {"auc": 0.99})
         commit(root)
     git(root, "merge", "-q", "one", "-m", "Merge")
@@ -160,8 +156,12 @@ def test_a_record_stored_in_format_1_opens_whole(tmp_path):
         "THEORY-003": "met",
     }
     assert sorted((entry["kind"], entry["state"]) for entry in record.evidence()) == [
-        ("count", "current"), ("probe", "current"), ("probe", "current"), ("probe", "retracted"), ("probe", "superseded")
-    ]  # fmt: skip
+        ("count", "current"),
+        ("probe", "current"),
+        ("probe", "current"),
+        ("probe", "retracted"),
+        ("probe", "superseded"),
+    ]
     assert set(record.state().graph.frame("SELECT act FROM acts").act) == {
         "attach",
         "detach",

@@ -36,9 +36,7 @@ def written(tree):
     head, *rest = tree
     if head in ("compare", "chain"):
         return " ".join(map(str, rest))
-    return (
-        f"not ({written(rest[0])})" if head == "not" else f"({written(rest[0])}) {head} ({written(rest[1])})"
-    )
+    return f"not ({written(rest[0])})" if head == "not" else f"({written(rest[0])}) {head} ({written(rest[1])})"
 
 
 def plain(tree, values):
@@ -107,11 +105,7 @@ WORDS = [
 def test_whatever_is_accepted_is_harmless(text, over_facets):
     with contextlib.suppress(HoldsupError):
         found = parse(text, over_facets)
-        calls = [
-            node
-            for node in ast.walk(ast.parse(text.replace("\n", " ").strip()))
-            if isinstance(node, ast.Call)
-        ]
+        calls = [node for node in ast.walk(ast.parse(text.replace("\n", " ").strip())) if isinstance(node, ast.Call)]
         assert all(call.func.id == "abs" for call in calls)
         assert found.holds(dict.fromkeys(found.names, "x" if over_facets else math.pi)) in (T, F, U)
         assert found.holds(dict.fromkeys(found.names)) in (U, F, T)

@@ -49,11 +49,20 @@ def pairs(rows):
     return [(row["code"], row["relation"]) for row in rows]
 
 
-codes = st.sampled_from(
-    ["LIT-001", "LIT-1-slug", "LIT-002", "NOTE-001", "THEORY-001", "THEORY-tmpab123", "THEORY-002"]
+codes = st.sampled_from(["LIT-001", "LIT-1-slug", "LIT-002", "NOTE-001", "THEORY-001", "THEORY-tmpab123", "THEORY-002"])
+headers = st.sampled_from(
+    [
+        "",
+        "tags: [a, b]",
+        "paper: LIT-1",
+        "formerly: THEORY-tmpab123",
+        "formerly: [LIT-002]",
+        "extends: [THEORY-1, LIT-2]",
+        "extended_by: THEORY-tmpab123",
+        "a: [",
+        "promote_when: see LIT-2",
+    ]
 )
-headers = st.sampled_from(["", "tags: [a, b]", "paper: LIT-1", "formerly: THEORY-tmpab123", "formerly: [LIT-002]", "extends: [THEORY-1, LIT-2]",
-                           "extended_by: THEORY-tmpab123", "a: [", "promote_when: see LIT-2"])  # fmt: skip
 bodies = st.sampled_from(
     ["", "A word on LIT-001. And THEORY-tmpab123.", CLAIMS, "[[LIT-2]] word word [x](THEORY-001.md)"]
 )
@@ -92,9 +101,7 @@ def test_an_update_always_equals_a_rebuild(steps):
 
 
 def test_reading_on_several_cores_equals_reading_on_one(tmp_path, monkeypatch):
-    subprocess.run(
-        [sys.executable, REPOSITORY / "benchmarks/make_record.py", tmp_path / "a", "-n", "700"], check=True
-    )
+    subprocess.run([sys.executable, REPOSITORY / "benchmarks/make_record.py", tmp_path / "a", "-n", "700"], check=True)
     shutil.copytree(tmp_path / "a", tmp_path / "b")
     assert process("-C", tmp_path / "a", "lint").stdout == "No problems.\n"
     monkeypatch.setattr("holdsup.records.graph.writing.CHUNK", 10**6)
@@ -162,14 +169,13 @@ def test_any_schemes_converses_and_derived_tags(tmp_path):
         )
     (tmp_path / "cases/README.md").write_text("x"), (tmp_path / "cases/_template.md").write_text("x")
     assert record.frame("edges")[["source", "relation", "target"]].values.tolist() == [
-        ["CASE-001", "about", "LIT-001"], ["CASE-001", "tests", "CASE-002"], ["CASE-002", "twins", "CASE-003"], ["CASE-003", "tests", "CASE-002"]
-    ]  # fmt: skip
-    assert pairs(record.backlinks("case-1")) == [("CASE-002", "tested_by")]
-    assert pairs(record.backlinks("CASE-2")) == [
-        ("CASE-001", "tests"),
-        ("CASE-003", "tests"),
-        ("CASE-003", "twins"),
+        ["CASE-001", "about", "LIT-001"],
+        ["CASE-001", "tests", "CASE-002"],
+        ["CASE-002", "twins", "CASE-003"],
+        ["CASE-003", "tests", "CASE-002"],
     ]
+    assert pairs(record.backlinks("case-1")) == [("CASE-002", "tested_by")]
+    assert pairs(record.backlinks("CASE-2")) == [("CASE-001", "tests"), ("CASE-003", "tests"), ("CASE-003", "twins")]
     assert [(i["code"], i["title"]) for i in record.items("case", "Held", "Probing")] == [
         ("CASE-001", "From the heading")
     ]
@@ -189,10 +195,7 @@ def test_a_record_with_no_config_and_no_record_at_all(tmp_path):
         == "NOTE-001"
     )
     data = holdsup_json("show", "note-1")
-    assert (
-        data["title"] == "Colons: 'and' \"quotes\" $x"
-        and "| id | claim | strength | support |" in data["body"]
-    )
+    assert data["title"] == "Colons: 'and' \"quotes\" $x" and "| id | claim | strength | support |" in data["body"]
     assert holdsup("lint") == "No problems.\n"
 
 
@@ -231,9 +234,7 @@ def test_search_ranks_and_takes_any_text(record):
 
     @given(
         st.text()
-        | st.lists(st.sampled_from([*'"*():^-{}+\0', "NEAR", "AND", "NOT", "title", " ", "\ud800"])).map(
-            "".join
-        )
+        | st.lists(st.sampled_from([*'"*():^-{}+\0', "NEAR", "AND", "NOT", "title", " ", "\ud800"])).map("".join)
     )
     def safe(text):
         assert isinstance(record.search(text), list)
@@ -247,10 +248,7 @@ def linked(record):
     write(record, "NOTE-001", "paper: LIT-001", CLAIMS)
     write(record, "THEORY-001", "source: LIT-001")
     write(record, "THEORY-002", "extends: THEORY-001"), write(record, "THEORY-003", "rivals: THEORY-001")
-    (
-        write(record, "QUESTION-001", body="See NOTE-001#C2."),
-        write(record, "QUESTION-002", body="See THEORY-002."),
-    )
+    (write(record, "QUESTION-001", body="See NOTE-001#C2."), write(record, "QUESTION-002", body="See THEORY-002."))
     return record
 
 

@@ -22,20 +22,30 @@ def values(data):
 
 
 def test_json(record):
-    data = imported(record, "r.json", '\ufeff{"model": "gpt2", "ok": true, "test": {"top-1": 0.5, "auc": {"value": 0.9, "low": 0.8, "n": 7, "se": 0.1}},'
-                    ' "pass": 1, "bad": NaN, "losses": [3, 2], "rows": [{"a": 1, "b": "x"}, {"a": null}]}')  # fmt: skip
+    data = imported(
+        record,
+        "r.json",
+        '\ufeff{"model": "gpt2", "ok": true, "test": {"top-1": 0.5, "auc": {"value": 0.9, "low": 0.8, "n": 7, "se": 0.1}},'
+        ' "pass": 1, "bad": NaN, "losses": [3, 2], "rows": [{"a": 1, "b": "x"}, {"a": null}]}',
+    )
     assert values(data) == {"test_top_1": 0.5, "test_auc": 0.9, "test_auc_se": 0.1, "pass_": 1, "bad": None}
     assert data["metrics"]["test_auc"] == {"value": 0.9, "low": 0.8, "high": None, "n": 7}
-    assert data["facets"] == {"model": "gpt2", "ok": "true", "origin": "imported"} and set(
-        data["tables"]
-    ) == {"losses", "rows"}
+    assert data["facets"] == {"model": "gpt2", "ok": "true", "origin": "imported"} and set(data["tables"]) == {
+        "losses",
+        "rows",
+    }
 
 
 @pytest.mark.parametrize(
     "text",
-    ["model,auc,f1\ngpt2,0.9,0.5\n", "\ufeffResults\r\n\r\n Model ;AUC;F1\r\ngpt2;0.9;.5\r\n;;\r\n", "Run 3, final,,\nmodel,auc,f1\ngpt2,9e-1,0.50\n",
-     "metric,value\nauc,0.9\nf1,0.5\nmodel,gpt2\n", "Metric\tValue\tmodel\nauc\t0.9\tgpt2\nf1\t0.5\tgpt2\n"],
-)  # fmt: skip
+    [
+        "model,auc,f1\ngpt2,0.9,0.5\n",
+        "\ufeffResults\r\n\r\n Model ;AUC;F1\r\ngpt2;0.9;.5\r\n;;\r\n",
+        "Run 3, final,,\nmodel,auc,f1\ngpt2,9e-1,0.50\n",
+        "metric,value\nauc,0.9\nf1,0.5\nmodel,gpt2\n",
+        "Metric\tValue\tmodel\nauc\t0.9\tgpt2\nf1\t0.5\tgpt2\n",
+    ],
+)
 def test_every_spelling_of_one_result_is_one_entry(record, text):
     assert (
         imported(record, "r.csv", text)["id"]
@@ -94,14 +104,8 @@ def test_an_export_holds_no_formula(record):
     holdsup("export", entry.id, "-o", "metrics.csv")
     text = (record.root / "out.csv").read_text() + (record.root / "metrics.csv").read_text()
     cells = [cell for row in csv.reader(text.splitlines()) for cell in row]
-    assert {cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))} == {
-        repr(-1 / 3)
-    } and '"a;=1"' in text
-    assert json.loads((record.root / "out.json").read_text())[0] == {
-        "=name": "=1+1",
-        "kind": "=1+1",
-        "x": -1 / 3,
-    }
+    assert {cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))} == {repr(-1 / 3)} and '"a;=1"' in text
+    assert json.loads((record.root / "out.json").read_text())[0] == {"=name": "=1+1", "kind": "=1+1", "x": -1 / 3}
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), table)
     assert "never written over" in holdsup("export", entry.id, "-o", entry.folder / "evidence.json", code=2)
 

@@ -14,8 +14,7 @@ ENTRY = "- version: {}\n  date: '2027-01-02'\n  note: \"n\"\n"
         ("status: Proposed\npromote_when: x\n", "status: Active\nversion: 2\nhistory:\n" + ENTRY.format(2)),
         (
             "# é 東京\nstatus: 'Proposed'  # why\npromote_when: >-\n  one\n  two\n\n# kept\nversion: \"3\"\nz: 025\n",
-            "# é 東京\nstatus: 'Active'  # why\n\n# kept\nversion: \"4\"\nz: 025\nhistory:\n"
-            + ENTRY.format(4),
+            "# é 東京\nstatus: 'Active'  # why\n\n# kept\nversion: \"4\"\nz: 025\nhistory:\n" + ENTRY.format(4),
         ),
         (
             "history:\n  - version: 2\n    note: |\n      a - b\n\npromote_when: a\n  b  # note\nstatus: Deferred\nversion: 2\n",

@@ -17,26 +17,61 @@ def cited(record, body, header=""):
 
 @pytest.mark.parametrize(
     "text",
-    ["[it](../literature.d/LIT-972.md#top)", "[it](LIT-0972-a%20slug.md)", "LIT-972", "(LIT-0972)", "**LIT-972**'s", "[[LIT-972]]", "[[lit-972|it]]",
-     "[[LIT-972#part|it]]", "LIT-1/LIT-972", "post-LIT-972", "[it][r]\n\n[r]: LIT-972.md", "$5 and LIT-972-$10", "<bos>\nLIT-972", "<div>LIT-972</div>",
-     "| a | b |\n|---|---|\n| [[LIT-972|it]] | x |", "| a |\n|---|\n| x | LIT-972 |", "<!-- x --> LIT-972", "x[^1]\n\n[^1]: LIT-972"],
-)  # fmt: skip
+    [
+        "[it](../literature.d/LIT-972.md#top)",
+        "[it](LIT-0972-a%20slug.md)",
+        "LIT-972",
+        "(LIT-0972)",
+        "**LIT-972**'s",
+        "[[LIT-972]]",
+        "[[lit-972|it]]",
+        "[[LIT-972#part|it]]",
+        "LIT-1/LIT-972",
+        "post-LIT-972",
+        "[it][r]\n\n[r]: LIT-972.md",
+        "$5 and LIT-972-$10",
+        "<bos>\nLIT-972",
+        "<div>LIT-972</div>",
+        "| a | b |\n|---|---|\n| [[LIT-972|it]] | x |",
+        "| a |\n|---|\n| x | LIT-972 |",
+        "<!-- x --> LIT-972",
+        "x[^1]\n\n[^1]: LIT-972",
+    ],
+)
 def test_these_cite(record, text):
     assert len(cited(record, text)) == 1
 
 
 @pytest.mark.parametrize(
     "text",
-    ["`LIT-972`", "```\nLIT-972\n```", "    LIT-972", "$LIT-972$", "$$\nx\n=\nLIT-972\n$$", "https://x.org/LIT-972.md", "<https://x.org/LIT-972.md>",
-     "[LIT-972](https://x.org/LIT-972.md)", "<!-- inactive-ok-file: LIT-972 — old -->", "a <!-- LIT-972 --> b", "<!--\n\nLIT-972\n\n-->", "ANTH-LIT-972",
-     "[[ANTH-LIT-972]]", "SPLIT-972", "LIT-972x", "[[1,2],[3,4]]", "<div><!-- LIT-972 --></div>"],
-)  # fmt: skip
+    [
+        "`LIT-972`",
+        "```\nLIT-972\n```",
+        "    LIT-972",
+        "$LIT-972$",
+        "$$\nx\n=\nLIT-972\n$$",
+        "https://x.org/LIT-972.md",
+        "<https://x.org/LIT-972.md>",
+        "[LIT-972](https://x.org/LIT-972.md)",
+        "<!-- inactive-ok-file: LIT-972 — old -->",
+        "a <!-- LIT-972 --> b",
+        "<!--\n\nLIT-972\n\n-->",
+        "ANTH-LIT-972",
+        "[[ANTH-LIT-972]]",
+        "SPLIT-972",
+        "LIT-972x",
+        "[[1,2],[3,4]]",
+        "<div><!-- LIT-972 --></div>",
+    ],
+)
 def test_these_do_not(record, text):
     assert not cited(record, text) and not record.lint()
 
 
 def test_the_citing_sentence(record):
-    body = "First one. As Merullo et al. show in\n[their *paper*](LIT-972.md), r = 0.8 (Fig. 2). Last one. LIT-972 again."
+    body = (
+        "First one. As Merullo et al. show in\n[their *paper*](LIT-972.md), r = 0.8 (Fig. 2). Last one. LIT-972 again."
+    )
     assert cited(record, body) == ["As Merullo et al. show in their paper, r = 0.8 (Fig. 2)."]
     assert cited(record, "", "summary: [[LIT-972]]") == ["LIT-972"]
     assert cited(record, "", "promote_when: When LIT-972 is repeated.") == ["When LIT-972 is repeated."]
@@ -59,10 +94,7 @@ def test_the_citing_sentence(record):
         ("moderate", ["moderate as reported"]),
         ("mixed", ["moderate–strong", "weak to moderate", "moderate for X; weak for Y", "strong/moderate"]),
         ("not-claimed", ["not claimed"]),
-        (
-            "unrated",
-            ["proof", "speculative", "not supported here", "—", "", "not strong", "strongly doubted"],
-        ),
+        ("unrated", ["proof", "speculative", "not supported here", "—", "", "not strong", "strongly doubted"]),
     ],
 )
 def test_levels(expected, typed):
@@ -83,8 +115,11 @@ def test_claims_with_pipes_and_in_a_list(record):
         body=f"## claims\n\n- item\n\n{table}\n```\n{CLAIMS}```\n## Other\n\n{CLAIMS.partition('ms')[2].replace('C', 'C9')}",
     )
     assert [(c["id"], c["claim"], c["strength"], c["level"]) for c in record.claims()] == [
-        ("C1", "I(S; E | S) is 0", "strong", "strong"), ("C2", "$|a|$ and `b|c`", "**weak**", "weak"), ("C3", "P(y | x)", "moderate", "moderate"), ("C4", "a", "b", "unrated")
-    ]  # fmt: skip
+        ("C1", "I(S; E | S) is 0", "strong", "strong"),
+        ("C2", "$|a|$ and `b|c`", "**weak**", "weak"),
+        ("C3", "P(y | x)", "moderate", "moderate"),
+        ("C4", "a", "b", "unrated"),
+    ]
     assert [(p["line"], p["message"][:18]) for p in record.lint()] == [(14, "C4 has more cells ")]
 
 
@@ -136,22 +171,48 @@ def test_lint_lists_every_fault_with_its_line_and_hides_nothing(record):
     attached(record, {"aukk": 1})
     found = [(p["path"].rpartition("/")[2][:-3], p["line"], p["kind"]) for p in record.lint()]
     assert found == [
-        ("LIT-001", 5, "unreadable"), ("LIT-002", 1, "duplicate"), ("LIT-003", 1, "unreadable"), ("LIT-004", 2, "unreadable"), ("LIT-005", 1, "unreadable"),
-        ("LIT-2-copy", 1, "duplicate"), ("NOTE-001", 4, "dangling"), ("NOTE-001", 7, "dangling"), ("NOTE-001", 7, "dangling"), ("NOTE-001", 15, "claims"),
-        ("NOTE-001", 16, "claims"), ("NOTE-001", 18, "claims"), ("THEORY-001", 6, "checks"), ("THEORY-001", 7, "checks"), ("THEORY-001", 8, "checks"),
-    ]  # fmt: skip
+        ("LIT-001", 5, "unreadable"),
+        ("LIT-002", 1, "duplicate"),
+        ("LIT-003", 1, "unreadable"),
+        ("LIT-004", 2, "unreadable"),
+        ("LIT-005", 1, "unreadable"),
+        ("LIT-2-copy", 1, "duplicate"),
+        ("NOTE-001", 4, "dangling"),
+        ("NOTE-001", 7, "dangling"),
+        ("NOTE-001", 7, "dangling"),
+        ("NOTE-001", 15, "claims"),
+        ("NOTE-001", 16, "claims"),
+        ("NOTE-001", 18, "claims"),
+        ("THEORY-001", 6, "checks"),
+        ("THEORY-001", 7, "checks"),
+        ("THEORY-001", 8, "checks"),
+    ]
     assert len(record.claims()) == 2 and "15 problems" in holdsup("lint", code=1)
 
 
 @pytest.mark.parametrize(
     ("value", "right", "wrong"),
     [
-        (0.8249, ["0.82", "0.8", ".825", "82%", "82.5 %", "r = 0.82", "GPT-2's within_10x", "0.82 [0.70, 0.91]", "0.82 (95% CI 0.70–0.91, n = 24)"], ["0.83", "0.820", "-0.82", "82", "0.82 [0.75, 0.91]", "0,82"]),
+        (
+            0.8249,
+            [
+                "0.82",
+                "0.8",
+                ".825",
+                "82%",
+                "82.5 %",
+                "r = 0.82",
+                "GPT-2's within_10x",
+                "0.82 [0.70, 0.91]",
+                "0.82 (95% CI 0.70–0.91, n = 24)",
+            ],
+            ["0.83", "0.820", "-0.82", "82", "0.82 [0.75, 0.91]", "0,82"],
+        ),
         (-0.5, ["−0.50"], ["0.50"]),
         (1998.2, ["1,998", "2.0e3", "2k", "1998×"], ["2,000", "2000", "3k"]),
         (None, ["undefined"], ["0"]),
     ],
-)  # fmt: skip
+)
 def test_a_cited_number_at_the_precision_shown(value, right, wrong):
     metric = Metric(value, 0.7, 0.91, 24)
     assert [text for text in right + wrong if agrees(text, metric, "value")] == right

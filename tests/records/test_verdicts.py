@@ -35,8 +35,7 @@ def test_the_four_verdicts(record):
 
 @pytest.mark.parametrize("expect", ["auc > 0.8", "not auc < 0.8", "auc != 0", "auc.n > 0"])
 @pytest.mark.parametrize(
-    "metrics",
-    [{"auk": 0.9}, {"auc": math.nan}, {"auc": math.inf}, {"auc": None}, {"auc": {"value": 10**400, "n": 5}}],
+    "metrics", [{"auk": 0.9}, {"auc": math.nan}, {"auc": math.inf}, {"auc": None}, {"auc": {"value": 10**400, "n": 5}}]
 )
 def test_a_missing_or_unusable_metric_is_unknown(record, expect, metrics):
     theory(record, GOOD | {"expect": expect})
@@ -64,16 +63,12 @@ def test_staleness_goes_from_an_input_through_parents(record, tmp_path):
     assert verdict(record) == verdict(Record.open(tmp_path / "moved")) == "met"
 
     script.write_bytes(b"a = 1\r\nb = 3\r\n")
-    assert verdict(record) == "waiting" and f"input probe.py has changed (through {parent.id})" in wants(
-        record
-    )
+    assert verdict(record) == "waiting" and f"input probe.py has changed (through {parent.id})" in wants(record)
     assert f"holdsup accept {child.id}" in wants(record)
     with pytest.raises(HoldsupError, match="is stale"):
         record.add_evidence("more", {"n": 1}, parents=[child.id])
     record.accept(parent.id, "a comment")
-    assert (
-        verdict(record) == "met" and record.add_evidence("features", {"n": 1}, inputs=["probe.py"]) == parent
-    )
+    assert verdict(record) == "met" and record.add_evidence("features", {"n": 1}, inputs=["probe.py"]) == parent
     script.unlink()
     assert verdict(record) == "waiting" and "probe.py is gone" in wants(record)
     script.write_bytes(b"a = 1\nb = 2\n")
@@ -134,13 +129,7 @@ def test_a_failure_that_is_altered_or_gone_still_blocks(record, damage, supersed
     }[damage]()
     assert verdict(record) == "waiting" and f"holdsup retract {failure.id}" in wants(record)
     assert any(problem["kind"] == "evidence" for problem in record.lint())
-    for words in (
-        ["list", "--evidence"],
-        ["render"],
-        ["show", "THEORY-001"],
-        ["impact", failure.id],
-        ["graph"],
-    ):
+    for words in (["list", "--evidence"], ["render"], ["show", "THEORY-001"], ["impact", failure.id], ["graph"]):
         holdsup(*words)
     holdsup("retract", failure.id[:9], "--reason", "lost")
     assert verdict(record) == "met" and not record.lint() and kept.exists()
@@ -149,9 +138,7 @@ def test_a_failure_that_is_altered_or_gone_still_blocks(record, damage, supersed
 def test_other_line_ends_or_indents_do_not_alter_an_entry(record):
     theory(record, GOOD)
     document = attached(record, {"auc": 0.9}).folder / "evidence.json"
-    document.write_bytes(
-        json.dumps(json.loads(document.read_text()), indent=4).replace("\n", "\r\n").encode()
-    )
+    document.write_bytes(json.dumps(json.loads(document.read_text()), indent=4).replace("\n", "\r\n").encode())
     assert verdict(record) == "met"
 
 
@@ -182,12 +169,7 @@ def test_one_computation_counts_once(record):
 def test_distinct_goes_by_fingerprint(record):
     theory(record, GOOD | {"at_least": 2, "distinct": "model"})
     for n, facets in enumerate(
-        [
-            {"model": "a", "model_fingerprint": "f"},
-            {"model": "b", "model_fingerprint": "f"},
-            {"model": "A"},
-            {},
-        ]
+        [{"model": "a", "model_fingerprint": "f"}, {"model": "b", "model_fingerprint": "f"}, {"model": "A"}, {}]
     ):
         attached(record, {"auc": 0.9 + n / 100}, facets=facets)
         assert verdict(record) == "waiting"
@@ -238,11 +220,7 @@ def test_where_and_what_it_leaves_out(record):
         record.add_evidence("probe", {"auc": 0.2}),
     )
     text = holdsup("check", "THEORY-001")
-    assert (
-        f"{left.id}  left out" in text
-        and "and it fails" in text
-        and f"would fail `auc > 0.8`: {stray.id}" in text
-    )
+    assert f"{left.id}  left out" in text and "and it fails" in text and f"would fail `auc > 0.8`: {stray.id}" in text
     attached(record, {"auc": 0.1})
     assert verdict(record) == "waiting" and "no facet 'exposure'" in wants(record)
 
@@ -294,10 +272,7 @@ def test_evidence_on_a_claim_is_not_evidence_on_the_note(record):
         ("checks:\n  met_if: {evidence: probe, at_least: 0}", "at_least cannot"),
         ("checks:\n  met_if: {evidence: probe, expect: auc.lo > 0}", "Did you mean 'low'"),
         ("checks:\n  met_if: {evidence: probe, review: x}", "in one clause"),
-        (
-            "checks:\n  met_if: {evidence: probe}\n  refuted_if: {evidence: correlate}",
-            "Did you mean 'correlation'",
-        ),
+        ("checks:\n  met_if: {evidence: probe}\n  refuted_if: {evidence: correlate}", "Did you mean 'correlation'"),
         ("checks:\n  met_if: {evidence: probe}\nrefuted_if: {evidence: probe}", "belongs under checks"),
         ("checks:\n  met_if:\n    evidence: probe\n    expect: auc > 1\n    expect: auc > 0", "given twice"),
         ("promote_when: x\ncheck:\n  met_if: {evidence: probe}", "Did you mean 'checks'"),

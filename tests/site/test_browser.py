@@ -50,9 +50,7 @@ def base(request, made):
 def page(browser, base):
     """With the pages' own content policy off, so that it cannot hide a fault of the escaping."""
     page, faults = browser.new_page(bypass_csp=True), []
-    page.route(
-        lambda url: not url.startswith(base), lambda route: (faults.append(route.request.url), route.abort())
-    )
+    page.route(lambda url: not url.startswith(base), lambda route: (faults.append(route.request.url), route.abort()))
     page.on("console", lambda message: faults.append(message.text)), page.on("pageerror", faults.append)
     yield page
     page.close()
@@ -144,8 +142,7 @@ def test_serve_reloads_after_a_save_and_serves_only_the_site(browser, record):
             and status("/", Host="example.org") == 403
         )
         assert {
-            status(path)
-            for path in ("/../record.db", "/%2e%2e/../holdsup.yaml", "/.holdsup-site", "/search/")
+            status(path) for path in ("/../record.db", "/%2e%2e/../holdsup.yaml", "/.holdsup-site", "/search/")
         } == {404}
         page = browser.new_page()
         page.goto(preview.url + "LIT-001.html")

@@ -33,11 +33,7 @@ class Page(HTMLParser):
 def body_of(record, text, format="html"):
     write(record, "NOTE-001", body=text)
     page = record.render(format=format).home.with_stem("NOTE-001").read_text()
-    return (
-        page.partition('<div class="prose">')[2].partition("</div>\n<section")[0]
-        if format == "html"
-        else page
-    )
+    return page.partition('<div class="prose">')[2].partition("</div>\n<section")[0] if format == "html" else page
 
 
 @pytest.mark.parametrize(
@@ -112,19 +108,14 @@ def test_no_dead_link_no_script_and_no_path_of_this_machine(made, format):
     pages = {name: Page(as_html(data)) for name, data in files.items() if name.endswith((".html", ".md"))}
     assert len(pages) > 100 and f"data/{entry.id}-rows.csv" in files
     for name, page in pages.items():
-        assert [a for tag, a in page.tags if tag == "script"] == [{"src": "site.js"}] * (format == "html"), (
-            name
-        )
+        assert [a for tag, a in page.tags if tag == "script"] == [{"src": "site.js"}] * (format == "html"), name
         assert not [key for _, attributes in page.tags for key in attributes if key.startswith("on")], name
         assert len(page.all("id")) == len(set(page.all("id"))), name
         for url in page.all("href", "src"):
             if not url.startswith(("https://", "data:image/svg", "data:,")):
                 target, _, anchor = unquote(url).partition("#")
                 assert (target or name) in files, (name, url)
-                assert not anchor or format != "html" or anchor in pages[target or name].all("id"), (
-                    name,
-                    url,
-                )
+                assert not anchor or format != "html" or anchor in pages[target or name].all("id"), (name, url)
         assert not [url for url in page.all("src") if "://" in url]
     for name, data in files.items():
         assert not re.search(rb"/home/|private|" + re.escape(str(record.root.parent).encode()), data), name
@@ -171,19 +162,14 @@ def test_after_any_edit_the_site_is_what_a_clean_build_gives(record, tmp_path):
         lambda: (script.write_text("1"), attached(record, {"a": 1}, target="NOTE-001#C1", inputs=["a.py"])),
         lambda: script.write_text("2"),
         lambda: (record.root / "record/literature.d/LIT-002.md").unlink(),
-        lambda: (
-            (record.root / "site/LIT-001.html").write_text("x"),
-            (record.root / "site/style.css").unlink(),
-        ),
+        lambda: ((record.root / "site/LIT-001.html").write_text("x"), (record.root / "site/style.css").unlink()),
         lambda: (record.root / "holdsup.yaml").write_text("title: Renamed"),
     ]
     for number, edit in enumerate(edits):
         edit()
         record.render()
         clean = Record.open(
-            shutil.copytree(
-                record.root, tmp_path / str(number), ignore=shutil.ignore_patterns(".holdsup", "site")
-            )
+            shutil.copytree(record.root, tmp_path / str(number), ignore=shutil.ignore_patterns(".holdsup", "site"))
         )
         assert files_of(record.root / "site") == files_of(clean.render().home.parent), number
     assert record.render().written == 0 and not (record.root / "site/LIT-002.html").exists()
@@ -196,11 +182,7 @@ def test_the_users_files_are_never_touched(record, tmp_path):
         (out / "thesis.html").write_text("mine"),
         (tmp_path / "victim.html").write_text("mine"),
     )
-    for folder, message in (
-        (out, "not an empty folder"),
-        (".", "own files"),
-        ("record/evidence.d/x", "own files"),
-    ):
+    for folder, message in ((out, "not an empty folder"), (".", "own files"), ("record/evidence.d/x", "own files")):
         assert message in holdsup("render", "-o", folder, code=2)
     site = record.render().home.parent
     (site / "CNAME").write_text("mine"), (site / "LIT-002.html").write_text("mine")
@@ -229,10 +211,7 @@ def test_the_users_files_are_never_touched(record, tmp_path):
 
 
 def test_nothing_from_outside_the_record_is_published(record, tmp_path):
-    (
-        (tmp_path / "secret.png").write_text("secret"),
-        (tmp_path / "secret.md").write_text("---\ntitle: secret\n---\n"),
-    )
+    ((tmp_path / "secret.png").write_text("secret"), (tmp_path / "secret.md").write_text("---\ntitle: secret\n---\n"))
     write(record, "NOTE-001", body="![a](../../../secret.png) ![b](link.png)")
     (record.root / "record/notes.d/link.png").symlink_to(tmp_path / "secret.png")
     (record.root / "record/notes.d/NOTE-002.md").symlink_to(tmp_path / "secret.md")
@@ -247,9 +226,7 @@ def test_a_record_overrides_a_template_in_a_sandbox(record):
     )
     (folder / "style.css").write_text("p {}")
     site = record.render().home.parent
-    assert (
-        "<footer>Ours" in (site / "LIT-001.html").read_text() and (site / "style.css").read_text() == "p {}"
-    )
+    assert "<footer>Ours" in (site / "LIT-001.html").read_text() and (site / "style.css").read_text() == "p {}"
     for text, message in (
         ("{{ listing.__globals__.re }}", "unsafe"),
         ('{% include "../holdsup.yaml" %}', "holdsup.yaml"),

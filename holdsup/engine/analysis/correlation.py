@@ -25,9 +25,7 @@ Draws = dict[str, np.ndarray]  # the sample's value, then each resample's
 
 def run_correlate(config: CorrelateConfig, work: Path | None = None) -> Result:
     models = by_model(config.lre)
-    taken = [
-        next((c for c in config.counts if c.facets.get("run") == m.name), config.counts[0]) for m in models
-    ]
+    taken = [next((c for c in config.counts if c.facets.get("run") == m.name), config.counts[0]) for m in models]
     spare = [count for count in config.counts if not any(count is other for other in taken)]
     if len(spare) > (len(models) == 1):
         remedy = "Give one count for each model (declare its run with count --run), or two for one model."
@@ -42,20 +40,16 @@ def run_correlate(config: CorrelateConfig, work: Path | None = None) -> Result:
 
 def _one_model(model: Scored, joined: Joined, seed: int) -> Result:
     means = joined.counts.groupby(["step", "relation"], as_index=False)[COUNTS].mean()
-    points = model.relations[
-        ["relation", "step", "type", *SCORES, "faithfulness", "accuracy", "swap_causality"]
-    ].merge(means)
+    points = model.relations[["relation", "step", "type", *SCORES, "faithfulness", "accuracy", "swap_causality"]].merge(
+        means
+    )
     points["used"] = (points[COUNTS] > 0).all(axis=1) & points.causality.notna()
     points["accuracy_ahead"] = points.accuracy - points.causality > AHEAD
     used = points[points.used]
     commonsense = (used.type == "commonsense") & (used.type != "commonsense").any()
     main, apart = used[~commonsense], used[commonsense]
 
-    totals = {
-        "points": len(main),
-        "points_left_out": len(points) - len(used),
-        "relations": main.relation.nunique(),
-    }
+    totals = {"points": len(main), "points_left_out": len(points) - len(used), "relations": main.relation.nunique()}
     draws = _draws(main, seed, everything=True)
     metrics = {name: Metric.of(n) for name, n in totals.items()} | _metrics(main, draws)
     if len(apart):
@@ -83,7 +77,7 @@ def _draws(points: pd.DataFrame, seed: int, everything: bool = False) -> Draws:
     against = {name.removesuffix("_count"): np.log(points[name].to_numpy(float)) for name in COUNTS}
     against["accuracy"], pair = points.accuracy.to_numpy(float), against["pair"]
     ranks = {name: each.ranks(x) for name, x in against.items() if everything}
-    draws = {}
+    draws: Draws = {}
     for score, suffix in SCORES.items():
         y = points[score].to_numpy(float)
         own = {"r_pair": each.pearson(y, pair), "threshold": each.threshold(y, pair)}
@@ -92,33 +86,20 @@ def _draws(points: pd.DataFrame, seed: int, everything: bool = False) -> Draws:
             y_ranks = each.ranks(y)
             own |= {f"r_{name}": each.pearson(y, x) for name, x in against.items()}
             own |= {f"spearman_{name}": each.spearman(y_ranks, ranks[name]) for name in against}
-            own |= {
-                f"r_pair_minus_{name}": own["r_pair"] - own[f"r_{name}"] for name in ("subject", "object")
-            }
+            own |= {f"r_pair_minus_{name}": own["r_pair"] - own[f"r_{name}"] for name in ("subject", "object")}
             controls = against["accuracy"], against["subject"], against["object"]
-            own |= {
-                "r_within": each.pearson(y, pair, within=True),
-                "r_partial": each.pearson(y, pair, controls, True),
-            }
-            own["accuracy_gap"] = each.mean(
-                abs(against["accuracy"] - y), (points.step == points.step.max()).to_numpy()
-            )
+            own |= {"r_within": each.pearson(y, pair, within=True), "r_partial": each.pearson(y, pair, controls, True)}
+            own["accuracy_gap"] = each.mean(abs(against["accuracy"] - y), (points.step == points.step.max()).to_numpy())
         draws |= {name + suffix: values for name, values in own.items()}
     return draws
 
 
 def _metrics(points: pd.DataFrame, draws: Draws) -> dict[str, Metric]:
     n = points.relation.nunique()
-    names = [
-        name for name in CORRELATE.metrics if name.startswith(("r_", "spearman", "threshold", "accuracy"))
-    ]
+    names = [name for name in CORRELATE.metrics if name.startswith(("r_", "spearman", "threshold", "accuracy"))]
     if not draws:
         reason = f"{n} relations have a count above 0, and {MIN_RELATIONS} are needed"
-        return {
-            name: Metric(None, n=n, reason=reason)
-            for name in names
-            if "size" not in name and "common" not in name
-        }
+        return {name: Metric(None, n=n, reason=reason) for name in names if "size" not in name and "common" not in name}
 
     def reason_for(name: str) -> str:
         if name.startswith("threshold"):
@@ -162,9 +143,7 @@ def _several_models(models: list[Scored], results: list[Result]) -> Result:
             slope = Metric.of(fit.slope, fit.slope - reach, fit.slope + reach, len(known))
         metrics[f"threshold_size_slope{suffix}"] = slope
     tables = {"models": summary} | {
-        name: pd.concat(
-            [r.tables[name].assign(model=m.name) for m, r in pairs if name in r.tables], ignore_index=True
-        )
+        name: pd.concat([r.tables[name].assign(model=m.name) for m, r in pairs if name in r.tables], ignore_index=True)
         for name in results[0].tables
     }
     # No `model` facet: this entry must not count as one more model under `distinct: model`.
@@ -177,10 +156,7 @@ def _several_models(models: list[Scored], results: list[Result]) -> Result:
 
 
 def _count_slope(first: Result, second: Result, seed: int) -> Metric:
-    a, b = (
-        pairs[pairs.step == pairs.step.max()]
-        for pairs in (table(c, "pairs", "count") for c in (first, second))
-    )
+    a, b = (pairs[pairs.step == pairs.step.max()] for pairs in (table(c, "pairs", "count") for c in (first, second)))
     both = a.merge(b, on=["relation", "subject", "object"]).query("units_x > 0 and units_y > 0")
     relation, names = pd.factorize(both.relation, sort=True)
     reason = "too few facts have a count above 0 in both entries"

@@ -16,25 +16,19 @@ LEGEND_STEPS = 8
 def _r(metric: Metric) -> str:
     if metric.value is None:
         return "r undefined"
-    return f"r = {metric.value:.2f}" + (
-        "" if metric.low is None else f" [{metric.low:.2f}, {metric.high:.2f}]"
-    )
+    return f"r = {metric.value:.2f}" + ("" if metric.low is None else f" [{metric.low:.2f}, {metric.high:.2f}]")
 
 
 def correlation(points: pd.DataFrame, metrics: dict[str, Metric], exposure: str) -> Figure:
     steps = sorted(set(points.step))
-    colours = (
-        matplotlib.colormaps["viridis_r"](np.linspace(0.12, 1, len(steps))) if len(steps) > 1 else ["C0"]
-    )
+    colours = matplotlib.colormaps["viridis_r"](np.linspace(0.12, 1, len(steps))) if len(steps) > 1 else ["C0"]
     labelled = steps[:: -(-len(steps) // LEGEND_STEPS)]
     with plots.canvas(7.4, 3.5, 2, sharey=True) as (figure, panels):
         for axes, score, suffix in zip(panels, ("causality", "hard_causality"), ("", "_hard"), strict=True):
             for number, (step, group) in enumerate(points.groupby("step")):
                 label = f"step {step:,}" if axes is panels[0] and step in labelled else None
                 marker = MARKERS[number % len(MARKERS)]
-                axes.plot(
-                    group.pair_count, group[score], marker, color=colours[number], markersize=4.5, label=label
-                )
+                axes.plot(group.pair_count, group[score], marker, color=colours[number], markersize=4.5, label=label)
             axes.axhline(LEVEL, color="#555555", linewidth=0.8, linestyle=":")
             if crossing := metrics[f"threshold_crossing{suffix}"].value:
                 axes.axvline(crossing, color="#D55E00", linewidth=1, linestyle="--")
@@ -44,9 +38,7 @@ def correlation(points: pd.DataFrame, metrics: dict[str, Metric], exposure: str)
         panels[0].set_ylabel("share of edits that work")
         if len(steps) > 1:
             figure.legend(loc="outside lower center", ncols=4)
-        caption = (
-            "Each point is a relation at a checkpoint. A dashed line marks where an isotonic fit reaches 0.9."
-        )
+        caption = "Each point is a relation at a checkpoint. A dashed line marks where an isotonic fit reaches 0.9."
         return plots.finish(figure, caption)
 
 
@@ -55,15 +47,9 @@ def sizes(models: pd.DataFrame) -> Figure:
         for axes, name in zip(panels, ("r_within", "threshold_crossing"), strict=True):
             for place, (suffix, label) in enumerate((("", "causality"), ("_hard", "hard causality"))):
                 x, column = models.parameters * 1.04**place, name + suffix
-                axes.vlines(
-                    x, models[f"{column}_low"], models[f"{column}_high"], color=f"C{place}", linewidth=1
-                )
+                axes.vlines(x, models[f"{column}_low"], models[f"{column}_high"], color=f"C{place}", linewidth=1)
                 axes.plot(
-                    x,
-                    models[column],
-                    MARKERS[place],
-                    color=f"C{place}",
-                    label=label if axes is panels[0] else None,
+                    x, models[column], MARKERS[place], color=f"C{place}", label=label if axes is panels[0] else None
                 )
             plots.log_axis(axes)
             axes.set(xlabel="parameters", ylabel=name)
@@ -71,9 +57,7 @@ def sizes(models: pd.DataFrame) -> Figure:
         if models[["threshold_crossing", "threshold_crossing_hard"]].notna().any(axis=None):
             plots.log_axis(panels[1], "y")
         figure.legend(loc="outside upper center", ncols=2)
-        return plots.finish(
-            figure, "Each model by itself, with 95% intervals. An undefined value has no point."
-        )
+        return plots.finish(figure, "Each model by itself, with 95% intervals. An undefined value has no point.")
 
 
 def regression(tables: dict[str, pd.DataFrame], exposure: str) -> dict[str, Figure]:
@@ -88,10 +72,7 @@ def regression(tables: dict[str, pd.DataFrame], exposure: str) -> dict[str, Figu
             plots.log_axis(axes)
             plots.log_axis(axes, "y")
             axes.set(
-                xlim=span,
-                ylim=span,
-                xlabel=f"{target.replace('_', ' ')} ({exposure} exposure)",
-                ylabel="predicted",
+                xlim=span, ylim=span, xlabel=f"{target.replace('_', ' ')} ({exposure} exposure)", ylabel="predicted"
             )
         predictions = plots.finish(
             figure, "Held-out predictions from LRE features. The band is a factor of 10 each way."
@@ -102,33 +83,23 @@ def regression(tables: dict[str, pd.DataFrame], exposure: str) -> dict[str, Figu
             axes.hlines(rows.feature, rows.low, rows.high, linewidth=1)
             axes.plot(rows.within_10x_drop, rows.feature, "o")
             axes.set(title=target.replace("_", " "), xlabel="drop in share within 10x")
-        importances = plots.finish(
-            figure, "What permuting each feature costs, with 95% intervals over relations."
-        )
+        importances = plots.finish(figure, "What permuting each feature costs, with 95% intervals over relations.")
     return {"predictions": predictions, "importances": importances}
 
 
 def estimates(table: pd.DataFrame) -> dict[str, Figure]:
-    medians = (
-        table.drop(columns=["subject", "object"]).groupby("relation").median().sort_values("object_count")
-    )
+    medians = table.drop(columns=["subject", "object"]).groupby("relation").median().sort_values("object_count")
     if not medians.notna().any(axis=None):
         return {}
     with plots.canvas(7, 1.3 + 0.3 * len(medians)) as (figure, (axes,)):
         for place, target in enumerate(("object_count", "pair_count")):
             rows = np.arange(len(medians)) + 0.15 - 0.3 * place
-            axes.hlines(
-                rows, medians[f"{target}_low"], medians[f"{target}_high"], color=f"C{place}", linewidth=1
-            )
-            axes.plot(
-                medians[target], rows, MARKERS[place], color=f"C{place}", label=target.replace("_", " ")
-            )
+            axes.hlines(rows, medians[f"{target}_low"], medians[f"{target}_high"], color=f"C{place}", linewidth=1)
+            axes.plot(medians[target], rows, MARKERS[place], color=f"C{place}", label=target.replace("_", " "))
         plots.log_axis(axes)
         axes.set_yticks(range(len(medians)), medians.index)
         axes.set_xlabel("estimated count")
         figure.legend(loc="outside upper center", ncols=2)
         return {
-            "estimates": plots.finish(
-                figure, "Each relation's median estimate; 90% of held-out errors fit the bars."
-            )
+            "estimates": plots.finish(figure, "Each relation's median estimate; 90% of held-out errors fit the bars.")
         }

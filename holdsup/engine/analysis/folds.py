@@ -22,9 +22,7 @@ def features(model: Scored, step: int | None) -> pd.DataFrame:
     """One row a scored fact at that checkpoint (the last, by default), averaged over trials."""
     steps = model.checkpoints.step.tolist()
     if step is not None and step not in steps:
-        raise HoldsupError(
-            f"{model.name} was not scored at step {step}", "Leave out --step for the last checkpoint."
-        )
+        raise HoldsupError(f"{model.name} was not scored at step {step}", "Leave out --step for the last checkpoint.")
     facts = model.facts[model.facts.step == (steps[-1] if step is None else step)]
     return facts.groupby(["step", *FACT], as_index=False)[LRE_FEATURES].mean()
 
@@ -35,12 +33,8 @@ def usable(rows: pd.DataFrame, target: str) -> pd.DataFrame:
 
 def trainable(train: pd.DataFrame, held_out: pd.DataFrame) -> np.ndarray:
     """Which training rows share no relation, object or unordered pair with the held-out ones."""
-    pairs = {
-        frozenset(pair) for pair in zip(held_out.subject.tolist(), held_out.object.tolist(), strict=True)
-    }
-    same_pair = [
-        frozenset(pair) in pairs for pair in zip(train.subject.tolist(), train.object.tolist(), strict=True)
-    ]
+    pairs = {frozenset(pair) for pair in zip(held_out.subject.tolist(), held_out.object.tolist(), strict=True)}
+    same_pair = [frozenset(pair) in pairs for pair in zip(train.subject.tolist(), train.object.tolist(), strict=True)]
     shared = train.relation.isin(held_out.relation.unique()) | train.object.isin(held_out.object.unique())
     return ~(shared.to_numpy() | np.array(same_pair, bool))
 
@@ -52,20 +46,13 @@ class Fold(NamedTuple):
 
 
 def cross_predict(
-    train: pd.DataFrame,
-    test: pd.DataFrame,
-    predict: Callable[[Fold], np.ndarray],
-    columns: int,
-    seed: int,
-    title: str,
+    train: pd.DataFrame, test: pd.DataFrame, predict: Callable[[Fold], np.ndarray], columns: int, seed: int, title: str
 ) -> np.ndarray:
     """[seeds, test rows, columns] from `predict` on each fold; NaN where no training row is left."""
-    folds = {}
+    folds: dict[tuple[int, int], Fold] = {}
     for number, rows in enumerate(test.groupby("relation").indices.values()):
         if (kept := np.flatnonzero(trainable(train, test.iloc[rows]))).size:
-            folds |= {
-                (k, number): Fold(kept, rows, np.random.default_rng([seed, k, number])) for k in range(SEEDS)
-            }
+            folds |= {(k, number): Fold(kept, rows, np.random.default_rng([seed, k, number])) for k in range(SEEDS)}
     predicted = np.full((SEEDS, len(test), columns), np.nan)
     with progress(title, len(folds)) as advance:
         for name, values in run_tasks(lambda _, fold: predict(fold), None, folds.items()):

@@ -22,12 +22,7 @@ def forest_predictions(
 
 @njit(cache=True, nogil=True)
 def mean_of_trees(
-    columns: np.ndarray,
-    target: np.ndarray,
-    order: np.ndarray,
-    draws: np.ndarray,
-    asked: np.ndarray,
-    seed: int,
+    columns: np.ndarray, target: np.ndarray, order: np.ndarray, draws: np.ndarray, asked: np.ndarray, seed: int
 ) -> np.ndarray:
     """One fully grown regression tree for each row of `draws`, the training rows that it resampled."""
     np.random.seed(seed)
@@ -53,11 +48,7 @@ def mean_of_trees(
             low, high, first, last = nodes.pop()
             n, mass, pure = 0.0, 0.0, True
             for row in rows[0, low:high]:
-                n, mass, pure = (
-                    n + weight[row],
-                    mass + weighted[row],
-                    pure & (target[row] == target[rows[0, low]]),
-                )
+                n, mass, pure = (n + weight[row], mass + weighted[row], pure & (target[row] == target[rows[0, low]]))
             best, chosen, cut = -1.0, -1, 0
             for k in range(0 if pure else features):
                 other = np.random.randint(k, features)  # ties between features fall at random
@@ -76,9 +67,7 @@ def mean_of_trees(
                 for query in queries[first:last]:
                     total[query] += mass / n
                 continue
-            threshold = (
-                np.float64(columns[chosen, rows[chosen, cut - 1]]) + columns[chosen, rows[chosen, cut]]
-            ) / 2
+            threshold = (np.float64(columns[chosen, rows[chosen, cut - 1]]) + columns[chosen, rows[chosen, cut]]) / 2
             middle = first
             for i in range(first, last):
                 query = queries[i]

@@ -60,9 +60,7 @@ def by_model(results: Sequence[Result]) -> list[Scored]:
         if len({result.facets["protocol"] for result in group}) > 1:
             raise HoldsupError(f"the entries of {name} use different protocols", "Analyse them apart.")
         checkpoints = checkpoints.drop_duplicates(["step", "fingerprint"])
-        if len(checkpoints) > 1 and (
-            checkpoints.step.duplicated().any() or checkpoints.step.min() == NO_STEP
-        ):
+        if len(checkpoints) > 1 and (checkpoints.step.duplicated().any() or checkpoints.step.min() == NO_STEP):
             remedy = "Give revisions that name their step, and different models different names."
             raise HoldsupError(f"the checkpoints of {name} cannot be told apart by step", remedy)
         if (twice := relations[relations.duplicated(["relation", "step"])]).size:
@@ -88,7 +86,9 @@ class Joined:
 
     @property
     def notes(self) -> list[str]:
-        proxy = f"Exposure is a proxy: {self.facets['corpus']} is not known to be what the model trained on, step by step."
+        proxy = (
+            f"Exposure is a proxy: {self.facets['corpus']} is not known to be what the model trained on, step by step."
+        )
         return [proxy] * (self.facets["exposure"] == "proxy")
 
 
@@ -104,14 +104,8 @@ def join(model: Scored, count: Result) -> Joined:
         pairs.rename(columns={"units": "pair_count"})
     )
     for side in ("subject", "object"):
-        rows = rows.merge(
-            terms[["term", "step", "mentions"]].set_axis([side, "step", f"{side}_count"], axis=1)
-        )
-    rows = (
-        rows.drop(columns="step")
-        .rename(columns={"checkpoint": "step"})
-        .merge(model.relations[["step", "relation"]])
-    )
+        rows = rows.merge(terms[["term", "step", "mentions"]].set_axis([side, "step", f"{side}_count"], axis=1))
+    rows = rows.drop(columns="step").rename(columns={"checkpoint": "step"}).merge(model.relations[["step", "relation"]])
 
     counted = rows.groupby(["step", "relation"]).size()
     for step, relation, facts in model.relations[["step", "relation", "facts"]].values:
@@ -119,18 +113,12 @@ def join(model: Scored, count: Result) -> Joined:
             cause = f"the counts have {n} facts of '{relation}', and the LRE entry has {facts}"
             raise HoldsupError(cause, "Count with the same --relations.")
     found = model.facts[["step", "relation", "subject", "object"]].merge(rows, how="left")
-    for relation, subject, object_ in found.loc[
-        found.pair_count.isna(), ["relation", "subject", "object"]
-    ].values[:1]:
-        raise HoldsupError(
-            f"the counts lack {subject} / {object_} of '{relation}'", "Count with the same --relations."
-        )
+    for relation, subject, object_ in found.loc[found.pair_count.isna(), ["relation", "subject", "object"]].values[:1]:
+        raise HoldsupError(f"the counts lack {subject} / {object_} of '{relation}'", "Count with the same --relations.")
 
     exact = count.facets.get("run") == model.name and NO_STEP not in {*have, *wanted}
     facets = {"exposure": "exact" if exact else "proxy", "counts": count.facets.get("origin", "computed")}
-    facets |= {
-        key: count.facets[key] for key in ("corpus", "corpus_fingerprint", "unit") if key in count.facets
-    }
+    facets |= {key: count.facets[key] for key in ("corpus", "corpus_fingerprint", "unit") if key in count.facets}
     totals = count.tables.get("totals")
     tokens = dict(totals[["step", "tokens"]].values.tolist()) if exact and totals is not None else {}
     return Joined(rows, facets, tokens)

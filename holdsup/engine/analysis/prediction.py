@@ -22,17 +22,11 @@ def run_predict(config: PredictConfig, work: Path | None = None) -> Result:
     model, regression = one_model(config.lre), config.regression
     known = table(regression, "features", "regress")
     if "predictions" not in regression.tables:
-        raise HoldsupError(
-            "that regression has no held-out result to give the error", "Regress on more relations."
-        )
+        raise HoldsupError("that regression has no held-out result to give the error", "Regress on more relations.")
     if model.protocol != regression.facets["protocol"]:
-        raise HoldsupError(
-            "the LRE entry and the regression use different protocols", "Score the model again."
-        )
+        raise HoldsupError("the LRE entry and the regression use different protocols", "Score the model again.")
     if config.tokens and known.tokens.isna().any():
-        raise HoldsupError(
-            "the regression does not know how many tokens its model saw", "Regress with --tokens."
-        )
+        raise HoldsupError("the regression does not know how many tokens its model saw", "Regress with --tokens.")
     scale = config.tokens / known.tokens.iloc[0] if config.tokens else 1.0
     asked = features(model, None).dropna(subset=LRE_FEATURES).reset_index(drop=True)
     tested = table(regression, "predictions", "regress")
@@ -58,13 +52,9 @@ def run_predict(config: PredictConfig, work: Path | None = None) -> Result:
     trained_on = regression.facets.get("trained_on", regression.facets["model"])
     notes = ["The forests learnt only from counts above 1, and cannot estimate beyond the range of those."]
     if not config.tokens:
-        notes.append(
-            f"The estimates are for a corpus as large as that of {trained_on}; --tokens scales them."
-        )
+        notes.append(f"The estimates are for a corpus as large as that of {trained_on}; --tokens scales them.")
     if regression.facets["transfer"] == "no":
-        notes.append(
-            f"The error is that on held-out relations of {trained_on}; on another model it may be larger."
-        )
+        notes.append(f"The error is that on held-out relations of {trained_on}; on another model it may be larger.")
     facets = model.facets | {"trained_on": trained_on, "exposure": regression.facets["exposure"]}
     metrics = {"facts": Metric.of(estimates[list(TARGETS)].notna().any(axis=1).sum()), **metrics}
     return Result(metrics, facets, {"estimates": estimates}, figures.estimates(estimates), notes)

@@ -29,12 +29,7 @@ from holdsup.metrics import Metric
 MIN_RELATIONS = 5
 FAITH = [LRE_FEATURES.index("faithfulness"), LRE_FEATURES.index("faith_logprob")]
 MERGED_FEATURES = [*(name for i, name in enumerate(LRE_FEATURES) if i not in FAITH), "faithfulness_component"]
-PREDICTORS = [
-    "",
-    "_lm",
-    "_mean",
-    "_random",
-]  # suffixes of metrics; then the merged forest, plain and permuted
+PREDICTORS = ["", "_lm", "_mean", "_random"]  # suffixes of metrics; then the merged forest, plain and permuted
 EXTREMES = 5
 
 
@@ -56,18 +51,12 @@ def run_regress(config: RegressConfig, work: Path | None = None) -> Result:
     parts: list[dict[str, pd.DataFrame]] = []
     for target, prefix in TARGETS.items():
         known, held_out = usable(train, target), usable(test, target)
-        notes.append(
-            f"{target}: {len(held_out)} of {len(test)} facts have a count above 1 and every feature."
-        )
+        notes.append(f"{target}: {len(held_out)} of {len(test)} facts have a count above 1 and every feature.")
         scores, tables = _evaluate(known, held_out, target, shift, config.seed)
         metrics |= {prefix + name: metric for name, metric in scores.items()}
-        parts.append(
-            {name: table.assign(target=target)[["target", *table]] for name, table in tables.items()}
-        )
+        parts.append({name: table.assign(target=target)[["target", *table]] for name, table in tables.items()})
     names = dict.fromkeys(name for part in parts for name in part)
-    tables = {
-        name: pd.concat([part[name] for part in parts if name in part], ignore_index=True) for name in names
-    }
+    tables = {name: pd.concat([part[name] for part in parts if name in part], ignore_index=True) for name in names}
     drawn = figures.regression(tables, facets["exposure"]) if tables else {}
     return Result(metrics, facets, tables | {"features": with_null_steps(train)}, drawn, notes)
 
@@ -97,21 +86,19 @@ def _predict(train: pd.DataFrame, test: pd.DataFrame, target: str, seed: int) ->
         seen, counts, query, rng = x[fold.train], y[fold.train], asked[fold.test], fold.rng
         merged, everyone = _merge_faith(seen, asked)
         copies = np.repeat(everyone[None, fold.test], 1 + len(MERGED_FEATURES), axis=0)
-        for feature in range(
-            len(MERGED_FEATURES)
-        ):  # over all relations: most of the signal lies between them
+        for feature in range(len(MERGED_FEATURES)):  # over all relations: most of the signal lies between them
             copies[1 + feature, :, feature] = rng.permutation(everyone[:, feature])[fold.test]
-        return np.column_stack([
-            forest_predictions(seen, counts, query, rng),
-            forest_predictions(seen[:, :lm], counts, query[:, :lm], rng),
-            np.full(len(query), counts.mean()),
-            rng.choice(counts, len(query)),
-            forest_predictions(merged, counts, np.concatenate(copies), rng).reshape(len(copies), -1).T,
-        ])  # fmt: skip
+        return np.column_stack(
+            [
+                forest_predictions(seen, counts, query, rng),
+                forest_predictions(seen[:, :lm], counts, query[:, :lm], rng),
+                np.full(len(query), counts.mean()),
+                rng.choice(counts, len(query)),
+                forest_predictions(merged, counts, np.concatenate(copies), rng).reshape(len(copies), -1).T,
+            ]
+        )
 
-    return cross_predict(
-        train, test, predict, len(PREDICTORS) + 1 + len(MERGED_FEATURES), seed, f"regress {target}"
-    )
+    return cross_predict(train, test, predict, len(PREDICTORS) + 1 + len(MERGED_FEATURES), seed, f"regress {target}")
 
 
 def _merge_faith(train: np.ndarray, test: np.ndarray) -> list[np.ndarray]:
@@ -132,28 +119,26 @@ def _evaluate(
         test, predicted = test[reached].reset_index(drop=True), predicted[:, reached]
         n = test.relation.nunique()
     if n < MIN_RELATIONS:
-        reason = (
-            f"{n} relations have counts above 1 and rows left to train on, and {MIN_RELATIONS} are needed"
-        )
-        return {
-            name: Metric(None, n=n, reason=reason) for name in REGRESS.metrics if not name.startswith("pair_")
-        }, {}
+        reason = f"{n} relations have counts above 1 and rows left to train on, and {MIN_RELATIONS} are needed"
+        return {name: Metric(None, n=n, reason=reason) for name in REGRESS.metrics if not name.startswith("pair_")}, {}
 
     errors = abs(predicted - np.log(test[target].to_numpy(float))[:, None])
     within, mae = (
         pd.DataFrame(each.mean(0)).groupby(test.relation).mean() for each in (errors <= math.log(10), errors)
     )
-    scores = pd.DataFrame({
-        name + suffix: table[i] for name, table in (("within_10x", within), ("mae", mae)) for i, suffix in enumerate(PREDICTORS)
-    })  # fmt: skip
+    scores = pd.DataFrame(
+        {
+            name + suffix: table[i]
+            for name, table in (("within_10x", within), ("mae", mae))
+            for i, suffix in enumerate(PREDICTORS)
+        }
+    )
     scores["within_10x_gain"], scores["mae_gain"] = (
         scores.within_10x - scores.within_10x_lm,
         scores.mae_lm - scores.mae,
     )
     weights = weights_with_sample(n, seed) / n
-    metrics = {
-        name: estimate(weights @ scores[name].to_numpy(), n) for name in REGRESS.metrics if name in scores
-    }
+    metrics = {name: estimate(weights @ scores[name].to_numpy(), n) for name in REGRESS.metrics if name in scores}
 
     plain, rows = len(PREDICTORS), []
     for i, feature in enumerate(MERGED_FEATURES, plain + 1):
@@ -163,10 +148,12 @@ def _evaluate(
     facts = test[FACT].assign(count=test[target])
     facts[["predicted", "predicted_lm"]] = np.exp(predicted[:, :, :2].mean(0))
     facts["error_factor"] = np.exp(abs(np.log(facts.predicted / facts["count"])))
-    extremes = pd.concat([
-        facts.nlargest(EXTREMES, "error_factor").assign(which="worst"),
-        facts.nsmallest(EXTREMES, "error_factor").assign(which="best"),
-    ])  # fmt: skip
+    extremes = pd.concat(
+        [
+            facts.nlargest(EXTREMES, "error_factor").assign(which="worst"),
+            facts.nsmallest(EXTREMES, "error_factor").assign(which="best"),
+        ]
+    )
     return metrics, {
         "relations": scores.reset_index(),
         "importances": importances,

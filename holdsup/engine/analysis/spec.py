@@ -28,9 +28,7 @@ _PER_SCORE = {
 class CorrelateConfig(Config):
     lre: tuple[Result, ...] = option("LRE entries.", positional=True, parent="lre")
     counts: tuple[Result, ...] = option(
-        "A count entry. Each model takes its own run's count, or else the first.",
-        parent="count",
-        ordered=True,
+        "A count entry. Each model takes its own run's count, or else the first.", parent="count", ordered=True
     )
     seed: int = option("Seeds the resamples.", 0, least=0)
 
@@ -73,21 +71,15 @@ class RegressConfig(Config):
     lre: tuple[Result, ...] = option("LRE entries of one model.", positional=True, parent="lre")
     counts: tuple[Result, ...] = option("The count entry of that model's data.", parent="count")
     step: int | None = option("The checkpoint to use. The last, by default.", None, least=0)
-    tokens: float | None = option(
-        "Tokens that the model had seen, where the count is not exact.", None, least=1
-    )
-    test: tuple[Result, ...] = option(
-        "LRE entries of another model, to score the forests on.", (), parent="lre"
-    )
+    tokens: float | None = option("Tokens that the model had seen, where the count is not exact.", None, least=1)
+    test: tuple[Result, ...] = option("LRE entries of another model, to score the forests on.", (), parent="lre")
     test_counts: tuple[Result, ...] = option("The count entry of the other model's data.", (), parent="count")
     test_tokens: float | None = option("Tokens that the other model had seen.", None, least=1)
     seed: int = option("Seeds the forests and the resamples.", 0, least=0)
 
     def validate(self) -> None:
         if len(self.counts) > 1 or len(self.test_counts) != bool(self.test):
-            raise HoldsupError(
-                "each model needs one count", "Give one --counts, and one --test-counts with --test."
-            )
+            raise HoldsupError("each model needs one count", "Give one --counts, and one --test-counts with --test.")
 
 
 REGRESS = Method(
@@ -105,9 +97,7 @@ REGRESS = Method(
 
 @dataclass(frozen=True)
 class PredictConfig(Config):
-    lre: tuple[Result, ...] = option(
-        "LRE entries of a model whose data is unknown.", positional=True, parent="lre"
-    )
+    lre: tuple[Result, ...] = option("LRE entries of a model whose data is unknown.", positional=True, parent="lre")
     regression: Result = option("The regression entry to predict from.", parent="regression")
     tokens: float | None = option(
         "Tokens that the model has seen. By default, as many as the regression's.", None, least=1

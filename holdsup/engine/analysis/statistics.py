@@ -42,10 +42,7 @@ class Resampled:
         values = (values - values.mean(0)) / np.maximum(values.std(0), TINY**0.5)
         groups = np.eye(self.checkpoint.max() + 1)[self.checkpoint] if within else np.ones((len(values), 1))
         sizes, sums = self.total(groups), self.total(groups[:, :, None] * values[:, None])
-        gram = (
-            self.total(values[:, :, None] * values[:, None])
-            - (sums / np.maximum(sizes, 1)[..., None]).mT @ sums
-        )
+        gram = self.total(values[:, :, None] * values[:, None]) - (sums / np.maximum(sizes, 1)[..., None]).mT @ sums
         floor = TINY * sizes.sum(1)
         # Two distinct points always lie on a line, and each thing controlled for uses up one more.
         freedom = (self.weights > 0) @ self.members.sum(1) - (sizes > 0).sum(1)
@@ -68,12 +65,7 @@ class Resampled:
         return self._r(xy, yy, xx, TINY, True)
 
     def _r(
-        self,
-        xy: np.ndarray,
-        yy: np.ndarray,
-        xx: np.ndarray,
-        floor: np.ndarray | float,
-        free: np.ndarray | bool,
+        self, xy: np.ndarray, yy: np.ndarray, xx: np.ndarray, floor: np.ndarray | float, free: np.ndarray | bool
     ) -> np.ndarray:
         defined = free & (yy > floor) & (xx > floor) & ((self.weights > 0).sum(1) >= 3)
         return np.clip(xy / np.sqrt(np.where(defined, xx * yy, np.nan)), -1, 1)
@@ -119,8 +111,5 @@ class Resampled:
         """Whether three relations have a point at or above the cut, and one has a point below."""
         most = np.where(self.members > 0, ln_count, -np.inf).max(1)
         least = np.where(self.members > 0, ln_count, np.inf).min(1)
-        above, below = (
-            (self.weights * (most >= cut[:, None])).sum(1),
-            (self.weights * (least < cut[:, None])).sum(1),
-        )
+        above, below = ((self.weights * (most >= cut[:, None])).sum(1), (self.weights * (least < cut[:, None])).sum(1))
         return (above >= MIN_ABOVE) & (below >= 1)

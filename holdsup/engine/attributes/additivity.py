@@ -41,18 +41,12 @@ def frequencies(documents: Iterable[list[str]], keep: set[str]) -> tuple[Counter
         counts.update(words)
         total += len(words)
         if len(counts) > MAX_VOCABULARY:
-            counts = Counter(
-                dict(counts.most_common(MAX_VOCABULARY // 2)) | {word: counts[word] for word in keep}
-            )
+            counts = Counter(dict(counts.most_common(MAX_VOCABULARY // 2)) | {word: counts[word] for word in keep})
     return counts, total
 
 
 def cooccurrence(
-    documents: Iterable[list[str]],
-    rows: Sequence[str],
-    columns: Sequence[str],
-    window: int,
-    rng: np.random.Generator,
+    documents: Iterable[list[str]], rows: Sequence[str], columns: Sequence[str], window: int, rng: np.random.Generator
 ) -> np.ndarray:
     """[half of the corpus, rows, columns]. No window crosses from one document into the next."""
     number = {word: i for i, word in enumerate(dict.fromkeys([*rows, *columns]), 1)}
@@ -75,9 +69,7 @@ def cooccurrence(
     for words in documents:
         ids += [*map(number.get, words, repeat(0)), *gap]
         halves += [
-            *rng.integers(2, size=len(words) // BLOCK + 1)
-            .repeat(min(BLOCK, len(words)))[: len(words)]
-            .tolist(),
+            *rng.integers(2, size=len(words) // BLOCK + 1).repeat(min(BLOCK, len(words)))[: len(words)].tolist(),
             *gap,
         ]
         if len(ids) > BATCH:
@@ -99,9 +91,7 @@ def unexplained(differences: np.ndarray) -> float:
     return ((differences - others) ** 2).sum() / (differences**2).sum()
 
 
-def _statistics(
-    own: np.ndarray, halves: np.ndarray, matched: Sequence[np.ndarray], among: np.ndarray
-) -> np.ndarray:
+def _statistics(own: np.ndarray, halves: np.ndarray, matched: Sequence[np.ndarray], among: np.ndarray) -> np.ndarray:
     n, left = among.sum(), unexplained(own[among])
     # Two halves differ with four times the noise of the whole, and the others' mean brings noise of its own.
     floor = ((halves[0, among] - halves[1, among]) ** 2).sum() / 4 * n / (n - 1) / (own[among] ** 2).sum()
@@ -114,8 +104,7 @@ def _matches(
 ) -> list[list[str]]:
     words, sizes = [word for pair in pairs for word in pair], np.log([counts[word] for word in outside])
     near = [
-        np.argsort(abs(sizes - np.log(counts[word])), kind="stable")[: NEAREST + len(words)].tolist()
-        for word in words
+        np.argsort(abs(sizes - np.log(counts[word])), kind="stable")[: NEAREST + len(words)].tolist() for word in words
     ]
     families = []
     for _ in range(CONTROLS):
@@ -131,16 +120,15 @@ def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result
     listed = {word for pairs in given.values() for pair in pairs for word in pair}
     counts, total = frequencies(_words(corpus, "words"), listed)
     usable: Families = {
-        name: [p for p in pairs if min(counts[p[0]], counts[p[1]]) >= MIN_COUNT]
-        for name, pairs in given.items()
+        name: [p for p in pairs if min(counts[p[0]], counts[p[1]]) >= MIN_COUNT] for name, pairs in given.items()
     }
     families = {name: pairs for name, pairs in usable.items() if len(pairs) >= MIN_PAIRS}
-    ranked = sorted(
-        (word for word, n in counts.items() if n >= MIN_COUNT // 2), key=lambda word: (-counts[word], word)
-    )
+    ranked = sorted((word for word, n in counts.items() if n >= MIN_COUNT // 2), key=lambda word: (-counts[word], word))
     outside = [word for word in ranked if word not in listed]
     if not families or len(outside) < NEAREST + 2 * max(map(len, families.values())):
-        cause = f"no family has {MIN_PAIRS} pairs whose words occur {MIN_COUNT} times, and other words to match them with"
+        cause = (
+            f"no family has {MIN_PAIRS} pairs whose words occur {MIN_COUNT} times, and other words to match them with"
+        )
         raise HoldsupError(cause, "Use a larger corpus, or commoner words.", config.families)
     matched = {name: _matches(pairs, counts, outside, rng) for name, pairs in families.items()}
     rows = sorted(listed.union(*(words for draws in matched.values() for words in draws)))
@@ -161,13 +149,10 @@ def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result
         controls = [_differences(cells(draw, words).sum(0), config.smoothing) for draw in matched[name]]
         values.append(_statistics(own, halves, controls, np.ones(n, bool)))
         variances.append(
-            (n - 1)
-            * np.var([_statistics(own, halves, controls, among) for among in ~np.eye(n, dtype=bool)], 0)
+            (n - 1) * np.var([_statistics(own, halves, controls, among) for among in ~np.eye(n, dtype=bool)], 0)
         )
         left = ((own - (own.sum(0) - own) / (n - 1)) ** 2).sum(1) / (own**2).sum(1)
-        details += [
-            (name, a, b, counts[a], counts[b], share) for (a, b), share in zip(pairs, left, strict=True)
-        ]
+        details += [(name, a, b, counts[a], counts[b], share) for (a, b), share in zip(pairs, left, strict=True)]
 
     sizes = [len(pairs) for pairs in families.values()]
     summary = pd.DataFrame(
@@ -175,15 +160,11 @@ def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result
         for name, n, value, variance in zip(families, sizes, values, variances, strict=True)
     )
     metrics = {"words": Metric.of(total), "families": Metric.of(len(families))}
-    metrics |= _metrics(
-        np.mean(values, 0), np.mean(variances, 0) / len(sizes), sum(sizes), sum(sizes) - len(sizes)
-    )
+    metrics |= _metrics(np.mean(values, 0), np.mean(variances, 0) / len(sizes), sum(sizes), sum(sizes) - len(sizes))
     pairs_table = pd.DataFrame(
         details, columns=["family", "first", "second", "first_count", "second_count", "unexplained"]
     )
-    dropped = [
-        f"{a}/{b}" for name, pairs in given.items() for a, b in pairs if (a, b) not in families.get(name, ())
-    ]
+    dropped = [f"{a}/{b}" for name, pairs in given.items() for a, b in pairs if (a, b) not in families.get(name, ())]
     notes = [f"Too rare, or in a family left with too few pairs: {', '.join(dropped)}."] * bool(dropped)
     return Result(
         metrics,

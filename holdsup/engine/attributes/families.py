@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from holdsup.engine.relations import clean_term
 from holdsup.errors import HoldsupError
 from holdsup.files import expand
 from holdsup.sheets import read_sheet
@@ -21,22 +22,21 @@ def family_inputs(config: Any) -> list[Path]:
 def read_families(config: Any) -> Families:
     families: Families = {}
     for path in family_inputs(config):
-        for line, row in read_sheet(path, set(COLUMNS).issubset, "the columns " + ", ".join(COLUMNS)).rows:
-            pair, pairs = (
-                (row["first"].lower(), row["second"].lower()),
-                families.setdefault(row["family"], []),
-            )
-            if not row["family"] or not all(map(WORD.fullmatch, pair)) or pair[0] == pair[1]:
-                raise HoldsupError(
-                    "this is not a family and two different single words", "Mend the row.", path, line
-                )
-            if pair not in pairs:
+        sheet = read_sheet(path, set(COLUMNS).issubset, "the columns " + ", ".join(COLUMNS))
+        if len(sheet.rows) > MAX_PAIRS:
+            raise HoldsupError(f"there are over {MAX_PAIRS} pairs", "Split the file.", path)
+        for name, rows in sheet.grouped("family").items():
+            pairs = families.setdefault(name, [])
+            for line, row in rows:
+                pair = clean_term(row["first"]).lower(), clean_term(row["second"]).lower()
+                if not all(map(WORD.fullmatch, pair)) or pair[0] == pair[1]:
+                    raise HoldsupError("these are not two different single words", "Mend the row.", path, line)
+                if pair in pairs:
+                    continue
                 # Two pairs with a word in common share its noise, and would seem to explain each other.
                 if shared := {*pair} & {word for other in pairs for word in other}:
                     raise HoldsupError(
                         f"'{min(shared)}' is already in this family", "Keep one of its pairs.", path, line
                     )
                 pairs.append(pair)
-            if sum(map(len, families.values())) > MAX_PAIRS:
-                raise HoldsupError(f"there are over {MAX_PAIRS} pairs", "Split the file.", path, line)
     return families

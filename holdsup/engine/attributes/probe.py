@@ -55,24 +55,17 @@ def _wins(x: np.ndarray, labels: np.ndarray, held_out: np.ndarray) -> np.ndarray
     wins, truth = [], labels[held_out]
     for layer in x:
         scaler = StandardScaler().fit(layer[~held_out])
-        probe = Ridge(alpha=layer.shape[1]).fit(
-            scaler.transform(layer[~held_out]), labels[~held_out].astype(float)
-        )
+        probe = Ridge(alpha=layer.shape[1]).fit(scaler.transform(layer[~held_out]), labels[~held_out].astype(float))
         ranks = rankdata(probe.predict(scaler.transform(layer[held_out])).reshape(truth.shape), axis=0)
         wins.append((ranks * truth).sum(0) - truth.sum(0) * (truth.sum(0) + 1) / 2)
     return np.array(wins)
 
 
-def held_out_auc(
-    x: np.ndarray, labels: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def held_out_auc(x: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """For states [layers, subjects, width] and labels [subjects, attributes]: each AUC, and its usual layer."""
     wins, pairs, chosen = np.zeros(labels.shape[1]), np.zeros(labels.shape[1]), []
     for test in _folds(labels, OUTER_FOLDS, rng):
-        inner = [
-            _wins(x[:, ~test], labels[~test], held_out)
-            for held_out in _folds(labels[~test], INNER_FOLDS, rng)
-        ]
+        inner = [_wins(x[:, ~test], labels[~test], held_out) for held_out in _folds(labels[~test], INNER_FOLDS, rng)]
         chosen.append(np.sum(inner, 0).argmax(0))
         wins += _wins(x, labels, test)[chosen[-1], np.arange(labels.shape[1])]
         pairs += labels[test].sum(0) * (~labels[test]).sum(0)
@@ -90,8 +83,7 @@ def greatest_correlations(labels: dict[str, pd.DataFrame]) -> dict[tuple[str, st
     for (name, own), (_, other) in permutations(labels.items(), 2):
         if len(shared := own.index.intersection(other.index)) >= MIN_SHARED:
             a, b = (
-                ((table := each.loc[shared].astype(float)) - table.mean()) / table.std(ddof=0)
-                for each in (own, other)
+                ((table := each.loc[shared].astype(float)) - table.mean()) / table.std(ddof=0) for each in (own, other)
             )
             for object_, phi in (a.fillna(0).T @ b.fillna(0) / len(shared)).abs().max(axis=1).items():
                 found[name, object_] = max(min(phi, 1), found.get((name, object_), 0))
@@ -104,8 +96,7 @@ def run_probe(config: ProbeConfig, work: Path | None = None) -> Result:
     relations = [relation for relation in given if relation.name in labels]
     if not relations:
         raise HoldsupError(
-            f"no object has {MIN_SUBJECTS} subjects, and {MIN_SUBJECTS} without it",
-            "Use relations with fewer objects.",
+            f"no object has {MIN_SUBJECTS} subjects, and {MIN_SUBJECTS} without it", "Use relations with fewer objects."
         )
     checkpoint = find_checkpoints(config.model, config.revision)[-1]
     facets = {
@@ -113,9 +104,7 @@ def run_probe(config: ProbeConfig, work: Path | None = None) -> Result:
         "revision": checkpoint.revision,
         "model_fingerprint": identify(checkpoint).fingerprint,
     }
-    notes = cleaning_report(given) + [
-        f"'{r.name}' has no attribute to probe." for r in given if r.name not in labels
-    ]
+    notes = cleaning_report(given) + [f"'{r.name}' has no attribute to probe." for r in given if r.name not in labels]
     counts: dict[tuple[str, str], float] = {}
     if config.counts:
         step = NO_STEP if checkpoint.step is None else checkpoint.step
@@ -124,9 +113,7 @@ def run_probe(config: ProbeConfig, work: Path | None = None) -> Result:
             columns=["step", "relation", "subject", "object"],
         )
         sizes = facts.groupby(["step", "relation"], as_index=False).agg(facts=("subject", "size"))
-        joined = join(
-            Scored(checkpoint.model, "", sizes, facts, pd.DataFrame({"step": [step]})), config.counts
-        )
+        joined = join(Scored(checkpoint.model, "", sizes, facts, pd.DataFrame({"step": [step]})), config.counts)
         counts = joined.counts.groupby(["relation", "object"]).pair_count.sum().to_dict()
         facets, notes = facets | joined.facets, joined.notes + notes
 
@@ -146,14 +133,23 @@ def run_probe(config: ProbeConfig, work: Path | None = None) -> Result:
         for relation in relations:
             has, rng = labels[relation.name], np.random.default_rng(config.seed)
             auc, layers = held_out_auc(trained[relation.name], has.to_numpy(), rng)
-            parts.append(pd.DataFrame({
-                "relation": relation.name, "object": has.columns, "subjects": has.sum().to_numpy(),
-                "layer": [str(layer - 1) if layer else "emb" for layer in layers], "auc": auc,
-                "auc_shuffled": held_out_auc(trained[relation.name], rng.permutation(has.to_numpy()), rng)[0],
-                "auc_untrained": held_out_auc(_bare_states(untrained, relation, list(has.index)), has.to_numpy(), rng)[0],
-                "count": [counts.get((relation.name, name), np.nan) for name in has],
-                "correlation": [correlations.get((relation.name, name), np.nan) for name in has],
-            }))  # fmt: skip
+            parts.append(
+                pd.DataFrame(
+                    {
+                        "relation": relation.name,
+                        "object": has.columns,
+                        "subjects": has.sum().to_numpy(),
+                        "layer": [str(layer - 1) if layer else "emb" for layer in layers],
+                        "auc": auc,
+                        "auc_shuffled": held_out_auc(trained[relation.name], rng.permutation(has.to_numpy()), rng)[0],
+                        "auc_untrained": held_out_auc(
+                            _bare_states(untrained, relation, list(has.index)), has.to_numpy(), rng
+                        )[0],
+                        "count": [counts.get((relation.name, name), np.nan) for name in has],
+                        "correlation": [correlations.get((relation.name, name), np.nan) for name in has],
+                    }
+                )
+            )
             advance(1)
     table = pd.concat(parts, ignore_index=True)
     return Result(
@@ -170,14 +166,8 @@ def summarise(table: pd.DataFrame, seed: int) -> dict[str, Metric]:
     """A relation's attributes go together, so intervals resample relations; with under four, attributes."""
 
     def resampled(rows: pd.DataFrame) -> Resampled:
-        group = (
-            pd.factorize(rows.relation)[0]
-            if rows.relation.nunique() >= MIN_RELATIONS
-            else np.arange(len(rows))
-        )
-        return Resampled(
-            weights_with_sample(group.max() + 1, seed)[: None if len(rows) > 1 else 1], group, group * 0
-        )
+        group = pd.factorize(rows.relation)[0] if rows.relation.nunique() >= MIN_RELATIONS else np.arange(len(rows))
+        return Resampled(weights_with_sample(group.max() + 1, seed)[: None if len(rows) > 1 else 1], group, group * 0)
 
     table = table.assign(
         auc_gain=table.auc - table.auc_untrained, ln_count=np.log(table["count"].where(table["count"] > 0))
@@ -188,20 +178,14 @@ def summarise(table: pd.DataFrame, seed: int) -> dict[str, Metric]:
     for name, columns, needs in (
         ("r_count", ["ln_count"], "a count above 0 (give --counts)"),
         ("r_correlation", ["correlation"], "subjects in common with another"),
-        (
-            "r_correlation_partial",
-            ["correlation", "ln_count"],
-            "both a count and subjects in common with another",
-        ),
+        ("r_correlation_partial", ["correlation", "ln_count"], "both a count and subjects in common with another"),
     ):
         rows = table.dropna(subset=columns)
         metrics[name] = Metric(None, n=len(rows), reason=f"fewer than {MIN_RELATIONS} relations have {needs}")
         if rows.relation.nunique() >= MIN_RELATIONS:
             x, *controls = rows[columns].to_numpy(float).T
             metrics[name] = estimate(
-                resampled(rows).pearson(rows.auc.to_numpy(), x, tuple(controls)),
-                len(rows),
-                "a variable does not vary",
+                resampled(rows).pearson(rows.auc.to_numpy(), x, tuple(controls)), len(rows), "a variable does not vary"
             )
     return metrics
 
@@ -234,6 +218,4 @@ def _draw(table: pd.DataFrame) -> Figure:
                 plots.log_axis(axes)
         panels[0].set_ylabel("held-out AUC")
         figure.legend(loc="outside upper center", ncols=2)
-        return plots.finish(
-            figure, "Each point is an attribute: whether a subject has one particular object."
-        )
+        return plots.finish(figure, "Each point is an attribute: whether a subject has one particular object.")

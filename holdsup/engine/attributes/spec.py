@@ -15,9 +15,7 @@ class ProbeConfig(ModelConfig):
 
     def validate(self) -> None:
         if len(self.revision) > 1:
-            raise HoldsupError(
-                "probe reads one checkpoint", "Give one --revision; a training run gives its last."
-            )
+            raise HoldsupError("probe reads one checkpoint", "Give one --revision; a training run gives its last.")
 
 
 PROBE = Method(
@@ -71,7 +69,7 @@ ADDITIVITY = Method(
     metrics={
         "words": "Words in the corpus.",
         "families": "Families with at least 4 pairs whose words each occur 10 times.",
-        "unexplained": "Share of the variance of a pair's PMI difference that the other pairs' mean leaves unexplained.",
+        "unexplained": "Share of the variance of a pair's PMI difference that the other pairs' mean leaves.",
         "floor": "What sampling noise alone would leave unexplained.",
         "control": "The same share for frequency-matched pairs from outside the family.",
         "excess": "unexplained less floor: 0 if PMI is additive.",

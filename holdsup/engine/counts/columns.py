@@ -41,15 +41,11 @@ class Column(Rows):
         if vocabulary is None and not (pa.types.is_string(kind) or pa.types.is_large_string(kind)):
             raise HoldsupError(f"the column '{name}' is not text", "For token ids, give --tokenizer.", path)
         if vocabulary is not None and not pa.types.is_integer(getattr(kind, "value_type", pa.null())):
-            raise HoldsupError(
-                f"the column '{name}' is not lists of ids", "For text, leave out --tokenizer.", path
-            )
+            raise HoldsupError(f"the column '{name}' is not lists of ids", "For text, leave out --tokenizer.", path)
         self.columns = [name] + [MASK] * (vocabulary is not None and MASK in schema.names)
 
     def _arrow(self) -> pa.ipc.RecordBatchFileReader | pa.ipc.RecordBatchStreamReader:
-        return (pa.ipc.open_file if self.magic == b"ARROW1" else pa.ipc.open_stream)(
-            pa.memory_map(str(self.path))
-        )
+        return (pa.ipc.open_file if self.magic == b"ARROW1" else pa.ipc.open_stream)(pa.memory_map(str(self.path)))
 
     def _arrow_batches(self) -> Iterator[pa.RecordBatch]:
         reader = self._arrow()
@@ -74,9 +70,7 @@ class Column(Rows):
             if self.magic.startswith(b"PAR1"):
                 edges = [0, *accumulate(self.groups)]
                 groups = [g for g in range(len(self.groups)) if edges[g] < high and edges[g + 1] > low]
-                file = pq.ParquetFile(
-                    self.path, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
-                )
+                file = pq.ParquetFile(self.path, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
                 at = edges[groups[0]]
                 batches = file.iter_batches(self.span(BATCH_TOKENS), groups, self.columns, use_threads=False)
             for batch in batches:

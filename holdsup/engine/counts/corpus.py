@@ -57,9 +57,7 @@ def corpus_files(config: CorpusConfig) -> tuple[str, list[Path]]:
     for pattern in config.corpus:
         folder = Path(pattern)
         if (folder / "state.json").is_file():  # a dataset saved by Hugging Face lists its shards
-            files += expand(
-                folder / shard["filename"] for shard in read_json(folder / "state.json")["_data_files"]
-            )
+            files += expand(folder / shard["filename"] for shard in read_json(folder / "state.json")["_data_files"])
         elif folder.is_dir() and TrainingRun.read(folder):
             files.append(folder / "batches.bin")
         else:
@@ -72,9 +70,7 @@ def corpus_files(config: CorpusConfig) -> tuple[str, list[Path]]:
         return config.format, files
     if _training_run(files):
         return "raw", files
-    kinds = {
-        next((f for f in BY_ENDING if file.name.lower().endswith(ENDINGS[f])), None): file for file in files
-    }
+    kinds = {next((f for f in BY_ENDING if file.name.lower().endswith(ENDINGS[f])), None): file for file in files}
     if None in kinds:
         remedy = f"Give --format: {', '.join(ENDINGS)}."
         raise HoldsupError("its ending does not say what format it is", remedy, kinds[None])
@@ -87,9 +83,7 @@ def corpus_files(config: CorpusConfig) -> tuple[str, list[Path]]:
 def passed_over(config: CorpusConfig) -> list[str]:
     """A note on the files in the given folders that were not read."""
     read = {*corpus_inputs(config), *order_inputs(config)}
-    folders = [
-        folder for folder in map(Path, config.corpus) if folder.is_dir() and not TrainingRun.read(folder)
-    ]
+    folders = [folder for folder in map(Path, config.corpus) if folder.is_dir() and not TrainingRun.read(folder)]
     left = [file.name for folder in folders for file in walk(folder) if file not in read]
     return [f"{len(left):,} files in the corpus's folders were not read, such as {left[0]}."] if left else []
 
@@ -99,12 +93,7 @@ def corpus_inputs(config: CorpusConfig) -> list[Path]:
         return []
     kind, files = corpus_files(config)
     extra = [file.with_suffix(".idx") for file in files if kind == "megatron"]
-    extra += [
-        file.with_name(file.name + e)
-        for file in files
-        if kind == "datatrove"
-        for e in (".index", ".metadata")
-    ]
+    extra += [file.with_name(file.name + e) for file in files if kind == "datatrove" for e in (".index", ".metadata")]
     if _training_run(files):
         extra += [files[0].with_name(name) for name in ("run.json", "tokenizer.json")]
     return files + [file for file in extra if file.is_file()]
@@ -136,12 +125,7 @@ def _filled_in(config: CorpusConfig, kind: str, files: list[Path]) -> CorpusConf
         return replace(config, **{key: getattr(config, key) or value for key, value in PYTHIA.items()})  # type: ignore[arg-type]
     if not (run := _training_run(files)):
         return config
-    known = {
-        "dtype": run.dtype,
-        "row_length": run.row_length,
-        "rows_per_step": run.rows_per_step,
-        "run": run.name,
-    }
+    known = {"dtype": run.dtype, "row_length": run.row_length, "rows_per_step": run.rows_per_step, "run": run.name}
     for key, value in known.items():
         if getattr(config, key) not in (None, value):
             raise HoldsupError(f"this training run has {key} {value}", "Leave that option out.", files[0])
@@ -164,23 +148,17 @@ def open_corpus(config: CorpusConfig) -> Corpus:
     run = _training_run(files)
     name = run.name if run else Path(os.path.commonpath(files)).name
     if config.order and kind not in ("olmo", "megatron"):
-        raise HoldsupError(
-            f"--order does not apply to {kind} files", "Use it with --format olmo or megatron."
-        )
+        raise HoldsupError(f"--order does not apply to {kind} files", "Use it with --format olmo or megatron.")
     if kind in TEXT_FORMATS or (kind in ("parquet", "arrow") and not config.tokenizer):
         for option in ("tokenizer", "dtype", "row_length", "eos", "steps", "rows_per_step", "run"):
             if getattr(config, option) not in (None, ()):
                 flag = "--" + option.replace("_", "-")
-                raise HoldsupError(
-                    f"{flag} does not apply to text, which is counted by document", "Leave it out."
-                )
+                raise HoldsupError(f"{flag} does not apply to text, which is counted by document", "Leave it out.")
         if config.unit == "sequence":
             raise HoldsupError("text has no training sequences", "Leave out --unit, or count token files.")
         for file, times in Counter(map(Path.resolve, files)).most_common(1):
             if times > 1:  # token files may repeat, as a run's epochs do
-                raise HoldsupError(
-                    "this file is given twice, and would be counted twice", "Give it once.", file
-                )
+                raise HoldsupError("this file is given twice, and would be counted twice", "Give it once.", file)
         field = config.field or "text"
         if kind == "jsonl":
             tasks = [task for file in files for task in text.jsonl_tasks(file, field)]
@@ -191,9 +169,7 @@ def open_corpus(config: CorpusConfig) -> Corpus:
         return Corpus(config, name, "document", Vocabulary.of_text(), tasks)
 
     if not config.tokenizer:
-        raise HoldsupError(
-            "token ids mean nothing without their tokenizer", "Give --tokenizer NAME.", files[0]
-        )
+        raise HoldsupError("token ids mean nothing without their tokenizer", "Give --tokenizer NAME.", files[0])
     if config.steps and not config.rows_per_step:
         raise HoldsupError("--steps needs the size of a step", "Give --rows-per-step.")
     if config.run and not config.steps:
@@ -202,9 +178,7 @@ def open_corpus(config: CorpusConfig) -> Corpus:
     parts: list[Rows]
     if kind in ("parquet", "arrow"):
         if config.row_length or config.dtype:
-            raise HoldsupError(
-                f"{kind} files give their own rows and type", "Leave out --row-length and --dtype."
-            )
+            raise HoldsupError(f"{kind} files give their own rows and type", "Leave out --row-length and --dtype.")
         parts = [columns.Column(file, config.field or "input_ids", len(vocabulary)) for file in files]
     else:
         reader = megatron.megatron if kind == "megatron" else getattr(flat, "raw" if kind == "npy" else kind)
@@ -217,11 +191,7 @@ def open_corpus(config: CorpusConfig) -> Corpus:
         _require_separator(parts[0], config.eos)
     separator = config.eos if unit == "document" and not whole else None
     return Corpus(
-        config,
-        name,
-        unit,
-        vocabulary,
-        rows.row_tasks(parts, config.steps, config.rows_per_step or 1, separator),
+        config, name, unit, vocabulary, rows.row_tasks(parts, config.steps, config.rows_per_step or 1, separator)
     )
 
 

@@ -37,20 +37,14 @@ def _shard(path: Path, config: CorpusConfig) -> tuple[Shard, np.dtype, int | Non
     if tuple(np.frombuffer(head[:8].ljust(8), "<i4").tolist()) in LLMC_TYPES:
         raise HoldsupError("this file starts with an llm.c header", "Use --format llmc.", path)
     if config.dtype is None:
-        raise HoldsupError(
-            "the file does not say what type its ids are", "Give --dtype, such as uint16.", path
-        )
+        raise HoldsupError("the file does not say what type its ids are", "Give --dtype, such as uint16.", path)
     dtype = np.dtype(config.dtype).newbyteorder("<")
     if size % dtype.itemsize or not size:
-        raise HoldsupError(
-            f"{size:,} bytes is not a whole, positive number of {config.dtype} ids", REFETCH, path
-        )
+        raise HoldsupError(f"{size:,} bytes is not a whole, positive number of {config.dtype} ids", REFETCH, path)
     # Wide ids read as narrow ones stay within the vocabulary, but every second one is next to nothing.
     halves = np.frombuffer(head[: len(head) // dtype.itemsize * dtype.itemsize], dtype)
     if len(halves) >= 64 and halves[1::2].max() <= 4 < np.median(halves[::2]):
-        raise HoldsupError(
-            f"read as {config.dtype}, every second id is next to 0", "Give a wider --dtype.", path
-        )
+        raise HoldsupError(f"read as {config.dtype}, every second id is next to 0", "Give a wider --dtype.", path)
     return Shard(path, 0, size // dtype.itemsize), dtype, None
 
 
@@ -88,9 +82,7 @@ def pythia(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list
     for number, (shard, name) in enumerate(zip(shards, names, strict=True) if not whole else ()):
         if not name or int(name[1]) != number:
             cause = f"shard {number} should come here"
-            raise HoldsupError(
-                cause, "Give document-00000-of-00020.bin and those after it, in order.", shard.path
-            )
+            raise HoldsupError(cause, "Give document-00000-of-00020.bin and those after it, in order.", shard.path)
         whole = name[1] == name[2]  # they are numbered 0 to 20 "of 20"
         if not whole and shard.tokens < max(other.tokens for other in shards):
             raise HoldsupError("this shard is shorter than another", REFETCH, shard.path)
@@ -111,9 +103,7 @@ class Ordered(StreamRows):
         rows, (entries, odd) = len(stream) // length, divmod(order.stat().st_size, 4)
         # An epoch is trimmed or padded to a multiple of the world size, which is at most a step's rows.
         if odd or abs(entries - rows) >= rows_per_step:
-            remedy = (
-                "Give every shard in the config's order, and check --dtype, --row-length and --rows-per-step."
-            )
+            remedy = "Give every shard in the config's order, and check --dtype, --row-length and --rows-per-step."
             raise HoldsupError(f"it orders {entries:,} rows, and the shards hold {rows:,}", remedy, order)
         count = entries - entries % rows_per_step
         super().__init__(stream, count, count * length)
@@ -121,9 +111,7 @@ class Ordered(StreamRows):
 
     def read(self, low: int, high: int) -> Iterator[Units]:
         for first, last in self.batches(low, high):
-            starts = (
-                np.fromfile(self.path, "<u4", last - first, offset=4 * first).astype(np.int64) * self.length
-            )
+            starts = np.fromfile(self.path, "<u4", last - first, offset=4 * first).astype(np.int64) * self.length
             if starts.max() >= len(self.stream):
                 cause = f"it names row {starts.max() // self.length:,}, which is past the data"
                 raise HoldsupError(cause, "Give every shard, and the order file of the same run.", self.path)
@@ -139,14 +127,10 @@ def olmo(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list[R
         _agree(path, "the first shard", dtypes[0].name, dtype.name)
     stream = Stream([replace(s, tokens=s.tokens - s.tokens % length) for s in shards], dtypes[0], vocabulary)
     if config.steps and not config.order:
-        raise HoldsupError(
-            "OLMo trains on its rows in a shuffled order", "Give its global_indices.npy with --order."
-        )
+        raise HoldsupError("OLMo trains on its rows in a shuffled order", "Give its global_indices.npy with --order.")
     if config.order and not config.rows_per_step:
         raise HoldsupError("an order file is read a step at a time", "Give --rows-per-step.")
-    ordered: list[Rows] = [
-        Ordered(stream, length, Path(name), config.rows_per_step or 1) for name in config.order
-    ]
+    ordered: list[Rows] = [Ordered(stream, length, Path(name), config.rows_per_step or 1) for name in config.order]
     return ordered or [Windows(stream, length)]
 
 
@@ -164,13 +148,8 @@ def llmc(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list[R
             raise HoldsupError(f"its header says {tokens:,} tokens, and its size does not", REFETCH, path)
         shards.append(Shard(path, LLMC_HEADER, tokens))
     if config.row_length:
-        return [
-            Windows(Stream([shard], dtypes[0], vocabulary), config.row_length, partial=True)
-            for shard in shards
-        ]
-    return [
-        _documents(Stream(shards, dtypes[0], vocabulary), config)
-    ]  # a document may run into the next shard
+        return [Windows(Stream([shard], dtypes[0], vocabulary), config.row_length, partial=True) for shard in shards]
+    return [_documents(Stream(shards, dtypes[0], vocabulary), config)]  # a document may run into the next shard
 
 
 class Indexed(StreamRows):
@@ -211,9 +190,7 @@ def datatrove(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> l
         _agree(metadata, "--dtype", config.dtype, dtype)
         shard, kind, _ = _shard(path, replace(config, dtype=config.dtype or dtype))
         if stated and int(stated[2]) != shard.tokens:
-            raise HoldsupError(
-                f"it has {shard.tokens:,} tokens, and its metadata says {stated[2]}", REFETCH, path
-            )
+            raise HoldsupError(f"it has {shard.tokens:,} tokens, and its metadata says {stated[2]}", REFETCH, path)
         stream = Stream([shard], kind, vocabulary)
         indexed = Indexed(stream, index) if index.is_file() else None
         if config.row_length:

@@ -1,9 +1,11 @@
 """The compiled scan: filter adjacent tokens without a branch, then walk the trie from the few that pass."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-from holdsup.engine.counts.trie import ANYTHING, EDGE, END, FIRST, INSIDE, NOTHING, OFFERS, OPENS, ROOT
+from holdsup.engine.counts.trie import ANYTHING, END, FIRST, INSIDE, NOTHING, OFFERS, OPENS, ROOT
 
 BLOCK = 2048
 ONE = np.uint64(1)
@@ -15,7 +17,7 @@ MENTIONS, UNITS, LAST_UNIT, FIRST_END, LAST_START = range(5)
 
 
 @njit(cache=True, inline="always")
-def _is_word(packed: int, size: int, word: np.ndarray) -> bool:
+def _is_word(packed: Any, size: int, word: np.ndarray) -> bool:
     """Whether `size` bytes, first byte highest, are one well-formed word character."""
     code = packed >> (8 * size - 8) & (0x7F >> size)
     for shift in range(8 * size - 16, -8, -8):
@@ -35,7 +37,7 @@ def _wide_word_at(
     ids: np.ndarray, i: int, at: int, end: int, data: np.ndarray, offsets: np.ndarray, word: np.ndarray
 ) -> bool:
     """Whether the non-ASCII character at byte `at` of token i, which may run on into others, is a word character."""
-    packed, size = 0, _length(data[at])
+    packed, size = np.int64(0), _length(data[at])
     for _ in range(size):
         if at == offsets[ids[i] + 1]:
             i += 1
@@ -51,7 +53,7 @@ def _wide_word_before(
     ids: np.ndarray, i: int, at: int, begin: int, data: np.ndarray, offsets: np.ndarray, word: np.ndarray
 ) -> bool:
     """The same for the character that ends just before byte `at` of token i."""
-    packed = 0
+    packed = np.int64(0)
     for size in range(1, 5):
         if at == offsets[ids[i]]:
             i -= 1
@@ -79,20 +81,14 @@ def _keys(ids: np.ndarray, i: np.uint64) -> tuple[np.uint64, np.uint64]:
 
 @njit(cache=True, inline="always")
 def _filter(
-    ids: np.ndarray,
-    low: int,
-    high: int,
-    begin: int,
-    end: int,
-    masks: np.ndarray,
-    dead: np.ndarray,
-    passed: np.ndarray,
-) -> int:
-    """Put in `passed` the tokens of [low, high) in which a mention may start. Indices are unsigned, so numba adds no wrap-around."""
+    ids: np.ndarray, low: int, high: int, begin: int, end: int, masks: np.ndarray, dead: np.ndarray, passed: np.ndarray
+) -> np.uint64:
+    """Put in `passed` the tokens of [low, high) in which a mention may start.
+
+    Indices are unsigned, so that numba adds no wrap-around.
+    """
     token, count, kept = np.uint64(ids[low]), NOTHING, NOTHING
-    needs = masks[token, INSIDE] | (
-        masks[token, FIRST] & (masks[ids[low - 1], OPENS] if low > begin else ~NOTHING)
-    )
+    needs = masks[token, INSIDE] | (masks[token, FIRST] & (masks[ids[low - 1], OPENS] if low > begin else ~NOTHING))
     opens, checked = masks[token, OPENS], max(low, min(high, end - 2))
     for i in range(np.uint64(low), np.uint64(checked)):
         token = np.uint64(ids[i + ONE])
@@ -142,19 +138,13 @@ def scan(
         for low in range(begin, end, BLOCK):
             for candidate in range(_filter(ids, low, min(low + BLOCK, end), begin, end, masks, dead, passed)):
                 i, token = np.int64(passed[candidate]), np.uint64(ids[passed[candidate]])
-                reach = (
-                    i  # the last token on which the lack of a mention depends; `end` if it is not that simple
-                )
+                reach = i  # the last token on which the lack of a mention depends; `end` if it is not that simple
                 for start in range(firsts[token], firsts[token + ONE]):
                     offset, node = starts[start, 0], starts[start, 1]
                     at, stop = offsets[token] + offset, offsets[token + ONE]
                     if offset or i > begin:
                         byte = data[at - 1] if offset else data[offsets[ids[i - 1] + 1] - 1]
-                        if (
-                            word[byte]
-                            if byte < 128
-                            else _wide_word_before(ids, i, at, begin, data, offsets, word)
-                        ):
+                        if word[byte] if byte < 128 else _wide_word_before(ids, i, at, begin, data, offsets, word):
                             reach = end
                             continue
                     node, at, j = (ROOT, at, i) if node < 0 else (node, stop, i)
@@ -167,11 +157,7 @@ def scan(
                         byte = data[np.uint64(at)] if j < end else np.uint8(0xFF)
                         if table[np.uint64(node + END), 0] == node and (byte >= 128 or not word[byte]):
                             reach = end
-                            if (
-                                byte < 128
-                                or j == end
-                                or not _wide_word_at(ids, j, at, end, data, offsets, word)
-                            ):
+                            if byte < 128 or j == end or not _wide_word_at(ids, j, at, end, data, offsets, word):
                                 term = np.uint64(table[np.uint64(node + END), 1])
                                 if state[term, LAST_UNIT] != unit:
                                     if shown < len(found) and state[term, MENTIONS] == 0:
@@ -183,9 +169,7 @@ def scan(
                                         shown += 1
                                     state[term, LAST_UNIT] = unit
                                     state[term, UNITS] += 1
-                                    state[term, FIRST_END] = j * PLACE + (
-                                        at - offsets[ids[j]] if j < end else 0
-                                    )
+                                    state[term, FIRST_END] = j * PLACE + (at - offsets[ids[j]] if j < end else 0)
                                     present[seen] = term
                                     seen += 1
                                 state[term, MENTIONS] += 1
@@ -205,12 +189,7 @@ def scan(
 
 @njit(cache=True, inline="always")
 def _add_pairs(
-    present: np.ndarray,
-    unit: int,
-    state: np.ndarray,
-    firsts: np.ndarray,
-    objects: np.ndarray,
-    pairs: np.ndarray,
+    present: np.ndarray, unit: int, state: np.ndarray, firsts: np.ndarray, objects: np.ndarray, pairs: np.ndarray
 ) -> None:
     for subject in present:
         for pair in range(firsts[subject], firsts[subject + 1]):

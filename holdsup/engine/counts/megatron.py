@@ -27,17 +27,13 @@ class Index:
         with open(self.path, "rb") as file:
             magic, version, code, n, d = HEADER.unpack(file.read(HEADER.size).ljust(HEADER.size))
         if (magic, version) != (b"MMIDIDX\0\0", 1) or code not in DTYPES:
-            raise HoldsupError(
-                "this is not a version 1 MMIDIDX index of token ids", "Check --format.", self.path
-            )
+            raise HoldsupError("this is not a version 1 MMIDIDX index of token ids", "Check --format.", self.path)
         if not n or self.path.stat().st_size - HEADER.size - 8 * d not in (12 * n, 13 * n):  # 13: multimodal
             raise HoldsupError(f"its size does not fit its {n:,} sequences", REFETCH, self.path)
         self.sequences, self.boundaries, dtype = n, d, np.dtype(DTYPES[code])
         size = data.stat().st_size
         self.stream = Stream([Shard(data, 0, size // dtype.itemsize)], dtype, vocabulary)
-        if (
-            end := int(self._array(4 * n, "<i8", n)[-1]) + int(self._array(0, "<i4", n)[-1]) * dtype.itemsize
-        ) != size:
+        if (end := int(self._array(4 * n, "<i8", n)[-1]) + int(self._array(0, "<i4", n)[-1]) * dtype.itemsize) != size:
             raise HoldsupError(f"it has {size:,} bytes, and its index says {end:,}", REFETCH, data)
 
     def _array(self, offset: int, dtype: str, count: int) -> np.ndarray:
@@ -118,10 +114,7 @@ class Shuffled(StreamRows):
         documents, samples, shuffle = self._arrays()
         chosen = shuffle[low:high].astype(np.int64)
         try:
-            (first, start), (last, stop) = (
-                samples[chosen].astype(np.int64).T,
-                samples[chosen + 1].astype(np.int64).T,
-            )
+            (first, start), (last, stop) = (samples[chosen].astype(np.int64).T, samples[chosen + 1].astype(np.int64).T)
             edges = np.concatenate([[0], np.cumsum(last - first + 1)])
             places = np.arange(edges[-1]) + np.repeat(first - edges[:-1], last - first + 1)
             begins, ends = self.index.spans(np.array(documents[places]))
@@ -132,9 +125,7 @@ class Shuffled(StreamRows):
         if (stop > ends[edges[1:] - 1]).any() or (begins > ends).any():
             raise HoldsupError("a sample runs past its document", REFETCH, self.path)
         ends[edges[1:] - 1] = stop
-        return Units.between(
-            self.stream.gather(begins, ends), np.concatenate([[0], np.cumsum(ends - begins)])[edges]
-        )
+        return Units.between(self.stream.gather(begins, ends), np.concatenate([[0], np.cumsum(ends - begins)])[edges])
 
     def read(self, low: int, high: int) -> Iterator[Units]:
         for first, last in self.batches(low, high):
@@ -147,9 +138,7 @@ class Shuffled(StreamRows):
 def megatron(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list[Rows]:
     if config.order:
         if len(paths) > 1 or len(config.order) > 1:
-            raise HoldsupError(
-                "shuffle files order one .bin file", "Give one of each; blends cannot be read."
-            )
+            raise HoldsupError("shuffle files order one .bin file", "Give one of each; blends cannot be read.")
         return [Shuffled(Index(paths[0], vocabulary), Path(config.order[0]))]
     if config.steps or config.row_length:
         remedy = "Give its *_shuffle_idx.npy with --order."

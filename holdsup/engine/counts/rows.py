@@ -76,10 +76,7 @@ class Stream:
             low = stop
 
     def reaches(self, low: int, high: int) -> list[tuple[Path, int]]:
-        return [
-            (shard.path, shard.header + stop * self.dtype.itemsize)
-            for shard, _, stop in self.pieces(low, high)
-        ]
+        return [(shard.path, shard.header + stop * self.dtype.itemsize) for shard, _, stop in self.pieces(low, high)]
 
     def gather(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
         """The ids of these ranges, end to end. Each file is opened once and read forward."""
@@ -146,9 +143,7 @@ class Separated(StreamRows):
     def _next_start(self, at: int) -> int:
         for low in range(at - 1, len(self.stream), 2**14) if at else ():
             if (
-                found := np.flatnonzero(
-                    self.stream.read(low, min(low + 2**14, len(self.stream))) == self.separator
-                )
+                found := np.flatnonzero(self.stream.read(low, min(low + 2**14, len(self.stream))) == self.separator)
             ).size:
                 return low + int(found[0]) + 1
             if low - at > MAX_UNIT_TOKENS:
@@ -162,10 +157,7 @@ class Separated(StreamRows):
 def split_documents(units: Units, separator: int) -> Units:
     """Cut adjacent units at every separator. Nothing between two separators is no document."""
     marks = np.flatnonzero(units.ids[units.begins[0] : units.ends[-1]] == separator) + units.begins[0]
-    begins, ends = (
-        np.sort(np.concatenate([units.begins, marks + 1])),
-        np.sort(np.concatenate([units.ends, marks])),
-    )
+    begins, ends = (np.sort(np.concatenate([units.begins, marks + 1])), np.sort(np.concatenate([units.ends, marks])))
     return Units(units.ids, begins[ends > begins], ends[ends > begins], units.size)
 
 
@@ -174,17 +166,13 @@ def _read(rows: Rows, low: int, high: int, separator: int | None) -> Iterator[Un
         yield units if separator is None or not len(units.begins) else split_documents(units, separator)
 
 
-def row_tasks(
-    parts: Sequence[Rows], steps: Sequence[int], rows_per_step: int, separator: int | None
-) -> list[Task]:
+def row_tasks(parts: Sequence[Rows], steps: Sequence[int], rows_per_step: int, separator: int | None) -> list[Task]:
     """With steps, rows past the last one are not read. With a separator, rows are cut into documents."""
     total = sum(rows.count for rows in parts)
     limits = [step * rows_per_step for step in steps] or [total]
     if limits[-1] > total:
         cause = f"step {steps[-1]:,} is beyond the data, which ends after step {total // rows_per_step:,}"
-        raise HoldsupError(
-            cause, "Add the later shards, or check --steps and --rows-per-step.", parts[-1].path
-        )
+        raise HoldsupError(cause, "Add the later shards, or check --steps and --rows-per-step.", parts[-1].path)
     tasks, before = [], 0
     for rows in parts:
         end = min(rows.count, limits[-1] - before)

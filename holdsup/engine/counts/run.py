@@ -45,11 +45,7 @@ def run_count(config: CountConfig, work: Path | None = None, reading: Reading | 
     result.notes += passed_over(config)
     size = "tokens" if config.tokenizer else "bytes"
     result.metrics = {"units": Metric.of(totals[-1, 0]), size: Metric.of(totals[-1, 1]), **result.metrics}
-    result.facets = {
-        "corpus": corpus.name,
-        "unit": corpus.unit,
-        "case": "ignored" if config.ignore_case else "kept",
-    }
+    result.facets = {"corpus": corpus.name, "unit": corpus.unit, "case": "ignored" if config.ignore_case else "kept"}
     result.facets |= {"run": config.run} if config.run else {}
     sizes = result.tables["terms"][["step"]].drop_duplicates(ignore_index=True)
     result.tables = {**result.tables, "totals": sizes.assign(units=totals[:, 0], **{size: totals[:, 1]})}
@@ -61,12 +57,7 @@ def _count(scanner: Scanner, task: Task) -> np.ndarray:
 
 
 def _add_up(
-    config: CountConfig,
-    corpus: Corpus,
-    scanner: Scanner,
-    width: int,
-    work: Path | None,
-    reading: Reading | None,
+    config: CountConfig, corpus: Corpus, scanner: Scanner, width: int, work: Path | None, reading: Reading | None
 ) -> np.ndarray:
     """[steps, width]: what was first seen by each step."""
     tasks = corpus.tasks

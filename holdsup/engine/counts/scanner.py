@@ -44,21 +44,13 @@ class Tally(NamedTuple):
 
 class Scanner:
     def __init__(
-        self,
-        terms: Sequence[str],
-        pairs: Sequence[tuple[str, str]],
-        vocabulary: Vocabulary,
-        ignore_case: bool = False,
+        self, terms: Sequence[str], pairs: Sequence[tuple[str, str]], vocabulary: Vocabulary, ignore_case: bool = False
     ) -> None:
         if len(vocabulary) > kernel.MAX_VOCABULARY:
-            raise HoldsupError(
-                f"the tokenizer has over {kernel.MAX_VOCABULARY:,} tokens", "Count the text itself."
-            )
+            raise HoldsupError(f"the tokenizer has over {kernel.MAX_VOCABULARY:,} tokens", "Count the text itself.")
         self.vocabulary = vocabulary
         folded: dict[str, int] = {}
-        number = {
-            t: folded.setdefault("".join(map(fold, t)) if ignore_case else t, len(folded)) for t in terms
-        }
+        number = {t: folded.setdefault("".join(map(fold, t)) if ignore_case else t, len(folded)) for t in terms}
         self.distinct = list(folded)
         self._terms = np.array([number[term] for term in terms])
         numbered = np.array([(number[s], number[o]) for s, o in pairs], np.int32).reshape(-1, 2)
@@ -80,9 +72,7 @@ class Scanner:
         for units in batches:
             self._scan(units, state, pairs, dead, nowhere)
             totals += len(units.begins), units.size
-        return Tally(
-            state[self._terms, kernel.MENTIONS], state[self._terms, kernel.UNITS], pairs[self._pairs], totals
-        )
+        return Tally(state[self._terms, kernel.MENTIONS], state[self._terms, kernel.UNITS], pairs[self._pairs], totals)
 
     def samples(self, units: Units, most: int) -> Iterator[tuple[str, bytes, bytes]]:
         """The first mention of up to `most` terms: the term, what comes before it, and the text from it on."""
@@ -99,6 +89,6 @@ class Scanner:
 
     def _scan(self, units: Units, *written: np.ndarray) -> int:
         # The kernel is compiled once for each exact array type, so every reader's ids become one of two.
-        ids = np.require(units.ids, np.uint16 if units.ids.itemsize <= 2 else np.uint32, "CAW")
-        begins, ends = (np.require(edges, np.int64, "CAW") for edges in (units.begins, units.ends))
+        ids = np.require(units.ids, np.uint16 if units.ids.itemsize <= 2 else np.uint32, ["C", "A", "W"])
+        begins, ends = (np.require(edges, np.int64, ["C", "A", "W"]) for edges in (units.begins, units.ends))
         return kernel.scan(ids, begins, ends, *self._tables, *written)

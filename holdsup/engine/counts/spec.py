@@ -4,19 +4,7 @@ from holdsup.engine.spec import Config, Method, option
 from holdsup.errors import HoldsupError
 
 TEXT_FORMATS = ("jsonl", "text")
-FORMATS = (
-    "auto",
-    *TEXT_FORMATS,
-    "parquet",
-    "arrow",
-    "raw",
-    "npy",
-    "pythia",
-    "olmo",
-    "megatron",
-    "llmc",
-    "datatrove",
-)
+FORMATS = ("auto", *TEXT_FORMATS, "parquet", "arrow", "raw", "npy", "pythia", "olmo", "megatron", "llmc", "datatrove")
 
 
 @dataclass(frozen=True)
@@ -68,24 +56,18 @@ class CountConfig(CorpusConfig):
         reads="relations:relation_inputs",
         output="relations",
     )
-    terms: str | None = option(
-        "A .txt file of further terms, one a line.", None, reads="counts.terms:terms_inputs"
-    )
+    terms: str | None = option("A .txt file of further terms, one a line.", None, reads="counts.terms:terms_inputs")
     table: tuple[str, ...] = option(
         "A CSV of counts made elsewhere, in place of a corpus.", (), reads="counts.imported:table_inputs"
     )
     ignore_case: bool = option("Match terms in any letter case, as WIMBD does.", False)
     show: int = option("First print this many mentions in context.", 0, least=0, most=1000, incidental=True)
-    workers: int | None = option(
-        "Threads to use. All cores, by default.", None, least=1, most=4096, incidental=True
-    )
+    workers: int | None = option("Threads to use. All cores, by default.", None, least=1, most=4096, incidental=True)
     cluster: str | None = option("The address of a Dask scheduler to count on.", None, incidental=True)
 
     def validate(self) -> None:
         if bool(self.corpus) == bool(self.table):
-            raise HoldsupError(
-                "count needs a corpus or a --table, and not both", "Try: holdsup count corpus.jsonl ..."
-            )
+            raise HoldsupError("count needs a corpus or a --table, and not both", "Try: holdsup count corpus.jsonl ...")
         if not self.relations and not self.terms:
             raise HoldsupError("there is nothing to count", "Give --relations or --terms.")
 

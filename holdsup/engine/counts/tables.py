@@ -17,7 +17,7 @@ def count_result(
 
     def by_step(table: pd.DataFrame, **counts: np.ndarray | None) -> pd.DataFrame:
         rows = table.iloc[np.tile(np.arange(len(table)), len(mentions))].reset_index(drop=True)
-        rows["step"] = pd.array(list(steps) or [None], "Int64").repeat(len(table))
+        rows["step"] = pd.array(steps or (None,), "Int64").repeat(len(table))
         for name, values in counts.items():
             rows[name] = pd.array([None] * len(rows), "Int64") if values is None else values.ravel()
         return rows
@@ -26,10 +26,6 @@ def count_result(
         "terms": by_step(pd.DataFrame({"term": wanted.terms}), mentions=mentions, units=units),
         "pairs": by_step(wanted.facts, units=pairs),
     }
-    totals = {
-        "terms": len(wanted.terms),
-        "terms_found": (mentions[-1] > 0).sum(),
-        "mentions": mentions[-1].sum(),
-    }
+    totals = {"terms": len(wanted.terms), "terms_found": (mentions[-1] > 0).sum(), "mentions": mentions[-1].sum()}
     totals |= {"pairs": len(wanted.facts), "pairs_found": (pairs[-1] > 0).sum()}
     return Result({name: Metric.of(n) for name, n in totals.items()}, {}, tables, notes=list(wanted.notes))

@@ -40,15 +40,15 @@ def read_wanted(config: CountConfig) -> Wanted:
     for path in terms_inputs(config):
         for line, text in enumerate(read_text(path).split("\n"), 1):
             if len(text) > MAX_TERM_LENGTH:
-                raise HoldsupError(
-                    f"this term is over {MAX_TERM_LENGTH} characters", "Give one a line.", path, line
-                )
+                raise HoldsupError(f"this term is over {MAX_TERM_LENGTH} characters", "Give one a line.", path, line)
             terms[clean_term(text)] = None
     terms.pop("", None)
     if not terms:
         raise HoldsupError("there are no terms in it", "Give one a line.", config.terms)
     if len(terms) > MAX_TERMS or sum(map(len, terms)) > MAX_CHARACTERS:
-        cause = f"the limit is {MAX_TERMS:,} terms and {MAX_CHARACTERS:,} characters, and there are {len(terms):,} terms"
+        cause = (
+            f"the limit is {MAX_TERMS:,} terms and {MAX_CHARACTERS:,} characters, and there are {len(terms):,} terms"
+        )
         raise HoldsupError(cause, "Count them in several runs.", config.terms)
     table = pd.DataFrame(facts, columns=["relation", "subject", "object"], dtype="str")
     return Wanted(list(terms), table, cleaning_report(relations))

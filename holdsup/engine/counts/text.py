@@ -72,9 +72,7 @@ def _read_jsonl(path: Path, field: str, start: int, stop: int | None) -> Iterato
         if start:
             file.seek(start - 1)
             start += len(rest_of_line()) - 1
-        while (stop is None or start < stop) and (
-            block := file.read(min(BLOCK_BYTES, (stop or 2**62) - start))
-        ):
+        while (stop is None or start < stop) and (block := file.read(min(BLOCK_BYTES, (stop or 2**62) - start))):
             if not block.endswith(b"\n"):
                 block += rest_of_line()
             yield documents(_parse_quickly(block, field) or _parse_line_by_line(block, field, path, start))
@@ -92,9 +90,7 @@ def _parse_quickly(block: bytes, field: str) -> pa.Array | None:
     except pa.ArrowException:
         return None
     column = table[field]
-    return (
-        None if column.null_count else column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    )
+    return None if column.null_count else column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _parse_line_by_line(block: bytes, field: str, path: Path, start: int) -> pa.Array:
@@ -107,18 +103,13 @@ def _parse_line_by_line(block: bytes, field: str, path: Path, start: int) -> pa.
             texts.append(json.loads(line.decode())[field].encode(errors="surrogatepass"))
             continue
         except UnicodeDecodeError:
-            cause, remedy = (
-                "this is not UTF-8 text",
-                "Save the file as UTF-8; name a compressed one .gz or .zst.",
-            )
+            cause, remedy = ("this is not UTF-8 text", "Save the file as UTF-8; name a compressed one .gz or .zst.")
         except (ValueError, RecursionError):
             cause, remedy = "this line is not JSON", "Give one JSON object a line; the file may be cut short."
         except (KeyError, TypeError, AttributeError):
             cause, remedy = f"this line has no text under '{field}'", "Name the right field with --field."
         with _open(path) as file:
-            before = sum(
-                file.read(min(BLOCK_BYTES, start - at)).count(b"\n") for at in range(0, start, BLOCK_BYTES)
-            )
+            before = sum(file.read(min(BLOCK_BYTES, start - at)).count(b"\n") for at in range(0, start, BLOCK_BYTES))
         raise HoldsupError(cause, remedy, path, before + number)
     return pa.array(texts, pa.large_binary())
 
@@ -133,9 +124,7 @@ def plain_tasks(paths: Sequence[Path]) -> list[Task]:
             room = BLOCK_BYTES
         groups[-1].append((path, path.stat().st_size))
         room -= groups[-1][-1][1]
-    return [
-        Task(partial(_read_plain, [p for p, _ in group]), sum(n for _, n in group), group) for group in groups
-    ]
+    return [Task(partial(_read_plain, [p for p, _ in group]), sum(n for _, n in group), group) for group in groups]
 
 
 def _read_plain(paths: Sequence[Path]) -> Iterator[Units]:

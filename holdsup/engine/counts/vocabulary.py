@@ -24,16 +24,12 @@ class Vocabulary:
     def spell(self, ids: np.ndarray) -> bytes:
         ids = ids.astype(np.int64)
         starts, sizes = self.offsets[ids], self.offsets[ids + 1] - self.offsets[ids]
-        return self.data[
-            np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
-        ].tobytes()
+        return self.data[np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())].tobytes()
 
     @classmethod
     def of_text(cls) -> "Vocabulary":
         """Text read two bytes at a time is token data, so one scanner serves both."""
-        return cls(
-            np.arange(2**16, dtype=np.uint16).view(np.uint8), np.arange(0, 2**17 + 1, 2, dtype=np.int32)
-        )
+        return cls(np.arange(2**16, dtype=np.uint16).view(np.uint8), np.arange(0, 2**17 + 1, 2, dtype=np.int32))
 
     @classmethod
     def of_tokenizer(cls, path: Path) -> "Vocabulary":
@@ -43,9 +39,7 @@ class Vocabulary:
         try:
             tokenizer = Tokenizer.from_file(str(path))
         except Exception as error:  # tokenizers raises a bare Exception
-            raise HoldsupError(
-                f"not a tokenizer ({first_line(error)})", "Give a tokenizer.json.", path
-            ) from None
+            raise HoldsupError(f"not a tokenizer ({first_line(error)})", "Give a tokenizer.json.", path) from None
         if "ByteLevel" in steps:
             spell = _byte_level
         elif steps & {"Metaspace", "Replace"}:
@@ -57,10 +51,7 @@ class Vocabulary:
         for number, added in tokenizer.get_added_tokens_decoder().items():
             pieces[number] = "" if added.special else added.content
         tokens = [spell(pieces.get(number, "")) or BOUNDARY for number in range(max(pieces) + 1)]
-        return cls(
-            np.frombuffer(b"".join(tokens), np.uint8).copy(),
-            np.cumsum([0, *map(len, tokens)], dtype=np.int32),
-        )
+        return cls(np.frombuffer(b"".join(tokens), np.uint8).copy(), np.cumsum([0, *map(len, tokens)], dtype=np.int32))
 
 
 def _decoder_steps(decoder: dict[str, Any]) -> set[str]:

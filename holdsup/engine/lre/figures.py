@@ -20,9 +20,7 @@ def _scores(last: pd.DataFrame) -> Figure:
         for place, (score, marker) in enumerate(SHOWN.items()):
             rows = [row + 0.27 - 0.18 * place for row in range(len(last))]
             axes.hlines(rows, last[f"{score}_low"], last[f"{score}_high"], color=f"C{place}", linewidth=1)
-            axes.plot(
-                last[score], rows, marker, color=f"C{place}", markersize=4, label=score.replace("_", " ")
-            )
+            axes.plot(last[score], rows, marker, color=f"C{place}", markersize=4, label=score.replace("_", " "))
         axes.set_yticks(range(len(last)), last.relation)
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.6, len(last) - 0.4), xlabel="share of facts")
         axes.grid(axis="y", visible=False)
@@ -40,6 +38,4 @@ def _layers(grid: pd.DataFrame, relations: list[str]) -> Figure:
         axes.set_xlabel("layer of the subject's state")
         axes.grid(visible=False)
         figure.colorbar(mesh, label="hard causality")
-        return plots.finish(
-            figure, "Hard causality at each layer, at the rank that is best on the scored facts."
-        )
+        return plots.finish(figure, "Hard causality at each layer, at the rank that is best on the scored facts.")

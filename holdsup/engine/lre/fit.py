@@ -61,23 +61,19 @@ class Lre:
         """What the model says of `subject` once its state is edited toward that of the subject `target`."""
         prompts = self._prompts(model, subject, target)
         _, z = states(model, prompts)
-        deltas = self.deltas(
-            z[1:] - z[:1], [next(r for r in (rank, self.rank, model.width) if r is not None)]
-        )
+        deltas = self.deltas(z[1:] - z[:1], [next(r for r in (rank, self.rank, model.width) if r is not None)])
         tails = next(read(model, prompts[:1]))
         return _likeliest(model, edited(model, tails, layer_index(model, self.layer), deltas)[0, 0], k)
 
     def _prompts(self, model: Model, *subjects: str) -> list[Prompt]:
         if model.width != len(self.bias):
-            raise HoldsupError(
-                f"this map was not fitted on {model.name}", "Load the model that it came from."
-            )
+            raise HoldsupError(f"this map was not fitted on {model.name}", "Load the model that it came from.")
         return Prompter(model, self.relation).prompts(self.demonstrations, subjects)
 
     def save(self, path: StrPath) -> None:
         """Write a safetensors file that `Lre.load` reads."""
         relation = self.relation
-        about = {"format": 1, "layer": self.layer, "beta": self.beta, "rank": self.rank}
+        about: dict[str, object] = {"format": 1, "layer": self.layer, "beta": self.beta, "rank": self.rank}
         about |= {"relation": [relation.name, relation.template, relation.type], "facts": relation.facts}
         about["demonstrations"] = self.demonstrations
         tensors = {"weight": self.weight.contiguous(), "bias": self.bias.contiguous()}
@@ -90,28 +86,18 @@ class Lre:
                 about = json.loads(file.metadata()["holdsup_lre"])
                 weight, bias = file.get_tensor("weight"), file.get_tensor("bias")
         except (OSError, SafetensorError, KeyError, TypeError) as error:
-            raise HoldsupError(
-                f"not a saved LRE ({first_line(error)})", "Use a file from Lre.save.", path
-            ) from None
+            raise HoldsupError(f"not a saved LRE ({first_line(error)})", "Use a file from Lre.save.", path) from None
         name, template, kind = about["relation"]
         facts, shown = ([Fact(*fact) for fact in about[key]] for key in ("facts", "demonstrations"))
         return cls(
-            weight,
-            bias,
-            about["layer"],
-            Relation(name, template, facts, kind),
-            shown,
-            about["beta"],
-            about["rank"],
+            weight, bias, about["layer"], Relation(name, template, facts, kind), shown, about["beta"], about["rank"]
         )
 
 
 def layer_index(model: Model, layer: Layer) -> int:
     index = EMB if layer == "emb" else int(layer) if str(layer).isdecimal() else None
     if index is None or index not in model.layers:
-        raise HoldsupError(
-            f"{model.name} has no layer '{layer}' to fit", f"Use emb, or 0 to {model.layers[-1]}."
-        )
+        raise HoldsupError(f"{model.name} has no layer '{layer}' to fit", f"Use emb, or 0 to {model.layers[-1]}.")
     return index
 
 
@@ -120,22 +106,15 @@ def layer_name(index: int) -> Layer:
 
 
 def fit_lre(
-    model: Model,
-    relation: Relation,
-    examples: Sequence[Fact],
-    layers: Iterable[Layer] | None = None,
-    shots: int = 5,
+    model: Model, relation: Relation, examples: Sequence[Fact], layers: Iterable[Layer] | None = None, shots: int = 5
 ) -> dict[Layer, Lre]:
     """Fit W = mean(J) and b = mean(z - J s) at each layer (all, by default), from one backward pass an example."""
-    indices = (
-        sorted({layer_index(model, layer) for layer in layers}) if layers is not None else list(model.layers)
-    )
+    indices = sorted({layer_index(model, layer) for layer in layers}) if layers is not None else list(model.layers)
     examples = [Fact(*example) for example in examples]
     if not examples or not indices:
         raise HoldsupError("an LRE needs at least one example and one layer", "Pass relation.facts[:8], say.")
     prompter = Prompter(model, relation)
-    exact = torch.promote_types(model.dtype, torch.float32)
-    weights = [torch.zeros(model.width, model.width, device=model.device, dtype=exact) for _ in indices]
+    weights = [torch.zeros(model.width, model.width, device=model.device, dtype=model.exact) for _ in indices]
     biases = [weight.new_zeros(model.width) for weight in weights]
     for number, example in enumerate(examples):
         others = [*examples[:number], *examples[number + 1 :]]
@@ -143,7 +122,7 @@ def fit_lre(
         for rows, blocks in jacobians(model, tails, indices):
             for layer, weight, bias, block in zip(indices, weights, biases, blocks, strict=True):
                 weight[rows] += block
-                bias[rows] += tails.z[0, rows] - block.to(exact) @ tails.s[layer + 1, 0].to(exact)
+                bias[rows] += tails.z[0, rows] - block.to(bias) @ tails.s[layer + 1, 0].to(bias)
     n = len(examples)
     return {
         layer_name(i): Lre(model.finite(weight.div_(n)), bias / n, layer_name(i), relation, examples[:shots])
@@ -153,7 +132,4 @@ def fit_lre(
 
 def _likeliest(model: Model, z: Tensor, k: int) -> list[tuple[str, float]]:
     top = model.logits(z).softmax(-1).topk(k)
-    return [
-        (model.tokenizer.decode([t]), p)
-        for t, p in zip(top.indices.tolist(), top.values.tolist(), strict=True)
-    ]
+    return [(model.tokenizer.decode([t]), p) for t, p in zip(top.indices.tolist(), top.values.tolist(), strict=True)]

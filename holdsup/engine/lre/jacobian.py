@@ -11,9 +11,7 @@ from holdsup.engine.models import Model
 from holdsup.engine.passes import Product, forward
 
 CPU_ROWS = 1536  # cotangents times tokens in one backward pass; more fall out of the cache
-Gates = list[
-    tuple[Tensor, Tensor]
-]  # of each input matrix [inner, width], the activation's slope [tokens, inner]
+Gates = list[tuple[Tensor, Tensor]]  # of each input matrix [inner, width], the activation's slope [tokens, inner]
 
 
 class _CollapsedMlp(torch.autograd.Function):
@@ -31,9 +29,7 @@ class _CollapsedMlp(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
         collapsed = _multiply_out(ctx.down, ctx.gates) if ctx.collapsed is None else ctx.collapsed
-        if (
-            collapsed.device.type == "cpu"
-        ):  # it comes back for each small block of rows; a GPU takes few, large ones
+        if collapsed.device.type == "cpu":  # it comes back for each small block of rows; a GPU takes few, large ones
             ctx.collapsed = collapsed
         return Product.apply(gradients[0].transpose(0, 1), collapsed).transpose(0, 1), None, None, None
 
@@ -75,25 +71,14 @@ def jacobians(model: Model, tails: Tails, layers: Sequence[int]) -> Iterator[tup
     tokens, lowest = tails.ids.shape[1], min(layers)
     with torch.enable_grad():
         deltas = [tails.z.new_zeros(1, 1, model.width, requires_grad=True) for _ in layers]
-        nudges = {
-            layer: nn.functional.pad(d, (0, 0, 0, tokens - 1))
-            for layer, d in zip(layers, deltas, strict=True)
-        }
+        nudges = {layer: nn.functional.pad(d, (0, 0, 0, tokens - 1)) for layer, d in zip(layers, deltas, strict=True)}
         start = (lowest, tails.states[lowest + 1])
         done = forward(
-            model,
-            tails.ids,
-            tails.positions,
-            [*tails.shared, tails.own],
-            start=start,
-            nudges=nudges,
-            mlp=_collapse,
+            model, tails.ids, tails.positions, [*tails.shared, tails.own], start=start, nudges=nudges, mlp=_collapse
         )
         z = done.states[-1][0, -1]
     on_cpu = model.device.type == "cpu"
-    size = (
-        max(32, CPU_ROWS // tokens) if on_cpu else model.batch_size(tokens * model.width * ACTIVATIONS // 2)
-    )
+    size = max(32, CPU_ROWS // tokens) if on_cpu else model.batch_size(tokens * model.width * ACTIVATIONS // 2)
     size = -(-model.width // -(-model.width // size))  # in even blocks
     basis = torch.eye(model.width, device=z.device, dtype=z.dtype)
     for first in range(0, model.width, size):

@@ -66,8 +66,7 @@ def do(config: LreConfig, job: Job) -> tuple[Tables, Lre | None]:
         "trial": job.trial,
     }
     return {
-        name: table.assign(**label).astype({"step": "Int64"})[[*label, *table]]
-        for name, table in tables.items()
+        name: table.assign(**label).astype({"step": "Int64"})[[*label, *table]] for name, table in tables.items()
     }, tuned
 
 
@@ -97,7 +96,7 @@ def announce(model: Model, jobs: Mapping[str, Job], config: LreConfig) -> dict[s
     total = sum(costs.values())
     if (seconds := total / (0.7 * 2 * size**3 / (time.perf_counter() - start))) > LONG_SECONDS:
         say(
-            f"This sweep takes about {total / 1e12:,.0f} TFLOP, roughly {seconds / 60:,.0f} min on {device_name(model.device)}. "
+            f"This sweep takes about {total / 1e12:,.0f} TFLOP, roughly {seconds / 60:,.0f} min. "
             "--max-facts, --layer and --rank shorten it; if interrupted, it resumes."
         )
     return costs

@@ -21,17 +21,13 @@ def answers(model: Model, z: Tensor, tokens: np.ndarray) -> tuple[np.ndarray, np
         logits = model.logits(part)
         tops.append(logits.argmax(-1))
         logprobs.append(logits.log_softmax(-1).gather(1, want))
-    return torch.cat(tops).reshape(shape).cpu().numpy(), torch.cat(logprobs).reshape(
-        shape
-    ).double().cpu().numpy()
+    return torch.cat(tops).reshape(shape).cpu().numpy(), torch.cat(logprobs).reshape(shape).double().cpu().numpy()
 
 
 def starts_object(model: Model, tops: np.ndarray, objects: Sequence[str] | np.ndarray) -> np.ndarray:
     """Hernandez's match: the token, stripped and in any case, is a prefix of the object."""
     texts = {token: model.tokenizer.decode([token]).strip().lower() for token in np.unique(tops).tolist()}
-    match = np.vectorize(
-        lambda top, name: bool(texts[top]) and name.lower().startswith(texts[top]), otypes=[bool]
-    )
+    match = np.vectorize(lambda top, name: bool(texts[top]) and name.lower().startswith(texts[top]), otypes=[bool])
     return match(tops, objects)
 
 
@@ -42,9 +38,7 @@ class EditJudge:
     rivals has certainly failed; only the rest are unembedded in full.
     """
 
-    def __init__(
-        self, model: Model, tokens: np.ndarray, tops: np.ndarray, objects: Sequence[str] | None
-    ) -> None:
+    def __init__(self, model: Model, tokens: np.ndarray, tops: np.ndarray, objects: Sequence[str] | None) -> None:
         """`objects` are given to match by prefix, and not by first token."""
         self.model, self.tokens = model, tokens
         self.objects = None if objects is None else np.array(objects, dtype=object)

@@ -39,16 +39,13 @@ def draw_examples(facts: Sequence[Fact], n: int, rng: np.random.Generator) -> li
     """n facts with distinct subjects, and distinct objects as far as there are any."""
     subjects = len({fact.subject for fact in facts})
     if subjects < n + MIN_TEST_SUBJECTS:
-        raise TooFewFacts(
-            f"it has {subjects} usable subjects; {n} to fit and {MIN_TEST_SUBJECTS} to score are needed"
-        )
+        raise TooFewFacts(f"it has {subjects} usable subjects; {n} to fit and {MIN_TEST_SUBJECTS} to score are needed")
     shuffled = [facts[i] for i in rng.permutation(len(facts))]
     chosen: list[Fact] = []
     for distinct in (True, False):
         for fact in shuffled:
             if len(chosen) < n and not any(
-                fact.subject == other.subject or (distinct and fact.object == other.object)
-                for other in chosen
+                fact.subject == other.subject or (distinct and fact.object == other.object) for other in chosen
             ):
                 chosen.append(fact)
     return chosen

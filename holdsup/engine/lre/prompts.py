@@ -29,9 +29,7 @@ class Prompter:
         before, after = self.relation.template.split("{}")
         lead = "".join(f"{before}{s}{after} {o}\n" for s, o in demonstrations) + before
         encoded = self.model.tokenizer(
-            [lead + subject + after for subject in subjects],
-            add_special_tokens=False,
-            return_offsets_mapping=True,
+            [lead + subject + after for subject in subjects], add_special_tokens=False, return_offsets_mapping=True
         )
         prompts = []
         for subject, ids, offsets in zip(subjects, encoded.input_ids, encoded.offset_mapping, strict=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 
 import torch
 from torch import Tensor
@@ -38,24 +38,21 @@ class Tails:
 def read(model: Model, prompts: Sequence[Prompt]) -> Iterator[Tails]:
     """Run every prompt once. The tokens that they all start with are run once in all."""
     device = model.device
-    n = min(len(commonprefix([prompt.ids for prompt in prompts])), *(prompt.subject for prompt in prompts))
+    columns = zip(*(prompt.ids[: prompt.subject] for prompt in prompts), strict=False)
+    n = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
     with torch.no_grad():
         ids = torch.tensor([prompts[0].ids[:n]], device=device)
         shared = [forward(model, ids, torch.arange(n, device=device)[None], keep=True).segment]
     longest = max(len(prompt.ids) for prompt in prompts) - n
     size = model.batch_size(longest * model.width * (ACTIVATIONS + 3 * len(model.blocks)))
     for length in sorted({len(prompt.tail) for prompt in prompts}):
-        alike = sorted(
-            (i for i, p in enumerate(prompts) if len(p.tail) == length), key=lambda i: prompts[i].subject
-        )
+        alike = sorted((i for i, p in enumerate(prompts) if len(p.tail) == length), key=lambda i: prompts[i].subject)
         for start in range(0, len(alike), size):
             yield _read_batch(model, prompts, alike[start : start + size], n, shared)
 
 
 @torch.no_grad()
-def _read_batch(
-    model: Model, prompts: Sequence[Prompt], rows: list[int], n: int, shared: list[Segment]
-) -> Tails:
+def _read_batch(model: Model, prompts: Sequence[Prompt], rows: list[int], n: int, shared: list[Segment]) -> Tails:
     device, batch = model.device, [prompts[row] for row in rows]
     width = max(len(prompt.ids) for prompt in batch)
     # Padding goes on the right, where no real token attends to it.
@@ -65,15 +62,12 @@ def _read_batch(
     positions = subjects[:, None] + torch.arange(len(batch[0].tail), device=device)
     every = torch.arange(len(batch), device=device)
     states = model.finite(torch.stack([state[every[:, None], positions - n] for state in done.states]))
-    return Tails(
-        rows, ids.gather(1, positions - n), positions, states, shared, done.segment.select(every, subjects)
-    )
+    return Tails(rows, ids.gather(1, positions - n), positions, states, shared, done.segment.select(every, subjects))
 
 
 def states(model: Model, prompts: Sequence[Prompt], layers: Sequence[int] = ()) -> tuple[Tensor, Tensor]:
     """s [layers, prompts, width] and z [prompts, width], in at least float32."""
-    like = {"device": model.device, "dtype": torch.promote_types(model.dtype, torch.float32)}
-    z = torch.empty(len(prompts), model.width, **like)  # type: ignore[call-overload]
+    z = torch.empty(len(prompts), model.width, device=model.device, dtype=model.exact)
     s = z.new_empty(len(layers), *z.shape)
     for tails in read(model, prompts):
         z[tails.rows] = tails.z.to(z)
@@ -88,9 +82,7 @@ def edited(model: Model, tails: Tails, layer: int, deltas: Tensor) -> Tensor:
     tokens = tails.ids.shape[1]
     size = max(1, model.batch_size(tokens * width * ACTIVATIONS) // edits)
     outputs = []
-    for rows in torch.arange(count, device=model.device).split(
-        -(-count // -(-count // size))
-    ):  # even batches
+    for rows in torch.arange(count, device=model.device).split(-(-count // -(-count // size))):  # even batches
         hidden = tails.states[layer + 1, rows, None].repeat(1, edits, 1, 1)
         hidden[:, :, 0] += deltas[rows]
         ids, positions = (each[rows].repeat_interleave(edits, 0) for each in (tails.ids, tails.positions))

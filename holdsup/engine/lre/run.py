@@ -38,25 +38,17 @@ def run_lre(config: LreConfig, work: Path | None = None) -> Result:
         _sweep_all(jobs, config, space)
         parts = [space.load(name) for name in jobs]
     names = dict.fromkeys(name for part in parts for name in part)
-    tables = {
-        name: pd.concat([part[name] for part in parts if name in part], ignore_index=True) for name in names
-    }
+    tables = {name: pd.concat([part[name] for part in parts if name in part], ignore_index=True) for name in names}
     devices = tables.pop("device").device.unique()
     skipped = tables.get("skipped", pd.DataFrame(columns=["relation", "reason"]))
-    notes = [
-        f"Skipped '{name}': {why}." for name, why in skipped[["relation", "reason"]].drop_duplicates().values
-    ]
+    notes = [f"Skipped '{name}': {why}." for name, why in skipped[["relation", "reason"]].drop_duplicates().values]
     last = checkpoints[-1]
     if "facts" not in tables or not (tables["facts"].revision == last.revision).any():
-        raise HoldsupError(
-            "no relation could be scored. " + " ".join(notes), "Add facts, or lower --examples."
-        )
+        raise HoldsupError("no relation could be scored. " + " ".join(notes), "Add facts, or lower --examples.")
 
     tables["relations"], metrics = _summarise(tables["facts"], relations, config.seed)
     rows = [(c.revision, c.step, *identify(c)) for c in checkpoints]
-    tables["checkpoints"] = pd.DataFrame(rows, columns=["revision", "step", *Weights._fields]).astype(
-        {"step": "Int64"}
-    )
+    tables["checkpoints"] = pd.DataFrame(rows, columns=["revision", "step", *Weights._fields]).astype({"step": "Int64"})
     metrics["parameters"] = Metric.of(rows[-1][3])
     for _, same in tables["checkpoints"].groupby("fingerprint").revision:
         notes += [f"These revisions hold identical weights: {', '.join(same)}."] * (len(same) > 1)
@@ -92,9 +84,7 @@ def _sweep_all(jobs: dict[str, Job], config: LreConfig, space: Workspace) -> Non
         release()
 
 
-def _summarise(
-    facts: pd.DataFrame, relations: list[Relation], seed: int
-) -> tuple[pd.DataFrame, dict[str, Metric]]:
+def _summarise(facts: pd.DataFrame, relations: list[Relation], seed: int) -> tuple[pd.DataFrame, dict[str, Metric]]:
     """Per relation and checkpoint, means with intervals over subjects; and their mean at the last checkpoint."""
     by_name, scores = {relation.name: relation for relation in relations}, list(SCORES)
     rng = np.random.default_rng(seed)
@@ -106,10 +96,7 @@ def _summarise(
         with np.errstate(invalid="ignore"):
             means, resampled = sums.sum(0) / counts.sum(0), (weights @ sums) / (weights @ counts)
         row = {"relation": name, "revision": revision, "step": group.step.iloc[0], "type": by_name[name].type}
-        row |= {
-            "facts": len(by_name[name].facts),
-            "scored": len(group.drop_duplicates(["subject", "object"])),
-        }
+        row |= {"facts": len(by_name[name].facts), "scored": len(group.drop_duplicates(["subject", "object"]))}
         row |= dict(zip(scores, means, strict=True))
         for score in ("causality", "hard_causality", "faithfulness", "accuracy"):
             row[f"{score}_low"], row[f"{score}_high"] = interval(resampled[:, scores.index(score)])
@@ -120,13 +107,11 @@ def _summarise(
     metrics = {"relations": Metric.of(len(last)), "facts": Metric.of(last.scored.sum())}
     for column, score in enumerate(scores):
         defined = last[score].dropna()
-        bounds = (
-            interval(np.mean([draws[i][:, column] for i in defined.index], 0))
-            if len(defined)
-            else (None, None)
+        low, high = (
+            interval(np.mean([draws[i][:, column] for i in defined.index], 0)) if len(defined) else (np.nan, np.nan)
         )
         reason = "no fact has a target with another first object token"
-        metrics[score] = Metric.of(defined.mean(), *bounds, n=len(defined), reason=reason)
+        metrics[score] = Metric.of(defined.mean(), low, high, len(defined), reason)
     return table, metrics
 
 
@@ -134,10 +119,14 @@ def _remarks(tables: Tables, config: LreConfig) -> list[str]:
     facts = tables["facts"]
     facts = facts[(facts.revision == facts.revision.iloc[-1]) & (facts.trial == facts.trial.iloc[-1])]
     objects = facts.drop_duplicates(["relation", "object"])
-    seen = Counter({
-        "objects share their first token with another": objects.duplicated(["relation", "first_token"], keep=False).sum(),
-        "facts have no edit to score, and no causality": facts.causality.isna().sum(),
-    })  # fmt: skip
+    seen = Counter(
+        {
+            "objects share their first token with another": objects.duplicated(
+                ["relation", "first_token"], keep=False
+            ).sum(),
+            "facts have no edit to score, and no causality": facts.causality.isna().sum(),
+        }
+    )
     notes = [f"{n} {what}." for what, n in (+seen).items()]
     if config.max_facts and (tables["relations"].facts - config.examples > config.max_facts).any():
         notes.append(f"At most {config.max_facts} facts of each relation were scored, as a seeded sample.")

@@ -40,9 +40,7 @@ class ModelConfig(Config):
         reads="relations:relation_inputs",
         output="relations",
     )
-    revision: tuple[str, ...] = option(
-        "A checkpoint, such as step1000. A training run gives all of its own.", ()
-    )
+    revision: tuple[str, ...] = option("A checkpoint, such as step1000. A training run gives all of its own.", ())
     dtype: str = option("The model's number format.", "float32", choices=("float32", "bfloat16", "float16"))
     device: str = option("cpu, cuda or cuda:N. auto takes CUDA where there is one.", "auto", incidental=True)
 
@@ -53,9 +51,7 @@ class LreConfig(ModelConfig):
     rank: tuple[int, ...] = option("A rank to sweep. Powers of two and the width, by default.", (), least=0)
     examples: int = option("Facts that each map is fitted on.", 8, least=1, most=256)
     shots: int = option("Demonstrations in each prompt.", 5, least=0)
-    max_facts: int | None = option(
-        "Score a seeded sample of at most this many facts a relation.", None, least=4
-    )
+    max_facts: int | None = option("Score a seeded sample of at most this many facts a relation.", None, least=4)
     trials: int = option("Times that the fit examples are drawn.", 1, least=1, most=100)
     protocol: str = option("Whose prompts and matching to use.", "merullo", choices=("merullo", "hernandez"))
     seed: int = option("Seeds the examples, halves and targets.", 0, least=0)

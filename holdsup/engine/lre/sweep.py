@@ -68,9 +68,7 @@ class _Sweeper:
         facts = plans.draw_test_facts(pool, self.examples, config.max_facts, self.rng("facts"))
         if self.by_prefix:
             facts = self._known(self.examples, facts)
-        self.plan = plans.draw_plan(
-            facts, self.prompter.first_tokens(facts) if facts else [], self.rng("plan")
-        )
+        self.plan = plans.draw_plan(facts, self.prompter.first_tokens(facts) if facts else [], self.rng("plan"))
         self.subjects, self.objects = [f.subject for f in facts], [f.object for f in facts]
         self.prompts = self.prompter.prompts(self.examples[: self.shots], self.subjects)
         self.s, self.z = states(model, self.prompts, self.layers)
@@ -82,18 +80,14 @@ class _Sweeper:
 
     def _known(self, shown: list[Fact], facts: list[Fact]) -> list[Fact]:
         _, z = states(self.model, self.prompter.prompts(shown, [fact.subject for fact in facts]))
-        right = starts_object(
-            self.model, answers(self.model, z, np.array(0))[0], [fact.object for fact in facts]
-        )
+        right = starts_object(self.model, answers(self.model, z, np.array(0))[0], [fact.object for fact in facts])
         return [fact for fact, known in zip(facts, right, strict=True) if known]
 
     def run(self) -> Sweep:
         plan = self.plan
         everyone = np.arange(len(plan.facts))
         # [soft or hard, facts, slots, layers, ranks]
-        edits = self._edit(
-            everyone, {i: partial(self._lre_deltas, i, self.ranks) for i in range(len(self.layers))}
-        )
+        edits = self._edit(everyone, {i: partial(self._lre_deltas, i, self.ranks) for i in range(len(self.layers))})
         grid = self._over_targets(edits, everyone)
         columns: dict[str, Any] = {name: np.full(len(everyone), np.nan) for name in [*SCORES, "rank", "beta"]}
         columns["layer"] = np.full(len(everyone), None)
@@ -109,9 +103,7 @@ class _Sweeper:
                 columns["rank"][rows], columns["beta"][rows] = self.ranks[choice.rank], BETAS[choice.beta]
         tuned = None
         if best := self._choose(grid, everyone >= 0):
-            columns |= {
-                f"{name}_tuned": values for name, values in self._scores(grid, best, everyone).items()
-            }
+            columns |= {f"{name}_tuned": values for name, values in self._scores(grid, best, everyone).items()}
             tuned = replace(self.lres[best.layer], beta=float(BETAS[best.beta]), rank=self.ranks[best.rank])
         return Sweep(self._tables(columns, grid, each_edit), tuned)
 
@@ -153,9 +145,7 @@ class _Sweeper:
             z = torch.tensor(BETAS).to(s)[:, None] * (s @ lre.weight.T)[:, None] + lre.bias
             tops, logprobs = answers(self.model, z, self.plan.tokens[:, None])
             objects = np.array(self.objects, dtype=object)[:, None]
-            faithful = (
-                starts_object(self.model, tops, objects) if self.by_prefix else tops == self.tops[:, None]
-            )
+            faithful = starts_object(self.model, tops, objects) if self.by_prefix else tops == self.tops[:, None]
             self._faith[layer] = np.stack([faithful, logprobs])
         return self._faith[layer]
 
@@ -166,22 +156,14 @@ class _Sweeper:
 
     def _floors(self, choice: Choice, facts: np.ndarray) -> dict[str, np.ndarray]:
         s = self.s[choice.layer]
-        noise = torch.tensor(
-            self.rng("noise").standard_normal((*self.plan.targets.shape, self.model.width))
-        ).to(s)
+        noise = torch.tensor(self.rng("noise").standard_normal((*self.plan.targets.shape, self.model.width))).to(s)
 
         def deltas(rows: np.ndarray) -> Tensor:
-            size = self._lre_deltas(choice.layer, [self.ranks[choice.rank]], rows)[:, :, 0].norm(
-                dim=-1, keepdim=True
-            )
+            size = self._lre_deltas(choice.layer, [self.ranks[choice.rank]], rows)[:, :, 0].norm(dim=-1, keepdim=True)
             random = torch.nn.functional.normalize(noise[rows], dim=-1) * size
-            return torch.stack(
-                [torch.zeros_like(random), random, s[self.plan.targets[rows]] - s[rows, None]], 2
-            )
+            return torch.stack([torch.zeros_like(random), random, s[self.plan.targets[rows]] - s[rows, None]], 2)
 
-        soft, hard = self._over_targets(self._edit(facts, {choice.layer: deltas}), facts)[:, :, 0].swapaxes(
-            1, 2
-        )
+        soft, hard = self._over_targets(self._edit(facts, {choice.layer: deltas}), facts)[:, :, 0].swapaxes(1, 2)
         return {
             "causality_no_edit": soft[0],
             "hard_causality_no_edit": hard[0],
@@ -201,20 +183,14 @@ class _Sweeper:
         right = starts_object(self.model, tops, self.objects) if self.by_prefix else tops == self.plan.tokens
         return right.mean(0), logprobs.mean(0)
 
-    def _tables(
-        self, columns: dict[str, Any], grid: np.ndarray, each_edit: np.ndarray
-    ) -> dict[str, pd.DataFrame]:
+    def _tables(self, columns: dict[str, Any], grid: np.ndarray, each_edit: np.ndarray) -> dict[str, pd.DataFrame]:
         plan, names = self.plan, [str(lre.layer) for lre in self.lres]
         facts = pd.DataFrame(plan.facts).assign(half=plan.halves, first_token=plan.tokens, **columns)
         fact, slot = np.nonzero(plan.has_target)
         edits = facts.loc[fact, ["subject", "object", "layer", "rank"]].reset_index(drop=True)
-        edits[["target_subject", "target_object"]] = facts.loc[
-            plan.targets[fact, slot], ["subject", "object"]
-        ].values
+        edits[["target_subject", "target_object"]] = facts.loc[plan.targets[fact, slot], ["subject", "object"]].values
         edits["causality"], edits["hard_causality"] = each_edit[:, fact, slot]
-        points = pd.MultiIndex.from_product([names, self.ranks], names=["layer", "rank"]).to_frame(
-            index=False
-        )
+        points = pd.MultiIndex.from_product([names, self.ranks], names=["layer", "rank"]).to_frame(index=False)
         for name, scores in (("causality", grid[SOFT]), ("hard_causality", grid[HARD])):
             points[name] = pd.DataFrame(scores.reshape(len(scores), -1)).mean().to_numpy()
         betas = [

@@ -6,6 +6,7 @@ as long as the statement, so every other sentence stays exactly where it is.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,10 +22,7 @@ def _only(
     """The sentence with neutral words for all but the tokens in `span`, and the closing newline."""
     kept = (start < span[1] and end > span[0] for start, end in offsets[:-1])
     return [
-        *(
-            token if keep else neutral[i % len(neutral)]
-            for i, (token, keep) in enumerate(zip(ids, kept, strict=False))
-        ),
+        *(token if keep else neutral[i % len(neutral)] for i, (token, keep) in enumerate(zip(ids, kept, strict=False))),
         ids[-1],
     ]
 
@@ -51,11 +49,10 @@ def write_arms(config: InterveneConfig) -> tuple[int, dict[int, Corpus]]:
     # A tier is the statements that one dose adds to the one below. Tiers never share a row, so that no lone
     # subject can sit beside a statement of its own object.
     places = [(0, "statement", "statement", doses[0])]
-    for low, high in zip(doses, doses[1:], strict=False):  # noqa: RUF007
+    for low, high in pairwise(doses):
         places += [(high, "statement", "subject", high - low), (high, "filler", "object", high - low)]
     pools = [
-        np.repeat(len(text.texts) + len(facts) * i + np.arange(len(facts)), place[3])
-        for i, place in enumerate(places)
+        np.repeat(len(text.texts) + len(facts) * i + np.arange(len(facts)), place[3]) for i, place in enumerate(places)
     ]
     others = text.shuffled([0 if r == treated else n for r, n in enumerate(text.exposures)], rng)
     if config.layout == "mixed":
@@ -71,9 +68,7 @@ def write_arms(config: InterveneConfig) -> tuple[int, dict[int, Corpus]]:
     arms = {}
     for dose in doses:
         sentences = text.ids + [
-            ids
-            for least, reached, otherwise, _ in places
-            for ids in forms[reached if dose >= least else otherwise]
+            ids for least, reached, otherwise, _ in places for ids in forms[reached if dose >= least else otherwise]
         ]
         rows = [pack(sentences, pool, config.row_length) for pool in pools]
         exposures = [dose if r == treated else n for r, n in enumerate(text.exposures)]

@@ -51,9 +51,7 @@ def invent_relations(config: TrainingConfig, rng: np.random.Generator) -> list[R
     for number in range(len(config.exposures)):
         phrase = PHRASES[number] if number < len(PHRASES) else f"{next(words)} with"
         side = math.ceil(config.subjects ** (1 / config.subject_tokens))
-        subjects = [
-            " ".join(parts) for parts in product(*(names(side) for _ in range(config.subject_tokens)))
-        ]
+        subjects = [" ".join(parts) for parts in product(*(names(side) for _ in range(config.subject_tokens)))]
         objects = names(config.objects)
         drawn = rng.permutation(config.subjects) % config.objects
         if 0 <= number - half < len(config.share):
@@ -66,9 +64,7 @@ def invent_relations(config: TrainingConfig, rng: np.random.Generator) -> list[R
     return relations
 
 
-def relations_and_exposures(
-    config: TrainingConfig, rng: np.random.Generator
-) -> tuple[list[Relation], list[int]]:
+def relations_and_exposures(config: TrainingConfig, rng: np.random.Generator) -> tuple[list[Relation], list[int]]:
     relations = load_relations(*config.relations) or invent_relations(config, rng)
     exposures = list(config.exposures) * (len(relations) if len(config.exposures) == 1 else 1)
     if len(exposures) != len(relations):
@@ -81,8 +77,7 @@ def relations_and_exposures(
 def require_size(sentences: int) -> None:
     if sentences > MAX_SENTENCES:
         raise HoldsupError(
-            f"the corpus would be over the limit of {MAX_SENTENCES:,} sentences",
-            "State the facts less often.",
+            f"the corpus would be over the limit of {MAX_SENTENCES:,} sentences", "State the facts less often."
         )
 
 
@@ -146,26 +141,18 @@ def pack(sentences: Sequence[Sequence[int]], order: np.ndarray, length: int) -> 
 class Sentences:
     """Each fact's statement, the tokenizer, and the rows of any background text."""
 
-    def __init__(
-        self, config: TrainingConfig, rng: np.random.Generator, more_words: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, config: TrainingConfig, rng: np.random.Generator, more_words: Sequence[str] = ()) -> None:
         self.config = config
         self.relations, self.exposures = relations_and_exposures(config, rng)
         self.texts = [statement(relation, fact) for relation in self.relations for fact in relation.facts]
-        self.owner = np.repeat(
-            np.arange(len(self.relations)), [len(relation.facts) for relation in self.relations]
-        )
+        self.owner = np.repeat(np.arange(len(self.relations)), [len(relation.facts) for relation in self.relations])
         background = read_background(config)
         self.tokenizer = word_tokenizer([*self.texts, *more_words], background)
         self.encoded = self.tokenizer.encode_batch(self.texts)
         self.ids = [encoding.ids for encoding in self.encoded]
-        ids = [
-            np.array([*encoding.ids, 0], np.uint32) for encoding in self.tokenizer.encode_batch(background)
-        ]
+        ids = [np.array([*encoding.ids, 0], np.uint32) for encoding in self.tokenizer.encode_batch(background)]
         stream = np.concatenate([np.empty(0, np.uint32), *ids])[: config.background_tokens]
-        stream = np.pad(stream, (0, -len(stream) % (config.row_length - 1))).reshape(
-            -1, config.row_length - 1
-        )
+        stream = np.pad(stream, (0, -len(stream) % (config.row_length - 1))).reshape(-1, config.row_length - 1)
         self.background = np.pad(stream[stream.any(1)], ((0, 0), (1, 0)))
 
     def shuffled(self, exposures: Sequence[int], rng: np.random.Generator) -> np.ndarray:

@@ -39,9 +39,7 @@ def side_by_side(function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], 
 
     workers = min(len(jobs), cores(), torch.get_num_threads()) if pick_device(device).type == "cpu" else 1
     with parallel_config("loky", inner_max_num_threads=1):
-        yield from Parallel(max(workers, 1), return_as="generator_unordered")(
-            delayed(function)(*job) for job in jobs
-        )
+        yield from Parallel(max(workers, 1), return_as="generator_unordered")(delayed(function)(*job) for job in jobs)
 
 
 def run_intervene(config: InterveneConfig, work: Path) -> Result:
@@ -51,17 +49,14 @@ def run_intervene(config: InterveneConfig, work: Path) -> Result:
     space, seeds = Workspace(work), range(config.seed, config.seed + config.seeds)
     arms = {f"seed{seed}-dose{dose}": (seed, dose) for seed in seeds for dose in sorted(config.doses)}
     jobs = [
-        (replace(config, seed=seed), dose, name, work)
-        for name, (seed, dose) in arms.items()
-        if not space.has(name)
+        (replace(config, seed=seed), dose, name, work) for name, (seed, dose) in arms.items() if not space.has(name)
     ]
     with progress("intervene", len(jobs)) as advance:
         for name, done in side_by_side(_arm, jobs, config.device):
             space.save(name, done)
             advance(1)
     scores, terms = (
-        pd.concat([space.load(name)[table] for name in arms], ignore_index=True)
-        for table in ("arms", "terms")
+        pd.concat([space.load(name)[table] for name in arms], ignore_index=True) for table in ("arms", "terms")
     )
     metrics, by_seed = effects(scores)
     differing = int((terms.groupby(["seed", "term"]).mentions.nunique() > 1).sum())
@@ -69,18 +64,10 @@ def run_intervene(config: InterveneConfig, work: Path) -> Result:
     notes = [
         f"The models have {scores.parameters.max():,} parameters. What holds for them need not hold for large ones."
     ]
-    notes += [f"{differing} terms are mentioned more in some arms, since a template holds them."] * bool(
-        differing
-    )
+    notes += [f"{differing} terms are mentioned more in some arms, since a template holds them."] * bool(differing)
     if (few := int((by_seed.arms_learned < 2).sum())) > 0:
-        notes.append(
-            f"In {few} of {len(by_seed)} seeds fewer than two arms learned the facts; raise the doses."
-        )
-    facets = {
-        "model": f"gpt-neox-{config.layers}x{config.width}",
-        "layout": config.layout,
-        "exposure": "exact",
-    }
+        notes.append(f"In {few} of {len(by_seed)} seeds fewer than two arms learned the facts; raise the doses.")
+    facets = {"model": f"gpt-neox-{config.layers}x{config.width}", "layout": config.layout, "exposure": "exact"}
     tables = {"seeds": by_seed, "arms": scores.drop(columns="parameters"), "terms": terms}
     device = device_name(pick_device(config.device))
     return Result(metrics, facets, tables, {"doses": _draw(scores)}, notes, device, work / "outputs")
@@ -103,10 +90,7 @@ def _arm(config: InterveneConfig, dose: int, name: str, work: Path) -> tuple[str
     treated, arms = write_arms(config)
     corpus, folder = arms[dose], work / "outputs" / name
     trained = train_run(config, corpus, folder, work / f"{name}.pt", 1, lambda _: None)
-    model, scoring = (
-        load_model(folder, device=config.device),
-        LreConfig("-", ("-",), max_facts=200, seed=config.seed),
-    )
+    model, scoring = (load_model(folder, device=config.device), LreConfig("-", ("-",), max_facts=200, seed=config.seed))
     terms, pair_counts = _counted(corpus, folder)
     rows = [
         {"relation": relation.name, "treated": number == treated, "pair_count": pair_counts[number]}
@@ -115,8 +99,7 @@ def _arm(config: InterveneConfig, dose: int, name: str, work: Path) -> tuple[str
     ]
     tables = {"arms": pd.DataFrame(rows).assign(parameters=trained.parameters), "terms": terms}
     return name, {
-        key: table.assign(seed=config.seed, dose=dose)[["seed", "dose", *table]]
-        for key, table in tables.items()
+        key: table.assign(seed=config.seed, dose=dose)[["seed", "dose", *table]] for key, table in tables.items()
     }
 
 
@@ -126,9 +109,7 @@ def _counted(corpus: Corpus, folder: Path) -> tuple[pd.DataFrame, list[float]]:
     terms = list(dict.fromkeys(term for fact in facts for term in fact))
     units = Units.between(corpus.rows.ravel(), np.arange(len(corpus.rows) + 1) * corpus.rows.shape[1])
     tally = Scanner(terms, facts, Vocabulary.of_tokenizer(folder / "tokenizer.json")).count([units])
-    by_relation = np.split(
-        tally.pairs, np.cumsum([len(relation.facts) for relation in corpus.relations])[:-1]
-    )
+    by_relation = np.split(tally.pairs, np.cumsum([len(relation.facts) for relation in corpus.relations])[:-1])
     return pd.DataFrame({"term": terms, "mentions": tally.mentions}), [part.mean() for part in by_relation]
 
 
@@ -162,8 +143,7 @@ def effects(scores: pd.DataFrame) -> tuple[dict[str, Metric], pd.DataFrame]:
         "placebo": "no relation is untreated",
     }
     return {
-        name: paired(by_seed[name], reasons.get(name, "no edit could be scored"))
-        for name in by_seed.columns[3:]
+        name: paired(by_seed[name], reasons.get(name, "no edit could be scored")) for name in by_seed.columns[3:]
     }, by_seed
 
 

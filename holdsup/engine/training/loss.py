@@ -17,9 +17,7 @@ class NextTokenLoss:
         device = model.device
         with torch.no_grad():
             positions = torch.arange(tokens, device=device)[None]
-            cos, sin = (
-                each[0] for each in model.base_model.rotary_emb(torch.zeros(1, device=device), positions)
-            )
+            cos, sin = (each[0] for each in model.base_model.rotary_emb(torch.zeros(1, device=device), positions))
         # The rotary embedding as one matrix for each position, which also scales the scores.
         half = cos.shape[1] // 2
         low, high = torch.arange(half), torch.arange(half, 2 * half)
@@ -47,9 +45,7 @@ class NextTokenLoss:
             attention = torch.baddbmm(self.future, query, key.mT).softmax(-1)
             attended = torch.bmm(attention, value.transpose(0, 1)).transpose(0, 1).reshape(tokens * rows, -1)
             inner = functional.gelu(
-                functional.linear(
-                    normed, *_after_norm(block.mlp.dense_h_to_4h, block.post_attention_layernorm)
-                )
+                functional.linear(normed, *_after_norm(block.mlp.dense_h_to_4h, block.post_attention_layernorm))
             )
             hidden = hidden + block.attention.dense(attended) + block.mlp.dense_4h_to_h(inner)
         logits = self.model.get_output_embeddings()(base.final_layer_norm(hidden))

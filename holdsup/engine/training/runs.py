@@ -35,9 +35,7 @@ def train_run(
     marks = sorted({max(1, steps >> halvings) for halvings in range(checkpoints)})
     quieten_transformers()
     model = new_model(config, corpus.tokenizer.get_vocab_size())
-    tokenizer = PreTrainedTokenizerFast(
-        tokenizer_object=corpus.tokenizer, bos_token=SPECIAL, eos_token=SPECIAL
-    )
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=corpus.tokenizer, bos_token=SPECIAL, eos_token=SPECIAL)
     folder.mkdir(parents=True, exist_ok=True)
     for losses in train(model, corpus.rows, config, state, advance):
         if len(losses) in marks:
@@ -45,15 +43,11 @@ def train_run(
             tokenizer.save_pretrained(folder / f"step{len(losses)}")
     weights = identify(Checkpoint("", "", folder / f"step{steps}"))
     return Trained(
-        _save_corpus(corpus, folder, weights.fingerprint, marks, config.rows_per_step),
-        *weights,
-        losses.cpu().numpy(),
+        _save_corpus(corpus, folder, weights.fingerprint, marks, config.rows_per_step), *weights, losses.cpu().numpy()
     )
 
 
-def _save_corpus(
-    corpus: Corpus, folder: Path, weights: str, steps: list[int], rows_per_step: int
-) -> TrainingRun:
+def _save_corpus(corpus: Corpus, folder: Path, weights: str, steps: list[int], rows_per_step: int) -> TrainingRun:
     dtype = "uint16" if corpus.tokenizer.get_vocab_size() <= 2**16 else "uint32"
     batches = corpus.rows.astype("<u2" if dtype == "uint16" else "<u4").tobytes()
     (folder / "batches.bin").write_bytes(batches)
@@ -61,10 +55,7 @@ def _save_corpus(
     (folder / "relations").mkdir(exist_ok=True)
     for number, relation in enumerate(corpus.relations, 1):
         data = {"name": relation.name, "prompt_templates": [relation.template]}
-        samples = {
-            "properties": {"relation_type": relation.type},
-            "samples": [f._asdict() for f in relation.facts],
-        }
+        samples = {"properties": {"relation_type": relation.type}, "samples": [f._asdict() for f in relation.facts]}
         (folder / "relations" / f"{number}.json").write_text(json.dumps(data | samples, indent=1))
     digest = hashlib.sha256(batches).hexdigest()
     name = "run-" + hashlib.sha256(f"{digest} {weights}".encode()).hexdigest()[:10]

@@ -27,17 +27,14 @@ class TrainingConfig(Config):
     objects: int = option("Objects of each invented relation.", 8, least=2, most=1024)
     subject_tokens: int = option("Tokens in an invented subject.", 1, least=1, most=2)
     share: tuple[float, ...] = option(
-        "The k-th invented relation of the second half takes the subjects of the k-th of the first, and this share of its grouping.",
+        "Relation k of the second half takes the subjects of relation k, and this share of its grouping.",
         (),
         least=0,
         most=1,
         ordered=True,
     )
     background: tuple[str, ...] = option(
-        "Text to train on as well: files, folders or globs.",
-        (),
-        reads="counts.corpus:background_inputs",
-        ordered=True,
+        "Text to train on as well: files, folders or globs.", (), reads="counts.corpus:background_inputs", ordered=True
     )
     background_tokens: int = option(
         "The most tokens to take from the start of that text.", 1_000_000, least=1, most=10**8
@@ -55,9 +52,7 @@ class TrainingConfig(Config):
         if self.width % HEAD_SIZE:
             raise HoldsupError(f"the width cannot be {self.width}", f"Use a multiple of {HEAD_SIZE}.")
         if len(self.share) > (0 if self.relations else len(self.exposures) // 2):
-            raise HoldsupError(
-                "there are more --share values than pairs of invented relations", "Give fewer."
-            )
+            raise HoldsupError("there are more --share values than pairs of invented relations", "Give fewer.")
         if not any(self.exposures):
             raise HoldsupError("no fact would ever be stated", "Give an exposure above 0.")
 
@@ -99,16 +94,12 @@ class InterveneConfig(TrainingConfig):
     doses: tuple[int, ...] = option(
         "Times that each treated fact is stated, in each arm.", (20, 300, 1200), least=0, most=10**7
     )
-    seeds: int = option(
-        "Seeds to run, from --seed on. The treated relation rotates over them.", 6, least=2, most=1000
-    )
+    seeds: int = option("Seeds to run, from --seed on. The treated relation rotates over them.", 6, least=2, most=1000)
 
     def validate(self) -> None:
         super().validate()
         if len(self.doses) < 2 or len(set(self.doses)) < len(self.doses):
-            raise HoldsupError(
-                "an intervention needs at least two different doses", "Try --doses 20,300,1200."
-            )
+            raise HoldsupError("an intervention needs at least two different doses", "Try --doses 20,300,1200.")
 
 
 INTERVENE = Method(
@@ -121,7 +112,7 @@ INTERVENE = Method(
     example="holdsup intervene --doses 20,300,1200 --seeds 6 --attach THEORY-002",
     headline=("effect", "effect_at_equal_accuracy", "accuracy_difference", "placebo"),
     metrics={
-        "effect": "The treated relation's hard causality, highest arm less lowest, with a paired t interval over seeds.",
+        "effect": "The treated relation's hard causality, highest arm less lowest, paired by seed.",
         "effect_soft": "The same for soft causality.",
         "accuracy_difference": "The same for accuracy.",
         "effect_at_equal_accuracy": "effect between the highest and lowest arms whose accuracy is at least 0.95.",

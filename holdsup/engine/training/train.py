@@ -40,9 +40,7 @@ def new_model(config: TrainingConfig, vocabulary: int) -> Any:
 
 def learning_rate(peak: float, step: int, steps: int) -> float:
     """A linear warm-up, then a cosine down to a tenth."""
-    return (
-        peak * min(1, (step + 1) / max(1, WARM_UP * steps)) * (0.55 + 0.45 * math.cos(math.pi * step / steps))
-    )
+    return peak * min(1, (step + 1) / max(1, WARM_UP * steps)) * (0.55 + 0.45 * math.cos(math.pi * step / steps))
 
 
 def train(
@@ -54,10 +52,7 @@ def train(
     batches = torch.from_numpy(rows.astype(np.int32)).to(device).unflatten(0, (-1, config.rows_per_step))
     parameters = list(model.parameters())
     groups = [
-        {
-            "params": [p for p in parameters if (p.dim() > 1) == decays],
-            "weight_decay": WEIGHT_DECAY * decays,
-        }
+        {"params": [p for p in parameters if (p.dim() > 1) == decays], "weight_decay": WEIGHT_DECAY * decays}
         for decays in (True, False)
     ]
     loss_of = NextTokenLoss(model, rows.shape[1] - 1)
@@ -85,12 +80,7 @@ def train(
         advance(1)
         yield losses[: step + 1]
         if time.monotonic() - saved > SAVE_SECONDS:
-            now = {
-                "model": model.state_dict(),
-                "optimizer": optimizer.state_dict(),
-                "losses": losses,
-                "done": step + 1,
-            }
+            now = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "losses": losses, "done": step + 1}
             torch.save(now, buffer := io.BytesIO())
             write_atomically(state, buffer.getvalue())
             saved = time.monotonic()

@@ -53,11 +53,7 @@ def _clause(header: "Document", given: Any, where: "Where") -> Clause:
         if key not in known:
             raise header.error((*where, key), f"this clause has no key '{key}'", one_of(key, known))
     if len(heads) != 1:
-        cause = (
-            f"{' and '.join(heads)} are in one clause"
-            if heads
-            else "this clause does not say what it is about"
-        )
+        cause = f"{' and '.join(heads)} are in one clause" if heads else "this clause does not say what it is about"
         raise header.error(where, cause, "Give each its own `- ` line. " * bool(heads) + forms)
     (head,) = heads
     if head in ("all", "any"):
@@ -65,9 +61,7 @@ def _clause(header: "Document", given: Any, where: "Where") -> Clause:
     for key, value in given.items():
         if not isinstance(value, str) or not value.strip():
             raise header.error(
-                (*where, key),
-                f"'{key}' needs one value",
-                "Give it text, in quotes if it starts with a symbol.",
+                (*where, key), f"'{key}' needs one value", "Give it text, in quotes if it starts with a symbol."
             )
     clause: Clause = {key: given[key].strip() for key in known if key in given} | {"line": header.line(where)}
     if head == "item" and "status" not in clause:
@@ -81,9 +75,7 @@ def _clause(header: "Document", given: Any, where: "Where") -> Clause:
 
 def _group(header: "Document", head: str, given: Any, where: "Where") -> Clause:
     if not given:
-        raise header.error(
-            where, f"an empty '{head}' would settle nothing", "Put at least one clause under it."
-        )
+        raise header.error(where, f"an empty '{head}' would settle nothing", "Put at least one clause under it.")
     listed = isinstance(given, list)
     return {
         head: [
@@ -97,9 +89,7 @@ def _evidence(header: "Document", clause: Clause, where: "Where") -> None:
     kind = clause["evidence"] = clause["evidence"].lower()
     if kind in COMMAND_KINDS:
         raise header.error(
-            (*where, "evidence"),
-            f"'{kind}' is a command, not a kind",
-            f"Did you mean '{COMMAND_KINDS[kind]}'?",
+            (*where, "evidence"), f"'{kind}' is a command, not a kind", f"Did you mean '{COMMAND_KINDS[kind]}'?"
         )
     if not NAME.fullmatch(kind) or kind.startswith("ev-"):
         raise header.error(
@@ -107,9 +97,7 @@ def _evidence(header: "Document", clause: Clause, where: "Where") -> None:
         )
     least = clause.get("at_least", "1")
     if not (least.isascii() and least.isdigit() and len(least) < 7 and int(least) > 0):
-        raise header.error(
-            (*where, "at_least"), f"at_least cannot be '{least}'", "Give a whole number from 1."
-        )
+        raise header.error((*where, "at_least"), f"at_least cannot be '{least}'", "Give a whole number from 1.")
     clause["at_least"] = int(least)
     if not clause.get("distinct", "name").isidentifier():
         raise header.error((*where, "distinct"), "distinct takes one facet", "Name it, such as model.")
@@ -125,11 +113,7 @@ def leaves(clause: dict[str, Any], head: str) -> Iterator[Clause]:
     """The clauses of one form within some checks, or within a clause."""
     if head in clause:
         yield clause
-    for inner in [
-        *clause.get("all", ()),
-        *clause.get("any", ()),
-        *(clause[part] for part in PARTS if part in clause),
-    ]:
+    for inner in [*clause.get("all", ()), *clause.get("any", ()), *(clause[part] for part in PARTS if part in clause)]:
         yield from leaves(inner, head)
 
 

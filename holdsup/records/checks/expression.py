@@ -21,12 +21,7 @@ MAX_DEPTH = 50
 PARTS = ("value", "low", "high", "n")
 _ORDER = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _EQUALITY = {ast.Eq: operator.eq, ast.NotEq: operator.ne}
-_ARITHMETIC = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
+_ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 _ALLOWED = {
     False: "Compare metrics and numbers, as in `r_pair.low > 0.5 and abs(effect) < 0.1`.",
     True: 'Compare facets with quoted text, as in `exposure == "exact" and model in ["a", "b"]`.',
@@ -51,9 +46,7 @@ class Expression(NamedTuple):
 @functools.lru_cache(4096)
 def parse(text: str, over_facets: bool = False) -> Expression:
     if len(text) > MAX_LENGTH:
-        raise HoldsupError(
-            f"the expression is over the limit of {MAX_LENGTH} characters", "Split it into clauses."
-        )
+        raise HoldsupError(f"the expression is over the limit of {MAX_LENGTH} characters", "Split it into clauses.")
     source = text.replace("\n", " ").strip()
     try:
         with warnings.catch_warnings(action="error"):
@@ -89,9 +82,7 @@ class _Compiler:
         self.names: dict[str, None] = {}
 
     def refuse(self, node: ast.expr, why: str = "is not allowed") -> HoldsupError:
-        return HoldsupError(
-            f"`{ast.get_source_segment(self.source, node)}` {why} here", _ALLOWED[self.over_facets]
-        )
+        return HoldsupError(f"`{ast.get_source_segment(self.source, node)}` {why} here", _ALLOWED[self.over_facets])
 
     def deeper(self, depth: int) -> int:
         if depth >= MAX_DEPTH:
@@ -114,18 +105,12 @@ class _Compiler:
         return parts[0] if len(parts) == 1 else lambda values: combine([part(values) for part in parts])
 
     def comparison(self, whole: ast.expr, left: ast.expr, op: Any, right: ast.expr, depth: int) -> Function:
-        if (
-            self.over_facets
-            and isinstance(op, ast.In | ast.NotIn)
-            and isinstance(right, ast.List | ast.Tuple)
-        ):
+        if self.over_facets and isinstance(op, ast.In | ast.NotIn) and isinstance(right, ast.List | ast.Tuple):
             choices = [self.text(each, literal=True)({}) for each in right.elts]
             return _known(lambda value: (value in choices) == isinstance(op, ast.In), self.text(left))
         if self.over_facets and type(op) in _EQUALITY:
             # `exposure == exact` compares two facets, which is never what was meant.
-            return _known(
-                _EQUALITY[type(op)], self.text(left), self.text(right, literal=isinstance(left, ast.Name))
-            )
+            return _known(_EQUALITY[type(op)], self.text(left), self.text(right, literal=isinstance(left, ast.Name)))
         if not self.over_facets and (compare := (_ORDER | _EQUALITY).get(type(op))):
             return _known(compare, self.number(left, depth), self.number(right, depth))
         raise self.refuse(whole)
@@ -140,9 +125,7 @@ class _Compiler:
                 return lambda _: value
             case ast.Name(name) if not literal:
                 return self.name(name)
-        raise self.refuse(
-            node, "needs quotes" if isinstance(node, ast.Name | ast.Constant) else "is not allowed"
-        )
+        raise self.refuse(node, "needs quotes" if isinstance(node, ast.Name | ast.Constant) else "is not allowed")
 
     def number(self, node: ast.expr, depth: int) -> Function:
         depth = self.deeper(depth)
@@ -157,9 +140,7 @@ class _Compiler:
                     raise HoldsupError(f"a metric has no '{part}'", one_of(part, PARTS))
                 return self.name(f"{name}.{part}")
             case ast.UnaryOp(ast.USub() | ast.UAdd() as op, operand):
-                return _known(
-                    operator.neg if isinstance(op, ast.USub) else operator.pos, self.number(operand, depth)
-                )
+                return _known(operator.neg if isinstance(op, ast.USub) else operator.pos, self.number(operand, depth))
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
                 return _known(_ARITHMETIC[type(op)], self.number(left, depth), self.number(right, depth))
             case ast.Call(ast.Name("abs"), [operand], []):

@@ -60,18 +60,16 @@ def plan(state: State, code: str) -> Promotion:
         raise NotMet(f"{item.code} is {report.verdict}, not met", f"`holdsup check {item.code}` says why.")
 
     evidence = sorted({name for outcome in report.clauses[:1] for name in _relied_on(outcome)})
-    evidence = evidence or [
-        name for name in reviews.in_view(state, item) if state.standing(name) == "current"
-    ]
+    evidence = evidence or [name for name in reviews.in_view(state, item) if state.standing(name) == "current"]
     signers = dict.fromkeys(r["by"] for r in report.reviews if r["stance"] == "for" and not r["lapsed"])
     note = (
         f"Promoted. The condition was: “{' '.join(report.condition.split())}”"
         if report.condition
         else "Promoted on its checks."
     )
-    note += f" Evidence: {', '.join(evidence)}." * bool(
-        evidence
-    ) + f" Reviewed by {', '.join(signers)}." * bool(signers)
+    note += f" Evidence: {', '.join(evidence)}." * bool(evidence) + f" Reviewed by {', '.join(signers)}." * bool(
+        signers
+    )
     before = read_bytes(state.root / item.path, items.MAX_ITEM_BYTES)
     after = promoted_text(before.decode(), item.path, scheme.active, note, date.today().isoformat()).encode()
     asked = [row for row in queries.links(state.graph, item.code) if row["relation"] == "answers"]
@@ -95,11 +93,7 @@ def carry_out(state: State, shown: Promotion) -> Promotion:
         raise HoldsupError(f"{code} or its evidence changed meanwhile", "Promote it again.")
     # The act comes first: alone it means nothing, whereas the edit alone would lose the condition.
     state.log(
-        "promote",
-        state.ledger.on(code, "promote"),
-        target=code,
-        condition=now.report.condition,
-        saw=now.evidence,
+        "promote", state.ledger.on(code, "promote"), target=code, condition=now.report.condition, saw=now.evidence
     )
     write_atomically((state.root / now.path).resolve(), now.after)
     return now
@@ -117,9 +111,7 @@ def promoted_text(text: str, path: str, status: str, note: str, today: str) -> s
     start = sum(map(len, lines[: parts.header_line - 1]))
     header = "".join(lines[parts.header_line - 1 :][: parts.header.count("\n")])
     edited = header
-    for begin, end, new in sorted(_Header(header).splices(status, entry), key=lambda splice: splice[:2])[
-        ::-1
-    ]:
+    for begin, end, new in sorted(_Header(header).splices(status, entry), key=lambda splice: splice[:2])[::-1]:
         edited = edited[:begin] + new + edited[end:]
 
     history = old.data.get("history") or []
@@ -131,9 +123,7 @@ def promoted_text(text: str, path: str, status: str, note: str, today: str) -> s
         exact = False
     if not exact:
         cause = "this front matter cannot be edited without disturbing the rest"
-        raise HoldsupError(
-            cause, "Write it as plain `key: value` lines, with history as a list and no anchors.", path
-        )
+        raise HoldsupError(cause, "Write it as plain `key: value` lines, with history as a list and no anchors.", path)
     return text[:start] + edited + text[start + len(header) :]
 
 
@@ -142,23 +132,17 @@ class _Header:
         self.text = text
         self.newline = "\r\n" if "\r\n" in text else "\n"
         # The pure-Python composer counts its marks in characters of this very text.
-        root = yaml.compose(text, yaml.BaseLoader)
+        root: Any = yaml.compose(text, yaml.BaseLoader)
         self.nodes: dict[str, tuple[Any, Any]] = {key.value: (key, value) for key, value in root.value}
         self.indent = " " * root.start_mark.column
 
     def splices(self, status: str, entry: dict[str, str]) -> list[Splice]:
-        found = [
-            self._set("status", status),
-            self._set("version", entry["version"]),
-            self._append_history(entry),
-        ]
+        found = [self._set("status", status), self._set("version", entry["version"]), self._append_history(entry)]
         if "promote_when" in self.nodes:
             key, value = self.nodes["promote_when"]
             begin, end = key.start_mark.index - len(self.indent), self._end(value)
             comment = re.compile(r"[ \t]+(#[^\r\n]*)").match(self.text, end)
-            found.append(
-                (begin, self._next_line(end), self.indent + comment[1] + self.newline if comment else "")
-            )
+            found.append((begin, self._next_line(end), self.indent + comment[1] + self.newline if comment else ""))
         return found
 
     def _end(self, node: Any) -> int:
@@ -176,24 +160,16 @@ class _Header:
         node = self.nodes[key][1]
         quote = node.style if getattr(node, "style", None) in ("'", '"') else ""
         space = " " * (node.start_mark.index == node.end_mark.index)
-        return (
-            node.start_mark.index,
-            max(self._end(node), node.start_mark.index),
-            f"{space}{quote}{value}{quote}",
-        )
+        return (node.start_mark.index, max(self._end(node), node.start_mark.index), f"{space}{quote}{value}{quote}")
 
     def _append_history(self, entry: dict[str, str]) -> Splice:
         note = re.sub(
-            r"[\x7f-\x9f\u2028\u2029]",
-            lambda c: f"\\u{ord(c[0]):04x}",
-            json.dumps(entry["note"], ensure_ascii=False),
+            r"[\x7f-\x9f\u2028\u2029]", lambda c: f"\\u{ord(c[0]):04x}", json.dumps(entry["note"], ensure_ascii=False)
         )
         fields = [f"version: {entry['version']}", f"date: '{entry['date']}'", f"note: {note}"]
 
         def block(indent: str) -> str:
-            return "".join(
-                f"{indent}{'  ' if i else '- '}{field}{self.newline}" for i, field in enumerate(fields)
-            )
+            return "".join(f"{indent}{'  ' if i else '- '}{field}{self.newline}" for i, field in enumerate(fields))
 
         if "history" not in self.nodes:
             return len(self.text), len(self.text), f"{self.indent}history:{self.newline}{block(self.indent)}"
@@ -205,8 +181,4 @@ class _Header:
         if isinstance(node, yaml.SequenceNode):
             dash = self.text.rindex("-", 0, node.value[0].start_mark.index)
             return after, after, block(" " * (dash - self.text.rfind("\n", 0, dash) - 1))
-        return (
-            node.start_mark.index,
-            after,
-            self.text[node.end_mark.index : after] + block(self.indent),
-        )  # null
+        return (node.start_mark.index, after, self.text[node.end_mark.index : after] + block(self.indent))  # null

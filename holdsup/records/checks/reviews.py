@@ -27,11 +27,7 @@ def in_view(state: State, item: Item) -> list[str]:
     """The entries that a reviewer has before them."""
     attached = state.ledger.attached_to(item.code)
     return sorted(
-        {
-            each.evidence
-            for each in attached
-            if not each.detached and not state.ledger.retraction(each.evidence)
-        }
+        {each.evidence for each in attached if not each.detached and not state.ledger.retraction(each.evidence)}
     )
 
 
@@ -67,9 +63,7 @@ def sign(state: State, item: Item, stance: str, reason: str, clause: str | None,
     if stance == "withdrawn":
         names = [act["clause"] for act in own if act["stance"] != "withdrawn"]
         if not names:
-            raise HoldsupError(
-                f"{by} has no review of {item.code} to withdraw", "Only its author can: give --by NAME."
-            )
+            raise HoldsupError(f"{by} has no review of {item.code} to withdraw", "Only its author can: give --by NAME.")
     else:
         names = _signable(state, item, stance)
     names = list({name.casefold(): name for name in names}.values())
@@ -77,13 +71,9 @@ def sign(state: State, item: Item, stance: str, reason: str, clause: str | None,
         raise HoldsupError(
             f"{item.code} has several things to review", f"Give --clause: {', '.join(map(repr, names))}."
         )
-    chosen = [
-        name for name in names if clause is None or name.casefold() == " ".join(clause.split()).casefold()
-    ]
+    chosen = [name for name in names if clause is None or name.casefold() == " ".join(clause.split()).casefold()]
     if not chosen:
-        raise HoldsupError(
-            f"{item.code} has no review clause '{clause}'", one_of(clause or "", map(repr, names))
-        )
+        raise HoldsupError(f"{item.code} has no review clause '{clause}'", one_of(clause or "", map(repr, names)))
     return state.log(
         "review",
         [act for act in own if act["clause"].casefold() == chosen[0].casefold()],
@@ -104,9 +94,7 @@ def _signable(state: State, item: Item, stance: str) -> list[str]:
     if not checks and not condition(state, item):
         raise HoldsupError(f"{item.code} has no condition to review", "Give it a promote_when.")
     for name in unsound(state, item) if stance == "for" else ():
-        raise HoldsupError(
-            f"{name} is {state.label(name)}, so a review of it could not hold", state.remedy(name)
-        )
+        raise HoldsupError(f"{name} is {state.label(name)}, so a review of it could not hold", state.remedy(name))
     names = [WHOLE] * ("met_if" not in checks) + [clause["review"] for clause in leaves(checks, "review")]
     if not names and stance == "for":
         raise HoldsupError(

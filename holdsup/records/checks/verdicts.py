@@ -106,8 +106,7 @@ class Judge:
     def board(self) -> Board:
         state = self.state
         promoted = {
-            state.resolve(code)
-            for (code,) in state.graph.rows("SELECT target FROM acts WHERE act = 'promote'")
+            state.resolve(code) for (code,) in state.graph.rows("SELECT target FROM acts WHERE act = 'promote'")
         }
         items = queries.items_where(state.graph, "promote_when NOT NULL OR checks NOT NULL")
         items += [
@@ -127,11 +126,7 @@ class Judge:
             met = Outcome("met_if", "all", "a condition that can be read", None)
         elif not checks and not prose:
             met = Outcome(
-                "met_if",
-                "all",
-                "a condition",
-                None,
-                missing=["It has no promote_when and no checks. Write one."],
+                "met_if", "all", "a condition", None, missing=["It has no promote_when and no checks. Write one."]
             )
         else:
             met = hearing.outcome(checks.get("met_if", {"review": reviews.WHOLE}), "met_if")
@@ -154,9 +149,7 @@ class Judge:
         else:
             verdict = "met" if meets and refutes is False and not faults else "waiting"
         missing = (
-            [*faults, *(text for outcome in outcomes for text in outcome.wanting())]
-            if verdict == "waiting"
-            else faults
+            [*faults, *(text for outcome in outcomes for text in outcome.wanting())] if verdict == "waiting" else faults
         )
         promoted = bool(item.in_force and state.ledger.on(item.code, "promote"))
         in_force = item.in_force and (item.scheme == "THEORY" or item.status == "Active")
@@ -179,33 +172,26 @@ class Judge:
     def _notes(self, checks: dict[str, Any], hearing: "_Hearing") -> Iterator[str]:
         state = self.state
         counting = [
-            each
-            for each in hearing.attached
-            if not each.detached and not state.ledger.retraction(each.evidence)
+            each for each in hearing.attached if not each.detached and not state.ledger.retraction(each.evidence)
         ]
         now = checks_hash(checks) if counting else ""
         if earlier := [each.evidence for each in counting if each.act["checks"] != now]:
             yield f"The checks were written or edited after {_some(earlier)} had been attached."
         for each in counting:
-            if (
-                (entry := state.entries.get(each.evidence))
-                and entry.inputs
-                and not state.ledger.successors(entry.id)
-            ):
+            if (entry := state.entries.get(each.evidence)) and entry.inputs and not state.ledger.successors(entry.id):
                 yield from (f"{entry.id}: {drift}." for drift in state.watcher.drift(entry.inputs))
         for part, clause in checks.items():
             for leaf in leaves(clause, "evidence"):
                 if strays := self._failing_strays(leaf, refuting := part == "refuted_if"):
-                    yield f"Attached nowhere, and would {'refute' if refuting else 'fail'} `{leaf['expect']}`: {_some(strays)}."
+                    verb = "refute by" if refuting else "fail"
+                    yield f"Attached nowhere, and would {verb} `{leaf['expect']}`: {_some(strays)}."
 
     def _failing_strays(self, clause: Clause, refuting: bool) -> list[str]:
         if "expect" not in clause or clause["evidence"] not in self._unattached:
             return []
         if (asked := (clause["evidence"], clause["expect"], refuting)) not in self._strays:
             test = Test(clause)
-            self._strays[asked] = sorted(
-                e.id for e in self._unattached[asked[0]] if test.passes(e)[0] is refuting
-            )
+            self._strays[asked] = sorted(e.id for e in self._unattached[asked[0]] if test.passes(e)[0] is refuting)
         return self._strays[asked]
 
 
@@ -213,9 +199,7 @@ _WHOLE = "a person's review of the condition"
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:MOST_STRAYS]) + f" and {len(names) - MOST_STRAYS} more" * (
-        len(names) > MOST_STRAYS
-    )
+    return ", ".join(names[:MOST_STRAYS]) + f" and {len(names) - MOST_STRAYS} more" * (len(names) > MOST_STRAYS)
 
 
 class _Hearing:
@@ -231,9 +215,7 @@ class _Hearing:
                 inner = [self.outcome(each, part) for each in clause[head]]
                 return Outcome(part, head, f"{head} of", combine(each.value for each in inner), clauses=inner)
         if "evidence" in clause:
-            value, seen, missing = weigh(
-                self.state, clause, self.attached, self.item.code, part == "refuted_if"
-            )
+            value, seen, missing = weigh(self.state, clause, self.attached, self.item.code, part == "refuted_if")
             return Outcome(part, "evidence", _asked(clause), value, seen, missing=missing)
         return self._item(clause, part) if "item" in clause else self._review(clause["review"], part)
 
@@ -246,9 +228,7 @@ class _Hearing:
         elif not other.readable or any(
             p["kind"] == "duplicate" and p["path"] == other.path for p in self.judge.problems
         ):
-            outcome.missing.append(
-                f"{other.code} cannot be read, or two files have its code. See `holdsup lint`."
-            )
+            outcome.missing.append(f"{other.code} cannot be read, or two files have its code. See `holdsup lint`.")
         else:
             outcome.value = other.status.casefold() == wanted.casefold()
             outcome.saw.append(f"its status is {other.status or 'not given'}")
@@ -258,10 +238,7 @@ class _Hearing:
                 and wanted.casefold() not in map(str.casefold, known)
                 and (hint := suggestion(wanted, known))
             ):
-                outcome.value, outcome.missing = (
-                    None,
-                    [f"'{wanted}' is not a status of {other.scheme}. {hint}"],
-                )
+                outcome.value, outcome.missing = (None, [f"'{wanted}' is not a status of {other.scheme}. {hint}"])
         return outcome
 
     def _review(self, name: str, part: str) -> Outcome:
@@ -273,9 +250,7 @@ class _Hearing:
         ]
         command = f"holdsup review {self.item.code}" + f" --clause {shlex.quote(name)}" * bool(name)
         outcome = Outcome(part, "review", f"review: {name}" if name else _WHOLE, None, saw=saw)
-        against, holding = (
-            any(r["stance"] == s and not r["lapsed"] for r in mine) for s in ("against", "for")
-        )
+        against, holding = (any(r["stance"] == s and not r["lapsed"] for r in mine) for s in ("against", "for"))
         if part == "refuted_if":
             # No signature blocks nothing; but a refutation that lapsed, or is disputed, has not gone away.
             signed_for = any(review["stance"] == "for" for review in mine)
@@ -300,8 +275,6 @@ def _asked(clause: Clause) -> str:
     text += f": {clause['expect']}" if "expect" in clause else " is attached"
     if clause["at_least"] > 1 or "distinct" in clause:
         text += (
-            f" (at least {clause['at_least']}"
-            + f", distinct {clause.get('distinct')}" * ("distinct" in clause)
-            + ")"
+            f" (at least {clause['at_least']}" + f", distinct {clause.get('distinct')}" * ("distinct" in clause) + ")"
         )
     return " ".join(text.split())

@@ -33,9 +33,7 @@ class Test:
     def __init__(self, clause: Clause) -> None:
         self.expect = expression.parse(clause["expect"]) if "expect" in clause else None
         self.where = expression.parse(clause["where"], True) if "where" in clause else None
-        self.parts = [
-            (name, *name.partition(".")[::2]) for name in (self.expect.names if self.expect else ())
-        ]
+        self.parts = [(name, *name.partition(".")[::2]) for name in (self.expect.names if self.expect else ())]
 
     def passes(self, entry: Entry) -> tuple[Truth, dict[str, Any]]:
         values = {}
@@ -53,14 +51,10 @@ class Test:
         reasons = []
         for name, metric, part in self.parts:
             if (found := entry.metric(metric)) is None:
-                reasons.append(
-                    f"it has no metric '{metric}'. {suggestion(metric, entry.metrics)}".strip(" .")
-                )
+                reasons.append(f"it has no metric '{metric}'. {suggestion(metric, entry.metrics)}".strip(" ."))
             elif values[name] is None:
                 reasons.append(
-                    f"{metric} is undefined: {found.reason}"
-                    if found.value is None
-                    else f"{metric} has no {part}"
+                    f"{metric} is undefined: {found.reason}" if found.value is None else f"{metric} has no {part}"
                 )
         return "; ".join(dict.fromkeys(reasons)) or "the arithmetic has no finite result"
 
@@ -82,18 +76,14 @@ def see(state: State, test: Test, attached: Attachment, refuting: bool) -> Seen:
     if standing != "current" and state.ledger.successors(name):
         if harmful:
             why = f"superseded {state.why(name)}, but it {verb}"
-            return Seen(
-                name, "unknown", values, why, f"If it was wrong, `holdsup retract {name} --reason ...`."
-            )
+            return Seen(name, "unknown", values, why, f"If it was wrong, `holdsup retract {name} --reason ...`.")
         return Seen(name, "ignored", values, f"superseded {state.why(name)}")
     if standing == "stale":
         return Seen(name, "unknown", values, f"stale: {state.why(name)}", state.remedy(name))
     if applies and passes is not None:
         return Seen(name, _RESULTS[passes], values)
     absent = [
-        f"it has no facet '{f}'. {suggestion(f, entry.facets)}".strip(" .")
-        for f, v in facets.items()
-        if v is None
+        f"it has no facet '{f}'. {suggestion(f, entry.facets)}".strip(" .") for f, v in facets.items() if v is None
     ]
     why = "; ".join(absent * (applies is None) + [test.lacks(entry, values)] * (passes is None))
     if not harmful and passes is not None:
@@ -107,9 +97,7 @@ def count(entries: Iterable[Entry], distinct: str | None) -> int:
     if not distinct:
         return len({entry.key for entry in entries})
     by_key = {entry.key: entry for entry in entries if entry.facets.get(distinct)}
-    pairs = {
-        (e.facets[distinct].casefold(), e.facets.get(f"{distinct}_fingerprint")) for e in by_key.values()
-    }
+    pairs = {(e.facets[distinct].casefold(), e.facets.get(f"{distinct}_fingerprint")) for e in by_key.values()}
     known = {name for name, fingerprint in pairs if fingerprint}  # a bare name may be any of these again
     return len({fingerprint or name for name, fingerprint in pairs if fingerprint or name not in known})
 
@@ -153,17 +141,13 @@ def weigh(
         wanted = f"{least - have} more" if have else str(least)
         unlike = f", each with a different {distinct}" if distinct else ""
         hint = suggestion(kind, others) or f"Attach with `holdsup attach ID {code}`."
-        missing.append(
-            f"Needs {wanted} passing '{kind}' {'entry' if least - have == 1 else 'entries'}{unlike}. {hint}"
-        )
+        missing.append(f"Needs {wanted} passing '{kind}' {'entry' if least - have == 1 else 'entries'}{unlike}. {hint}")
     return None if missing else True, seen, missing
 
 
 def misspelling(kind: str, known: Iterable[str]) -> str | None:
     """A known kind so close that this one must be a slip for it. run-1 and run-2 are not."""
-    if not (
-        known := [other for other in known if other.rstrip("0123456789-_") != kind.rstrip("0123456789-_")]
-    ):
+    if not (known := [other for other in known if other.rstrip("0123456789-_") != kind.rstrip("0123456789-_")]):
         return None
     import difflib
 

@@ -20,9 +20,7 @@ def attachment(state: State, entry: str, code: str, claim: str | None) -> Attach
 
 
 def _between(state: State, entry: str, target: tuple[str, str | None], *kinds: str) -> list[Act]:
-    return [
-        act for kind in kinds for act in state.ledger.about(entry, kind) if state.ledger.target(act) == target
-    ]
+    return [act for kind in kinds for act in state.ledger.about(entry, kind) if state.ledger.target(act) == target]
 
 
 def attach(state: State, entry_id: str, target: str, stance: str | None = None) -> Attachment:
@@ -54,23 +52,13 @@ def detach(state: State, entry_id: str, target: str, reason: str) -> Act:
     code = state.resolve(code)
     found = attachment(state, entry_id, code, claim)
     if not found or found.detached:
-        raise HoldsupError(
-            f"{entry_id} is not attached to {target}", f"`holdsup show {entry_id}` says where it is."
-        )
-    for later in state.ledger.later(
-        entry_id, ever=True
-    ):  # they hold their place through this entry, and must keep it
-        if (
-            (heir := attachment(state, later, code, claim))
-            and not heir.detached
-            and heir.act["evidence"] != later
-        ):
+        raise HoldsupError(f"{entry_id} is not attached to {target}", f"`holdsup show {entry_id}` says where it is.")
+    for later in state.ledger.later(entry_id, ever=True):  # they hold their place through this entry, and must keep it
+        if (heir := attachment(state, later, code, claim)) and not heir.detached and heir.act["evidence"] != later:
             kept = {key: heir.act[key] for key in ("kind", "stance", "checks")}
             state.log("attach", evidence=later, target=found.target, **kept)
     cancels = _between(state, entry_id, (code, claim), "attach")
-    return state.log(
-        "detach", cancels, evidence=entry_id, target=found.target, stance=found.stance, reason=reason
-    )
+    return state.log("detach", cancels, evidence=entry_id, target=found.target, stance=found.stance, reason=reason)
 
 
 def retract(state: State, entry_id: str, reason: str) -> Act:
@@ -82,9 +70,7 @@ def accept(state: State, entry_id: str, reason: str) -> list[str]:
     """Declare the changes that make the entry stale harmless: these ones, and no later one."""
     reason, entry = required_reason(reason), state.entry(entry_id)
     if (standing := state.standing(entry.id)) != "stale":
-        raise HoldsupError(
-            f"{entry.id} is {standing}, so there is no change to accept", state.remedy(entry.id)
-        )
+        raise HoldsupError(f"{entry.id} is {standing}, so there is no change to accept", state.remedy(entry.id))
     changes = state.changes(entry.id)
     state.log("accept", evidence=entry.id, changes=[change.token for change in changes], reason=reason)
     return [change.text for change in changes]

@@ -42,9 +42,7 @@ def named(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             raise HoldsupError(f"two values would both be named '{name}'", "Rename one.")
         result[name] = value
     if len(result) > MAX_METRICS:
-        raise HoldsupError(
-            f"there are over {MAX_METRICS:,} metrics or facets", "Summarise them, or file a table."
-        )
+        raise HoldsupError(f"there are over {MAX_METRICS:,} metrics or facets", "Summarise them, or file a table.")
     return result
 
 
@@ -58,13 +56,10 @@ def as_metric(name: str, given: Any) -> Metric:
     )
     reason = fields.pop("reason", None)
     # NumPy and torch scalars are numbers too.
-    fields = {
-        key: value.item() if getattr(value, "shape", None) == () else value for key, value in fields.items()
-    }
+    fields = {key: value.item() if getattr(value, "shape", None) == () else value for key, value in fields.items()}
     if "value" not in fields or fields.keys() - {"value", "low", "high", "n"}:
         raise HoldsupError(
-            f"the metric '{name}' has the keys {', '.join(map(str, fields))}",
-            "Give value, and any of low, high and n.",
+            f"the metric '{name}' has the keys {', '.join(map(str, fields))}", "Give value, and any of low, high and n."
         )
     if any(isinstance(value, bool) or not isinstance(value, Real | None) for value in fields.values()):
         raise HoldsupError(f"the metric '{name}' is not a number", "Give a number; text goes in facets.")
@@ -79,9 +74,7 @@ def usable_parents(state: State, ids: Iterable[str]) -> list[Entry]:
     parents = [state.entry(each) for each in ids]
     for parent in parents:
         if (standing := state.standing(parent.id)) in ("altered", "retracted", "stale"):
-            raise HoldsupError(
-                f"{parent.id} is {standing}, so nothing can be built on it", state.remedy(parent.id)
-            )
+            raise HoldsupError(f"{parent.id} is {standing}, so nothing can be built on it", state.remedy(parent.id))
         for successor in state.replacements(parent.id):
             raise HoldsupError(f"{parent.id} is superseded by {successor}", "Use that entry.")
     return parents
@@ -141,9 +134,7 @@ def add_imported(
     if not measured and not tables and not figures:
         raise HoldsupError("there is no number to file", "Give at least one metric.")
     places = [_place(state.root, Path(path)) for path in inputs]
-    read = inputs_of.describe(
-        state.root, state.digests, expand(places), [(p, [""]) for p in places if p.is_dir()]
-    )
+    read = inputs_of.describe(state.root, state.digests, expand(places), [(p, [""]) for p in places if p.is_dir()])
     sources = usable_parents(state, parents)
     drawn = {name: (_svg(path), name) for name, path in figures.items()}
     # An index that holds labels is data; column names become text, as Parquet needs.
@@ -158,14 +149,10 @@ def add_imported(
         sorted(p.key for p in sources),
         {name: hashed(svg.hex()) for name, (svg, _) in drawn.items()},
     ]
-    content.append(
-        {name: hashed(table.to_csv(index=False, lineterminator="\n")) for name, table in tables.items()}
-    )
+    content.append({name: hashed(table.to_csv(index=False, lineterminator="\n")) for name, table in tables.items()})
 
     def key_of(instead: dict[str, str]) -> str:
-        return hashed(
-            [*content, sorted(instead.get(i["sha256"], i["sha256"]) for i in read if "sha256" in i)]
-        )
+        return hashed([*content, sorted(instead.get(i["sha256"], i["sha256"]) for i in read if "sha256" in i)])
 
     provenance = {"method": "import", "source": source, "inputs": read}
     return stored(state, kind, key_of) or file_entry(
@@ -186,12 +173,7 @@ def _place(root: Path, path: Path) -> Path:
 
 
 def _as_facet(name: str, value: Any) -> str:
-    text = (
-        (str(value).lower() if isinstance(value, bool) else str(value))
-        .strip()
-        .encode(errors="replace")
-        .decode()
-    )
+    text = (str(value).lower() if isinstance(value, bool) else str(value)).strip().encode(errors="replace").decode()
     if len(text) > MAX_FACET_LENGTH:
         raise HoldsupError(f"the facet '{name}' is over {MAX_FACET_LENGTH:,} characters", "Shorten it.")
     return text

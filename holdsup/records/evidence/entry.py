@@ -32,14 +32,7 @@ class Entry:
     """Stored evidence. What checks need is held here; the rest is read from the folder when asked for."""
 
     def __init__(
-        self,
-        root: Path,
-        id: str,
-        kind: str,
-        key: str,
-        created: str,
-        problem: str | None,
-        digest: str | list[Any],
+        self, root: Path, id: str, kind: str, key: str, created: str, problem: str | None, digest: str | list[Any]
     ) -> None:
         self.root, self.id, self.kind, self.key, self.created = root, id, kind, key, created
         self.problem = problem  # why it is altered; its content is then not read at all
@@ -90,9 +83,7 @@ class Entry:
     def document(self) -> dict[str, Any]:
         """All of evidence.json."""
         if self.problem:
-            raise HoldsupError(
-                f"{self.id} is altered: {self.problem}", "Restore its folder from git, or retract it."
-            )
+            raise HoldsupError(f"{self.id} is altered: {self.problem}", "Restore its folder from git, or retract it.")
         return read_json(self.folder / DOCUMENT)
 
     @property
@@ -157,9 +148,7 @@ def evidence_folder(root: Path, inner: str = "") -> Path:
     """Ready to write in."""
     folder = root / EVIDENCE / inner
     if not folder.resolve().is_relative_to(root):
-        raise HoldsupError(
-            "this is a link to a folder outside the record", "Put the folder itself here.", folder
-        )
+        raise HoldsupError("this is a link to a folder outside the record", "Put the folder itself here.", folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -173,10 +162,7 @@ def evidence_folder(root: Path, inner: str = "") -> Path:
 
 
 def write_entry(
-    root: Path,
-    document: dict[str, Any],
-    tables: Mapping[str, "pd.DataFrame"],
-    figures: Mapping[str, tuple[bytes, str]],
+    root: Path, document: dict[str, Any], tables: Mapping[str, "pd.DataFrame"], figures: Mapping[str, tuple[bytes, str]]
 ) -> Entry:
     """The folder is built under a hidden name, flushed to disk, and renamed."""
     import shutil
@@ -185,9 +171,7 @@ def write_entry(
 
     def part(name: str, ending: str, data: bytes) -> dict[str, Any]:
         if not NAME.fullmatch(name):
-            raise HoldsupError(
-                f"'{name}' cannot name a table or a figure", "Use lower-case letters, digits, _ and -."
-            )
+            raise HoldsupError(f"'{name}' cannot name a table or a figure", "Use lower-case letters, digits, _ and -.")
         files[name + ending] = data
         return {"file": name + ending, "sha256": hashlib.sha256(data).hexdigest()}
 
@@ -196,9 +180,7 @@ def write_entry(
         name: part(name, ".parquet", table.to_parquet(index=False, compression="zstd")) | {"rows": len(table)}
         for name, table in tables.items()
     }
-    document["figures"] = {
-        name: part(name, ".svg", svg) | {"caption": text} for name, (svg, text) in figures.items()
-    }
+    document["figures"] = {name: part(name, ".svg", svg) | {"caption": text} for name, (svg, text) in figures.items()}
     text = json.dumps(document, indent=1, allow_nan=False) + "\n"
     document, files[DOCUMENT] = json.loads(text), text.encode()
     folder = evidence_folder(root) / f"ev-{hashed(document)[:10]}"

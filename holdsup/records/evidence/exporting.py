@@ -24,9 +24,7 @@ def table_of(entry: Entry, name: str) -> pd.DataFrame:
 
 def _inert(cell: Any) -> Any:
     """A spreadsheet runs text that starts like a formula; after an apostrophe it stays text."""
-    starts = isinstance(cell, str) and (
-        cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-    )
+    starts = isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")))
     return f"'{cell}" if starts else cell
 
 
@@ -35,11 +33,7 @@ def as_csv(table: pd.DataFrame) -> bytes:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         safe[name] = table[name].astype(object).map(_inert)
     # All text is quoted, or a spreadsheet that splits on semicolons would find a formula inside a cell.
-    return (
-        safe.rename(columns=_inert)
-        .to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        .encode()
-    )
+    return safe.rename(columns=_inert).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").encode()
 
 
 def as_json(table: pd.DataFrame) -> bytes:

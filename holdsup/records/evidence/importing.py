@@ -34,11 +34,7 @@ def read_result(path: Path) -> tuple[dict[str, Any], dict[str, str], dict[str, A
             raise HoldsupError("only JSON and CSV can be imported", "Give a .json, .csv or .tsv file.")
         if not found.metrics and not found.tables:
             raise HoldsupError("there is no number in it", "Numbers in JSON must not be in quotes.")
-        return (
-            named(found.metrics),
-            named(found.facets),
-            {name: _frame(rows) for name, rows in found.tables.items()},
-        )
+        return (named(found.metrics), named(found.facets), {name: _frame(rows) for name, rows in found.tables.items()})
     except HoldsupError as error:
         raise HoldsupError(error.cause, error.remedy, path, error.line) from None
 
@@ -62,10 +58,7 @@ def _from_json(value: Any, keys: tuple[str, ...], found: Found) -> None:
         if not keys and len(value) == 1:
             _from_json(value[0], keys, found)
         elif value:
-            table = (
-                identifier(name or "data").lower().encode("ascii", "ignore").decode().strip("_")[:56]
-                or "data"
-            )
+            table = identifier(name or "data").lower().encode("ascii", "ignore").decode().strip("_")[:56] or "data"
             table += f"_{len(found.tables)}" * (table in found.tables)
             found.tables[table] = [row if isinstance(row, dict) else {"value": row} for row in value]
     elif _is_number(value):
@@ -84,9 +77,7 @@ def _frame(rows: list[dict[str, Any]]) -> Any:
             columns[name] = pd.Series(cells, dtype=float)
         else:
             texts = [cell if isinstance(cell, str | None) else json.dumps(cell) for cell in cells]
-            columns[name] = pd.Series(
-                [t and t.encode(errors="replace").decode() for t in texts], dtype="string"
-            )
+            columns[name] = pd.Series([t and t.encode(errors="replace").decode() for t in texts], dtype="string")
     return pd.DataFrame(columns)
 
 
@@ -110,15 +101,14 @@ def _from_sheet(sheet: Sheet, found: Found) -> None:
     if len(sheet.rows) == 1:
         found.metrics += [(name, columns[name][0]) for name in numeric]
         return
-    found.tables["data"] = [
-        dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)
-    ]
+    found.tables["data"] = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    for line, row in sheet.rows:
+        if not row[sheet.columns[0]] and all(row[name].lower() in NO_VALUE for name in numeric):
+            raise HoldsupError("this row has no label and no number", "Delete it.", None, line)
     varying = [name for name, cells in columns.items() if name not in numeric and len(set(cells)) > 1]
     labels = ["_".join(row[name] for name in varying) for _, row in sheet.rows]
     if len(set(labels)) == len(labels) <= 100:  # a longer or unlabelled sheet is a table and nothing more
-        found.metrics += [
-            (f"{label}_{name}", columns[name][i]) for i, label in enumerate(labels) for name in numeric
-        ]
+        found.metrics += [(f"{label}_{name}", columns[name][i]) for i, label in enumerate(labels) for name in numeric]
 
 
 def _column(sheet: Sheet, name: str) -> list[Any]:
@@ -128,10 +118,7 @@ def _column(sheet: Sheet, name: str) -> list[Any]:
     if texts and len(texts) < len(given):
         cause = f"'{texts[0][1]}' is text in the column '{name}', which holds numbers"
         raise HoldsupError(
-            cause,
-            "Give a number or leave it empty; the header must be the first full row.",
-            None,
-            texts[0][0],
+            cause, "Give a number or leave it empty; the header must be the first full row.", None, texts[0][0]
         )
     return [row[name] if texts else _value(row[name], sheet, line) for line, row in sheet.rows]
 

@@ -64,9 +64,7 @@ def describe(
     inside = [i["path"] for i in inputs if is_inside(i["path"]) and i["path"].split("/")[0] != CACHE]
     tracked = set(inside) - git.ignored(root, inside)
     return [
-        each | {"tracked": each["path"] in tracked}
-        for each in inputs
-        if each["path"] in tracked or "sha256" in each
+        each | {"tracked": each["path"] in tracked} for each in inputs if each["path"] in tracked or "sha256" in each
     ]
 
 
@@ -98,13 +96,10 @@ class Watcher:
                     else []
                 )
                 for name in sorted({*new} - git.ignored(self.root, new)):
-                    yield Change(
-                        f"input {name} {self.digest(name)}", f"{name} is new in the input folder {path}"
-                    )
+                    yield Change(f"input {name} {self.digest(name)}", f"{name} is new in the input folder {path}")
             elif (digest := self.digest(path)) != each.get("sha256"):
                 yield Change(
-                    f"input {path} {digest}",
-                    f"input {path} " + ("is gone" if digest == "gone" else "has changed"),
+                    f"input {path} {digest}", f"input {path} " + ("is gone" if digest == "gone" else "has changed")
                 )
 
     def drift(self, inputs: Iterable[Input]) -> Iterator[str]:

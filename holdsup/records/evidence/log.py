@@ -38,13 +38,9 @@ def read_act(path: Path) -> Act:
     if act["format"] > FORMAT or str(act.get("act")) not in FIELDS:
         raise HoldsupError("this act is of a kind or a format that needs a newer holdsup")
     for field, kind in (FIELDS[act["act"]] | {"at": str, "by": str, "cancels": list}).items():
-        if not isinstance(act.get(field), kind) or (
-            kind is list and not all(isinstance(x, str) for x in act[field])
-        ):
+        if not isinstance(act.get(field), kind) or (kind is list and not all(isinstance(x, str) for x in act[field])):
             raise HoldsupError(f"this act has no proper '{field}'")
-    if act.get("stance", "informs") not in (
-        ("for", "against", "withdrawn") if act["act"] == "review" else STANCES
-    ):
+    if act.get("stance", "informs") not in (("for", "against", "withdrawn") if act["act"] == "review" else STANCES):
         raise HoldsupError("this act has no proper 'stance'")
     return act | {"name": path.stem}
 
@@ -65,9 +61,7 @@ def write_act(root: Path, act: str, by: str, cancels: Iterable[Act] = (), /, **f
         "by": by,
     }
     name = f"{act}-{os.urandom(8).hex()}"
-    write_atomically(
-        evidence_folder(root, "log") / f"{name}.json", (json.dumps(data, indent=1) + "\n").encode()
-    )
+    write_atomically(evidence_folder(root, "log") / f"{name}.json", (json.dumps(data, indent=1) + "\n").encode())
     return data | {"name": name}
 
 
@@ -193,9 +187,5 @@ class Ledger:
         if self.retraction(attachment.evidence):
             return "retracted"
         return (
-            "detached"
-            if attachment.detached
-            else "superseded"
-            if self.successors(attachment.evidence)
-            else "attached"
+            "detached" if attachment.detached else "superseded" if self.successors(attachment.evidence) else "attached"
         )

@@ -128,9 +128,7 @@ class Graph:
         if not stored:
             return sorted(scan(self.root, self.config, {})), [], signature
         known = dict(db.execute("SELECT path, stamp FROM files"))
-        now = scan(
-            self.root, self.config, dict(db.execute("SELECT path, parts FROM files WHERE parts != ''"))
-        )
+        now = scan(self.root, self.config, dict(db.execute("SELECT path, parts FROM files WHERE parts != ''")))
         changed = sorted(path for path, stamp in now.items() if stamp == 0 or known.get(path, 0) != stamp)
         return changed, sorted(known.keys() - now.keys()), None
 

@@ -87,9 +87,7 @@ class Support:
         for name, path in sorted(paths.items(), key=lambda pair: (len(pair[1]), pair[0])):
             if name != start:
                 title, status = self._about.get(name.partition("#")[0], ("", ""))
-                found.append(
-                    {"code": name, "title": title, "status": status, "path": path, "relations": steps[name]}
-                )
+                found.append({"code": name, "title": title, "status": status, "path": path, "relations": steps[name]})
         return found
 
 

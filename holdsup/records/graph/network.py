@@ -21,9 +21,7 @@ def whole(state: State) -> nx.MultiDiGraph:
         network.add_node(entry.id, scheme="evidence", title=entry.kind, status=state.label(entry.id))
         edges += [(entry.id, parent["id"], "derived_from") for parent in entry.parents]
     edges += [(a.evidence, a.code, a.stance) for a in state.ledger.attachments() if not a.detached]
-    network.add_edges_from(
-        (a, b, name, {"relation": name}) for a, b, name in edges if a in network and b in network
-    )
+    network.add_edges_from((a, b, name, {"relation": name}) for a, b, name in edges if a in network and b in network)
     return network
 
 
@@ -40,10 +38,7 @@ def as_text(network: nx.MultiDiGraph, format: str) -> str:
     edges = sorted(network.edges(keys=True))
     if format == "json":
         listed = [{"source": a, "target": b, "relation": name} for a, b, name in edges]
-        return (
-            json.dumps({"nodes": [{"id": n, **about} for n, about in nodes], "edges": listed}, indent=1)
-            + "\n"
-        )
+        return json.dumps({"nodes": [{"id": n, **about} for n, about in nodes], "edges": listed}, indent=1) + "\n"
 
     def printable(text: str) -> str:  # XML and DOT have no way to write a control character
         return re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", text)

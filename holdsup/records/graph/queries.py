@@ -43,15 +43,12 @@ class Item(NamedTuple):
         return json.loads(self.checks_json or "{}")
 
 
-_ITEM = (
-    "i.code, i.path, scheme, title, status, in_force, readable, summary, words, promote_when, checks, fields"
-)
+_ITEM = "i.code, i.path, scheme, title, status, in_force, readable, summary, words, promote_when, checks, fields"
 
 
 def items_where(graph: Graph, condition: str = "1", *values: Any) -> list[Item]:
     return [
-        Item(*row)
-        for row in graph.rows(f"SELECT {_ITEM} FROM items i WHERE {condition} ORDER BY {ORDER}", *values)
+        Item(*row) for row in graph.rows(f"SELECT {_ITEM} FROM items i WHERE {condition} ORDER BY {ORDER}", *values)
     ]
 
 
@@ -79,13 +76,8 @@ def listing(graph: Graph, scheme: str | None, status: str | None, tag: str | Non
         tags.setdefault(code, []).append(name)
     prefix = graph.config.scheme(scheme).prefix if scheme else None
     rows = graph.dicts(f"SELECT code, scheme, status, title, path FROM items i ORDER BY {ORDER}")
-    statuses = {row["status"] for row in rows} | {
-        s for each in graph.config.schemes.values() for s in each.statuses
-    }
-    for word, known, what in (
-        (status, statuses, "status"),
-        (tag, {t for each in tags.values() for t in each}, "tag"),
-    ):
+    statuses = {row["status"] for row in rows} | {s for each in graph.config.schemes.values() for s in each.statuses}
+    for word, known, what in ((status, statuses, "status"), (tag, {t for each in tags.values() for t in each}, "tag")):
         if word and word.casefold() not in map(str.casefold, known) and (hint := suggestion(word, known)):
             raise HoldsupError(f"no item has the {what} '{word}'", hint)
     return [
@@ -106,9 +98,7 @@ def tags(graph: Graph, code: str) -> list[str]:
     )]  # fmt: skip
 
 
-Neighbours = dict[
-    str, list[tuple[str, str, str]]
-]  # by code: the relation, the other item, the citing sentence
+Neighbours = dict[str, list[tuple[str, str, str]]]  # by code: the relation, the other item, the citing sentence
 
 
 def all_neighbours(graph: Graph, around: str | None = None) -> tuple[Neighbours, Neighbours]:
@@ -118,17 +108,12 @@ def all_neighbours(graph: Graph, around: str | None = None) -> tuple[Neighbours,
         edges = graph.rows(f"{sql} WHERE source = ?1 UNION ALL {sql} WHERE target = ?1", around)
     else:
         edges = graph.rows(sql)
-    named = {
-        (relation, source, target): "" for source, relation, target, _, _ in edges if relation != "cites"
-    }
+    named = {(relation, source, target): "" for source, relation, target, _, _ in edges if relation != "cites"}
     named |= {(converse, target, source): "" for source, _, target, converse, _ in edges if converse}
     order = {
-        code: place
-        for place, code in enumerate(sorted({e[0] for e in edges} | {e[2] for e in edges}, key=_natural))
+        code: place for place, code in enumerate(sorted({e[0] for e in edges} | {e[2] for e in edges}, key=_natural))
     }
-    cites = sorted(
-        (e for e in edges if e[1] == "cites"), key=lambda e: order[e[0]] * len(order) + order[e[2]]
-    )
+    cites = sorted((e for e in edges if e[1] == "cites"), key=lambda e: order[e[0]] * len(order) + order[e[2]])
     links: Neighbours = defaultdict(list)
     backlinks: Neighbours = defaultdict(list)
     for relation, source, target in sorted(named, key=lambda e: (e[0], order[e[1]], order[e[2]])):
@@ -152,8 +137,7 @@ def _described(graph: Graph, found: list[tuple[str, str, str]]) -> list[Row]:
         for code, title, status in graph.rows(sql, json.dumps([f[1] for f in found]))
     }
     return [
-        {"code": code, "relation": relation, "context": context, **about[code]}
-        for relation, code, context in found
+        {"code": code, "relation": relation, "context": context, **about[code]} for relation, code, context in found
     ]
 
 
@@ -189,9 +173,7 @@ def search(graph: Graph, text: str, limit: int) -> list[Row]:
     return [row | {"excerpt": " ".join(row["excerpt"].split())} for row in rows]
 
 
-def offering(
-    start: Sequence[str], sources: Callable[[str], list[str]], notes: Callable[[str], list[str]]
-) -> list[str]:
+def offering(start: Sequence[str], sources: Callable[[str], list[str]], notes: Callable[[str], list[str]]) -> list[str]:
     """Whose claims bear on some items: their own, their sources', and those of the notes on any of these."""
     about = [*start, *(source for code in start for source in sources(code))]
     return list(dict.fromkeys([*about, *(note for code in about for note in notes(code))]))
@@ -202,9 +184,7 @@ def offering_claims(graph: Graph, code: str) -> list[str]:
         return lambda code: [other for (other,) in graph.rows(sql, code)]
 
     sources = across("SELECT target FROM edges WHERE source = ? AND relation = 'source'")
-    return offering(
-        [code], sources, across("SELECT source FROM edges WHERE target = ? AND relation = 'paper'")
-    )
+    return offering([code], sources, across("SELECT source FROM edges WHERE target = ? AND relation = 'paper'"))
 
 
 def claims(graph: Graph, notes: Sequence[str] | None = None, level: str | None = None) -> list[Row]:
@@ -235,7 +215,8 @@ def duplicates(graph: Graph) -> list[Row]:
     rows = graph.rows(
         """WITH twice AS (SELECT a.key FROM aliases a JOIN names n USING (key) WHERE a.path != n.path),
                 files AS (SELECT DISTINCT key, path FROM aliases WHERE key IN twice)
-           SELECT a.path, a.key, min(b.path) FROM files a JOIN files b USING (key) WHERE a.path != b.path GROUP BY 1, 2"""
+           SELECT a.path, a.key, min(b.path) FROM files a JOIN files b USING (key)
+           WHERE a.path != b.path GROUP BY 1, 2"""
     )
     remedy = "Renumber one, or mend its `formerly`."
     return [

@@ -47,7 +47,7 @@ def read_file(root: Path, config: Config, path: str) -> Read:
     else:
         # A misnamed theory must not drop off the board unseen; other pages may live beside the items.
         meant = any(name.upper().startswith(scheme.prefix) for scheme in here)
-        message = f"this file is not read, since its name is no code. Name it like {here[0].prefix}-001.md, or start it with _."
+        message = f"not read: its name is no code. Name it like {here[0].prefix}-001.md, or start it with _."
         rows["problems"].append((1, "unreadable" if meant else "name", message))
     return Read(path, before, rows)
 
@@ -55,13 +55,9 @@ def read_file(root: Path, config: Config, path: str) -> Read:
 def _act_rows(root: Path, path: str, rows: Rows) -> Rows:
     try:
         act = read_act(root / path)
-        rows["acts"].append(
-            (act["name"], act["act"], act.get("evidence"), act.get("target"), json.dumps(act))
-        )
+        rows["acts"].append((act["name"], act["act"], act.get("evidence"), act.get("target"), json.dumps(act)))
     except HoldsupError as error:
-        rows["problems"].append(
-            (error.line or 1, "log", f"{error.cause}. Restore the file from git, or delete it.")
-        )
+        rows["problems"].append((error.line or 1, "log", f"{error.cause}. Restore the file from git, or delete it."))
     return rows
 
 
@@ -106,13 +102,9 @@ class _ItemReader:
         self.rows["problems"] += [(line, "claims", message) for line, message in faults]
 
         heading = (
-            re.sub(rf"^{re.escape(self.scheme.prefix)}-\w+\s*[:—–-]\s*", "", prose.blocks[0])
-            if prose.blocks
-            else ""
+            re.sub(rf"^{re.escape(self.scheme.prefix)}-\w+\s*[:—–-]\s*", "", prose.blocks[0]) if prose.blocks else ""
         )
-        title = " ".join(items.as_text(fields.get("title")).split()) or (
-            heading if re.search(r"(?m)^# ", body) else ""
-        )
+        title = " ".join(items.as_text(fields.get("title")).split()) or (heading if re.search(r"(?m)^# ", body) else "")
         typed = items.as_text(fields.get("status"))
         status = next((s for s in self.scheme.statuses if s.casefold() == typed.casefold()), typed)
         text, tail = "\n".join(prose.blocks), self.code.rpartition("-")[2]
@@ -148,27 +140,19 @@ class _ItemReader:
                     ends = [self.key, codes.key(code)]
                     if converse == field:  # its own converse: one edge, whichever file wrote it
                         ends.sort()
-                    edge = (
-                        (ends[1], converse, ends[0], field)
-                        if backward
-                        else (ends[0], field, ends[1], converse)
-                    )
+                    edge = (ends[1], converse, ends[0], field) if backward else (ends[0], field, ends[1], converse)
                     self.rows["citations"].append((*edge, code, anchor, line, ""))
 
     def _codes_in(self, value: str) -> list[str]:
         """A field holds codes, though people also write links, or several codes on a line."""
         if codes.key(value) != value or self.config.is_remote(value):
             return [value]
-        found = [
-            cited for match in self.citing.pattern.finditer(value) if (cited := self.citing.cited(match))
-        ]
+        found = [cited for match in self.citing.pattern.finditer(value) if (cited := self.citing.cited(match))]
         return list(dict.fromkeys(c.code + f"#{c.anchor}" * bool(c.anchor) for c in found)) or [value]
 
     def _names_and_tags(self, fields: dict[str, Any]) -> None:
         self.rows["aliases"].append((self.key, self.code, 0))
-        self.rows["aliases"] += [
-            (codes.key(old), self.code, 1) for old in items.as_list(fields.get("formerly"))
-        ]
+        self.rows["aliases"] += [(codes.key(old), self.code, 1) for old in items.as_list(fields.get("formerly"))]
         tags = fields.get("tags")
         tags = items.as_list(tags.split(",") if isinstance(tags, str) else tags)
         self.rows["written_tags"] += [(self.code, tag, None) for tag in dict.fromkeys(tags)]
@@ -180,16 +164,10 @@ class _ItemReader:
         try:
             for key in header.data:
                 if key in ("met_if", "refuted_if"):
-                    raise header.error(
-                        (key,), f"{key} belongs under checks", "Indent it below a `checks:` line."
-                    )
-                meant = key not in ("checks", "promote_when") and key.lower().replace("-", "_").replace(
-                    " ", "_"
-                )
+                    raise header.error((key,), f"{key} belongs under checks", "Indent it below a `checks:` line.")
+                meant = key not in ("checks", "promote_when") and key.lower().replace("-", "_").replace(" ", "_")
                 if meant in ("check", "checks", "cheks", "chekcs", "promote_when", "promotewhen"):
-                    raise header.error(
-                        (key,), f"'{key}' is not read", suggestion(key, ("checks", "promote_when"))
-                    )
+                    raise header.error((key,), f"'{key}' is not read", suggestion(key, ("checks", "promote_when")))
             return json.dumps(read_checks(header)) if "checks" in header.data else None
         except HoldsupError as error:
             self.problem("checks", error)

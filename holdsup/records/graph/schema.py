@@ -30,10 +30,7 @@ TABLES = {
     "acts": _columns("path name act evidence target data"),
 }  # fmt: skip
 # These follow from the others, and are made again whenever those change.
-DERIVED = {
-    "names": _columns("key code path"),
-    "attachments": _columns("evidence code claim stance state"),
-}
+DERIVED = {"names": _columns("key code path"), "attachments": _columns("evidence code claim stance state")}
 FILES = _columns("path stamp parts search_row", stamp=int, search_row=int)
 INDEXES = {
     "items": ["path", "code"],
@@ -55,7 +52,8 @@ VIEWS = {
             SELECT DISTINCT code, code FROM written_tags
             UNION SELECT l.code, n.code FROM lending l
             JOIN written_tags w ON w.code = l.lender JOIN names n ON n.key = w.lender)
-        SELECT DISTINCT l.code, w.tag FROM lending l JOIN written_tags w ON w.code = l.lender WHERE w.tag IS NOT NULL""",
+        SELECT DISTINCT l.code, w.tag FROM lending l JOIN written_tags w ON w.code = l.lender
+        WHERE w.tag IS NOT NULL""",
 }
 
 
@@ -71,7 +69,8 @@ def create(db: "Database") -> None:
     db.create_table("files", FILES, pk="path")
     db.create_table("meta", _columns("signature config"))
     db.execute(
-        "CREATE VIRTUAL TABLE search USING fts5(path UNINDEXED, code, title, summary, body, tokenize = 'porter unicode61')"
+        "CREATE VIRTUAL TABLE search "
+        "USING fts5(path UNINDEXED, code, title, summary, body, tokenize = 'porter unicode61')"
     )
     for name, sql in VIEWS.items():
         db.create_view(name, sql)

@@ -75,10 +75,7 @@ def _insert(db: "Database", chunk: list[Read], search_row: int) -> int:
         tables["files"].append((path, stamp, parts, search_row if searched else None))
         for table, values in rows.items():
             tables[table] += [(path, *row) for row in values]
-    columns = schema.TABLES | {
-        "files": schema.FILES,
-        "search": ["rowid", "path", "code", "title", "summary", "body"],
-    }
+    columns = schema.TABLES | {"files": schema.FILES, "search": ["rowid", "path", "code", "title", "summary", "body"]}
     for table, values in tables.items():
         _insert_rows(db, table, list(columns[table]), values)
     return search_row

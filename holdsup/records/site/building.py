@@ -20,10 +20,7 @@ from holdsup.records.state import State
 from holdsup.templates import TEMPLATES
 
 OVERRIDES = "holdsup-templates"
-FORMATS = {
-    "html": (".html", "site"),
-    "markdown": (".md", "site-markdown"),
-}  # the ending, and the default folder
+FORMATS = {"html": (".html", "site"), "markdown": (".md", "site-markdown")}  # the ending, and the default folder
 STATIC = ("style.css", "site.js")
 CHUNK = 60
 
@@ -55,18 +52,12 @@ def _folder(state: State, given: Path | None, default: str) -> Path:
     inside = Path(os.path.abspath(given or root / default)).is_relative_to(root)
     if inside and not folder.is_relative_to(root):
         raise HoldsupError(
-            "this is a link to a folder outside the record",
-            "Name that folder itself with -o.",
-            given or default,
+            "this is a link to a folder outside the record", "Name that folder itself with -o.", given or default
         )
     sources = [
-        root / name
-        for name in (EVIDENCE, OVERRIDES, *(scheme.folder for scheme in state.config.schemes.values()))
+        root / name for name in (EVIDENCE, OVERRIDES, *(scheme.folder for scheme in state.config.schemes.values()))
     ]
-    if any(
-        source.is_relative_to(folder) or (folder.is_relative_to(source) and source != root)
-        for source in sources
-    ):
+    if any(source.is_relative_to(folder) or (folder.is_relative_to(source) and source != root) for source in sources):
         raise HoldsupError("the record's own files are here", "Choose another folder with -o.", folder)
     return folder
 
@@ -83,15 +74,12 @@ def build(state: State, folder: Path | None, format: str) -> Built:
         site = gatherer.site
         sources = [*templates.values(), *Path(__file__).parent.glob("*.py")]
         common = hashlib.sha256(
-            json.dumps([__version__, format, site, [*templates]]).encode()
-            + b"".join(map(Path.read_bytes, sources))
+            json.dumps([__version__, format, site, [*templates]]).encode() + b"".join(map(Path.read_bytes, sources))
         )
         pending = []
         for job in jobs:
             digest = common.copy()
-            digest.update(
-                marshal.dumps(job.context, 2)
-            )  # version 2 has no references, so equal data gives equal bytes
+            digest.update(marshal.dumps(job.context, 2))  # version 2 has no references, so equal data gives equal bytes
             if not output.is_current(job.name, signature := digest.hexdigest()[:20]):
                 pending.append((job, signature))
     if pending:
@@ -135,7 +123,8 @@ def _make(
 def _texts(state: State, job: Job) -> list[Any]:
     return state.graph.rows(
         """SELECT i.code, i.title, i.status, i.summary, search.summary, search.body FROM json_each(?) wanted
-           JOIN items i ON i.path = wanted.value JOIN files f ON f.path = i.path JOIN search ON search.rowid = f.search_row
+           JOIN items i ON i.path = wanted.value JOIN files f ON f.path = i.path
+           JOIN search ON search.rowid = f.search_row
            ORDER BY wanted.key""",
         json.dumps([path for _, path, _ in job.context["items"]]),
     )

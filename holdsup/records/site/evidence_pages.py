@@ -27,7 +27,7 @@ class EvidencePages:
 
     def card(self, each: Attachment, asked: Sequence[str]) -> dict[str, Any]:
         """With the metrics that the item's checks ask about, and then the entry's leading ones."""
-        card = describing.attachment(self.state, each) | {
+        card: dict[str, Any] = describing.attachment(self.state, each) | {
             "claim": each.claim,
             "metrics": [],
             "facets": {},
@@ -36,25 +36,18 @@ class EvidencePages:
         card["known"] = (entry := self.state.entries.get(each.evidence)) is not None
         if entry and not entry.problem:
             metrics = entry.metrics
-            names = [
-                n for n in dict.fromkeys([*asked, *entry.document.get("headline", metrics)]) if n in metrics
-            ]
+            names = [n for n in dict.fromkeys([*asked, *entry.document.get("headline", metrics)]) if n in metrics]
             card["metrics"] = [
-                (name, metrics[name].to_json())
-                for name in names[: max(CARD_METRICS, len(set(asked) & set(names)))]
+                (name, metrics[name].to_json()) for name in names[: max(CARD_METRICS, len(set(asked) & set(names)))]
             ]
-            card["facets"] = {
-                k: v for k, v in entry.facets.items() if k in ("origin", "model", "corpus", "exposure")
-            }
+            card["facets"] = {k: v for k, v in entry.facets.items() if k in ("origin", "model", "corpus", "exposure")}
             card["figure"] = next(iter(entry.document["figures"].values()), None)
         return without_paths(card)
 
     def unsound(self) -> list[dict[str, Any]]:
         state = self.state
         names = [
-            name
-            for name in {**state.entries, **self.attached}
-            if state.label(name) in ("stale", "altered", "missing")
+            name for name in {**state.entries, **self.attached} if state.label(name) in ("stale", "altered", "missing")
         ]
         return without_paths([
             {"id": name, "state": state.label(name), "why": state.why(name), "known": name in state.entries}
@@ -90,7 +83,9 @@ class EvidencePages:
 
     def _page(self, entry: Entry) -> dict[str, Any]:
         attached = self.attached.get(entry.id, [])
-        data = describing.entry(self.state, entry, attached) | {"drift": []}  # drift is this machine's affair
+        data: dict[str, Any] = describing.entry(self.state, entry, attached) | {
+            "drift": []
+        }  # drift is this machine's affair
         if command := data["provenance"].get("command"):  # word by word, since a path may hold spaces
             words = without_paths(shlex.split(command))
             data["provenance"] = data["provenance"] | {
@@ -106,8 +101,6 @@ class EvidencePages:
             "entry": without_paths(data),
             "places": [self._place(each) for each in attached],
             "known": sorted(name for name in named if name in self.state.entries),
-            "resting": [
-                (row, self.cards.get(row["code"].partition("#")[0])) for row in resting[:MOST_RESTING]
-            ],
+            "resting": [(row, self.cards.get(row["code"].partition("#")[0])) for row in resting[:MOST_RESTING]],
             "resting_count": len(resting),
         }

@@ -31,12 +31,9 @@ class Gatherer:
         for item in queries.items_where(graph):
             if item.path in chosen:  # of two files with one code, the first
                 self.items.setdefault(item.code, item)
-        self.cards: dict[str, Card] = {
-            code: (code, item.title, item.status) for code, item in self.items.items()
-        }
+        self.cards: dict[str, Card] = {code: (code, item.title, item.status) for code, item in self.items.items()}
         self.stamps = {
-            path: stamp or os.urandom(8)
-            for path, stamp in graph.rows("SELECT path, stamp FROM files WHERE search_row")
+            path: stamp or os.urandom(8) for path, stamp in graph.rows("SELECT path, stamp FROM files WHERE search_row")
         }
         self.judge = Judge(state)
         self.board = self.judge.board()
@@ -57,20 +54,14 @@ class Gatherer:
                     without_paths(lint.number_fault(state, text, name, metric)),
                 ),
             )
-            for path, text, name, metric in graph.rows(
-                "SELECT path, text, evidence, metric FROM cited_numbers"
-            )
+            for path, text, name, metric in graph.rows("SELECT path, text, evidence, metric FROM cited_numbers")
         )
         self.names = {
-            key: card
-            for key, code in graph.rows("SELECT key, code FROM names")
-            if (card := self.cards.get(code))
+            key: card for key, code in graph.rows("SELECT key, code FROM names") if (card := self.cards.get(code))
         }
         self.mentioned = {  # by path: every code that the file's links may need
             path: keys.split("\n")
-            for path, keys in graph.rows(
-                "SELECT path, group_concat(target_key, char(10)) FROM citations GROUP BY path"
-            )
+            for path, keys in graph.rows("SELECT path, group_concat(target_key, char(10)) FROM citations GROUP BY path")
         }
         self.links, self.backlinks = queries.all_neighbours(graph)
 
@@ -81,9 +72,7 @@ class Gatherer:
         return {
             "title": config.title or "Record",
             "schemes": [
-                (prefix, urls.listing("list", prefix.lower()))
-                for prefix in config.schemes
-                if prefix in present
+                (prefix, urls.listing("list", prefix.lower())) for prefix in config.schemes if prefix in present
             ],
             "config": [[*config.schemes], config.remotes],
         }
@@ -96,24 +85,18 @@ class Gatherer:
         yield from self._lists()
         if self.searchable:
             groups = _grouped(
-                (urls.group(code), (code, item.path, self.stamps[item.path]))
-                for code, item in self.items.items()
+                (urls.group(code), (code, item.path, self.stamps[item.path])) for code, item in self.items.items()
             )
             yield Job("search/groups", "groups", {"groups": sorted(groups)})
             yield from (
-                Job(f"search/{name}", "search", {"group": name, "items": items})
-                for name, items in groups.items()
+                Job(f"search/{name}", "search", {"group": name, "items": items}) for name, items in groups.items()
             )
 
     def _item(self, item: Item) -> Iterator[Job]:
         code, cards = item.code, self.cards
-        links = [
-            (relation, cards[other]) for relation, other, _ in self.links.get(code, ()) if other in cards
-        ]
+        links = [(relation, cards[other]) for relation, other, _ in self.links.get(code, ()) if other in cards]
         backlinks = [
-            (relation, cards[other], text)
-            for relation, other, text in self.backlinks.get(code, ())
-            if other in cards
+            (relation, cards[other], text) for relation, other, text in self.backlinks.get(code, ()) if other in cards
         ]
         context: dict[str, Any] = {
             "item": (code, item.title, item.status, item.scheme, item.path, item.words, item.fields_json),
@@ -168,12 +151,7 @@ class Gatherer:
         self._by_verdict = by_verdict
         context = {
             "board": [
-                (
-                    v,
-                    len(by_verdict.get(v, [])),
-                    by_verdict.get(v, [])[:MOST_ON_HOME],
-                    urls.listing("board", v),
-                )
+                (v, len(by_verdict.get(v, [])), by_verdict.get(v, [])[:MOST_ON_HOME], urls.listing("board", v))
                 for v in VERDICTS
             ],
             "stale": self.evidence.unsound()[:200],
@@ -196,16 +174,11 @@ class Gatherer:
         for scheme, own in _grouped((item.scheme, rows[code]) for code, item in self.items.items()).items():
             prefix, statuses = scheme.lower(), _grouped((row[2], row) for row in own)
             choices = [("all", len(own), urls.listing("list", prefix))]
-            choices += [
-                (s or "no status", len(statuses[s]), urls.listing("list", prefix, s))
-                for s in sorted(statuses)
-            ]
+            choices += [(s or "no status", len(statuses[s]), urls.listing("list", prefix, s)) for s in sorted(statuses)]
             yield from paged("list", [prefix], "list", own, title=scheme, choices=choices)
             for status, some in statuses.items():
                 yield from paged("list", [prefix, status], "list", some, title=scheme, choices=choices)
-        for tag, some in _grouped(
-            (tag, rows[code]) for code in self.items for tag in self.tags.get(code, [])
-        ).items():
+        for tag, some in _grouped((tag, rows[code]) for code in self.items for tag in self.tags.get(code, [])).items():
             yield from paged("tag", [tag], "list", some, title=f"Tagged {tag}", choices=[])
         for verdict, some in self._by_verdict.items():
             if len(some) > MOST_ON_HOME:
@@ -219,9 +192,7 @@ class Gatherer:
                 )
         levels = _grouped((row[4], row) for row in self.all_claims)
         choices = [("all", len(self.all_claims), "claims")]
-        choices += [
-            (level, len(levels[level]), urls.listing("claims", level)) for level in LEVELS if level in levels
-        ]
+        choices += [(level, len(levels[level]), urls.listing("claims", level)) for level in LEVELS if level in levels]
         yield from paged("claims", [], "claims", self.all_claims, 500, choices=choices)
         for level, some in levels.items():
             yield from paged("claims", [level], "claims", some, 500, choices=choices)

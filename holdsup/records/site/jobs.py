@@ -17,25 +17,14 @@ class Job(NamedTuple):
 
 
 def paged(
-    what: str,
-    words: Sequence[str],
-    kind: str,
-    rows: Sequence[Any],
-    size: int = urls.PAGE_ROWS,
-    **context: Any,
+    what: str, words: Sequence[str], kind: str, rows: Sequence[Any], size: int = urls.PAGE_ROWS, **context: Any
 ) -> Iterator[Job]:
     names = [urls.listing(what, *words, page=page) for page in range(max(1, -(-len(rows) // size)))]
     for page, name in enumerate(names):
         yield Job(
             name,
             kind,
-            context
-            | {
-                "rows": rows[page * size : (page + 1) * size],
-                "total": len(rows),
-                "pages": names,
-                "page": page,
-            },
+            context | {"rows": rows[page * size : (page + 1) * size], "total": len(rows), "pages": names, "page": page},
         )
 
 

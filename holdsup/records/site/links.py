@@ -2,7 +2,7 @@
 
 import hashlib
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -33,7 +33,7 @@ class Links:
         path: str,
         citing: Citing,
         remotes: dict[str, str],
-        cards: Mapping[str, Any],
+        cards: dict[str, Any],
         numbers: Sequence[Any],
         ending: str,
     ) -> None:
@@ -48,9 +48,7 @@ class Links:
         if card := self.cards.get(key):
             code, _, status = card
             return Target(
-                code + self.ending + urls.anchor(cited.anchor),
-                status.lower() * (status.lower() in ENDED),
-                item=True,
+                code + self.ending + urls.anchor(cited.anchor), status.lower() * (status.lower() in ENDED), item=True
             )
         url = self._config.remote_url(cited.code)
         return Target(url if urls.SAFE_SCHEMES.match(url) else None)
@@ -62,9 +60,7 @@ class Links:
             name, metric = evidence
             known, fault = self._numbers.get((name, metric, text), (False, None))
             fragment = f"#m-{metric.partition('.')[0]}" if metric and not fault else ""
-            return Target(
-                name + self.ending + fragment if known else None, "does not hold" * bool(fault), fault or ""
-            )
+            return Target(name + self.ending + fragment if known else None, "does not hold" * bool(fault), fault or "")
         if url.startswith("#"):
             return Target(urls.anchor(unquote(url[1:])) or None)
         return Target(url if urls.SAFE_SCHEMES.match(url) else None)
@@ -76,16 +72,9 @@ class Links:
             return None
         path = self.root / relative
         self.uses[relative] = stamp(path)
-        if (
-            self.uses[relative] is None
-            or not (real := path.resolve()).is_relative_to(self.root)
-            or not real.is_file()
-        ):
+        if self.uses[relative] is None or not (real := path.resolve()).is_relative_to(self.root) or not real.is_file():
             return None
         if real.suffix.lower() not in IMAGES or real.stat().st_size > MAX_IMAGE_BYTES:
             return None
         data = real.read_bytes()
-        return (
-            f"media/{hashlib.sha256(self.path.encode() + data).hexdigest()[:16]}{real.suffix.lower()}",
-            data,
-        )
+        return (f"media/{hashlib.sha256(self.path.encode() + data).hexdigest()[:16]}{real.suffix.lower()}", data)

@@ -8,18 +8,12 @@ MOST = 14  # neighbours drawn; those with a named relation come first
 WIDTH, ROW = 300, 25
 
 
-def layout(
-    links: Sequence[Any], backlinks: Sequence[Any], evidence: Sequence[dict[str, Any]]
-) -> dict[str, Any]:
+def layout(links: Sequence[Any], backlinks: Sequence[Any], evidence: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """What the item refers to fans out on the right; what refers to it, and its evidence, on the left."""
     named_out = {card[0]: (relation, card[1]) for relation, card in reversed(links) if relation != "cites"}
-    named_in = {
-        card[0]: (relation, card[1]) for relation, card, _ in reversed(backlinks) if relation != "cites"
-    }
+    named_in = {card[0]: (relation, card[1]) for relation, card, _ in reversed(backlinks) if relation != "cites"}
     named_in |= {
-        e["id"]: (e["stance"], e["kind"])
-        for e in evidence
-        if e["known"] and e["state"] in ("current", "stale")
+        e["id"]: (e["stance"], e["kind"]) for e in evidence if e["known"] and e["state"] in ("current", "stale")
     }
     sides: list[dict[str, tuple[str, str]]] = [{}, {}]
     for side, candidates in (

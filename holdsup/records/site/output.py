@@ -15,9 +15,7 @@ from holdsup.files import read_text, write_atomically
 MANIFEST = ".holdsup-site"
 HEADER = "# Written by `holdsup render`, which replaces or removes these files and no others."
 FOLDERS = ("search", "media", "data")
-_OURS = re.compile(
-    rf"(?:(?:{'|'.join(FOLDERS)})/)?[\w~-][\w.~-]*\.(?:html|md|css|js|csv|gz|png|jpe?g|gif|webp|svg)"
-)
+_OURS = re.compile(rf"(?:(?:{'|'.join(FOLDERS)})/)?[\w~-][\w.~-]*\.(?:html|md|css|js|csv|gz|png|jpe?g|gif|webp|svg)")
 
 
 class Made(NamedTuple):
@@ -35,13 +33,9 @@ class Output:
             )
         if manifest.is_file():
             self.owned = set(filter(_OURS.fullmatch, read_text(manifest).splitlines()))
-        elif folder.exists() and (
-            not folder.is_dir() or any(not name.startswith(".") for name in os.listdir(folder))
-        ):
+        elif folder.exists() and (not folder.is_dir() or any(not name.startswith(".") for name in os.listdir(folder))):
             raise HoldsupError(
-                "this is not an empty folder, nor one that holdsup rendered",
-                "Choose another with -o.",
-                folder,
+                "this is not an empty folder, nor one that holdsup rendered", "Choose another with -o.", folder
             )
         else:
             self.owned = set()
@@ -107,9 +101,7 @@ class Output:
             with contextlib.suppress(OSError):
                 (self.folder / folder).rmdir()
         if self._now != self._before or gone:
-            write_atomically(
-                self.folder / MANIFEST, "".join(f"{line}\n" for line in [HEADER, *sorted(names)]).encode()
-            )
+            write_atomically(self.folder / MANIFEST, "".join(f"{line}\n" for line in [HEADER, *sorted(names)]).encode())
             with contextlib.suppress(HoldsupError):
                 if self._memory:
                     write_atomically(self._memory, json.dumps(self._now).encode())

@@ -32,13 +32,7 @@ class Maker:
     def __init__(
         self, root: Path, site: dict[str, Any], templates: dict[str, Path], overridden: bool, ending: str
     ) -> None:
-        self.root, self.site, self.templates, self.overridden, self.ending = (
-            root,
-            site,
-            templates,
-            overridden,
-            ending,
-        )
+        self.root, self.site, self.templates, self.overridden, self.ending = (root, site, templates, overridden, ending)
         self.citing = citing(tuple(site["config"][0]), tuple(site["config"][1]))
         self.as_html = ending == ".html"
 
@@ -46,25 +40,14 @@ class Maker:
     def environment(self) -> jinja2.Environment:
         from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-        kind = (
-            ImmutableSandboxedEnvironment if self.overridden else jinja2.Environment
-        )  # the sandbox costs time
+        kind = ImmutableSandboxedEnvironment if self.overridden else jinja2.Environment  # the sandbox costs time
         loader = jinja2.FunctionLoader(
             lambda name: (read_text(self.templates[name]), name, None) if name in self.templates else None
         )
         environment = kind(
-            loader=loader,
-            autoescape=self.as_html,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
+            loader=loader, autoescape=self.as_html, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
         )
-        environment.globals |= {
-            "site": self.site,
-            "ENDED": ENDED,
-            "listing": urls.listing,
-            "result_word": result_word,
-        }
+        environment.globals |= {"site": self.site, "ENDED": ENDED, "listing": urls.listing, "result_word": result_word}
         environment.filters |= {
             "short": short,
             "seen": seen_values,
@@ -86,7 +69,7 @@ class Maker:
             return Made({f"{job.name}.js": searching.script("groups", job.context["groups"])}, {})
         if job.kind == "search":
             return Made(searching.group_files(job.context["group"], texts), {})
-        context = job.context | {"name": job.name}
+        context: dict[str, Any] = job.context | {"name": job.name}
         path = context["item"][4] if job.kind == "item" else ""
         links = Links(
             self.root,
@@ -107,9 +90,7 @@ class Maker:
             if job.kind == "item":
                 context |= self._item(context, links)
             elif job.kind == "evidence":
-                context["tables"] = [
-                    self._table(job.name, name, links) for name in context["entry"]["tables"]
-                ]
+                context["tables"] = [self._table(job.name, name, links) for name in context["entry"]["tables"]]
             page = self.environment.get_template(job.kind + self.ending).render(context)
         except jinja2.TemplateSyntaxError as error:
             raise HoldsupError(
@@ -133,7 +114,7 @@ class Maker:
     def _item(self, context: dict[str, Any], links: Links) -> dict[str, Any]:
         code, title, status, scheme, path, words, fields_json = context["item"]
         fields = json.loads(fields_json)
-        links.cards[codes.key(code)] = (code, title, "")  # type: ignore[index]
+        links.cards[codes.key(code)] = (code, title, "")
         try:
             body = (
                 items.split(read_text(self.root / path, items.MAX_ITEM_BYTES), path).body
@@ -160,16 +141,22 @@ class Maker:
                 properties.append((name, [(v, urls.identifier_url(name, v)) for v in values]))
         history = fields.get("history")
         more = {
-            "code": code, "title": title, "status": status, "scheme": scheme, "path": path,
+            "code": code,
+            "title": title,
+            "status": status,
+            "scheme": scheme,
+            "path": path,
             "minutes": max(1, round(words / WORDS_A_MINUTE)),
             "summary": items.as_text(fields.get("summary")),
             "related": related,
             "properties": properties,
             "history": [
-                [items.as_text(entry.get(key)) for key in ("version", "date", "note")] if isinstance(entry, dict) else ["", "", items.as_text(entry)]
+                [items.as_text(entry.get(key)) for key in ("version", "date", "note")]
+                if isinstance(entry, dict)
+                else ["", "", items.as_text(entry)]
                 for entry in (history if isinstance(history, list) else [history] * bool(history))
             ],
-        }  # fmt: skip
+        }
         if not self.as_html:
             return more | {"body": to_markdown.rewritten(body, links, without_title=True)}
         levels = {claim[1]: claim[4] for claim in context["claims"]}
@@ -180,9 +167,7 @@ class Maker:
 
         writer = to_html.Html(links, code, claim_cell)
         more |= {"body": writer.body(body), "contents": writer.contents, "anchored": writer.claims}
-        return more | {
-            "graph": neighbourhood.layout(context["links"], context["backlinks"], context["evidence"])
-        }
+        return more | {"graph": neighbourhood.layout(context["links"], context["backlinks"], context["evidence"])}
 
     @cached_property
     def _parts(self) -> Any:
@@ -193,9 +178,7 @@ class Maker:
 
         from holdsup.records.evidence.exporting import as_csv
 
-        table = pd.read_parquet(self.root / EVIDENCE / entry / f"{name}.parquet").rename(
-            columns=without_paths
-        )
+        table = pd.read_parquet(self.root / EVIDENCE / entry / f"{name}.parquet").rename(columns=without_paths)
         for column in table.select_dtypes(exclude=["number", "bool", "datetime"]):
             if (text := table[column].astype("string")).str.contains(r"[/\\]").any():
                 table[column] = text.map(without_paths, na_action="ignore")

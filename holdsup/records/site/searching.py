@@ -27,9 +27,7 @@ def words(text: str) -> Counter[str]:
     counts = Counter(text.lower().encode().translate(_ASCII_WORDS).decode().split())
     for run in [run for run in counts if not run.isascii()]:
         times = counts.pop(run)
-        for word in _WORD.findall(
-            _ALONE.sub(r" \g<0> ", _ACCENTS.sub("", unicodedata.normalize("NFKD", run)).lower())
-        ):
+        for word in _WORD.findall(_ALONE.sub(r" \g<0> ", _ACCENTS.sub("", unicodedata.normalize("NFKD", run)).lower())):
             counts[word] += times
     return counts
 
@@ -47,9 +45,7 @@ def group_files(group: str, items: Sequence[tuple[str, str, str, str, str, str]]
         for word, count in counts.items():
             postings[word].append(number * 16 + min(count.bit_length(), 15))
         about = summary or " ".join(body.partition("\n")[2][: 2 * SUMMARY_LENGTH].split())
-        cards.append(
-            [code, title, status, about[:SUMMARY_LENGTH] + "…" * (len(about) > SUMMARY_LENGTH), length]
-        )
+        cards.append([code, title, status, about[:SUMMARY_LENGTH] + "…" * (len(about) > SUMMARY_LENGTH), length])
     buckets: list[dict[str, list[int]]] = [{} for _ in range(BUCKETS)]
     for word in sorted(postings):
         buckets[ord(word[0]) % BUCKETS][word[:60]] = postings[word]

@@ -28,9 +28,7 @@ class Preview:
     def __init__(self, record: "Record", port: int) -> None:
         self.record, self.stopping, self.lock = record, threading.Event(), threading.Lock()
         try:
-            self.server = ThreadingHTTPServer(
-                ("127.0.0.1", port), type("Handler", (_Handler,), {"preview": self})
-            )
+            self.server = ThreadingHTTPServer(("127.0.0.1", port), type("Handler", (_Handler,), {"preview": self}))
         except OSError as error:
             raise HoldsupError(
                 f"cannot listen on port {port} ({error.strerror})", "Choose another with --port."
@@ -59,20 +57,13 @@ class Preview:
 
     def _build(self) -> None:
         state = self.record.state()
-        inputs = {
-            each["path"] for entry in state.entries.values() for each in entry.inputs if each["tracked"]
-        }
-        self._config, self._watched = (
-            state.config,
-            [state.root / name for name in (*CONFIG_FILES, *sorted(inputs))],
-        )
+        inputs = {each["path"] for entry in state.entries.values() for each in entry.inputs if each["tracked"]}
+        self._config, self._watched = (state.config, [state.root / name for name in (*CONFIG_FILES, *sorted(inputs))])
         self._seen = self._look()  # before the build, so that a save during it is not missed
         with self.lock:
             built = self.record.render(self.folder)
             self.files = {
-                f"/{p.relative_to(self.folder).as_posix()}": p
-                for p in walk(self.folder)
-                if not p.is_symlink()
+                f"/{p.relative_to(self.folder).as_posix()}": p for p in walk(self.folder) if not p.is_symlink()
             }
             if built.written or built.removed or not self.version:
                 self.version = os.urandom(4).hex()

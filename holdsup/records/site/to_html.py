@@ -5,6 +5,7 @@ import functools
 import re
 from collections.abc import Callable, Iterator
 from html import escape
+from typing import Any
 
 from markupsafe import Markup
 
@@ -39,9 +40,7 @@ def formula(latex: str, display: bool) -> str:
 
     try:
         # A reference would link to a label that may not be there, and a long formula can overflow the parser's stack.
-        mathml = (
-            None if len(latex) > 10_000 or latex.count("{") > 500 else _math()(latex, displaystyle=display)
-        )
+        mathml = None if len(latex) > 10_000 or latex.count("{") > 500 else _math()(latex, displaystyle=display)
     except LatexError:
         mathml = None
     if mathml is None or " href=" in mathml:
@@ -58,9 +57,7 @@ def link(target: Target, inner: str) -> str:
     if target.url is None:
         html = inner
     else:
-        kind = (
-            ' class="ref"' if target.item else ' rel="noreferrer"' * bool(urls.SAFE_SCHEMES.match(target.url))
-        )
+        kind = ' class="ref"' if target.item else ' rel="noreferrer"' * bool(urls.SAFE_SCHEMES.match(target.url))
         html = f'<a href="{escape(target.url)}"{kind}>{inner}</a>'
     why = f' title="{escape(target.why)}"' * bool(target.why)
     return f'{html}<span class="flag"{why}>{target.flag}</span>' if target.flag else html
@@ -102,11 +99,7 @@ class Html:
             for label, n in self._notes.items()
         )
         html += f'<ol class="footnotes">{notes}</ol>' * bool(notes)
-        dead = {
-            a
-            for a in re.findall(r'<a href="#([^":]*)">', html)
-            if a not in self._anchors and a not in self.claims
-        }
+        dead = {a for a in re.findall(r'<a href="#([^":]*)">', html) if a not in self._anchors and a not in self.claims}
         for anchor in dead:
             html = html.replace(f'<a href="#{anchor}">', "<a>")
         return Markup(html)
@@ -117,9 +110,7 @@ class Html:
             return Markup(escape(text, False))
         html = re.sub(r'<a href="#[^"]*"[^>]*>', "<a>", self._render(Parsed(text).events))
         return Markup(
-            html[3:-4]
-            if html.startswith("<p>") and html.endswith("</p>") and html.count("<p>") == 1
-            else html
+            html[3:-4] if html.startswith("<p>") and html.endswith("</p>") and html.count("<p>") == 1 else html
         )
 
     def _render(self, all_events: list[Event], in_link: bool = False, depth: int = 0) -> str:
@@ -130,9 +121,7 @@ class Html:
         for kind, about, _, _ in events:
             if kind == "Text":
                 out.append(
-                    self._text(about)
-                    if not in_link and (hint(about) or "://" in about)
-                    else escape(about, False)
+                    self._text(about) if not in_link and (hint(about) or "://" in about) else escape(about, False)
                 )
             elif kind in _PLAIN:
                 out.append(_PLAIN[kind])
@@ -147,7 +136,7 @@ class Html:
         return "".join(out)
 
     def _text(self, text: str) -> str:
-        out, done, citing = [], 0, self.links.citing
+        out, done, citing = list[str](), 0, self.links.citing
         for match in citing.pattern.finditer(text):
             cited = citing.cited(match)
             target = self.links.to_item(cited) if cited else self.links.to_url(match[0], "")
@@ -173,14 +162,10 @@ class Html:
             case "FootnoteReference", str(label):
                 first = label.casefold() not in self._notes
                 n = self._notes.setdefault(label.casefold(), len(self._notes) + 1)
-                return (
-                    f'<sup><a href="#fn:{n}"'
-                    + f' id="at:{n}"' * first
-                    + f' aria-label="Footnote {n}">{n}</a></sup>'
-                )
+                return f'<sup><a href="#fn:{n}"' + f' id="at:{n}"' * first + f' aria-label="Footnote {n}">{n}</a></sup>'
         return ""
 
-    def _block(self, kind: str, about: dict, inner: list[Event], depth: int) -> str:
+    def _block(self, kind: str, about: Any, inner: list[Event], depth: int) -> str:
         if kind == "Heading":
             return self._heading(int(about["level"][1]), inner, depth)
         if kind == "Table":
@@ -215,7 +200,7 @@ class Html:
         self.contents.append((level, anchor, text))
         return f'<h{level} id="{escape(anchor)}">{self._render(inner, depth=depth)}</h{level}>\n'
 
-    def _table(self, alignments: object, inner: list[Event], depth: int) -> str:
+    def _table(self, alignments: tuple[str, ...], inner: list[Event], depth: int) -> str:
         rows: list[list[list[Event]]] = []
         events = iter(inner)
         for kind, *_ in events:
@@ -229,11 +214,9 @@ class Html:
             if {"id", "claim"} <= set(names) and is_claims_section([t for _, t in self._section])
             else None
         )
-        classes = [f' class="{a.lower()}"' * (a in ("Right", "Center")) for a in alignments]  # type: ignore[attr-defined]
+        classes = [f' class="{a.lower()}"' * (a in ("Right", "Center")) for a in alignments]
         if claims:
-            classes = [
-                f' class="{name}"' * (name in ("id", "claim", "strength", "support")) for name in names
-            ]
+            classes = [f' class="{name}"' * (name in ("id", "claim", "strength", "support")) for name in names]
         head = "".join(
             f'<th scope="col"{c}>{self._render(cell, depth=depth)}</th>'
             for cell, c in zip(rows[0], classes, strict=True)
@@ -242,11 +225,10 @@ class Html:
         for row in rows[1:]:
             cells = [self._render(cell, depth=depth) for cell in row]
             name = claims and claim_id(plain(row[names.index("id")]))
-            if anchored := bool(claims and name and name not in self.claims):
+            anchored = bool(name and name not in self.claims)
+            if claims and anchored:
                 self.claims.add(str(name))
-                cells = [
-                    claims(str(name), column, Markup(cell)) for column, cell in zip(names, cells, strict=True)
-                ]  # type: ignore[misc]
+                cells = [claims(str(name), column, Markup(cell)) for column, cell in zip(names, cells, strict=True)]
             body.append(
                 "<tr"
                 + f' id="{name}"' * anchored
@@ -255,4 +237,5 @@ class Html:
                 + "</tr>\n"
             )
         table = '<table class="claims">' if claims else "<table>"
-        return f'<div class="scroll" tabindex="0">{table}<thead><tr>{head}</tr></thead><tbody>{"".join(body)}</tbody></table></div>\n'
+        table += f"<thead><tr>{head}</tr></thead><tbody>{''.join(body)}</tbody></table>"
+        return f'<div class="scroll" tabindex="0">{table}</div>\n'

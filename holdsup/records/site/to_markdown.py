@@ -50,10 +50,7 @@ def rewritten(text: str, links: Links, without_title: bool = False) -> str:
             edits += (start, low, before), (high, end, after)
         elif kind in ("InlineHtml", "+HtmlBlock"):
             edits.append((start, end, without_comments(source[start:end].decode()).replace("<", "\\<")))
-        elif kind in (
-            "InlineMath",
-            "DisplayMath",
-        ):  # a space changes no formula, and no reader takes "< b" for a tag
+        elif kind in ("InlineMath", "DisplayMath"):  # a space changes no formula, and no reader takes "< b" for a tag
             edits += [
                 (mark.end(), mark.end(), " ")
                 for mark in re.compile(rb"<(?=[A-Za-z/!?])|\](?=\()").finditer(source, start, end)
@@ -68,7 +65,7 @@ def rewritten(text: str, links: Links, without_title: bool = False) -> str:
             edits += _text_edits(source, start, end, links, bool(opened))
     edits += [(at, at + 1, "\\|") for at in parsed.pipes]
 
-    out, done = [], 0
+    out, done = list[str](), 0
     for start, end, new in sorted(edits, key=lambda edit: (edit[0], edit[0] != edit[1], -edit[1])):
         if start >= done:
             out += source[done:start].decode(), new
@@ -76,9 +73,7 @@ def rewritten(text: str, links: Links, without_title: bool = False) -> str:
     return ("".join(out) + source[done:].decode()).strip()
 
 
-def _text_edits(
-    source: bytes, start: int, end: int, links: Links, in_link: bool
-) -> list[tuple[int, int, str]]:
+def _text_edits(source: bytes, start: int, end: int, links: Links, in_link: bool) -> list[tuple[int, int, str]]:
     text, edits = source[start:end].decode(), []
     for match in () if in_link or not links.citing.hint(text) else links.citing.pattern.finditer(text):
         if cited := links.citing.cited(match):
@@ -90,8 +85,6 @@ def _text_edits(
                     _link(links.to_item(cited), as_text(cited.label or match[0].strip("[]"))),
                 )
             )
-    for mark in re.compile(rb"(?<!\\)[$<]").finditer(
-        source, start, end
-    ):  # what we read as text must stay text there
+    for mark in re.compile(rb"(?<!\\)[$<]").finditer(source, start, end):  # what we read as text must stay text there
         edits.append((mark.start(), mark.end(), "\\" + mark[0].decode()))
     return edits
