@@ -1,6 +1,7 @@
 """python -m benchmarks [NAME...] --data DIR"""
 
 import argparse
+import compileall
 import importlib
 import tempfile
 from pathlib import Path
@@ -22,6 +23,7 @@ parser.add_argument(
     "--random-gptj", action="store_true", help="GPT-J's shape with random weights, and --model's tokenizer"
 )
 args = parser.parse_args()
+compileall.compile_dir(Path(__file__).parent.parent / "holdsup", quiet=1)  # as an install does, and the peers' did
 for name in args.names or NAMES:
     if name not in NAMES or (name in ("counts", "lre") and not args.relations) or (name == "counts" and not args.text):
         parser.error(f"{name} is no benchmark, or needs --relations or --text")

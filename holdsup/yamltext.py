@@ -69,8 +69,11 @@ class _Builder:
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its depth
         self.size = self.deepest = 0
 
+    def _line(self, event: Any) -> int:
+        return event.start_mark.line + self.first_line
+
     def error(self, event: Any, cause: str, remedy: str) -> HoldsupError:
-        return HoldsupError(cause, remedy, self.path, event.start_mark.line + self.first_line)
+        return HoldsupError(cause, remedy, self.path, self._line(event))
 
     def value(self, event: Any, where: Where) -> Any:
         before, kind = self.size, type(event)
@@ -89,7 +92,7 @@ class _Builder:
         elif kind is yaml.SequenceStartEvent:
             value = []
             while type(item := next(self.events)) is not yaml.SequenceEndEvent:
-                self.lines[inner := (*where, len(value))] = item.start_mark.line + self.first_line
+                self.lines[inner := (*where, len(value))] = self._line(item)
                 value.append(self.value(item, inner))
         else:
             value = self._mapping(where)
@@ -105,13 +108,12 @@ class _Builder:
 
     def _mapping(self, where: Where) -> dict[str, Any]:
         own: dict[str, Any] = {}
-        key: Any
         while type(key := next(self.events)) is not yaml.MappingEndEvent:
             if type(key) is not yaml.ScalarEvent:
                 raise self.error(key, "this key is not plain text", SYNTAX)
             if key.value in own:
                 raise self.error(key, f"the key '{key.value}' is given twice", "Keep one.")
-            self.lines[inner := (*where, key.value)] = key.start_mark.line + self.first_line
+            self.lines[inner := (*where, key.value)] = self._line(key)
             own[key.value] = self.value(next(self.events), inner)
         merged = own.pop("<<", None)
         for other in merged if isinstance(merged, list) else [merged]:

@@ -1,5 +1,6 @@
 """The `holdsup` command. Each family of commands is a module, imported only when one of them is used."""
 
+import gc
 import importlib
 import io
 import os
@@ -83,5 +84,9 @@ def main(folder: Path | None) -> None:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot take every title
         sys.stdout.reconfigure(errors="replace")
+    from holdsup.records.graph.database import Graph
+
+    Graph.owns_process = True
+    gc.set_threshold(1_000_000)  # by default the collector walks a large record's rows again and again
     if folder:
         os.chdir(folder)

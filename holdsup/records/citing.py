@@ -28,6 +28,7 @@ class Citing:
             rf"|\[\[\s*(?P<wiki>(?i:{code}))(?:-[\w-]+)?(?:\.md)?(?:#(?P<part>[^\]|]{{0,200}}))?\s*(?:\|(?P<label>[^\]]{{0,500}}))?\]\]"
             rf"|(?<!\w)(?P<bare>{code})(?!\w)(?:#(?P<claim>[Cc][0-9]+[a-z]?)(?!\w))?"
         )
+        self.linked = functools.lru_cache(2**16)(self._linked)
         self._file = re.compile(rf"(?:^|/)((?:{local})-{TAIL})(?:[-_ .][^/#]*)?\.md(?:#(.*))?$", re.IGNORECASE)
 
     @staticmethod
@@ -41,7 +42,7 @@ class Citing:
             else Cited(match["bare"], match["claim"])
         )
 
-    def linked(self, url: str) -> Cited | None:
+    def _linked(self, url: str) -> Cited | None:
         """The item behind a relative link. A web address that ends in LIT-613.md is not our LIT-613."""
         match = None if _ABSOLUTE.match(url) else self._file.search(unquote(url))
         return Cited(match[1], match[2]) if match else None

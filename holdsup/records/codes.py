@@ -1,5 +1,6 @@
 """Codes such as THEORY-025, however they are typed."""
 
+import functools
 import re
 
 TAIL = r"(?:[0-9]{1,9}|tmp[a-z0-9]{5})"
@@ -7,6 +8,7 @@ _CODE = re.compile(rf"([a-z][a-z0-9_]*(?:-[a-z][a-z0-9_]*)*)-({TAIL})", re.IGNOR
 _CLAIM = re.compile(r"C0*([0-9]{1,6}[a-z]?)", re.IGNORECASE)
 
 
+@functools.lru_cache(2**16)
 def key(code: str) -> str:
     """One spelling for all the ways to write a code: `theory-025` is `THEORY-25`. Other text stays as it is."""
     match = _CODE.fullmatch(code := code.strip())

@@ -23,6 +23,8 @@ _MASK = dict(zip(_MASKED, _MASKS, strict=True))
 _UNMASK = str.maketrans(_MASKS.decode(), _MASKED.decode())
 _NO_CONTROLS = bytes.maketrans(_MASKS, b"    ")
 _ROUNDS = 4
+_SIGNS = {"Start": "+", "End": "-"}
+_SUSPECT = {"InlineMath", "+HtmlBlock", "+Table", "+TableRow"}
 
 _MATH_BLOCK = re.compile(
     rb"^([ \t>]*)\$\$[ \t]*\n(?:(?![ \t>]*(?:```|\$\$)).*\n){1,200}?[ \t>]*\$\$[ \t]*$", re.MULTILINE
@@ -55,8 +57,9 @@ class Parsed:
                 data[at] = _MASK[data[at]]
             self.masked = True
         self.pipes = [pipe.start() for pipe in re.finditer(b"\x03", data)] if self.masked else []  # in cells, as text
-        if self.masked:
-            self.events = [(kind, _unmask(about), start, end) for kind, about, start, end in self.events]
+        for index, (kind, about, start, end) in enumerate(self.events) if self.masked else ():
+            if about and (type(about) is not str or not about.isprintable()):
+                self.events[index] = kind, _unmask(about), start, end
 
     def _faults(self, suspects: list[Event], data: bytes) -> Iterator[int]:
         columns = 0
@@ -99,24 +102,24 @@ def _events(text: str) -> tuple[list[Event], list[Event]]:
     """Flat events, and those among them that may show a fault."""
     events: list[Event] = []
     suspects: list[Event] = []
+    add = events.append
+    # Text and line ends are joined into runs: the parser cuts text at each bracket, and [[LIT-1]] must be seen whole.
+    run, start, end = "", 0, 0
     event: Any
     for event, span in _PARSER.events_with_range(text):
-        if type(event) is str:
-            events.append((event, None, span["start"], span["end"]))
+        piece = "\n" if event == "SoftBreak" else None if type(event) is str else event.get("Text")
+        if piece is not None:
+            start, end = start if run else span["start"], span["end"]
+            run += piece
             continue
-        ((kind, about),) = event.items()
-        if kind == "Text":
-            if events[-1][0] == "Text":  # the parser cuts text at each bracket, and [[LIT-1]] must be seen whole
-                events[-1] = (kind, events[-1][1] + about, events[-1][2], span["end"])
-                continue
-        elif kind == "Start" or kind == "End":
-            sign = "+" if kind == "Start" else "-"
-            if type(about) is str:
-                kind, about = sign + about, None
-            else:
-                ((kind, about),) = about.items()
-                kind = sign + kind
-        events.append((kind, about, span["start"], span["end"]))
-        if kind in ("InlineMath", "+HtmlBlock", "+Table", "+TableRow"):
+        if run:
+            add(("Text", run, start, end))
+            run = ""
+        kind, about = (event, None) if type(event) is str else event.popitem()
+        if sign := _SIGNS.get(kind):
+            kind, about = (about, None) if type(about) is str else about.popitem()
+            kind = sign + kind
+        add((kind, about, span["start"], span["end"]))
+        if kind in _SUSPECT:
             suspects.append(events[-1])
     return events, suspects

@@ -8,9 +8,8 @@ from holdsup.records.items import without_comments
 from holdsup.records.markdown import Parsed
 
 MAX_CONTEXT = 300  # characters on each side of a citation
-_SENTENCE_END = re.compile(
-    r"[.!?](?<!\bal\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\bcf\.)(?<!\bvs\.)(?<!Fig\.)(?<!\bEq\.)[\"”)]?\s+(?![a-z0-9(])"
-)
+_STOP = r"[.!?](?<! al\.| cf\.| vs\.| Eq\.|Fig\.|e\.g\.|i\.e\.)[\"”)]?\s+(?=[^\sa-z0-9(])"
+_NEXT_STOP, _LAST_STOP = re.compile(_STOP), re.compile(f".*{_STOP}")
 _INLINE = {f"{sign}{tag}" for sign in "+-" for tag in ("Emphasis", "Strong", "Strikethrough")}
 
 
@@ -71,7 +70,7 @@ class Prose:
                     self._text += about
                 else:
                     self._scan(about, start)
-            elif kind == "SoftBreak" or kind == "HardBreak":
+            elif kind == "HardBreak":
                 self._text += " "
             elif kind == "+Link" or kind == "+Image":
                 link.append((about["dest_url"], len(self._text), start))
@@ -108,11 +107,12 @@ class Prose:
                     self._end_block(whole=kind == "-TableRow")
 
     def _scan(self, text: str, offset: int) -> None:
-        done = 0
+        done, line = 0, self.line(offset)
         for match in self._citing.pattern.finditer(text):
             if cited := self._citing.cited(match):
                 self._text += text[done : match.start()]
-                self._found.append((cited, len(self._text), self.line(offset)))
+                line += text.count("\n", done, match.start())
+                self._found.append((cited, len(self._text), line))
                 self._text += cited.label or match[0].strip("[]")
                 done = match.end()
         self._text += text[done:]
@@ -121,22 +121,25 @@ class Prose:
         if cited := self._citing.linked(url):
             self._found.append((cited, place, self.line(offset)))
         elif evidence := linked_evidence(url):
-            self.numbers.append(Number(self._text[place:], *evidence, self.line(offset)))
+            self.numbers.append(Number(self._text[place:].replace("\n", " "), *evidence, self.line(offset)))
         elif is_absolute(url) and (match := self._citing.pattern.fullmatch(self._text[place:])):
             cited = self._citing.cited(match)
             if cited and cited.code.count("-") > 1:  # [ANTH-LIT-613](https://...)
                 self._found.append((cited, place, self.line(offset)))
 
     def _end_block(self, whole: bool = False) -> None:
-        text, self._text = self._text, ""
+        text, self._text = self._text.replace("\n", " "), ""
         self.blocks.append(text)
         for cited, place, line in self._found:
-            start, end = max(0, place - MAX_CONTEXT), min(len(text), place + MAX_CONTEXT)
-            cut_start, cut_end = start > 0, end < len(text)
-            for stop in () if whole else _SENTENCE_END.finditer(text, start, end):
-                if stop.end() > place:
-                    end, cut_end = stop.end(), False
-                    break
-                start, cut_start = stop.end(), False
-            self.citations.append(Citation(cited, line, "…" * cut_start + text[start:end].strip() + "…" * cut_end))
+            low, high = max(0, place - MAX_CONTEXT), min(len(text), place + MAX_CONTEXT)
+            start, end = (None, None) if whole else _sentence(text, low, place, high)
+            context = text[start or low : end or high].strip()
+            context = "…" * (low > 0 and not start) + context + "…" * (high < len(text) and not end)
+            self.citations.append(Citation(cited, line, context))
         self._found = []
+
+
+def _sentence(text: str, low: int, place: int, high: int) -> tuple[int | None, int | None]:
+    """Where the sentence around `place` starts and ends, if that is between `low` and `high`."""
+    before, after = _LAST_STOP.match(text, low, place + 1), _NEXT_STOP.search(text, place, high)
+    return before.end() if before else None, after.end() if after else None

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from holdsup.digests import Digests
@@ -27,17 +28,20 @@ class State:
         self.graph, self.digests, self.root, self.config = graph, digests, graph.root, graph.config
         self.watcher = Watcher(self.root, digests)
         self._changes: dict[str, list[Change]] = {}
+        self._standings: dict[str, str] = {}
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
         """Oldest first."""
-        rows = self.graph.rows("SELECT id, kind, key, created, problem, digest FROM evidence ORDER BY created, id")
-        return {row[0]: Entry(self.root, *row) for row in rows}
+        rows = self.graph.rows("SELECT id, kind, key, created, problem, digest FROM evidence")
+        digests = json.loads(f"[{','.join(row[5] for row in rows)}]")  # one call is far quicker than one for each
+        entries = [Entry(self.root, *row[:5], *digest) for row, digest in zip(rows, digests, strict=True)]
+        return {entry.id: entry for entry in sorted(entries, key=attrgetter("created", "id"))}
 
     @cached_property
     def ledger(self) -> Ledger:
-        acts = ",".join(data for (data,) in self.graph.rows("SELECT data FROM acts ORDER BY name"))
-        return Ledger(json.loads(f"[{acts}]"), self.resolve)
+        ((acts,),) = self.graph.rows("SELECT group_concat(data) FROM acts")
+        return Ledger(json.loads(f"[{acts or ''}]"), self.resolve)
 
     @cached_property
     def _names(self) -> dict[str, str]:
@@ -70,6 +74,7 @@ class State:
         ledger = self.ledger  # read before the new file exists
         ledger.add(written := write_act(self.root, act, by or self.user, cancels, **fields))
         self._changes.clear()
+        self._standings.clear()
         return written
 
     def entry_id(self, text: str) -> str:
@@ -98,11 +103,19 @@ class State:
 
     def standing(self, name: str) -> str:
         """retracted, missing, altered, stale, superseded or current: the first that applies."""
-        if self.ledger.retraction(name):
-            return "retracted"
-        if (entry := self.entries.get(name)) is None or entry.problem:
-            return "altered" if entry else "missing"
-        return "stale" if self.changes(name) else "superseded" if self.ledger.successors(name) else "current"
+        if standing := self._standings.get(name):
+            return standing
+        entry, ledger = self.entries.get(name), self.ledger
+        if name in ledger.retractions:
+            standing = "retracted"
+        elif entry is None or entry.problem:
+            standing = "altered" if entry else "missing"
+        elif (entry.inputs or entry.parents) and self.changes(name):
+            standing = "stale"
+        else:
+            standing = "superseded" if ledger.successors(name) else "current"
+        self._standings[name] = standing
+        return standing
 
     def label(self, name: str) -> str:
         """The standing as people want to hear it: that an entry was replaced matters more than why."""

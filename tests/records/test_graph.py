@@ -14,7 +14,7 @@ from support import CLAIMS, REPOSITORY, attached, files_of, holdsup, holdsup_jso
 
 from holdsup.errors import HoldsupError
 from holdsup.records import Record
-from holdsup.records.graph import schema
+from holdsup.records.graph import queries, schema
 
 LURIA = """
 vocabularies:
@@ -38,6 +38,15 @@ schemes:
 
 def dump(record):
     graph = record.state().graph
+    cites = [
+        (s, t, text)
+        for s, found in queries.all_neighbours(graph)[0].items()
+        for how, t, text in found
+        if how == "cites"
+    ]
+    assert sorted(c[:2] for c in cites) == graph.rows(
+        "SELECT source, target FROM edges WHERE relation = 'cites' ORDER BY 1, 2"
+    )
     tables = {
         name: sorted(map(repr, graph.rows(f"SELECT * FROM {name}")))
         for name in [*schema.TABLES, *schema.DERIVED, *schema.VIEWS, "search"]

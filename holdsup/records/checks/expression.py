@@ -76,6 +76,10 @@ def _known(function: Callable[..., Any], *operands: Function) -> Function:
     return apply
 
 
+def _compared(compare: Callable[[Any, Any], bool], left: Function, right: Function) -> Function:
+    return lambda values: None if (a := left(values)) is None or (b := right(values)) is None else compare(a, b)
+
+
 class _Compiler:
     def __init__(self, source: str, over_facets: bool) -> None:
         self.source, self.over_facets = source, over_facets
@@ -110,9 +114,9 @@ class _Compiler:
             return _known(lambda value: (value in choices) == isinstance(op, ast.In), self.text(left))
         if self.over_facets and type(op) in _EQUALITY:
             # `exposure == exact` compares two facets, which is never what was meant.
-            return _known(_EQUALITY[type(op)], self.text(left), self.text(right, literal=isinstance(left, ast.Name)))
+            return _compared(_EQUALITY[type(op)], self.text(left), self.text(right, literal=isinstance(left, ast.Name)))
         if not self.over_facets and (compare := (_ORDER | _EQUALITY).get(type(op))):
-            return _known(compare, self.number(left, depth), self.number(right, depth))
+            return _compared(compare, self.number(left, depth), self.number(right, depth))
         raise self.refuse(whole)
 
     def name(self, name: str) -> Function:

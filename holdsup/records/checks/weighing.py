@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from holdsup.errors import suggestion
+from holdsup.metrics import Metric
 from holdsup.records.checks import expression
 from holdsup.records.checks.clauses import Clause
 from holdsup.records.checks.expression import Truth
@@ -34,13 +35,14 @@ class Test:
         self.expect = expression.parse(clause["expect"]) if "expect" in clause else None
         self.where = expression.parse(clause["where"], True) if "where" in clause else None
         self.parts = [(name, *name.partition(".")[::2]) for name in (self.expect.names if self.expect else ())]
+        self._places = [(name, metric, Metric._fields.index(part or "value")) for name, metric, part in self.parts]
 
     def passes(self, entry: Entry) -> tuple[Truth, dict[str, Any]]:
         values = {}
-        for name, metric, part in self.parts:
-            found = entry.metric(metric)
+        for name, metric, place in self._places:
+            fields = entry.numbers.get(metric)
             # Of an undefined metric nothing is known, not even its n.
-            values[name] = None if found is None or found.value is None else getattr(found, part or "value")
+            values[name] = fields[place] if fields and fields[0] is not None else None
         return self.expect.holds(values) if self.expect else True, values
 
     def applies(self, entry: Entry) -> tuple[Truth, dict[str, Any]]:
@@ -69,6 +71,8 @@ def see(state: State, test: Test, attached: Attachment, refuting: bool) -> Seen:
     entry = state.entries[name]
     (passes, values), (applies, facets) = test.passes(entry), test.applies(entry)
     values |= facets
+    if applies and passes is not None and standing == "current":
+        return Seen(name, _RESULTS[passes], values)
     # The outcome that must not slip away: a failure under met_if, a pass under refuted_if.
     harmful, verb = passes is refuting, "refutes" if refuting else "fails"
     if applies is False:
@@ -80,8 +84,6 @@ def see(state: State, test: Test, attached: Attachment, refuting: bool) -> Seen:
         return Seen(name, "ignored", values, f"superseded {state.why(name)}")
     if standing == "stale":
         return Seen(name, "unknown", values, f"stale: {state.why(name)}", state.remedy(name))
-    if applies and passes is not None:
-        return Seen(name, _RESULTS[passes], values)
     absent = [
         f"it has no facet '{f}'. {suggestion(f, entry.facets)}".strip(" .") for f, v in facets.items() if v is None
     ]

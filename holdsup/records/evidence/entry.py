@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,15 +29,20 @@ def hashed(data: Any) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
+@dataclass(eq=False, repr=False)
 class Entry:
     """Stored evidence. What checks need is held here; the rest is read from the folder when asked for."""
 
-    def __init__(
-        self, root: Path, id: str, kind: str, key: str, created: str, problem: str | None, digest: str | list[Any]
-    ) -> None:
-        self.root, self.id, self.kind, self.key, self.created = root, id, kind, key, created
-        self.problem = problem  # why it is altered; its content is then not read at all
-        self._given = digest
+    root: Path
+    id: str
+    kind: str
+    key: str
+    created: str
+    problem: str | None  # why it is altered; its content is then not read at all
+    numbers: dict[str, list[Any]]  # each metric's fields
+    facets: dict[str, str]
+    inputs: list[dict[str, Any]]
+    parents: list[dict[str, str]]
 
     def __repr__(self) -> str:
         return f"<Entry {self.id} {self.kind}>"
@@ -47,14 +53,9 @@ class Entry:
     def __hash__(self) -> int:
         return hash(self.id)
 
-    @property
-    def _digest(self) -> list[Any]:
-        if isinstance(self._given, str):
-            self._given = json.loads(self._given)
-        return self._given
-
     def digest(self) -> str:
-        return json.dumps(self._digest, separators=(",", ":"))
+        """The last four fields, as the graph keeps them."""
+        return json.dumps([self.numbers, self.facets, self.inputs, self.parents], separators=(",", ":"))
 
     @property
     def folder(self) -> Path:
@@ -62,22 +63,10 @@ class Entry:
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        return {name: Metric(*fields) for name, fields in self._digest[0].items()}
+        return {name: Metric(*fields) for name, fields in self.numbers.items()}
 
     def metric(self, name: str) -> Metric | None:
-        return Metric(*fields) if (fields := self._digest[0].get(name)) else None
-
-    @property
-    def facets(self) -> dict[str, str]:
-        return self._digest[1]
-
-    @property
-    def inputs(self) -> list[dict[str, Any]]:
-        return self._digest[2]
-
-    @property
-    def parents(self) -> list[dict[str, str]]:
-        return self._digest[3]
+        return Metric(*fields) if (fields := self.numbers.get(name)) else None
 
     @cached_property
     def document(self) -> dict[str, Any]:
@@ -111,7 +100,10 @@ def _entry(root: Path, id: str, document: dict[str, Any]) -> Entry:
         str(document["key"]),
         str(about["created"]),
         None,
-        [metrics, facets, inputs, parents],
+        metrics,
+        facets,
+        inputs,
+        parents,
     )
 
 
@@ -141,7 +133,7 @@ def read_entry(folder: Path, before_reading: Callable[[str], None] = lambda name
         problem = f"{Path(error.filename or '').name} cannot be read ({error.strerror})"
     except (KeyError, TypeError, AttributeError, RecursionError):
         problem = f"{DOCUMENT} is not an entry"
-    return Entry(root, folder.name, kind, "", "", problem, [{}, {}, [], []])
+    return Entry(root, folder.name, kind, "", "", problem, {}, {}, [], [])
 
 
 def evidence_folder(root: Path, inner: str = "") -> Path:

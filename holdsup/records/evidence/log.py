@@ -8,6 +8,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,7 +93,8 @@ class Ledger:
         self._targets: dict[str, tuple[str, str | None]] = {}
         self._steps: list[Act] = []
         self.accepting: set[str] = set()  # entries with an accepted change
-        for act in acts:
+        self.retractions: dict[str, Act] = {}
+        for act in sorted(acts, key=itemgetter("name")):
             self.add(act)
 
     def add(self, act: Act) -> None:
@@ -105,6 +107,8 @@ class Ledger:
             self._successors[act["evidence"]].append(act)
         elif act["act"] == "step":
             self._steps.append(act)
+        elif act["act"] == "retract":
+            self.retractions.setdefault(act["evidence"], act)
         elif act["act"] == "accept":
             self.accepting.add(act["evidence"])
 
@@ -133,7 +137,7 @@ class Ledger:
         return self._live(self._steps, "step")
 
     def retraction(self, entry: str) -> Act | None:
-        return next((act for act in self._about.get(entry, ()) if act["act"] == "retract"), None)
+        return self.retractions.get(entry)
 
     def later(self, entry: str, ever: bool = False) -> list[str]:
         """All that supersede the entry, nearest first; with `ever`, also through cancelled acts."""
@@ -152,6 +156,8 @@ class Ledger:
 
         A retracted entry supersedes nothing, and nor do entries that, after a merge, supersede each other.
         """
+        if entry not in self._successors:
+            return []
         later = [e for e in self.later(entry) if not self.retraction(e) and entry not in self.later(e)]
         return [e for e in later if all(self.retraction(x) or e in self.later(x) for x in self.later(e))]
 

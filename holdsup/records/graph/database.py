@@ -34,6 +34,7 @@ def cache_folder(root: Path) -> Path | None:
 
 class Graph:
     config: Config
+    owns_process = False  # set by the command; a library must leave other packages as it finds them
 
     def __init__(self, root: Path) -> None:
         self.root, self.cache = root, cache_folder(root)

@@ -103,25 +103,28 @@ Neighbours = dict[str, list[tuple[str, str, str]]]  # by code: the relation, the
 
 def all_neighbours(graph: Graph, around: str | None = None) -> tuple[Neighbours, Neighbours]:
     """Links and backlinks, of all items or of one. An edge with a converse is seen from both ends, once each."""
-    sql = "SELECT source, relation, target, converse, context FROM edges"
-    if around:
-        edges = graph.rows(f"{sql} WHERE source = ?1 UNION ALL {sql} WHERE target = ?1", around)
-    else:
-        edges = graph.rows(sql)
-    named = {(relation, source, target): "" for source, relation, target, _, _ in edges if relation != "cites"}
-    named |= {(converse, target, source): "" for source, _, target, converse, _ in edges if converse}
-    order = {
-        code: place for place, code in enumerate(sorted({e[0] for e in edges} | {e[2] for e in edges}, key=_natural))
-    }
-    cites = sorted((e for e in edges if e[1] == "cites"), key=lambda e: order[e[0]] * len(order) + order[e[2]])
+    # The view `edges` says the same, but sorts every sentence to do so.
+    sql = """SELECT s.code, relation, t.code, converse, line, context FROM citations
+             JOIN names s ON s.key = source_key JOIN names t ON t.key = target_key WHERE s.code != t.code"""
+    rows = graph.rows(f"{sql} AND s.code = ?1 UNION ALL {sql} AND t.code = ?1", around) if around else graph.rows(sql)
+    order = {code: n for n, code in enumerate(sorted({r[0] for r in rows} | {r[2] for r in rows}, key=_natural))}
+    named: set[tuple[str, str, str]] = set()
+    cites: dict[int, Any] = {}  # the first of each, by its place in the order
+    for row in rows:
+        source, relation, target, converse, line, _ = row
+        if relation != "cites":
+            named.update([(relation, source, target), *[(converse, target, source)] * bool(converse)])
+        elif line < cites.setdefault(place := order[source] * len(order) + order[target], row)[4]:
+            cites[place] = row
     links: Neighbours = defaultdict(list)
     backlinks: Neighbours = defaultdict(list)
     for relation, source, target in sorted(named, key=lambda e: (e[0], order[e[1]], order[e[2]])):
         links[source].append((relation, target, ""))
         backlinks[target].append((relation, source, ""))
-    for source, relation, target, _, context in cites:
-        links[source].append((relation, target, context))
-        backlinks[target].append((relation, source, context))
+    for place in sorted(cites):
+        source, _, target, _, _, context = cites[place]
+        links[source].append(("cites", target, context))
+        backlinks[target].append(("cites", source, context))
     return links, backlinks
 
 

@@ -72,6 +72,7 @@ def create(db: "Database") -> None:
         "CREATE VIRTUAL TABLE search "
         "USING fts5(path UNINDEXED, code, title, summary, body, tokenize = 'porter unicode61')"
     )
+    db.execute("INSERT INTO search (search, rank) VALUES ('hashsize', 16000000)")  # fewer, larger merges
     for name, sql in VIEWS.items():
         db.create_view(name, sql)
 

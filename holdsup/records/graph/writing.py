@@ -1,7 +1,9 @@
 """Writing changed files into the graph, through sqlite-utils. It is imported only when something changed."""
 
+import importlib
 import json
 import sqlite3
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -14,11 +16,13 @@ from holdsup.records.config import EVIDENCE, Config
 from holdsup.records.evidence.log import Ledger
 from holdsup.records.forking import collector_paused, mapped
 from holdsup.records.graph import schema
+from holdsup.records.graph.database import Graph
 from holdsup.records.graph.rows import Read, read_file
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
+BULK = 100
 CHUNK = 200  # files read and written together
 
 
@@ -33,9 +37,7 @@ def update(
     """Within the caller's transaction. With a `signature`, start again from empty tables."""
     paths = [changed[i : i + CHUNK] for i in range(0, len(changed), CHUNK)]
     with collector_paused(), mapped(partial(_read_chunk, root, config), paths, len(paths) > 2) as chunks:
-        from sqlite_utils import Database  # slow to import, so the readers start first
-
-        db = Database(connection, execute_plugins=False)
+        db = _sqlite_utils().Database(connection, execute_plugins=False)
         if signature:
             schema.create(db)
             db.table("meta").insert({"signature": signature, "config": json.dumps(config)})
@@ -53,6 +55,17 @@ def update(
     if signature:
         schema.index(db)
     _attachments(db)
+
+
+def _sqlite_utils() -> Any:
+    """It imports pandas if it can, which takes longer than most updates. Our own command has no use for that."""
+    hidden = [name for name in ("numpy", "pandas") if Graph.owns_process and name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        return importlib.import_module("sqlite_utils")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _read_chunk(root: Path, config: Config, paths: Sequence[str]) -> list[Read]:
@@ -82,13 +95,16 @@ def _insert(db: "Database", chunk: list[Read], search_row: int) -> int:
 
 
 def _insert_rows(db: "Database", table: str, columns: list[str], rows: list[tuple[Any, ...]]) -> None:
-    if rows:
+    if len(rows) > BULK:  # insert_all inspects every cell, which would double the time of a first build
+        names, marks = ", ".join(columns), ", ".join("?" * len(columns))
+        db.conn.executemany(f"INSERT INTO {table} ({names}) VALUES ({marks})", rows)
+    elif rows:
         db.table(table).insert_all([columns, *rows], batch_size=1000)
 
 
 def _attachments(db: "Database") -> None:
     names = dict(db.execute("SELECT key, code FROM names").fetchall())
-    acts = (json.loads(data) for (data,) in db.execute("SELECT data FROM acts ORDER BY name"))
+    acts = (json.loads(data) for (data,) in db.execute("SELECT data FROM acts"))
     ledger = Ledger(acts, lambda code: names.get(key(code), code))
     db.execute("DELETE FROM attachments")
     rows = [(a.evidence, a.code, a.claim, a.stance, ledger.state(a)) for a in ledger.attachments()]

@@ -12,7 +12,7 @@ from holdsup.records.checks.verdicts import VERDICTS, Judge, Report
 from holdsup.records.claims import LEVELS
 from holdsup.records.graph import queries
 from holdsup.records.graph.queries import Item
-from holdsup.records.site import urls
+from holdsup.records.site import neighbourhood, urls
 from holdsup.records.site.evidence_pages import EvidencePages
 from holdsup.records.site.jobs import Job, paged, without_paths
 from holdsup.records.state import State
@@ -27,10 +27,8 @@ class Gatherer:
     def __init__(self, state: State, searchable: bool) -> None:
         self.state, self.searchable, graph = state, searchable, state.graph
         self.items: dict[str, Item] = {}
-        chosen = {path for (path,) in graph.rows("SELECT path FROM names")}
         for item in queries.items_where(graph):
-            if item.path in chosen:  # of two files with one code, the first
-                self.items.setdefault(item.code, item)
+            self.items.setdefault(item.code, item)  # of two files with one code, the first
         self.cards: dict[str, Card] = {code: (code, item.title, item.status) for code, item in self.items.items()}
         self.stamps = {
             path: stamp or os.urandom(8) for path, stamp in graph.rows("SELECT path, stamp FROM files WHERE search_row")
@@ -56,13 +54,9 @@ class Gatherer:
             )
             for path, text, name, metric in graph.rows("SELECT path, text, evidence, metric FROM cited_numbers")
         )
-        self.names = {
-            key: card for key, code in graph.rows("SELECT key, code FROM names") if (card := self.cards.get(code))
-        }
-        self.mentioned = {  # by path: every code that the file's links may need
-            path: keys.split("\n")
-            for path, keys in graph.rows("SELECT path, group_concat(target_key, char(10)) FROM citations GROUP BY path")
-        }
+        names = {key: (code, self.items[code].status) for key, code in graph.rows("SELECT key, code FROM names")}
+        cited = graph.rows("SELECT path, group_concat(target_key, char(10)) FROM citations GROUP BY path")
+        self.mentioned = {path: {key: names.get(key) for key in keys.split("\n")} for path, keys in cited}
         self.links, self.backlinks = queries.all_neighbours(graph)
 
     @property
@@ -94,14 +88,14 @@ class Gatherer:
 
     def _item(self, item: Item) -> Iterator[Job]:
         code, cards = item.code, self.cards
-        links = [(relation, cards[other]) for relation, other, _ in self.links.get(code, ()) if other in cards]
-        backlinks = [
-            (relation, cards[other], text) for relation, other, text in self.backlinks.get(code, ()) if other in cards
-        ]
+        every = self.links.get(code, [])
+        named = sum(relation != "cites" for relation, _, _ in every)
+        links = [(relation, cards[other]) for relation, other, _ in every[: named + neighbourhood.MOST]]
+        backlinks = [(relation, cards[other], text) for relation, other, text in self.backlinks.get(code, ())]
         context: dict[str, Any] = {
             "item": (code, item.title, item.status, item.scheme, item.path, item.words, item.fields_json),
             "stamp": self.stamps[item.path],
-            "cards": {key: self.names.get(key) for key in self.mentioned.get(item.path, ())},
+            "cards": self.mentioned.get(item.path, {}),
             "references": [*self.state.config.schemes[item.scheme].references, "superseded_by"],
             "links": links,
             "backlinks": backlinks[:MOST_BACKLINKS],

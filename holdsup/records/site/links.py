@@ -46,7 +46,7 @@ class Links:
     def to_item(self, cited: Cited) -> Target:
         key = codes.key(cited.code)
         if card := self.cards.get(key):
-            code, _, status = card
+            code, status = card
             return Target(
                 code + self.ending + urls.anchor(cited.anchor), status.lower() * (status.lower() in ENDED), item=True
             )
@@ -58,7 +58,7 @@ class Links:
             return self.to_item(cited)
         if evidence := linked_evidence(url):
             name, metric = evidence
-            known, fault = self._numbers.get((name, metric, text), (False, None))
+            known, fault = self._numbers.get((name, metric, text.replace("\n", " ")), (False, None))
             fragment = f"#m-{metric.partition('.')[0]}" if metric and not fault else ""
             return Target(name + self.ending + fragment if known else None, "does not hold" * bool(fault), fault or "")
         if url.startswith("#"):

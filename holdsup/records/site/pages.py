@@ -114,7 +114,7 @@ class Maker:
     def _item(self, context: dict[str, Any], links: Links) -> dict[str, Any]:
         code, title, status, scheme, path, words, fields_json = context["item"]
         fields = json.loads(fields_json)
-        links.cards[codes.key(code)] = (code, title, "")
+        links.cards[codes.key(code)] = (code, "")
         try:
             body = (
                 items.split(read_text(self.root / path, items.MAX_ITEM_BYTES), path).body

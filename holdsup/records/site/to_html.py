@@ -16,7 +16,7 @@ from holdsup.records.markdown import Event, Parsed
 from holdsup.records.site import urls
 from holdsup.records.site.links import Links, Target
 
-_PLAIN = {"Rule": "<hr>\n", "SoftBreak": "\n", "HardBreak": "<br>\n", "+Item": "<li>", "-Item": "</li>\n"}
+_PLAIN = {"Rule": "<hr>\n", "HardBreak": "<br>\n", "+Item": "<li>", "-Item": "</li>\n"}
 for _kind, _tag in {
     "Paragraph": "p",
     "Emphasis": "em",
