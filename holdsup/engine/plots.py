@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -39,6 +39,15 @@ def log_axis(axes: Any, which: str = "x") -> None:
     axis = getattr(axes, f"{which}axis")
     axis.set_major_formatter(lambda value, _: f"{value:,.0f}" if value >= 1 else f"{value:g}")
     axis.set_minor_formatter("")
+
+
+def labelled_rows(axes: Any, labels: Sequence[str]) -> None:
+    """One band for each label, every other one shaded, so that the marks in a band are seen to belong together."""
+    for row in range(0, len(labels), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(-0.5, len(labels) - 0.5)
+    axes.grid(axis="y", visible=False)
 
 
 def finish(figure: Canvas, caption: str) -> Figure:

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from dataclasses import replace
 
@@ -268,3 +269,40 @@ def test_checkpoints_trials_skips_and_resuming(tmp_path, monkeypatch):
     shutil.rmtree(tmp_path / "m/step30")
     with pytest.raises(HoldsupError, match="revision 'step30'"):
         run_lre(config)
+
+
+@pytest.mark.skipif(not os.environ.get("REAL_MODELS"), reason="set REAL_MODELS=1, with the models in the hub's cache")
+@pytest.mark.parametrize("name", ["openai-community/gpt2", "EleutherAI/pythia-160m", "HuggingFaceTB/SmolLM2-135M"])
+def test_real_models_equal_the_plain_version(name):
+    """A sample of W's rows, and every reported edit, accuracy and faithfulness."""
+    pairs = (
+        "France Paris,Japan Tokyo,Italy Rome,Peru Lima,Spain Madrid,Cuba Havana,Egypt Cairo,Chile Santiago,Iran Tehran"
+    )
+    relation = Relation("capital", "The capital of {} is", [Fact(*pair.split()) for pair in pairs.split(",")])
+    model, rows = load_model(name), [0, 101, 333, 575]
+    tables, plain = (
+        sweep(model, relation, replace(CONFIG, examples=3, layer=("4",), rank=(64,))).tables,
+        Plain(model, relation),
+    )
+    examples, edits = facts_of(tables["examples"]), tables["edits"]
+    lres = fit_lre(model, relation, examples, ["emb", 4], 2)
+    for layer, lre in lres.items():
+        weight, bias = plain.fit(examples, layer, 2, rows)
+        assert (lre.weight[rows] - weight).norm() < 0.01 * weight.norm() and (
+            lre.bias[rows] - bias
+        ).norm() < 0.01 * bias.norm()
+    with torch.no_grad():
+        inverse = plain.inverse(lres[4].weight, 64)
+        outcomes = [
+            list(plain.edit(examples[:2], *pair, 4, inverse))
+            for pair in zip(facts_of(edits), facts_of(edits, "target_"), strict=True)
+        ]
+        assert edits[["causality", "hard_causality"]].values.tolist() == outcomes
+        draws = [
+            examples[:2],
+            *plan.draw_demonstrations(examples, 2, plan.generator(0, 0, relation.name, "demonstrations")),
+        ]
+        for row in tables["facts"].itertuples():
+            runs = [plain.run(plain.prompt(draw, row.subject), 4) for draw in draws]
+            assert row.accuracy == pytest.approx(np.mean([logits.argmax() == row.first_token for _, _, logits in runs]))
+            assert row.faithfulness == (model.logits(lres[4](runs[0][0], row.beta)).argmax() == runs[0][2].argmax())

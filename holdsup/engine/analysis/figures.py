@@ -97,7 +97,7 @@ def estimates(table: pd.DataFrame) -> dict[str, Figure]:
             axes.hlines(rows, medians[f"{target}_low"], medians[f"{target}_high"], color=f"C{place}", linewidth=1)
             axes.plot(medians[target], rows, MARKERS[place], color=f"C{place}", label=target.replace("_", " "))
         plots.log_axis(axes)
-        axes.set_yticks(range(len(medians)), medians.index)
+        plots.labelled_rows(axes, medians.index)
         axes.set_xlabel("estimated count")
         figure.legend(loc="outside upper center", ncols=2)
         return {

@@ -189,7 +189,7 @@ def _draw(summary: pd.DataFrame) -> Figure:
             rows = np.arange(len(summary)) + 0.2 - 0.2 * place
             axes.hlines(rows, summary[f"{name}_low"], summary[f"{name}_high"], color=f"C{place}", linewidth=1)
             axes.plot(summary[name], rows, "sod"[place], color=f"C{place}", label=label)
-        axes.set_yticks(range(len(summary)), summary.family)
+        plots.labelled_rows(axes, summary.family)
         axes.set(xlabel="share of variance that the other pairs leave unexplained", xlim=(0, None))
         figure.legend(loc="outside upper center", ncols=3)
         return plots.finish(

@@ -21,9 +21,8 @@ def _scores(last: pd.DataFrame) -> Figure:
             rows = [row + 0.27 - 0.18 * place for row in range(len(last))]
             axes.hlines(rows, last[f"{score}_low"], last[f"{score}_high"], color=f"C{place}", linewidth=1)
             axes.plot(last[score], rows, marker, color=f"C{place}", markersize=4, label=score.replace("_", " "))
-        axes.set_yticks(range(len(last)), last.relation)
-        axes.set(xlim=(-0.02, 1.02), ylim=(-0.6, len(last) - 0.4), xlabel="share of facts")
-        axes.grid(axis="y", visible=False)
+        plots.labelled_rows(axes, last.relation)
+        axes.set(xlim=(-0.02, 1.02), xlabel="share of facts")
         figure.legend(loc="outside upper center", ncols=4)
         return plots.finish(figure, "Cross-fitted scores of each relation, with 95% intervals over subjects.")
 
