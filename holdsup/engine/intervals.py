@@ -5,12 +5,17 @@ import numpy as np
 from holdsup.metrics import Metric
 
 RESAMPLES = 2000
+NEARLY_ALL = 0.95
 
 
-def interval(draws: np.ndarray) -> tuple[float, float]:
-    """The central 95% of the defined draws. With under half of them defined there is no interval."""
+def interval(draws: np.ndarray, defined_share: float = NEARLY_ALL) -> tuple[float, float]:
+    """The central 95% of the defined draws, if enough of them are.
+
+    Dropping the others is not neutral. A correlation that rests on one relation is undefined whenever that one is
+    not drawn, and what is left would look firmly away from 0.
+    """
     defined = draws[np.isfinite(draws)]
-    if 2 * len(defined) < max(len(draws), 1):
+    if len(defined) < defined_share * max(len(draws), 1):
         return np.nan, np.nan
     low, high = np.quantile(defined, [0.025, 0.975])
     return float(low), float(high)
@@ -26,9 +31,9 @@ def weights_with_sample(n: int, seed: int) -> np.ndarray:
     return np.vstack([np.ones(n), resample(n, np.random.default_rng(seed))])
 
 
-def estimate(draws: np.ndarray, n: int, reason: str | None = None) -> Metric:
+def estimate(draws: np.ndarray, n: int, reason: str | None = None, defined_share: float = NEARLY_ALL) -> Metric:
     """From a statistic under `weights_with_sample`."""
-    return Metric.of(draws[0], *interval(draws[1:]), n, reason)
+    return Metric.of(draws[0], *interval(draws[1:], defined_share), n, reason)
 
 
 def metric_table(metrics: dict[str, Metric]) -> dict[str, float]:

@@ -98,6 +98,22 @@ def test_planted_additivity_and_its_null(tmp_path, own, excess):
     assert result.metrics["gain"].low < 0 < result.metrics["gain"].high if own == 1 else result.metrics["gain"].low > 0
 
 
+@pytest.mark.parametrize("mean", [0.1, 1, 5, 50])
+def test_the_floor_holds_where_cells_are_mostly_empty(mean):
+    rng = np.random.default_rng(0)
+    rates = mean * np.exp(rng.normal(0, 1, 2000) + rng.normal(0, 0.5, (2, 2000)))
+    halves = rng.poisson(rates / 2, (2, 8, 2, 2000))
+    own = additivity._differences(halves.sum(0), 0.5)
+    left, floor, *_ = additivity._statistics(own, additivity._noise(halves, 0.5), [own], np.ones(8, bool))
+    assert floor == pytest.approx(left, rel=0.2)
+
+
+def test_a_correlation_that_rests_on_one_relation_has_no_interval():
+    table = pd.DataFrame({"relation": np.arange(48) // 4, "count": np.arange(1, 49), "auc": [0.9] + [1.0] * 47})
+    r = probe.summarise(table.assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan), 0)["r_count"]
+    assert r.value > 0 and r.low is None
+
+
 def test_additivity_reads_token_files_too(tmp_path):
     docs, config = planted_corpus(tmp_path, 0.5)
     tokenizer = tiny.byte_level(docs[:2000])

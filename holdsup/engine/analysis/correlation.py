@@ -101,12 +101,12 @@ def _metrics(points: pd.DataFrame, draws: Draws) -> dict[str, Metric]:
         reason = f"{n} relations have a count above 0, and {MIN_RELATIONS} are needed"
         return {name: Metric(None, n=n, reason=reason) for name in names if "size" not in name and "common" not in name}
 
-    def reason_for(name: str) -> str:
-        if name.startswith("threshold"):
-            return "no count has three relations at 0.9 above it and one relation below it"
-        return "a variable does not vary, or there are too few points for what is controlled for"
+    def measured(name: str) -> Metric:
+        if name.startswith("threshold"):  # often undefined by its own rule; the notes give the share
+            return estimate(draws[name], n, "no count has three relations at 0.9 above it and one below it", 0.5)
+        return estimate(draws[name], n, "a variable does not vary, or there are too few points for the controls")
 
-    return {name: estimate(draws[name], n, reason_for(name)) for name in names if name in draws}
+    return {name: measured(name) for name in names if name in draws}
 
 
 def _remarks(points: pd.DataFrame, main: pd.DataFrame, apart: pd.DataFrame, draws: Draws) -> Iterator[str]:
@@ -118,7 +118,7 @@ def _remarks(points: pd.DataFrame, main: pd.DataFrame, apart: pd.DataFrame, draw
         yield f"{apart.relation.nunique()} commonsense relations count only toward r_pair_commonsense."
     shares = {name: np.isnan(values[1:]).mean() for name, values in draws.items() if np.isfinite(values[0])}
     if undefined := [f"{name} {share:.0%}" for name, share in shares.items() if share > 0.005]:
-        yield f"Share of resamples that were undefined (over half leaves no interval): {', '.join(undefined)}."
+        yield f"Share of resamples that were undefined, which can leave no interval: {', '.join(undefined)}."
     if ahead := list(points.relation[points.accuracy_ahead & (points.step == points.step.max())]):
         yield f"Accuracy runs ahead of causality by over {AHEAD} for: {', '.join(ahead)}."
 

@@ -79,7 +79,7 @@ def cooccurrence(
 
 
 def _differences(counts: np.ndarray, smoothing: float) -> np.ndarray:
-    """[..., pairs, 2, contexts] counts as centred PMI differences. The words' and contexts' own totals cancel."""
+    """[pairs, 2, contexts] counts as centred PMI differences. The words' and contexts' own totals cancel."""
     logs = np.log(counts + smoothing)
     differences = logs[..., 0, :] - logs[..., 1, :]
     return differences - differences.mean(-1, keepdims=True)
@@ -91,10 +91,19 @@ def unexplained(differences: np.ndarray) -> float:
     return ((differences - others) ** 2).sum() / (differences**2).sum()
 
 
-def _statistics(own: np.ndarray, halves: np.ndarray, matched: Sequence[np.ndarray], among: np.ndarray) -> np.ndarray:
+def _noise(halves: np.ndarray, smoothing: float) -> np.ndarray:
+    """Each pair's sampling variance in the whole corpus, from its counts [2, pairs, 2, contexts] in the halves.
+
+    The halves' squared difference estimates a count's variance, and the logarithm's last step carries that over.
+    Taking logarithms of each half first would find only about half of the noise in cells that are mostly empty.
+    """
+    counts = np.maximum(halves.sum(0), 1) + smoothing
+    return ((halves[0] - halves[1]) ** 2 * np.log(counts / (counts - 1)) ** 2).sum((1, 2))
+
+
+def _statistics(own: np.ndarray, noise: np.ndarray, matched: Sequence[np.ndarray], among: np.ndarray) -> np.ndarray:
     n, left = among.sum(), unexplained(own[among])
-    # Two halves differ with four times the noise of the whole, and the others' mean brings noise of its own.
-    floor = ((halves[0, among] - halves[1, among]) ** 2).sum() / 4 * n / (n - 1) / (own[among] ** 2).sum()
+    floor = noise[among].sum() * n / (n - 1) / (own[among] ** 2).sum()  # the others' mean has noise of its own
     control = np.mean([unexplained(each[among]) for each in matched])
     return np.array([left, floor, control, left - floor, control - left])
 
@@ -142,14 +151,12 @@ def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result
     values, variances, details = [], [], []
     for name, pairs in families.items():
         words, n = [word for pair in pairs for word in pair], len(pairs)
-        own, halves = (
-            _differences(cells(words, words).sum(0), config.smoothing),
-            _differences(cells(words, words), config.smoothing / 2),
-        )
+        halves = cells(words, words)
+        own, noise = _differences(halves.sum(0), config.smoothing), _noise(halves, config.smoothing)
         controls = [_differences(cells(draw, words).sum(0), config.smoothing) for draw in matched[name]]
-        values.append(_statistics(own, halves, controls, np.ones(n, bool)))
+        values.append(_statistics(own, noise, controls, np.ones(n, bool)))
         variances.append(
-            (n - 1) * np.var([_statistics(own, halves, controls, among) for among in ~np.eye(n, dtype=bool)], 0)
+            (n - 1) * np.var([_statistics(own, noise, controls, among) for among in ~np.eye(n, dtype=bool)], 0)
         )
         left = ((own - (own.sum(0) - own) / (n - 1)) ** 2).sum(1) / (own**2).sum(1)
         details += [(name, a, b, counts[a], counts[b], share) for (a, b), share in zip(pairs, left, strict=True)]

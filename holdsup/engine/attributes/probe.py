@@ -18,6 +18,7 @@ from holdsup.engine.analysis.statistics import Resampled
 from holdsup.engine.attributes.spec import ProbeConfig
 from holdsup.engine.checkpoints import find_checkpoints
 from holdsup.engine.intervals import estimate, weights_with_sample
+from holdsup.engine.lre.plan import generator
 from holdsup.engine.lre.prompts import Prompter
 from holdsup.engine.lre.reading import states
 from holdsup.engine.models import Model, device_name, identify, load_checkpoint
@@ -131,7 +132,7 @@ def run_probe(config: ProbeConfig, work: Path | None = None) -> Result:
     parts, correlations = [], greatest_correlations(labels)
     with progress("probe", len(relations)) as advance:
         for relation in relations:
-            has, rng = labels[relation.name], np.random.default_rng(config.seed)
+            has, rng = labels[relation.name], generator(config.seed, 0, relation.name, "probe")
             auc, layers = held_out_auc(trained[relation.name], has.to_numpy(), rng)
             parts.append(
                 pd.DataFrame(
@@ -152,6 +153,10 @@ def run_probe(config: ProbeConfig, work: Path | None = None) -> Result:
             )
             advance(1)
     table = pd.concat(parts, ignore_index=True)
+    if 2 * (perfect := int((table.auc > 0.99).sum())) > len(table):
+        notes.append(
+            f"{perfect} of {len(table)} probes are all but perfect, so the correlations rest on the few others."
+        )
     return Result(
         summarise(table, config.seed),
         facets,

@@ -115,6 +115,12 @@ def order_inputs(config: CorpusConfig) -> list[Path]:
     return [path for name in config.order for path in shuffle_files(Path(name))]
 
 
+def _name(files: list[Path]) -> str:
+    if len(files) > 1 and len({file.parent for file in files}) == 1:
+        return files[0].parent.name
+    return files[0].name + f" and {len(files) - 1} more" * (len(files) > 1)
+
+
 def _training_run(files: list[Path]) -> TrainingRun | None:
     return TrainingRun.read(files[0].parent) if [file.name for file in files] == ["batches.bin"] else None
 
@@ -146,7 +152,7 @@ def open_corpus(config: CorpusConfig) -> Corpus:
     config = replace(config, order=tuple(map(os.path.abspath, config.order)))
     config = _filled_in(config, kind, files)
     run = _training_run(files)
-    name = run.name if run else Path(os.path.commonpath(files)).name
+    name = run.name if run else _name(files)
     if config.order and kind not in ("olmo", "megatron"):
         raise HoldsupError(f"--order does not apply to {kind} files", "Use it with --format olmo or megatron.")
     if kind in TEXT_FORMATS or (kind in ("parquet", "arrow") and not config.tokenizer):
