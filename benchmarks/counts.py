@@ -15,7 +15,11 @@ from tokenizers import Tokenizer
 from benchmarks.timing import HOLDSUP, command, row, timed
 from holdsup.engine import CountConfig, run_count
 from holdsup.engine.checkpoints import find_tokenizer
+from holdsup.engine.counts.rows import TASK_TOKENS
+from holdsup.engine.counts.scanner import Scanner, Units
 from holdsup.engine.counts.terms import read_wanted
+from holdsup.engine.counts.vocabulary import Vocabulary
+from holdsup.engine.parallel import run_tasks
 from holdsup.records import Record
 
 TOKENIZER, ROW = "EleutherAI/pythia-160m", 2049
@@ -89,6 +93,11 @@ def by_hyperscan(terms):
     return find
 
 
+def in_tasks(ids):
+    parts = np.split(ids, range(size := TASK_TOKENS // ROW * ROW, len(ids), size))
+    return [Units.between(part, np.arange(0, len(part) + 1, ROW)) for part in parts]
+
+
 def run(args, folder):
     docs = [
         json.loads(line)["text"]
@@ -126,7 +135,19 @@ def run(args, folder):
             lambda: [database.scan(data[i : i + 2**26], lambda *_: None) for i in range(0, len(data), 2**26)], 3
         )[0]
         row(f"hyperscan's bare scan of the ids, {len(wanted.terms):,} terms", peer, note=rate(peer))
+        scanner, units = (
+            Scanner(wanted.terms, wanted.pairs, Vocabulary.of_tokenizer(find_tokenizer(TOKENIZER))),
+            in_tasks(ids),
+        )
+        row(
+            "the scan alone, one core",
+            seconds := timed(lambda: [scanner.count([u]) for u in units], 3)[0],
+            peer,
+            rate(seconds),
+        )
         row("tokens, one core", one := ours("ids.bin", 1, **shape)[0], peer, rate(one))
+    seconds = timed(lambda: list(run_tasks(lambda _, u: scanner.count([u]), None, enumerate(units))), 3)[0]
+    row("the scan alone, all cores", seconds, peer, rate(seconds))
     row("tokens, all cores", seconds := ours("ids.bin", None, **shape)[0], peer, rate(seconds))
     rng, words = np.random.default_rng(0), [word for term in wanted.terms for word in term.split()]
     more = {" ".join(words[i] for i in pair) for pair in rng.integers(len(words), size=(10 * len(wanted.terms), 2))}

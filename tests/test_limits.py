@@ -23,7 +23,7 @@ CASES = {
     "nesting": (lambda r: write(r, "LIT-001", "a: " + "[" * 40 + "]" * 40), "lint", "32 levels"),
     "expression": (lambda r: write(r, "LIT-001", f"checks: {{met_if: {{evidence: a, expect: {'a > 0 and ' * 10**5}a > 0}}}}"), "lint", "1000 characters"),
     "clauses": (lambda r: write(r, "LIT-001", f"checks: {json.dumps({'met_if': [{'review': 'a'}] * 201})}"), "lint", "200 clauses"),
-    "steps": (lambda r: (r.root / "s.yaml").write_text(f"steps: {{pretrain: {{for_each: {json.dumps(dict.fromkeys(['seed', 'width', 'layers'], list(range(999))))}}}}}"), "run s.yaml", "2,000 steps"),
+    "steps": (lambda r: (r.root / "s.yaml").write_text(f"steps: {{pretrain: {{for_each: {json.dumps(dict.fromkeys(['seed', 'width', 'layers'], tuple(range(999))))}}}}}"), "run s.yaml", "2,000 steps"),
     "terms": (lambda r: (r.root / "t.txt").write_text("\n".join(map(str, range(10**6 + 1)))), "count t.txt --terms t.txt", "1,000,000 terms"),
 }  # fmt: skip
 

@@ -117,7 +117,9 @@ def test_the_tutorial_runs_from_an_empty_folder_to_a_promoted_theory(tmp_path):
 def test_the_documented_tables_and_queries(tmp_path):
     from holdsup.records import Record
 
-    graph = Record.open(shutil.copytree(REPOSITORY / "tests/stored/format-1", tmp_path / "r")).state().graph
+    record = Record.open(shutil.copytree(REPOSITORY / "tests/stored/format-1", tmp_path / "r"))
+    write(record, "THEORY-009", "source: LIT-001")
+    graph = record.state().graph
     assert [bool(graph.rows(query)) for query in blocks("docs/graph.md", "sql")] == [True] * 3
     assert [
         name for name in [*schema.TABLES, *schema.DERIVED, *schema.VIEWS] if f"`{name}`" not in DOCS["docs/graph.md"]

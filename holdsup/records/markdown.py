@@ -106,6 +106,7 @@ def _events(text: str) -> tuple[list[Event], list[Event]]:
     # Text and line ends are joined into runs: the parser cuts text at each bracket, and [[LIT-1]] must be seen whole.
     run, start, end = "", 0, 0
     event: Any
+    about: Any
     for event, span in _PARSER.events_with_range(text):
         piece = "\n" if event == "SoftBreak" else None if type(event) is str else event.get("Text")
         if piece is not None:

@@ -97,8 +97,12 @@ def _noise(halves: np.ndarray, smoothing: float) -> np.ndarray:
     The halves' squared difference estimates a count's variance, and the logarithm's last step carries that over.
     Taking logarithms of each half first would find only about half of the noise in cells that are mostly empty.
     """
-    counts = np.maximum(halves.sum(0), 1) + smoothing
-    return ((halves[0] - halves[1]) ** 2 * np.log(counts / (counts - 1)) ** 2).sum((1, 2))
+    whole = halves.sum(0)
+    # How much of a word falls in each half is no noise in its PMI, since centring takes that out.
+    share = (halves[0].sum(-1, keepdims=True) + 0.5) / (whole.sum(-1, keepdims=True) + 1)
+    variances = (halves[0] - share * whole) ** 2 / (share * (1 - share))
+    counts = np.maximum(whole, 1) + smoothing
+    return (variances * np.log(counts / (counts - 1)) ** 2).sum((1, 2))
 
 
 def _statistics(own: np.ndarray, noise: np.ndarray, matched: Sequence[np.ndarray], among: np.ndarray) -> np.ndarray:

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from holdsup.engine.counts.trie import ANYTHING, END, FIRST, INSIDE, NOTHING, OFFERS, OPENS, ROOT
+from holdsup.engine.counts.trie import END, FREE, ROOT
 
 BLOCK = 2048
-ONE = np.uint64(1)
-DEAD_BITS = 16
-MAX_VOCABULARY = 2**21 - 1  # so that three ids fit in one number
+NOTHING, ONE, HALF = np.uint64(0), np.uint64(1), np.uint64(32)
+DEAD_BITS = 17
 PLACE = 2**20  # a place in a unit is token * PLACE + byte
 # Columns of the per-term state.
 MENTIONS, UNITS, LAST_UNIT, FIRST_END, LAST_START = range(5)
@@ -75,26 +74,40 @@ def _slot(key: np.uint64) -> np.uint64:
 @njit(cache=True, inline="always")
 def _keys(ids: np.ndarray, i: np.uint64) -> tuple[np.uint64, np.uint64]:
     """Exact names of the two and of the three tokens from i on. Neither is ever 0."""
-    two = np.uint64(ids[i]) << np.uint64(42) | np.uint64(ids[i + ONE]) << np.uint64(21) | ANYTHING
+    two = np.uint64(ids[i]) << np.uint64(42) | np.uint64(ids[i + ONE]) << np.uint64(21) | ONE << np.uint64(63)
     return two, two | np.uint64(ids[i + ONE + ONE]) + ONE
 
 
 @njit(cache=True, inline="always")
 def _filter(
-    ids: np.ndarray, low: int, high: int, begin: int, end: int, masks: np.ndarray, dead: np.ndarray, passed: np.ndarray
+    ids: np.ndarray,
+    low: int,
+    high: int,
+    begin: int,
+    end: int,
+    masks: np.ndarray,
+    dead: np.ndarray,
+    passed: np.ndarray,
+    copied: np.ndarray,
+    flags: np.ndarray,
 ) -> np.uint64:
     """Put in `passed` the tokens of [low, high) in which a mention may start.
 
     Indices are unsigned, so that numba adds no wrap-around.
     """
-    token, count, kept = np.uint64(ids[low]), NOTHING, NOTHING
-    needs = masks[token, INSIDE] | (masks[token, FIRST] & (masks[ids[low - 1], OPENS] if low > begin else ~NOTHING))
-    opens, checked = masks[token, OPENS], max(low, min(high, end - 2))
-    for i in range(np.uint64(low), np.uint64(checked)):
-        token = np.uint64(ids[i + ONE])
-        passed[count] = i
-        count += np.uint64(needs & masks[token, OFFERS] != NOTHING)
-        needs, opens = masks[token, INSIDE] | (masks[token, FIRST] & opens), masks[token, OPENS]
+    checked = max(low, min(high, end - 2))
+    # First each token's masks are copied out, and then compared, which the compiler does several at a time.
+    tokens = ids[low : checked + 1]
+    copied[0] = masks[ids[low - 1]] if low > begin else ~NOTHING
+    for n in range(np.uint64(len(tokens))):
+        copied[n + ONE] = masks[np.uint64(tokens[n])]
+    for n in range(np.uint64(checked - low)):
+        before, needs, after = copied[n] >> HALF, copied[n + ONE], copied[n + ONE + ONE] >> HALF
+        flags[n] = (needs & after & np.uint64(FREE - 1) != NOTHING) & ((needs | before) & np.uint64(FREE) != NOTHING)
+    count = kept = NOTHING
+    for n in range(np.uint64(checked - low)):
+        passed[count] = n + np.uint64(low)
+        count += flags[n]
     for candidate in range(count):
         two, three = _keys(ids, passed[candidate])
         passed[kept] = passed[candidate]
@@ -105,7 +118,13 @@ def _filter(
     return kept
 
 
-@njit(cache=True, nogil=True)
+def scratch(terms: int) -> tuple[np.ndarray, ...]:
+    """The arrays of `scan` from `dead` to `present`."""
+    dead, passed, copied = (np.zeros(size, np.uint64) for size in (2**DEAD_BITS, BLOCK + 1, BLOCK + 2))
+    return dead, passed, copied, np.zeros(BLOCK, np.uint8), np.zeros(terms, np.int32)
+
+
+@njit(cache=True, nogil=True, _nrt=False)  # it allocates nothing, and counting references would slow every walk
 def scan(
     ids: np.ndarray,
     begins: np.ndarray,
@@ -122,6 +141,10 @@ def scan(
     state: np.ndarray,
     pairs: np.ndarray,
     dead: np.ndarray,
+    passed: np.ndarray,
+    copied: np.ndarray,
+    flags: np.ndarray,
+    present: np.ndarray,
     found: np.ndarray,
 ) -> int:
     """Add the units ids[begin:end] to `state` and `pairs`. The ids must lie within the vocabulary.
@@ -129,14 +152,15 @@ def scan(
     `dead` remembers runs of two or three tokens that start no mention, whatever is around them.
     `found` takes (term, unit, start place) for the first mention of as many terms as it has rows.
     """
-    passed = np.empty(BLOCK + 1, np.uint64)
-    present = np.empty(len(state), np.int32)
-    state[:, LAST_UNIT] = -1
+    for each in range(len(state)):
+        state[each, LAST_UNIT] = -1
     shown = 0
     for unit in range(len(begins)):
         begin, end, seen = begins[unit], ends[unit], 0
         for low in range(begin, end, BLOCK):
-            for candidate in range(_filter(ids, low, min(low + BLOCK, end), begin, end, masks, dead, passed)):
+            for candidate in range(
+                _filter(ids, low, min(low + BLOCK, end), begin, end, masks, dead, passed, copied, flags)
+            ):
                 i, token = np.int64(passed[candidate]), np.uint64(ids[passed[candidate]])
                 reach = i  # the last token on which the lack of a mention depends; `end` if it is not that simple
                 for start in range(firsts[token], firsts[token + ONE]):

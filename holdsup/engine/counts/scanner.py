@@ -9,7 +9,6 @@ import numpy as np
 from holdsup.engine.counts import kernel
 from holdsup.engine.counts.trie import build_filter, build_trie, fold, word_characters
 from holdsup.engine.counts.vocabulary import Vocabulary
-from holdsup.errors import HoldsupError
 
 
 class Units(NamedTuple):
@@ -46,8 +45,6 @@ class Scanner:
     def __init__(
         self, terms: Sequence[str], pairs: Sequence[tuple[str, str]], vocabulary: Vocabulary, ignore_case: bool = False
     ) -> None:
-        if len(vocabulary) > kernel.MAX_VOCABULARY:
-            raise HoldsupError(f"the tokenizer has over {kernel.MAX_VOCABULARY:,} tokens", "Count the text itself.")
         self.vocabulary = vocabulary
         folded: dict[str, int] = {}
         number = {t: folded.setdefault("".join(map(fold, t)) if ignore_case else t, len(folded)) for t in terms}
@@ -67,10 +64,10 @@ class Scanner:
         )
 
     def count(self, batches: Iterable[Units]) -> Tally:
-        state, pairs, dead = self._empty()
+        state, pairs, *scratch = self._empty()
         totals, nowhere = np.zeros(2, np.int64), np.empty((0, 3), np.int64)
         for units in batches:
-            self._scan(units, state, pairs, dead, nowhere)
+            self._scan(units, state, pairs, *scratch, nowhere)
             totals += len(units.begins), units.size
         return Tally(state[self._terms, kernel.MENTIONS], state[self._terms, kernel.UNITS], pairs[self._pairs], totals)
 
@@ -85,7 +82,7 @@ class Scanner:
 
     def _empty(self) -> tuple[np.ndarray, ...]:
         state, pairs = np.zeros((len(self.distinct), 5), np.int64), np.zeros(len(self._pairs), np.int64)
-        return state, pairs, np.zeros(2**kernel.DEAD_BITS, np.uint64)
+        return state, pairs, *kernel.scratch(len(state))
 
     def _scan(self, units: Units, *written: np.ndarray) -> int:
         # The kernel is compiled once for each exact array type, so every reader's ids become one of two.

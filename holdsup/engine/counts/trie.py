@@ -3,7 +3,7 @@
 A node is a number n. Its edge for byte b is row n + b of the table, if that row's owner is n; row n + END
 likewise holds the term that ends there. So a step down the trie is one memory read.
 
-The filter compares two 64-bit masks: what one token *needs* to follow it for a term to start in it, and what
+The filter compares two masks: what one token *needs* to follow it for a term to start in it, and what
 the next token *offers*. Both hash the next one or two bytes.
 """
 
@@ -17,12 +17,13 @@ from numba import njit
 
 END = 256
 ROOT = 0
-ANYTHING = np.uint64(1 << 63)  # needed by a token that holds a whole term; every token offers it
-EDGE = np.uint64(1 << 62)  # needed where a term ends with the token; offered by what may be no word character
-NOTHING = np.uint64(0)
-# Columns of the filter: what is needed for a start inside the token, and at its first byte; what it offers;
-# and all ones if its last character may be no word character.
-INSIDE, FIRST, OFFERS, OPENS = range(4)
+HASHES = 29  # the low bits of a mask
+EDGE = 1 << 29  # needed where a term ends with the token; offered by what may be no word character
+ANYTHING = 1 << 30  # needed by a token that holds a whole term; every token offers it
+# Among needs: a start lies inside the token. Among offers: the token may end in no word character, so that a term
+# may start with the next one.
+FREE = 1 << 31
+NEEDS, OFFERS = range(2)  # the filter's columns; at 8 bytes a token it stays in the cache
 
 
 @functools.cache
@@ -96,8 +97,8 @@ def _link(
 
 
 @njit(cache=True, inline="always")
-def _bit(first: int, second: int) -> np.uint64:
-    return np.uint64(1) << np.uint64(((first * 257 + second) * 2654435761 >> 12) % 62)
+def _bit(first: int, second: int) -> int:
+    return 1 << ((first * 257 + second) * 2654435761 >> 12) % HASHES
 
 
 @njit(cache=True)
@@ -120,7 +121,7 @@ def _pack(heads: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]
             edge = edges[edge, 2]
         if top + 1024 > len(state):
             state = np.concatenate((state, np.zeros_like(state)))
-    table, needs = np.full((top + END + 1, 2), -1, np.int32), np.zeros(top + 1, np.uint64)
+    table, needs = np.full((top + END + 1, 2), -1, np.int32), np.zeros(top + 1, np.int64)
     for node in range(len(heads)):
         number, edge = numbers[node], heads[node]
         while edge >= 0:
@@ -139,22 +140,22 @@ def _pack(heads: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 def build_filter(
     table: np.ndarray, needs: np.ndarray, data: np.ndarray, offsets: np.ndarray, word: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The filter [tokens, 4]; where each token's starts begin; and the starts, as (offset, node).
+    """Each token's two masks as one number; where each token's starts begin; and the starts, as (offset, node).
 
     The node is where the trie stands at the token's end, or -1 if a term may end sooner.
     """
     count = len(offsets) - 1
-    masks, firsts = np.zeros((count, 4), np.uint64), np.zeros(count + 1, np.int32)
+    masks, firsts = np.zeros((count, 2), np.uint32), np.zeros(count + 1, np.int32)
     starts, used = np.empty((len(data), 2), np.int32), 0
+    wide = data.astype(np.int64)
+    all_open = (wide >= 128) | ~word[wide]  # bytes that may belong to no word character
     for token in range(count):
-        piece = data[offsets[token] : offsets[token + 1]].astype(np.int64)
-        opens = (piece >= 128) | ~word[piece]
-        masks[token, OPENS] = ~NOTHING if opens[-1] else NOTHING
-        offers = ANYTHING | (EDGE if opens[0] else NOTHING)
+        piece, opens = wide[offsets[token] : offsets[token + 1]], all_open[offsets[token] : offsets[token + 1]]
+        offers = ANYTHING | EDGE * opens[0] | FREE * opens[-1]
         if len(piece) == 1:
             offers |= _bit(piece[0], END + 1)
         else:
-            offers |= _bit(piece[0], piece[1]) | (_bit(piece[0], END) if opens[1] else NOTHING)
+            offers |= _bit(piece[0], piece[1]) | _bit(piece[0], END) * opens[1]
         masks[token, OFFERS] = offers
         for offset in range(len(piece)):
             if offset and not opens[offset - 1]:
@@ -166,8 +167,8 @@ def build_filter(
                 if node < 0:
                     break
             if whole or node >= 0:
-                masks[token, INSIDE if offset else FIRST] |= ANYTHING if whole else needs[node]
+                masks[token, NEEDS] |= (ANYTHING if whole else needs[node]) | FREE * (offset > 0)
                 starts[used] = offset, -1 if whole else node
                 used += 1
         firsts[token + 1] = used
-    return masks, firsts, starts[:used].copy()
+    return masks.view(np.uint64).ravel(), firsts, starts[:used].copy()

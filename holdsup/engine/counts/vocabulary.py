@@ -1,5 +1,7 @@
 """The bytes that each token id stands for."""
 
+import codecs
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from holdsup.errors import HoldsupError, first_line
-from holdsup.files import read_json
+from holdsup.files import read_text
 
 BOUNDARY = b"\xff"  # never part of UTF-8, so it is no word character and no term holds it
+MAX_SIZE = 2**21 - 1  # so that the kernel can put three ids in one number
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,17 @@ class Vocabulary:
 
     @classmethod
     def of_tokenizer(cls, path: Path) -> "Vocabulary":
-        from tokenizers import Tokenizer
-
-        steps = _decoder_steps(read_json(path).get("decoder") or {})
         try:
-            tokenizer = Tokenizer.from_file(str(path))
-        except Exception as error:  # tokenizers raises a bare Exception
+            data = json.loads(read_text(path))
+            steps, vocabulary = _decoder_steps(data["decoder"] or {}), data["model"]["vocab"]
+            listed = isinstance(vocabulary, list)  # Unigram lists each piece with its score
+            pieces = {n: p for n, (p, _) in enumerate(vocabulary)} if listed else {n: p for p, n in vocabulary.items()}
+            pieces |= {added["id"]: "" if added["special"] else added["content"] for added in data["added_tokens"]}
+            size = max(pieces) + 1
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise HoldsupError(f"not a tokenizer ({first_line(error)})", "Give a tokenizer.json.", path) from None
+        if size > MAX_SIZE:
+            raise HoldsupError(f"the tokenizer has over {MAX_SIZE:,} tokens", "Count the text itself.", path)
         if "ByteLevel" in steps:
             spell = _byte_level
         elif steps & {"Metaspace", "Replace"}:
@@ -47,10 +54,7 @@ class Vocabulary:
         else:
             remedy = "Use a byte-level BPE or SentencePiece tokenizer, or count the text itself."
             raise HoldsupError("this tokenizer's tokens do not each stand for fixed bytes", remedy, path)
-        pieces = {number: piece for piece, number in tokenizer.get_vocab(with_added_tokens=True).items()}
-        for number, added in tokenizer.get_added_tokens_decoder().items():
-            pieces[number] = "" if added.special else added.content
-        tokens = [spell(pieces.get(number, "")) or BOUNDARY for number in range(max(pieces) + 1)]
+        tokens = [spell(pieces.get(number, "")) or BOUNDARY for number in range(size)]
         return cls(np.frombuffer(b"".join(tokens), np.uint8).copy(), np.cumsum([0, *map(len, tokens)], dtype=np.int32))
 
 
@@ -60,15 +64,13 @@ def _decoder_steps(decoder: dict[str, Any]) -> set[str]:
 
 # GPT-2's alphabet: a printable byte stands for itself, and the others are numbered from U+0100.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
-_BYTE_OF = {chr(b): b for b in _PRINTABLE} | {
-    chr(256 + n): b for n, b in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
-}
+_BYTE_OF = {b: b for b in _PRINTABLE} | {256 + n: b for n, b in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))}
 
 
 def _byte_level(piece: str) -> bytes:
     try:
-        return bytes(map(_BYTE_OF.__getitem__, piece))
-    except KeyError:  # an added token, such as NeoX's runs of spaces, is plain text
+        return codecs.charmap_encode(piece, "strict", _BYTE_OF)[0]
+    except UnicodeEncodeError:  # an added token, such as NeoX's runs of spaces, is plain text
         return piece.encode()
 
 
