@@ -224,6 +224,14 @@ def test_what_cannot_be_scored_is_refused(tmp_path):
         fit_lre(tiny.model("gpt2"), RELATION, RELATION.facts[:2], [2])
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_stays_close(dtype, device):
+    full, half = (sweep(tiny.model("gpt2", device, each), RELATION, CONFIG).tables for each in (torch.float32, dtype))
+    assert half["facts"].lm_logprob.tolist() == pytest.approx(full["facts"].lm_logprob.tolist(), abs=0.5)
+    assert half["grid"].causality.tolist() == pytest.approx(full["grid"].causality.tolist(), abs=0.15)
+
+
 def test_overflow_is_an_error_that_names_the_dtype():
     module = tiny.module("llama")
     module.model.layers[1].mlp.down_proj.weight.data *= 1e5

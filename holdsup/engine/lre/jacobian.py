@@ -83,5 +83,6 @@ def jacobians(model: Model, tails: Tails, layers: Sequence[int]) -> Iterator[tup
     basis = torch.eye(model.width, device=z.device, dtype=z.dtype)
     for first in range(0, model.width, size):
         rows = slice(first, first + size)
-        blocks = torch.vmap(lambda row: torch.autograd.grad(z, deltas, row, retain_graph=True))(basis[rows])
+        with torch.autograd.set_multithreading_enabled(False):  # or CUDA's pass would leave vmap's thread
+            blocks = torch.vmap(lambda row: torch.autograd.grad(z, deltas, row, retain_graph=True))(basis[rows])
         yield rows, [block[:, 0, 0] for block in blocks]
