@@ -1,11 +1,14 @@
 """CSV as people save it: any usual separator, a title above the header, empty rows, any letter case."""
 
+import contextlib
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from operator import itemgetter
 
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath, read_text
@@ -45,34 +48,41 @@ def column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.strip().lower())
 
 
+def _rows(text: str, separator: str, path: StrPath) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for row in reader:
+            if any(cells := list(map(str.strip, row))) and not cells[0].startswith(("sep=", "SEP=", "```")):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise HoldsupError(f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num) from None
+
+
 def read_sheet(path: StrPath, is_header: Callable[[Sequence[str]], bool], wanted: str) -> Sheet:
     """Read from the widest of the first rows that `is_header` accepts; `wanted` says what that is, for the error."""
     text = read_text(path)
-    found, failure = [], None
+    found = []
     for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        except csv.Error as error:
-            failure = failure or HoldsupError(f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num)
-            continue
-        rows = [(line, row) for line, row in rows if any(row) and not row[0].lower().startswith(("sep=", "```"))]
-        for start, (_, row) in enumerate(rows[:MAX_TITLE_ROWS]):
-            if is_header(names := [column_name(cell) for cell in row if cell]):
-                # A title is narrower than the header, or at least does not have the width of the row below it.
-                fits = all(len(below) == len(row) for _, below in rows[start + 1 : start + 2])
-                found.append(((fits and len(row) > 1, len(names) + (not row[0] and fits)), rows[start:]))
+        with contextlib.suppress(HoldsupError):
+            rows = list(islice(_rows(text, separator, path), MAX_TITLE_ROWS + 1))
+            for start, (_, row) in enumerate(rows[:MAX_TITLE_ROWS]):
+                if is_header(names := [column_name(cell) for cell in row if cell]):
+                    # A title is narrower than the header, or at least does not have the width of the row below it.
+                    fits = all(len(below) == len(row) for _, below in rows[start + 1 : start + 2])
+                    found.append(((fits and len(row) > 1, len(names) + (not row[0] and fits)), separator, start))
     if not found:
-        raise failure or HoldsupError("no header row was found", f"Give it {wanted}.", path)
-    (header_line, header), *body = max(found, key=lambda pair: pair[0])[1]
+        list(_rows(text, ",", path))  # bad quoting is the likelier cause, if there is any
+        raise HoldsupError("no header row was found", f"Give it {wanted}.", path)
+    _, separator, start = max(found, key=itemgetter(0))
+    (header_line, header), *body = islice(_rows(text, separator, path), start, None)
     named = {index: column_name(cell) for index, cell in enumerate(header) if cell}
     if 0 not in named and any(row[0] for _, row in body):  # pandas and R write row labels under no name
         named = {0: "index"} | named
     if len(set(named.values())) < len(named):
         raise HoldsupError("two columns have the same name", "Rename one.", path, header_line)
-    records = []
+    records, gaps = [], max(named) >= len(named)
     for line, row in body:
-        if any(cell for index, cell in enumerate(row) if index not in named):
+        if (gaps or len(row) > len(named)) and any(cell for index, cell in enumerate(row) if index not in named):
             remedy = "Put quotes around a cell that holds the separator."
             raise HoldsupError("this row has a cell under no column name", remedy, path, line)
         if row != header:  # files joined end to end repeat their header
@@ -82,7 +92,7 @@ def read_sheet(path: StrPath, is_header: Callable[[Sequence[str]], bool], wanted
 
 def number(cell: str, path: StrPath, line: int | None) -> float | None:
     """The number in a cell, or None for text. A spelling that could mean two numbers is refused."""
-    cell = cell.strip().translate(_PLAIN)
+    cell = cell if cell.isascii() else cell.translate(_PLAIN)
     if NUMBER.fullmatch(cell):
         return float(cell)
     if DRESSED_NUMBER.fullmatch(cell) and not re.fullmatch(r"\d+(\.\d+){2,}", cell):  # 1.2.0 is a version

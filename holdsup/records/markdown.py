@@ -40,7 +40,7 @@ _HOLDS_PIPES = [
 class Parsed:
     def __init__(self, text: str) -> None:
         self.source = text.encode().translate(_NO_CONTROLS)
-        self.overfull: list[int] = []  # where table rows begin that have more cells than their header
+        self.overfull: set[int] = set()  # where table rows begin that have more cells than their header
         self.masked = False
         data = bytearray(self.source)
         for block in _MATH_BLOCK.finditer(self.source) if b"$$" in data else ():
@@ -88,7 +88,7 @@ class Parsed:
                 yield from (start + at for at in pipes if at in inside)
                 pipes = rest
         if len(pipes) >= columns:  # we cannot tell which pipe is text: keep all of it, in the last cell
-            self.overfull.append(start)
+            self.overfull.add(start)
             yield from (start + at for at in pipes[columns - 1 :])
 
 

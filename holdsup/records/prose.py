@@ -1,5 +1,6 @@
 """What the graph takes from Markdown: plain text, citations with their sentences, cited numbers and tables."""
 
+import io
 import re
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ class Prose:
         self.stray_rows: list[tuple[tuple[str, ...], int]] = []  # paragraphs that look like a broken table
         self._citing, self._parsed = citing, Parsed(text)
         self._counted, self._line = 0, first_line
-        self._text = ""  # of the block so far
+        self._text = io.StringIO()  # of the block so far
         self._found: list[tuple[Cited, int, int]] = []  # with the place in `_text`, and the line
         self._read()
 
@@ -58,6 +59,10 @@ class Prose:
         self._counted = offset
         return self._line
 
+    def _since(self, place: int) -> str:
+        self._text.seek(place)
+        return self._text.read().replace("\n", " ")
+
     def _read(self) -> None:
         source, hint = self._parsed.source, self._citing.hint
         headings: list[tuple[str, str]] = []
@@ -67,19 +72,19 @@ class Prose:
         for kind, about, start, end in self._parsed.events:
             if kind == "Text":
                 if in_code or link or not hint(about):
-                    self._text += about
+                    self._text.write(about)
                 else:
                     self._scan(about, start)
             elif kind == "HardBreak":
-                self._text += " "
+                self._text.write(" ")
             elif kind == "+Link" or kind == "+Image":
-                link.append((about["dest_url"], len(self._text), start))
+                link.append((about["dest_url"], self._text.tell(), start))
             elif kind == "-Link" or kind == "-Image":
                 self._link(*link.pop())
             elif kind in ("Code", "InlineMath", "DisplayMath"):
-                self._text += about
+                self._text.write(about)
             elif kind == "InlineHtml":
-                self._text += without_comments(about)
+                self._text.write(without_comments(about))
             elif kind == "Html":
                 html += about
             elif kind == "-HtmlBlock":
@@ -87,13 +92,13 @@ class Prose:
                 html = ""
                 self._end_block()
             elif kind == "+TableCell":
-                self._text += " · " * bool(row)
-                cell = len(self._text)
+                self._text.write(" · " * bool(row))
+                cell = self._text.tell()
             elif kind == "-TableCell":
-                row.append((source[start:end].decode().strip().replace("\\|", "|"), self._text[cell:].strip()))
+                row.append((source[start:end].decode().strip().replace("\\|", "|"), self._since(cell).strip()))
             elif kind not in _INLINE and kind != "FootnoteReference":
                 if kind == "-Heading":
-                    headings = [*(h for h in headings if h[0] < about), (about, self._text.strip())]
+                    headings = [*(h for h in headings if h[0] < about), (about, self._since(0).strip())]
                 elif kind == "+Table":
                     self.tables.append(Table(tuple(text for _, text in headings), []))
                 elif kind == "-TableRow" or kind == "-TableHead":
@@ -103,32 +108,32 @@ class Prose:
                 elif kind == "+Paragraph" and source.startswith(b"|", start):
                     self.stray_rows.append((tuple(text for _, text in headings), self.line(start)))
                 in_code = kind == "+CodeBlock"
-                if self._text:
+                if self._text.tell():
                     self._end_block(whole=kind == "-TableRow")
 
     def _scan(self, text: str, offset: int) -> None:
         done, line = 0, self.line(offset)
         for match in self._citing.pattern.finditer(text):
             if cited := self._citing.cited(match):
-                self._text += text[done : match.start()]
+                self._text.write(text[done : match.start()])
                 line += text.count("\n", done, match.start())
-                self._found.append((cited, len(self._text), line))
-                self._text += cited.label or match[0].strip("[]")
+                self._found.append((cited, self._text.tell(), line))
+                self._text.write(cited.label or match[0].strip("[]"))
                 done = match.end()
-        self._text += text[done:]
+        self._text.write(text[done:])
 
     def _link(self, url: str, place: int, offset: int) -> None:
         if cited := self._citing.linked(url):
             self._found.append((cited, place, self.line(offset)))
         elif evidence := linked_evidence(url):
-            self.numbers.append(Number(self._text[place:].replace("\n", " "), *evidence, self.line(offset)))
-        elif is_absolute(url) and (match := self._citing.pattern.fullmatch(self._text[place:])):
+            self.numbers.append(Number(self._since(place), *evidence, self.line(offset)))
+        elif is_absolute(url) and (match := self._citing.pattern.fullmatch(self._since(place))):
             cited = self._citing.cited(match)
             if cited and cited.code.count("-") > 1:  # [ANTH-LIT-613](https://...)
                 self._found.append((cited, place, self.line(offset)))
 
     def _end_block(self, whole: bool = False) -> None:
-        text, self._text = self._text.replace("\n", " "), ""
+        text, self._text = self._text.getvalue().replace("\n", " "), io.StringIO()
         self.blocks.append(text)
         for cited, place, line in self._found:
             low, high = max(0, place - MAX_CONTEXT), min(len(text), place + MAX_CONTEXT)

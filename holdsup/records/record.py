@@ -120,13 +120,12 @@ class Record:
         return impact(state, f"{item.code}#{claim}" if claim else item.code)
 
     def graph(self, centre: str | None = None, depth: int = 1) -> "nx.MultiDiGraph":
-        from holdsup.records.graph import network
+        from holdsup.records.graph.network import network_of
 
         state = self._fresh()
-        if centre is None:
-            return network.whole(state)
-        name = state.entry(centre).id if is_entry_id(centre) else queries.item(state.graph, centre).code
-        return network.around(network.whole(state), name, depth)
+        if centre is not None:
+            centre = state.entry(centre).id if is_entry_id(centre) else queries.item(state.graph, centre).code
+        return network_of(state, centre, depth)
 
     def lint(self) -> Rows:
         from holdsup.records.lint import lint

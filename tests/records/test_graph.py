@@ -305,6 +305,11 @@ def test_graph_formats(linked, tmp_path):
         "THEORY-002",
         "QUESTION-002",
     }
+    whole = linked.graph()
+    for depth in range(4):
+        assert set(linked.graph("LIT-1", depth).edges) == set(
+            nx.ego_graph(whole, "LIT-001", depth, undirected=True).edges
+        )
     holdsup("graph", "-o", tmp_path / "g.graphml")
     read = nx.read_graphml(tmp_path / "g.graphml")
     assert read.size() == 6 and read.nodes["LIT-001"]["title"] == 'A "quoted" \\ <title> '

@@ -31,6 +31,7 @@ class Lre:
     demonstrations: list[Fact]  # what precedes a new subject
     beta: float = 1.0
     rank: int | None = None  # of the inverse that edits; None is full
+    precision: float = torch.finfo(torch.float32).eps  # of the arithmetic that gave W
 
     def __call__(self, s: Tensor, beta: float | None = None) -> Tensor:
         return (self.beta if beta is None else beta) * (s @ self.weight.to(s).T) + self.bias.to(s)
@@ -47,7 +48,7 @@ class Lre:
         weight = self.weight.double()
         squares, vectors = (each.flip(-1) for each in torch.linalg.eigh(weight.T @ weight))
         # A layer norm makes W singular. Like torch.linalg.pinv, leave out what is only rounding.
-        real = squares > squares[0] * (len(squares) * torch.finfo(torch.float32).eps) ** 2
+        real = squares > squares[0] * max(len(squares) * torch.finfo(torch.float32).eps, self.precision) ** 2
         return (weight @ vectors[:, real] / squares[real]).to(self.weight), vectors[:, real].T.to(self.weight)
 
     def predict(self, model: Model, subject: str, k: int = 5) -> list[tuple[str, float]]:
@@ -75,7 +76,7 @@ class Lre:
         relation = self.relation
         about: dict[str, object] = {"format": 1, "layer": self.layer, "beta": self.beta, "rank": self.rank}
         about |= {"relation": [relation.name, relation.template, relation.type], "facts": relation.facts}
-        about["demonstrations"] = self.demonstrations
+        about |= {"demonstrations": self.demonstrations, "precision": self.precision}
         tensors = {"weight": self.weight.contiguous(), "bias": self.bias.contiguous()}
         save_file(tensors, str(path), metadata={"holdsup_lre": json.dumps(about)})
 
@@ -90,7 +91,12 @@ class Lre:
         name, template, kind = about["relation"]
         facts, shown = ([Fact(*fact) for fact in about[key]] for key in ("facts", "demonstrations"))
         return cls(
-            weight, bias, about["layer"], Relation(name, template, facts, kind), shown, about["beta"], about["rank"]
+            weight,
+            bias,
+            about["layer"],
+            Relation(name, template, facts, kind),
+            shown,
+            *(about[key] for key in ("beta", "rank", "precision")),
         )
 
 
@@ -123,9 +129,11 @@ def fit_lre(
             for layer, weight, bias, block in zip(indices, weights, biases, blocks, strict=True):
                 weight[rows] += block
                 bias[rows] += tails.z[0, rows] - block.to(bias) @ tails.s[layer + 1, 0].to(bias)
-    n = len(examples)
+    n, precision = len(examples), torch.finfo(model.dtype).eps
     return {
-        layer_name(i): Lre(model.finite(weight.div_(n)), bias / n, layer_name(i), relation, examples[:shots])
+        layer_name(i): Lre(
+            model.finite(weight.div_(n)), bias / n, layer_name(i), relation, examples[:shots], precision=precision
+        )
         for i, weight, bias in zip(indices, weights, biases, strict=True)
     }
 

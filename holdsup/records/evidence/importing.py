@@ -106,21 +106,20 @@ def _from_sheet(sheet: Sheet, found: Found) -> None:
         if not row[sheet.columns[0]] and all(row[name].lower() in NO_VALUE for name in numeric):
             raise HoldsupError("this row has no label and no number", "Delete it.", None, line)
     varying = [name for name, cells in columns.items() if name not in numeric and len(set(cells)) > 1]
-    labels = ["_".join(row[name] for name in varying) for _, row in sheet.rows]
+    labels = ["_".join(row[name] for name in varying) for _, row in sheet.rows[:101]]
     if len(set(labels)) == len(labels) <= 100:  # a longer or unlabelled sheet is a table and nothing more
         found.metrics += [(f"{label}_{name}", columns[name][i]) for i, label in enumerate(labels) for name in numeric]
 
 
 def _column(sheet: Sheet, name: str) -> list[Any]:
     """All numbers (None where one is missing), or all text."""
-    given = [(line, row[name]) for line, row in sheet.rows if row[name].lower() not in NO_VALUE]
-    texts = [(line, cell) for line, cell in given if number(cell, sheet.path, line) is None]
-    if texts and len(texts) < len(given):
-        cause = f"'{texts[0][1]}' is text in the column '{name}', which holds numbers"
-        raise HoldsupError(
-            cause, "Give a number or leave it empty; the header must be the first full row.", None, texts[0][0]
-        )
-    return [row[name] if texts else _value(row[name], sheet, line) for line, row in sheet.rows]
+    cells = [_value(row[name], sheet, line) for line, row in sheet.rows]
+    kinds = set(map(type, cells))
+    if {str, float} <= kinds:
+        line, row = sheet.rows[list(map(type, cells)).index(str)]
+        cause = f"'{row[name]}' is text in the column '{name}', which holds numbers"
+        raise HoldsupError(cause, "Give a number or leave it empty; the header must be the first full row.", None, line)
+    return [row[name] for _, row in sheet.rows] if str in kinds else cells
 
 
 def _value(cell: str, sheet: Sheet, line: int) -> Any:

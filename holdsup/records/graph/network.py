@@ -11,24 +11,31 @@ from holdsup.records.state import State
 FORMATS = ("json", "graphml", "dot")
 
 
-def whole(state: State) -> nx.MultiDiGraph:
+def network_of(state: State, centre: str | None = None, depth: int = 1) -> nx.MultiDiGraph:
     """Items and evidence. Each edge is keyed by its relation, and an entry points to what it is attached to."""
     network = nx.MultiDiGraph()
     for row in state.graph.dicts("SELECT code, scheme, title, status FROM items ORDER BY path DESC"):
         network.add_node(row.pop("code"), **row)
-    edges = state.graph.rows("SELECT source, target, relation FROM edges")
+    edges = []
     for entry in state.entries.values():
         network.add_node(entry.id, scheme="evidence", title=entry.kind, status=state.label(entry.id))
         edges += [(entry.id, parent["id"], "derived_from") for parent in entry.parents]
     edges += [(a.evidence, a.code, a.stance) for a in state.ledger.attachments() if not a.detached]
+    sql = "SELECT source, target, relation FROM edges"
+    if centre is None:
+        edges += state.graph.rows(sql)
+    else:
+        near, rim = {centre}, {centre}
+        touching = f"{sql} WHERE source = ?1 UNION ALL {sql} WHERE target = ?1"
+        for _ in range(depth):
+            found = [*edges, *(edge for code in rim for edge in state.graph.rows(touching, code))]
+            if not (rim := {end for a, b, _ in found if a in near or b in near for end in (a, b)} - near):
+                break
+            near |= rim
+        edges += [edge for code in near for edge in state.graph.rows(f"{sql} WHERE source = ?", code)]
+        network = network.subgraph(near).copy()
     network.add_edges_from((a, b, name, {"relation": name}) for a, b, name in edges if a in network and b in network)
     return network
-
-
-def around(network: nx.MultiDiGraph, centre: str, depth: int) -> nx.MultiDiGraph:
-    return network.subgraph(
-        nx.single_source_shortest_path_length(network.to_undirected(as_view=True), centre, depth)
-    ).copy()
 
 
 def as_text(network: nx.MultiDiGraph, format: str) -> str:

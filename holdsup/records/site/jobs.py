@@ -29,7 +29,7 @@ def paged(
 
 
 def without_paths(value: Any) -> Any:
-    """Evidence with every absolute path cut down to its last part, and named tuples as dicts."""
+    """Evidence with every absolute path cut down to its last part."""
     if isinstance(value, str):
         if "/" not in value and "\\" not in value:
             return value

@@ -99,10 +99,8 @@ class Html:
             for label, n in self._notes.items()
         )
         html += f'<ol class="footnotes">{notes}</ol>' * bool(notes)
-        dead = {a for a in re.findall(r'<a href="#([^":]*)">', html) if a not in self._anchors and a not in self.claims}
-        for anchor in dead:
-            html = html.replace(f'<a href="#{anchor}">', "<a>")
-        return Markup(html)
+        here = self._anchors.keys() | self.claims
+        return Markup(re.sub(r'<a href="#([^":]*)">', lambda link: link[0] if link[1] in here else "<a>", html))
 
     def inline(self, text: str) -> Markup:
         """A field or a cell. A lone paragraph loses its tags, and links within the page become text."""
