@@ -55,66 +55,63 @@ class _Runner:
         self.steps = read_study(record.state(), path)
         self.study, self.base = spell(record.root, path), path.absolute().parent
         self.ids: dict[Step, str] = {}
+        self.restored: set[Step] = set()
 
     def run(self) -> Iterator[StepReport]:
-        restored: set[Step] = set()
         pending = list(self.steps)
         while pending:
-            step, state = pending.pop(0), self.record.state()
-            if waiting := [other.label for other in step.reads if other not in self.ids]:
-                yield StepReport(
-                    step.label, step.method.name, "compute", None, f"it reads {waiting[0]}, which is to be computed"
-                )
-                continue
-            given = step.with_ids(self.ids) | {
-                k: v for k, v in self.where.items() if k in parameters(step.method.config)
-            }
+            step = pending.pop(0)
             try:
-                request = Request(state, step.method, given, self.base)
-                # A first dry run need not fetch and hash every model to say that all is new.
-                known = any(entry.kind == step.method.kind for entry in state.entries.values())
-                entry = filing.find(request) if known else None
-                why = "" if entry else self._why(state, step, request)
-                gone = [
-                    o
-                    for o in step.reads
-                    if (run := state.entries[self.ids[o]]) in request.runs and not has_outputs(state, run)
-                ]
-                for other in {o: 0 for o in gone if not entry and o not in restored}:
-                    restored.add(other)
-                    yield self._restore(other, step)
-                    if (
-                        self.ids[other] not in state.entries
-                    ):  # other weights: what was built on the old ones is asked anew
-                        pending, step = self.steps[self.steps.index(other) + 1 :], other
-                if step in restored and step in gone:
+                report, request = self._look_up(step)
+                for run in self._lacking_outputs(step, request) if request and not report.id else ():
+                    before = self.ids[run]
+                    yield self._restore(run, step)
+                    if self.ids[run] != before:  # other weights: what was built on the old ones is asked anew
+                        pending = self.steps[self.steps.index(run) + 1 :]
+                if step in pending:
                     continue
-                if not entry and self.dry_run:
-                    yield StepReport(step.label, step.method.name, "compute", None, why)
-                    continue
-                if not entry:
-                    say(f"Computing {step.label}: {why}.")
-                    entry = filing.answer(self.record, step.method.name, given, self.base).entry
+                if not report.id and not self.dry_run:
+                    say(f"Computing {step.label}: {report.why}.")
+                    filed = filing.answer(self.record, step.method.name, self._given(step), self.base)
+                    report.action, report.id = "computed", filed.entry.id
             except HoldsupError as error:
                 if error.path:
                     raise
                 raise HoldsupError(f"step {step.label}: {error.cause}", error.remedy, self.path, step.line) from None
-            yield self._settle(
-                step, StepReport(step.label, step.method.name, "computed" if why else "stored", entry.id, why)
-            )
+            yield self._settle(step, report) if report.id else report
 
-    def _restore(self, step: Step, needing: Step) -> StepReport:
-        report = StepReport(
-            step.label,
-            step.method.name,
-            "compute",
-            self.ids[step],
-            f"{needing.label} needs its outputs, which are gone",
-        )
+    def _given(self, step: Step) -> dict[str, Any]:
+        known = parameters(step.method.config)
+        return step.with_ids(self.ids) | {key: value for key, value in self.where.items() if key in known}
+
+    def _look_up(self, step: Step) -> tuple[StepReport, Request | None]:
+        """The stored entry, or why there is none. In a dry run, what it reads may not exist yet."""
+        report, state = StepReport(step.label, step.method.name, "compute", None), self.record.state()
+        if waiting := [other.label for other in step.reads if other not in self.ids]:
+            report.why = f"it reads {waiting[0]}, which is to be computed"
+            return report, None
+        request = Request(state, step.method, self._given(step), self.base)
+        # A first dry run need not fetch and hash every model to say that all is new.
+        if any(e.kind == step.method.kind for e in state.entries.values()) and (entry := filing.find(request)):
+            report.action, report.id = "stored", entry.id
+        else:
+            report.why = self._why(state, step, request)
+        return report, request
+
+    def _lacking_outputs(self, step: Step, request: Request) -> list[Step]:
+        """Earliest last, so that the study goes back far enough."""
+        gone = {run.id for run in request.runs if not has_outputs(request.state, run)}
+        return [
+            run for run in self.steps[::-1] if run in step.reads and self.ids[run] in gone and run not in self.restored
+        ]
+
+    def _restore(self, run: Step, needing: Step) -> StepReport:
+        self.restored.add(run)
+        why = f"{needing.label} needs its outputs, which are gone"
         if self.dry_run:
-            return report
-        report.action, report.id = ("computed", filing.restore(self.record, self.record.entry(self.ids[step])).id)
-        return self._settle(step, report)
+            return StepReport(run.label, run.method.name, "compute", self.ids[run], why)
+        entry = filing.restore(self.record, self.record.entry(self.ids[run]))
+        return self._settle(run, StepReport(run.label, run.method.name, "computed", entry.id, why))
 
     def _earlier(self, state: State, step: Step) -> list[Act]:
         return [act for act in state.ledger.steps() if (act["study"], act["step"]) == (self.study, step.label)]

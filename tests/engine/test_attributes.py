@@ -112,6 +112,10 @@ def test_a_correlation_that_rests_on_one_relation_has_no_interval():
     table = pd.DataFrame({"relation": np.arange(48) // 4, "count": np.arange(1, 49), "auc": [0.9] + [1.0] * 47})
     r = probe.summarise(table.assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan), 0)["r_count"]
     assert r.value > 0 and r.low is None
+    assert (
+        probe.summarise(table[:12].assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan), 0)["auc"].low
+        is None
+    )
 
 
 def test_additivity_reads_token_files_too(tmp_path):

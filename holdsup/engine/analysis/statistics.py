@@ -105,7 +105,7 @@ class Resampled:
             below = np.where(earlier, from_excess / from_n, -np.inf).max(1)
             last = x[(earlier * place).max(1)]
             crossed = last + (x[first] - last) * below / (below - above)
-        return np.where((above >= -TINY) & self._bracketed(ln_count, x[first]), np.exp(crossed), np.nan)
+        return np.exp(np.where((above >= -TINY) & self._bracketed(ln_count, x[first]), crossed, np.nan))
 
     def _bracketed(self, ln_count: np.ndarray, cut: np.ndarray) -> np.ndarray:
         """Whether three relations have a point at or above the cut, and one has a point below."""

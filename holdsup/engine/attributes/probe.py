@@ -168,11 +168,12 @@ def run_probe(config: ProbeConfig, work: Path | None = None) -> Result:
 
 
 def summarise(table: pd.DataFrame, seed: int) -> dict[str, Metric]:
-    """A relation's attributes go together, so intervals resample relations; with under four, attributes."""
+    """A relation's attributes share their noise, so intervals resample relations, and need four of them."""
 
     def resampled(rows: pd.DataFrame) -> Resampled:
-        group = pd.factorize(rows.relation)[0] if rows.relation.nunique() >= MIN_RELATIONS else np.arange(len(rows))
-        return Resampled(weights_with_sample(group.max() + 1, seed)[: None if len(rows) > 1 else 1], group, group * 0)
+        group, names = pd.factorize(rows.relation)
+        weights = weights_with_sample(len(names), seed)
+        return Resampled(weights if len(names) >= MIN_RELATIONS else weights[:1], group, group * 0)
 
     table = table.assign(
         auc_gain=table.auc - table.auc_untrained, ln_count=np.log(table["count"].where(table["count"] > 0))

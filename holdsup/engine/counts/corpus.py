@@ -189,7 +189,7 @@ def open_corpus(config: CorpusConfig) -> Corpus:
     else:
         reader = megatron.megatron if kind == "megatron" else getattr(flat, "raw" if kind == "npy" else kind)
         parts = reader(files, config, len(vocabulary))
-    whole = isinstance(parts[0], rows.Separated | flat.Indexed | megatron.InFileOrder)
+    whole = isinstance(parts[0], rows.Separated | rows.Listed)
     unit = config.unit or ("document" if whole or config.eos is not None else "sequence")
     if unit == "document" and not whole and config.eos is None:
         raise HoldsupError("the rows do not say where documents end", "Give --eos ID.", files[0])

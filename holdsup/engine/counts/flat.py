@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from holdsup.engine.counts.rows import Rows, Separated, Shard, Stream, StreamRows, Windows
+from holdsup.engine.counts.rows import Listed, Rows, Separated, Shard, Stream, StreamRows, Windows
 from holdsup.engine.counts.scanner import Units
 from holdsup.engine.counts.spec import CorpusConfig
 from holdsup.engine.counts.text import blaming
@@ -152,7 +152,7 @@ def llmc(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list[R
     return [_documents(Stream(shards, dtypes[0], vocabulary), config)]  # a document may run into the next shard
 
 
-class Indexed(StreamRows):
+class Indexed(Listed):
     """Documents whose ends, in tokens, are in a file of uint64."""
 
     def __init__(self, stream: Stream, index: Path) -> None:
@@ -167,14 +167,6 @@ class Indexed(StreamRows):
         if (np.diff(edges) < 0).any() or edges[0] < 0 or edges[-1] > len(self.stream):
             raise HoldsupError("the index points backward or past the data", REFETCH, self.path)
         return edges
-
-    def read(self, low: int, high: int) -> Iterator[Units]:
-        for first, last in self.batches(low, high):
-            edges = self._edges(first, last)
-            yield Units.between(self.stream.read(edges[0], edges[-1]), edges - edges[0])
-
-    def reaches(self, low: int, high: int) -> list[tuple[Path, int]]:
-        return self.stream.reaches(*self._edges(low, high)[[0, -1]].tolist())
 
 
 def datatrove_companions(path: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from holdsup.engine.counts.rows import Rows, Shard, Stream, StreamRows
+from holdsup.engine.counts.rows import Listed, Rows, Shard, Stream, StreamRows
 from holdsup.engine.counts.scanner import Units
 from holdsup.engine.counts.spec import CorpusConfig
 from holdsup.engine.counts.text import blaming
@@ -55,7 +55,7 @@ class Index:
         return np.array(self._array(12 * self.sequences, "<i8", self.boundaries)[low : high + 1])
 
 
-class InFileOrder(StreamRows):
+class InFileOrder(Listed):
     def __init__(self, index: Index, by_document: bool) -> None:
         super().__init__(index.stream, index.boundaries - 1 if by_document else index.sequences)
         self.index, self.by_document = index, by_document
@@ -68,14 +68,6 @@ class InFileOrder(StreamRows):
         if (np.diff(marks) < 0).any() or (begins[1:] != ends[:-1]).any():
             raise HoldsupError("the index's sequences do not follow one another", REFETCH, self.index.path)
         return np.concatenate([begins[:1], ends])[marks - marks[0]] if len(ends) else np.zeros_like(marks)
-
-    def read(self, low: int, high: int) -> Iterator[Units]:
-        for first, last in self.batches(low, high):
-            edges = self._edges(first, last)
-            yield Units.between(self.stream.read(edges[0], edges[-1]), edges - edges[0])
-
-    def reaches(self, low: int, high: int) -> list[tuple[Path, int]]:
-        return self.stream.reaches(*self._edges(low, high)[[0, -1]].tolist())
 
 
 def shuffle_files(order: Path) -> list[Path]:

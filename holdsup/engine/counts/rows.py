@@ -125,6 +125,21 @@ class Windows(StreamRows):
         return self.stream.reaches(low * self.length, min(high * self.length, len(self.stream)))
 
 
+class Listed(StreamRows):
+    """Units that follow one another, with their edges listed in an index."""
+
+    @abstractmethod
+    def _edges(self, low: int, high: int) -> np.ndarray: ...
+
+    def read(self, low: int, high: int) -> Iterator[Units]:
+        for first, last in self.batches(low, high):
+            edges = self._edges(first, last)
+            yield Units.between(self.stream.read(edges[0], edges[-1]), edges - edges[0])
+
+    def reaches(self, low: int, high: int) -> list[tuple[Path, int]]:
+        return self.stream.reaches(*self._edges(low, high)[[0, -1]].tolist())
+
+
 class Separated(StreamRows):
     """Documents between separator ids. A "row" is a token: a range owns the documents that begin in it."""
 
