@@ -101,6 +101,14 @@ def write_atomically(path: Path, data: bytes) -> None:
     sync_folder(path.parent)
 
 
+def folder_within(root: Path, relative: str) -> Path:
+    """A folder of the record to write in, which no link may lead out of."""
+    folder = root / relative
+    if not folder.resolve().is_relative_to(root):
+        raise HoldsupError("this is a link to a folder outside the record", "Put the folder itself here.", folder)
+    return folder
+
+
 def walk(folder: StrPath) -> Iterator[Path]:
     """The files below `folder` in name order, less hidden ones and Python's caches."""
     for entry in sorted(os.scandir(folder), key=lambda entry: natural(entry.name)):

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from holdsup.errors import HoldsupError
-from holdsup.files import write_atomically
+from holdsup.files import folder_within, scratch_name, write_atomically
 from holdsup.records.config import CONFIG_FILES, DEFAULTS
 from holdsup.records.graph import queries
 from holdsup.records.state import State
@@ -33,8 +33,6 @@ def init(root: Path) -> None:
 def copy_example(root: Path) -> None:
     """Into a new or empty folder. One that holds the example already is kept as it is, edits and all."""
     import shutil
-
-    from holdsup.files import scratch_name
 
     if (root / "study.yaml").is_file() and (root / ".holdsup-example").is_file():
         return
@@ -74,9 +72,7 @@ def new_item(state: State, scheme_name: str, title: str, references: Mapping[str
     starter = TEMPLATES / f"starters/{scheme.prefix.lower()}.md"
     template = Template((starter if starter.exists() else TEMPLATES / "starters/item.md").read_text("utf-8"))
     status = FIRST_STATUS.get(scheme.prefix, "")
-    folder = state.root / scheme.folder
-    if not folder.resolve().is_relative_to(state.root):
-        raise HoldsupError("this is a link to a folder outside the record", "Put the folder itself here.", folder)
+    folder = folder_within(state.root, scheme.folder)
     folder.mkdir(parents=True, exist_ok=True)
     while True:
         number += 1

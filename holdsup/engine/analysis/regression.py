@@ -21,6 +21,7 @@ from holdsup.engine.analysis.folds import (
 from holdsup.engine.analysis.forest import forest_predictions
 from holdsup.engine.analysis.joining import join, one_model, with_null_steps
 from holdsup.engine.analysis.spec import REGRESS, RegressConfig
+from holdsup.engine.frames import stacked
 from holdsup.engine.intervals import estimate, weights_with_sample
 from holdsup.engine.spec import Result
 from holdsup.errors import HoldsupError
@@ -55,8 +56,7 @@ def run_regress(config: RegressConfig, work: Path | None = None) -> Result:
         scores, tables = _evaluate(known, held_out, target, shift, config.seed)
         metrics |= {prefix + name: metric for name, metric in scores.items()}
         parts.append({name: table.assign(target=target)[["target", *table]] for name, table in tables.items()})
-    names = dict.fromkeys(name for part in parts for name in part)
-    tables = {name: pd.concat([part[name] for part in parts if name in part], ignore_index=True) for name in names}
+    tables = stacked(parts)
     drawn = figures.regression(tables, facets["exposure"]) if tables else {}
     return Result(metrics, facets, tables | {"features": with_null_steps(train)}, drawn, notes)
 

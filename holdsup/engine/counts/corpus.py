@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from holdsup.engine.checkpoints import TrainingRun, find_tokenizer
-from holdsup.engine.counts.spec import TEXT_FORMATS, CorpusConfig
+from holdsup.engine.counts.spec import TEXT_FORMATS, CorpusConfig, datatrove_companions
 from holdsup.errors import HoldsupError
 from holdsup.files import expand, read_json, walk
 
@@ -93,7 +93,7 @@ def corpus_inputs(config: CorpusConfig) -> list[Path]:
         return []
     kind, files = corpus_files(config)
     extra = [file.with_suffix(".idx") for file in files if kind == "megatron"]
-    extra += [file.with_name(file.name + e) for file in files if kind == "datatrove" for e in (".index", ".metadata")]
+    extra += [other for file in files if kind == "datatrove" for other in datatrove_companions(file)]
     if _training_run(files):
         extra += [files[0].with_name(name) for name in ("run.json", "tokenizer.json")]
     return files + [file for file in extra if file.is_file()]

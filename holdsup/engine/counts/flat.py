@@ -9,7 +9,7 @@ import numpy as np
 
 from holdsup.engine.counts.rows import Listed, Rows, Separated, Shard, Stream, StreamRows, Windows
 from holdsup.engine.counts.scanner import Units
-from holdsup.engine.counts.spec import CorpusConfig
+from holdsup.engine.counts.spec import CorpusConfig, datatrove_companions
 from holdsup.engine.counts.text import blaming
 from holdsup.errors import HoldsupError
 from holdsup.files import read_text
@@ -167,10 +167,6 @@ class Indexed(Listed):
         if (np.diff(edges) < 0).any() or edges[0] < 0 or edges[-1] > len(self.stream):
             raise HoldsupError("the index points backward or past the data", REFETCH, self.path)
         return edges
-
-
-def datatrove_companions(path: Path) -> list[Path]:
-    return [path.with_name(path.name + ending) for ending in (".index", ".metadata")]
 
 
 def datatrove(paths: Sequence[Path], config: CorpusConfig, vocabulary: int) -> list[Rows]:

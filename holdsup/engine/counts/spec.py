@@ -1,10 +1,15 @@
 from dataclasses import dataclass
+from pathlib import Path
 
 from holdsup.engine.spec import Config, Method, option
 from holdsup.errors import HoldsupError
 
 TEXT_FORMATS = ("jsonl", "text")
 FORMATS = ("auto", *TEXT_FORMATS, "parquet", "arrow", "raw", "npy", "pythia", "olmo", "megatron", "llmc", "datatrove")
+
+
+def datatrove_companions(path: Path) -> list[Path]:
+    return [path.with_name(path.name + ending) for ending in (".index", ".metadata")]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from holdsup.engine.checkpoints import find_checkpoints
+from holdsup.engine.frames import stacked
 from holdsup.engine.intervals import interval, resample
 from holdsup.engine.lre import figures
 from holdsup.engine.lre.jobs import Job, Tables, announce, do, held_model, release
@@ -37,8 +38,7 @@ def run_lre(config: LreConfig, work: Path | None = None) -> Result:
     with workspace(work) as space:
         _sweep_all(jobs, config, space)
         parts = [space.load(name) for name in jobs]
-    names = dict.fromkeys(name for part in parts for name in part)
-    tables = {name: pd.concat([part[name] for part in parts if name in part], ignore_index=True) for name in names}
+    tables = stacked(parts)
     devices = tables.pop("device").device.unique()
     skipped = tables.get("skipped", pd.DataFrame(columns=["relation", "reason"]))
     notes = [f"Skipped '{name}': {why}." for name, why in skipped[["relation", "reason"]].drop_duplicates().values]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from holdsup.errors import HoldsupError, one_of
-from holdsup.files import read_json, scratch_name, sync_folder, write_atomically, write_durably
+from holdsup.files import folder_within, read_json, scratch_name, sync_folder, write_atomically, write_durably
 from holdsup.metrics import Metric
 from holdsup.records.config import EVIDENCE
 
@@ -138,9 +138,7 @@ def read_entry(folder: Path, before_reading: Callable[[str], None] = lambda name
 
 def evidence_folder(root: Path, inner: str = "") -> Path:
     """Ready to write in."""
-    folder = root / EVIDENCE / inner
-    if not folder.resolve().is_relative_to(root):
-        raise HoldsupError("this is a link to a folder outside the record", "Put the folder itself here.", folder)
+    folder = folder_within(root, f"{EVIDENCE}/{inner}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
