@@ -14,11 +14,12 @@ from tokenizers import Tokenizer
 
 from benchmarks.timing import HOLDSUP, command, row, timed
 from holdsup.engine import CountConfig, run_count
-from holdsup.engine.checkpoints import find_tokenizer
-from holdsup.engine.counts.rows import TASK_TOKENS
-from holdsup.engine.counts.scanner import Scanner, Units
+from holdsup.engine.corpora.rows import TASK_TOKENS
+from holdsup.engine.corpora.units import Units
+from holdsup.engine.corpora.vocabulary import Vocabulary
+from holdsup.engine.counts.scanner import Scanner
 from holdsup.engine.counts.terms import read_wanted
-from holdsup.engine.counts.vocabulary import Vocabulary
+from holdsup.engine.models.checkpoints import find_tokenizer
 from holdsup.engine.parallel import run_tasks
 from holdsup.records import Record
 

@@ -11,8 +11,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import row, timed
 from holdsup.engine import LreConfig, Model, fit_lre, load_model, load_relations
-from holdsup.engine.lre.prompts import Prompter
 from holdsup.engine.lre.sweep import rank_grid, sweep
+from holdsup.engine.models.prompts import Prompter
 from tests.plain_lre import Plain
 
 FILES = ("country_capital_city.json", "landmark_in_country.json")  # a short template and a long one

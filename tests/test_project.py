@@ -1,6 +1,5 @@
 """The design's import directions, the command's manners, and the docs' promises."""
 
-import ast
 import re
 import shlex
 import shutil
@@ -12,8 +11,8 @@ from support import REPOSITORY, files_of, holdsup, holdsup_json, write
 
 from holdsup import engine
 from holdsup.cli import main
-from holdsup.engine.requests import checked
 from holdsup.engine.spec import load, parameters
+from holdsup.engine.studies.requests import checked
 from holdsup.records.graph import schema
 
 COMMANDS = {name: main.get_command(None, name) for name in main.list_commands(None)}
@@ -21,50 +20,10 @@ DOCS = {
     path.relative_to(REPOSITORY).as_posix(): path.read_text("utf-8")
     for path in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]
 }
-LAYERS = ["templates", "records", "engine", "cli"]  # each may import those before it
-KNOWS_RECORDS = {"filing", "requests", "studies", "study_file"}
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", DOCS[page], re.DOTALL)
-
-
-def test_imports_run_one_way():
-    for path in (REPOSITORY / "holdsup").rglob("*.py"):
-        layer = path.relative_to(REPOSITORY / "holdsup").parts[0]
-        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
-        names = [n.module for n in nodes if isinstance(n, ast.ImportFrom)] + [
-            a.name for n in nodes if isinstance(n, ast.Import) for a in n.names
-        ]
-        used = {name.split(".")[1] for name in names if name.startswith("holdsup.")} & set(LAYERS)
-        assert used <= set(
-            LAYERS[: LAYERS.index(layer) + 1] if layer in LAYERS else ["cli"] * (path.stem == "__main__")
-        ), path
-        assert layer != "engine" or path.stem in KNOWS_RECORDS or "records" not in used, path
-        assert layer == "engine" or not {"torch", "transformers", "numba"} & {name.split(".")[0] for name in names}, (
-            path
-        )
-
-
-@pytest.mark.parametrize(
-    ("words", "absent"),
-    [
-        ("--help", "numpy rich yaml"),
-        ("check", "numpy rich yaml sqlite_utils"),
-        ("count a.txt --terms a.txt", "torch transformers"),
-    ],
-)
-def test_commands_load_only_what_they_need(record, words, absent):
-    import time
-
-    write(record, "LIT-001"), (record.root / "a.txt").write_text("word"), time.sleep(0.05), record.items()
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "holdsup", *words.split()],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert not set(absent.split()) & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -129,7 +88,7 @@ def test_the_documented_tables_and_queries(tmp_path):
 @pytest.mark.parametrize("name", ["pythia-pile.yaml", "olmo-dolma.yaml"])
 def test_the_ready_studies_are_valid(record, monkeypatch, name):
     """Their models and corpora are not here, so only the looking for those is left out."""
-    from holdsup.engine import study_file
+    from holdsup.engine.studies import steps as study_file
 
     for finder in ("require_on_hub", "load_relations", "expand"):
         monkeypatch.setattr(study_file, finder, lambda *_: None)

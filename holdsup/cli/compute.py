@@ -13,7 +13,7 @@ from holdsup.engine.spec import Method, Parameter, parameters
 from holdsup.records import Record
 
 if TYPE_CHECKING:
-    from holdsup.engine.studies import StepReport
+    from holdsup.engine.studies.run import StepReport
 
 commands = click.Group()
 
@@ -53,7 +53,7 @@ def _command(method: Method) -> click.Command:
     @attach_options
     @json_option
     def run(attach: tuple[str, ...], stance: str | None, as_json: bool, **given: Any) -> None:
-        from holdsup.engine.filing import compute
+        from holdsup.engine.studies.filing import compute
 
         record = Record.open()
         entry, computed = compute(record, method.name, attach, stance, **{k: v for k, v in given.items() if v != ()})
@@ -95,7 +95,7 @@ def run(study: Path, dry_run: bool, as_json: bool, **where: str | None) -> None:
 
     Example: holdsup run study.yaml --dry-run
     """
-    from holdsup.engine.studies import run_study
+    from holdsup.engine.studies.run import run_study
 
     steps = run_study(Record.open(), study, dry_run, None if as_json else print_step, **where)
     report(as_json, {"steps": [vars(step) for step in steps]}, lambda: None)

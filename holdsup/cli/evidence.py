@@ -158,7 +158,7 @@ def rerun(id: str, as_json: bool, **where: str | None) -> None:
 
     Example: holdsup rerun ev-3fa9c2d17b
     """
-    from holdsup.engine.filing import rerun
+    from holdsup.engine.studies.filing import rerun
 
     done = rerun(Record.open(), id, **where)
 

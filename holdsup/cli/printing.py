@@ -8,7 +8,7 @@ from holdsup.cli.output import brief, heading, line, styled, table
 from holdsup.metrics import Metric, seen_values
 from holdsup.records.checks.verdicts import VERDICTS, Board, Outcome, Report
 from holdsup.records.checks.weighing import result_word
-from holdsup.records.items import without_comments
+from holdsup.records.text.items import without_comments
 
 Data = Mapping[str, Any]
 _WORDS = {True: "true", False: "false", None: "unknown"}

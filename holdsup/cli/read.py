@@ -9,7 +9,7 @@ from holdsup.cli.output import brief, counted, json_option, line, report, styled
 from holdsup.errors import HoldsupError
 from holdsup.files import write_atomically
 from holdsup.records import Record
-from holdsup.records.claims import LEVELS
+from holdsup.records.text.claims import LEVELS
 
 commands = click.Group()
 
@@ -70,7 +70,7 @@ def show(name: str, as_json: bool) -> None:
     """
     data = Record.open().show(name)
     if "provenance" in data:
-        from holdsup.engine.filing import newer_version
+        from holdsup.engine.studies.filing import newer_version
 
         data["drift"] += newer_version(data["provenance"])
         report(as_json, data, lambda: printing.entry(data))

@@ -7,7 +7,8 @@ from holdsup.engine.spec import load
 _MODULES = {
     "spec": "Result",
     "relations": "Fact Relation load_relations",
-    "models": "Model load_model",
+    "models.model": "Model",
+    "models.loading": "load_model",
     "lre.fit": "Lre fit_lre",
     "lre.spec": "LreConfig",
     "lre.run": "run_lre",
@@ -24,8 +25,8 @@ _MODULES = {
     "attributes.additivity": "run_additivity",
     "training.pretrain": "run_pretrain",
     "methods": "METHODS",
-    "filing": "compute rerun",
-    "studies": "run_study",
+    "studies.filing": "compute rerun",
+    "studies.run": "run_study",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = sorted(_HOMES)

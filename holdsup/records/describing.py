@@ -4,13 +4,13 @@ from typing import Any
 
 from holdsup.errors import HoldsupError
 from holdsup.files import read_text
-from holdsup.records import items
 from holdsup.records.checks.verdicts import Judge
 from holdsup.records.checks.weighing import kind_of
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.log import Attachment
 from holdsup.records.graph import queries
 from holdsup.records.state import State, is_entry_id
+from holdsup.records.text import items
 
 Data = dict[str, Any]
 

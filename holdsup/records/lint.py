@@ -7,7 +7,6 @@ from typing import Any
 
 from holdsup.errors import one_of, suggestion
 from holdsup.metrics import Metric
-from holdsup.records import codes
 from holdsup.records.checks import expression
 from holdsup.records.checks.clauses import KINDS, leaves
 from holdsup.records.checks.weighing import kind_of, misspelling
@@ -15,6 +14,7 @@ from holdsup.records.config import EVIDENCE
 from holdsup.records.graph import queries
 from holdsup.records.graph.database import Graph
 from holdsup.records.state import State
+from holdsup.records.text import codes
 
 Problem = dict[str, Any]
 # A number that stands alone, so not the 2 of GPT-2 or the 10 of within_10x.

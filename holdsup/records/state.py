@@ -9,11 +9,12 @@ from typing import Any
 
 from holdsup.digests import Digests
 from holdsup.errors import HoldsupError
-from holdsup.records import codes, git
+from holdsup.records import git
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.inputs import Change, Watcher
 from holdsup.records.evidence.log import Act, Ledger, write_act
 from holdsup.records.graph.database import Graph
+from holdsup.records.text import codes
 
 
 def is_entry_id(text: str) -> bool:

@@ -18,8 +18,9 @@ import pytest
 import tiny
 
 from holdsup.engine import CountConfig, Fact, LreConfig, Relation, run_count, run_lre
-from holdsup.engine.counts import rows as rows_module
-from holdsup.engine.counts import run, text
+from holdsup.engine.corpora import rows as rows_module
+from holdsup.engine.corpora import text
+from holdsup.engine.counts import run
 from holdsup.engine.counts.samples import preview
 from holdsup.errors import HoldsupError
 

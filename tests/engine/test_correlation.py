@@ -8,7 +8,7 @@ from sklearn.isotonic import IsotonicRegression
 from holdsup.engine import CorrelateConfig, run_correlate
 from holdsup.engine.analysis import correlation
 from holdsup.engine.analysis.statistics import Resampled
-from holdsup.engine.intervals import estimate, weights_with_sample
+from holdsup.engine.sampling import estimate, weights_with_sample
 from holdsup.errors import HoldsupError
 
 

@@ -11,10 +11,12 @@ import torch
 from plain_lre import Plain
 from tiny import RELATION
 
-from holdsup.engine import Fact, Lre, LreConfig, Relation, fit_lre, load_model, models, run_lre
+from holdsup.engine import Fact, Lre, LreConfig, Relation, fit_lre, load_model, run_lre
 from holdsup.engine.lre import jacobian, jobs, plan
-from holdsup.engine.lre.prompts import Prompter
 from holdsup.engine.lre.sweep import BETAS, sweep
+from holdsup.engine.models.model import Model
+from holdsup.engine.models.prompts import Prompter
+from holdsup.engine.sampling import generator
 from holdsup.errors import HoldsupError
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
@@ -123,7 +125,7 @@ def test_every_score_equals_the_plain_version(family, device):
                     name
                 )
 
-        draws = [shown, *plan.draw_demonstrations(examples, 2, plan.generator(0, 0, RELATION.name, "demonstrations"))]
+        draws = [shown, *plan.draw_demonstrations(examples, 2, generator(0, 0, RELATION.name, "demonstrations"))]
         for fact in facts_of(facts):
             logits = torch.stack([plain.run(plain.prompt(draw, fact.subject))[2] for draw in draws])
             token = plain.first_token(fact)
@@ -138,7 +140,7 @@ def test_every_score_equals_the_plain_version(family, device):
 def test_results_do_not_depend_on_batch_size(monkeypatch):
     model = tiny.model("llama")
     together = sweep(model, RELATION, CONFIG).tables
-    monkeypatch.setattr(models, "CPU_WORKING_BYTES", 1)
+    monkeypatch.setattr("holdsup.engine.models.model.CPU_WORKING_BYTES", 1)
     for name, table in sweep(model, RELATION, CONFIG).tables.items():
         pd.testing.assert_frame_equal(table, together[name], atol=1e-3)
     assert together["facts"].hard_causality.between(0.01, 1).any()
@@ -236,7 +238,7 @@ def test_overflow_is_an_error_that_names_the_dtype():
     module = tiny.module("llama")
     module.model.layers[1].mlp.down_proj.weight.data *= 1e5
     with pytest.raises(HoldsupError, match="not finite in float16"):
-        models.Model(module.half(), tiny.tokenizer(), "m")
+        Model(module.half(), tiny.tokenizer(), "m")
 
 
 def test_checkpoints_trials_skips_and_resuming(tmp_path, monkeypatch):
@@ -306,10 +308,7 @@ def test_real_models_equal_the_plain_version(name):
             for pair in zip(facts_of(edits), facts_of(edits, "target_"), strict=True)
         ]
         assert edits[["causality", "hard_causality"]].values.tolist() == outcomes
-        draws = [
-            examples[:2],
-            *plan.draw_demonstrations(examples, 2, plan.generator(0, 0, relation.name, "demonstrations")),
-        ]
+        draws = [examples[:2], *plan.draw_demonstrations(examples, 2, generator(0, 0, relation.name, "demonstrations"))]
         for row in tables["facts"].itertuples():
             runs = [plain.run(plain.prompt(draw, row.subject), 4) for draw in draws]
             assert row.accuracy == pytest.approx(np.mean([logits.argmax() == row.first_token for _, _, logits in runs]))

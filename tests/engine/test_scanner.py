@@ -10,9 +10,10 @@ import tiny
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holdsup.engine.counts.scanner import Scanner, Units
-from holdsup.engine.counts.text import documents
-from holdsup.engine.counts.vocabulary import Vocabulary
+from holdsup.engine.corpora.text import documents
+from holdsup.engine.corpora.units import Units
+from holdsup.engine.corpora.vocabulary import Vocabulary
+from holdsup.engine.counts.scanner import Scanner
 
 PIECES = ["Niger", "ia", "D.C.", "a", "A", "é", "É", "São", "東京", "中", "𝒳", "😀", "K", "k", "ſ", "s", "1", "_", "C++", "’", "—",
           "\u0301", " ", " ", " ", ",", ".", "-", "(", "\n", "Mexico", " City"]  # fmt: skip

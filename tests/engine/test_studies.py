@@ -8,10 +8,11 @@ import pytest
 import tiny
 from support import REPOSITORY, commit, files_of, git, holdsup, holdsup_json, theory
 
-from holdsup.engine import Fact, Relation, compute, filing, run_study
+from holdsup.engine import Fact, Relation, compute, run_study
 from holdsup.engine.counts import run as counting
 from holdsup.engine.methods import METHODS
-from holdsup.engine.study_file import read_study
+from holdsup.engine.studies import filing
+from holdsup.engine.studies.steps import read_study
 from holdsup.records import Record
 
 COUNT = ["count", "text.jsonl", "--relations", "relations"]
@@ -97,13 +98,13 @@ def test_an_input_that_changes_during_the_work_files_nothing(ready, monkeypatch)
 
 def test_a_large_corpus_is_hashed_as_it_is_read(ready, monkeypatch):
     from holdsup import digests
-    from holdsup.engine import requests
+    from holdsup.engine.studies import requests
 
     order, advance, count = [], digests.Hashing.advance, counting._count
     (ready.root / "text.jsonl").write_text('{"text": "Paris, France"}\n' * 4000)
     (
         monkeypatch.setattr(requests, "LARGE", 1000),
-        monkeypatch.setattr("holdsup.engine.counts.text.TASK_BYTES", 10_000),
+        monkeypatch.setattr("holdsup.engine.corpora.text.TASK_BYTES", 10_000),
         monkeypatch.setattr(digests, "BLOCK", 1000),
     )
     monkeypatch.setattr(

@@ -5,8 +5,8 @@ from support import CLAIMS, attached, holdsup, write
 
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
-from holdsup.records.claims import level
 from holdsup.records.lint import agrees
+from holdsup.records.text.claims import level
 from holdsup.yamltext import parse
 
 

@@ -10,7 +10,7 @@ from holdsup.engine.analysis import figures
 from holdsup.engine.analysis.joining import Joined, Scored, by_model, join, table, with_null_steps
 from holdsup.engine.analysis.spec import CORRELATE, CorrelateConfig
 from holdsup.engine.analysis.statistics import Resampled
-from holdsup.engine.intervals import estimate, metric_table, weights_with_sample
+from holdsup.engine.sampling import estimate, metric_table, weights_with_sample
 from holdsup.engine.spec import Result
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric

@@ -22,7 +22,7 @@ from holdsup.engine.analysis.forest import forest_predictions
 from holdsup.engine.analysis.joining import join, one_model, with_null_steps
 from holdsup.engine.analysis.spec import REGRESS, RegressConfig
 from holdsup.engine.frames import stacked
-from holdsup.engine.intervals import estimate, weights_with_sample
+from holdsup.engine.sampling import estimate, weights_with_sample
 from holdsup.engine.spec import Result
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric

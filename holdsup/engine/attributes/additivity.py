@@ -12,8 +12,8 @@ from scipy import stats
 from holdsup.engine import plots
 from holdsup.engine.attributes.families import WORD, Families, read_families
 from holdsup.engine.attributes.spec import AdditivityConfig
-from holdsup.engine.counts.corpus import Corpus, open_corpus
-from holdsup.engine.intervals import metric_table
+from holdsup.engine.corpora.corpus import Corpus, open_corpus
+from holdsup.engine.sampling import metric_table
 from holdsup.engine.spec import Figure, Result
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric

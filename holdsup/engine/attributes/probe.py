@@ -16,13 +16,13 @@ from holdsup.engine import plots
 from holdsup.engine.analysis.joining import NO_STEP, Scored, join
 from holdsup.engine.analysis.statistics import Resampled
 from holdsup.engine.attributes.spec import ProbeConfig
-from holdsup.engine.checkpoints import find_checkpoints
-from holdsup.engine.intervals import estimate, weights_with_sample
-from holdsup.engine.lre.plan import generator
-from holdsup.engine.lre.prompts import Prompter
-from holdsup.engine.lre.reading import states
-from holdsup.engine.models import Model, device_name, identify, load_checkpoint
+from holdsup.engine.models.checkpoints import find_checkpoints
+from holdsup.engine.models.loading import device_name, identify, load_checkpoint
+from holdsup.engine.models.model import Model
+from holdsup.engine.models.prompts import Prompter
+from holdsup.engine.models.reading import states
 from holdsup.engine.relations import Relation, cleaning_report, load_relations
+from holdsup.engine.sampling import estimate, generator, weights_with_sample
 from holdsup.engine.spec import Figure, Result
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric

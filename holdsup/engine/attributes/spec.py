@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
-from holdsup.engine.counts.spec import CorpusConfig
-from holdsup.engine.lre.spec import ModelConfig
+from holdsup.engine.corpora.spec import CorpusConfig
+from holdsup.engine.models.spec import ModelConfig
 from holdsup.engine.spec import Method, Result, option
 from holdsup.errors import HoldsupError
 

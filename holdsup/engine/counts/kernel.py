@@ -223,18 +223,3 @@ def _add_pairs(
                 (state[subject, FIRST_END] <= state[other, LAST_START])
                 | (state[other, FIRST_END] <= state[subject, LAST_START])
             )
-
-
-@njit(cache=True, nogil=True)
-def pad_text(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Documents laid end to end, each padded to an even length; and their edges, in pairs of bytes."""
-    edges = np.zeros(len(offsets), np.int64)
-    edges[1:] = np.cumsum((offsets[1:] - offsets[:-1] + 1) // 2)
-    padded = np.empty(2 * edges[-1], np.uint8)
-    for document in range(len(offsets) - 1):
-        source, target = data[offsets[document] : offsets[document + 1]], padded[2 * edges[document] :]
-        for i in range(len(source)):
-            target[i] = source[i]
-        if len(source) % 2:
-            target[len(source)] = 0xFF
-    return padded, edges

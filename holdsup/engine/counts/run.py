@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from holdsup.engine.counts.corpus import Corpus, open_corpus, passed_over
+from holdsup.engine.corpora.corpus import Corpus, open_corpus
+from holdsup.engine.corpora.finding import passed_over
+from holdsup.engine.corpora.units import Task
 from holdsup.engine.counts.imported import import_counts
 from holdsup.engine.counts.samples import readable
-from holdsup.engine.counts.scanner import Scanner, Task
+from holdsup.engine.counts.scanner import Scanner
 from holdsup.engine.counts.spec import CountConfig
 from holdsup.engine.counts.tables import count_result
 from holdsup.engine.counts.terms import read_wanted

@@ -13,7 +13,7 @@ def preview(config: CountConfig) -> Iterator[str]:
     """Up to `config.show` lines, each the first mention of a different term."""
     if not config.show or not config.corpus:
         return
-    from holdsup.engine.counts.corpus import open_corpus
+    from holdsup.engine.corpora.corpus import open_corpus
     from holdsup.engine.counts.scanner import Scanner
     from holdsup.engine.counts.terms import read_wanted
 

@@ -11,10 +11,10 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from holdsup.engine.lre.jacobian import jacobians
-from holdsup.engine.lre.prompts import Prompt, Prompter
-from holdsup.engine.lre.reading import edited, read, states
-from holdsup.engine.models import Model
-from holdsup.engine.passes import EMB
+from holdsup.engine.models.model import Model
+from holdsup.engine.models.passes import EMB
+from holdsup.engine.models.prompts import Prompt, Prompter
+from holdsup.engine.models.reading import edited, read, states
 from holdsup.engine.relations import Fact, Relation
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import StrPath

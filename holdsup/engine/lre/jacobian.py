@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from holdsup.engine.lre.reading import ACTIVATIONS, Tails
-from holdsup.engine.models import Model
-from holdsup.engine.passes import Product, forward
+from holdsup.engine.models.model import Model
+from holdsup.engine.models.passes import Product, forward
+from holdsup.engine.models.reading import ACTIVATIONS, Tails
 
 CPU_ROWS = 1536  # cotangents times tokens in one backward pass; more fall out of the cache
 Gates = list[tuple[Tensor, Tensor]]  # of each input matrix [inner, width], the activation's slope [tokens, inner]

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 import torch
 
-from holdsup.engine.checkpoints import Checkpoint
 from holdsup.engine.lre.fit import Lre
 from holdsup.engine.lre.plan import ACCURACY_DRAWS, EDITS_WANTED, MAX_TARGETS, TooFewFacts
-from holdsup.engine.lre.prompts import Prompter
 from holdsup.engine.lre.spec import LreConfig
 from holdsup.engine.lre.sweep import layer_grid, rank_grid, sweep
-from holdsup.engine.models import Model, device_name, load_checkpoint
+from holdsup.engine.models.checkpoints import Checkpoint
+from holdsup.engine.models.loading import device_name, load_checkpoint
+from holdsup.engine.models.model import Model
+from holdsup.engine.models.prompts import Prompter
 from holdsup.engine.relations import Relation
 from holdsup.progress import say
 

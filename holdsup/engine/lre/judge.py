@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holdsup.engine.models import Model
+from holdsup.engine.models.model import Model
 
 MAX_RIVALS = 512
 

@@ -1,6 +1,5 @@
 """The seeded choices of a sweep: fit examples, halves and targets. None depends on the weights."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,11 +27,6 @@ class Plan:
     @property
     def has_target(self) -> np.ndarray:
         return self.targets != np.arange(len(self.facts))[:, None]
-
-
-def generator(seed: int, trial: int, relation: str, purpose: str) -> np.random.Generator:
-    """Each choice has its own stream, so adding a relation or an option changes no other choice."""
-    return np.random.default_rng([seed, trial, zlib.crc32(relation.encode()), zlib.crc32(purpose.encode())])
 
 
 def draw_examples(facts: Sequence[Fact], n: int, rng: np.random.Generator) -> list[Fact]:

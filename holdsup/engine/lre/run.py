@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from holdsup.engine.checkpoints import find_checkpoints
 from holdsup.engine.frames import stacked
-from holdsup.engine.intervals import interval, resample
 from holdsup.engine.lre import figures
 from holdsup.engine.lre.jobs import Job, Tables, announce, do, held_model, release
 from holdsup.engine.lre.spec import SCORES, LreConfig
-from holdsup.engine.models import Weights, identify
+from holdsup.engine.models.checkpoints import find_checkpoints
+from holdsup.engine.models.loading import Weights, identify
 from holdsup.engine.parallel import run_tasks
 from holdsup.engine.relations import Relation, cleaning_report, load_relations
+from holdsup.engine.sampling import interval, resample
 from holdsup.engine.spec import Result
 from holdsup.engine.workspace import Workspace, workspace
 from holdsup.errors import HoldsupError

@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 
-from holdsup.engine.spec import Config, Method, option
+from holdsup.engine.models.spec import ModelConfig
+from holdsup.engine.spec import Method, option
 from holdsup.errors import HoldsupError
 
 SCORES = {
@@ -22,27 +23,6 @@ SCORES = {
     "swap_causality": "Ceiling: hard causality with the subject's state replaced by the target's own.",
     "swap_soft_causality": "Ceiling: soft causality with the same replacement.",
 }
-
-
-@dataclass(frozen=True)
-class ModelConfig(Config):
-    """A model, how it runs, and the relations to look for in it."""
-
-    model: str = option(
-        "A hub name, a model folder, or a training entry.",
-        reads="checkpoints:model_inputs",
-        output=".",
-        hub=True,
-        ordered=True,
-    )
-    relations: tuple[str, ...] = option(
-        "A file, folder or glob of relations, or a training entry.",
-        reads="relations:relation_inputs",
-        output="relations",
-    )
-    revision: tuple[str, ...] = option("A checkpoint, such as step1000. A training run gives all of its own.", ())
-    dtype: str = option("The model's number format.", "float32", choices=("float32", "bfloat16", "float16"))
-    device: str = option("cpu, cuda or cuda:N. auto takes CUDA where there is one.", "auto", incidental=True)
 
 
 @dataclass(frozen=True)

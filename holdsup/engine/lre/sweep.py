@@ -13,11 +13,12 @@ from torch import Tensor
 from holdsup.engine.lre import plan as plans
 from holdsup.engine.lre.fit import Lre, fit_lre, layer_index, layer_name
 from holdsup.engine.lre.judge import EditJudge, answers, starts_object
-from holdsup.engine.lre.prompts import Prompter
-from holdsup.engine.lre.reading import edited, read, states
 from holdsup.engine.lre.spec import SCORES, LreConfig
-from holdsup.engine.models import Model
+from holdsup.engine.models.model import Model
+from holdsup.engine.models.prompts import Prompter
+from holdsup.engine.models.reading import edited, read, states
 from holdsup.engine.relations import Fact, Relation
+from holdsup.engine.sampling import generator
 
 BETAS = np.arange(21) * 0.25
 SOFT, HARD = 0, 1
@@ -55,7 +56,7 @@ class _Sweeper:
     def __init__(self, model: Model, relation: Relation, config: LreConfig, trial: int) -> None:
         self.model, self.relation = model, relation
         self.layers, self.ranks = layer_grid(model, config), rank_grid(model, config)
-        self.rng = partial(plans.generator, config.seed, trial, relation.name)
+        self.rng = partial(generator, config.seed, trial, relation.name)
         self.prompter = Prompter(model, relation)
         self.by_prefix = config.protocol == "hernandez"
         self.shots = config.examples if self.by_prefix else config.shots

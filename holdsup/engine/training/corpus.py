@@ -88,8 +88,8 @@ def statement(relation: Relation, fact: Fact) -> str:
 
 def read_background(config: TrainingConfig) -> list[str]:
     """Documents from the start of the user's text: enough for the tokens wanted."""
-    from holdsup.engine.counts.corpus import open_corpus
-    from holdsup.engine.counts.spec import CorpusConfig
+    from holdsup.engine.corpora.corpus import open_corpus
+    from holdsup.engine.corpora.spec import CorpusConfig
 
     texts: list[str] = []
     room = BYTES_A_TOKEN * config.background_tokens

@@ -11,12 +11,13 @@ import torch
 from scipy import stats
 
 from holdsup.engine import plots
-from holdsup.engine.counts.scanner import Scanner, Units
-from holdsup.engine.counts.vocabulary import Vocabulary
+from holdsup.engine.corpora.units import Units
+from holdsup.engine.corpora.vocabulary import Vocabulary
+from holdsup.engine.counts.scanner import Scanner
 from holdsup.engine.lre.plan import TooFewFacts
 from holdsup.engine.lre.spec import LreConfig
 from holdsup.engine.lre.sweep import sweep
-from holdsup.engine.models import device_name, load_model, pick_device
+from holdsup.engine.models.loading import device_name, load_model, pick_device
 from holdsup.engine.parallel import cores
 from holdsup.engine.spec import Figure, Result
 from holdsup.engine.training.arms import write_arms

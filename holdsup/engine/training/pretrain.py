@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from holdsup.engine import plots
-from holdsup.engine.models import device_name, pick_device
+from holdsup.engine.models.loading import device_name, pick_device
 from holdsup.engine.spec import Figure, Result
 from holdsup.engine.training.corpus import write_corpus
 from holdsup.engine.training.runs import train_run

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from transformers import PreTrainedTokenizerFast
 
-from holdsup.engine.checkpoints import Checkpoint, TrainingRun
-from holdsup.engine.models import identify, quieten_transformers
+from holdsup.engine.models.checkpoints import Checkpoint, TrainingRun
+from holdsup.engine.models.loading import identify, quieten_transformers
 from holdsup.engine.training.corpus import SPECIAL, Corpus
 from holdsup.engine.training.spec import TrainingConfig
 from holdsup.engine.training.train import new_model, train

@@ -34,7 +34,10 @@ class TrainingConfig(Config):
         ordered=True,
     )
     background: tuple[str, ...] = option(
-        "Text to train on as well: files, folders or globs.", (), reads="counts.corpus:background_inputs", ordered=True
+        "Text to train on as well: files, folders or globs.",
+        (),
+        reads="corpora.finding:background_inputs",
+        ordered=True,
     )
     background_tokens: int = option(
         "The most tokens to take from the start of that text.", 1_000_000, least=1, most=10**8

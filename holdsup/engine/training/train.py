@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from transformers import GPTNeoXConfig, GPTNeoXForCausalLM
 
-from holdsup.engine.models import pick_device
+from holdsup.engine.models.loading import pick_device
 from holdsup.engine.training.loss import NextTokenLoss
 from holdsup.engine.training.spec import HEAD_SIZE, TrainingConfig
 from holdsup.errors import HoldsupError

@@ -11,11 +11,11 @@ import yaml
 from holdsup import yamltext
 from holdsup.errors import HoldsupError
 from holdsup.files import decode, read_bytes, write_atomically
-from holdsup.records import items
 from holdsup.records.checks import reviews
 from holdsup.records.checks.verdicts import Judge, Outcome, Report
 from holdsup.records.graph import queries
 from holdsup.records.state import State
+from holdsup.records.text import items
 
 Splice = tuple[int, int, str]  # replace text[start:end]
 ENDED = ("rejected", "superseded")

@@ -2,11 +2,11 @@
 
 from holdsup.errors import HoldsupError, one_of
 from holdsup.records.checks.clauses import checks_hash
-from holdsup.records.codes import split_target
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.log import STANCES, Act, Attachment
 from holdsup.records.graph import queries
 from holdsup.records.state import State
+from holdsup.records.text.codes import split_target
 
 
 def required_reason(reason: str) -> str:

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from holdsup.errors import HoldsupError
 from holdsup.files import read_json, write_atomically
-from holdsup.records.codes import split_target
 from holdsup.records.evidence.entry import FORMAT, evidence_folder
+from holdsup.records.text.codes import split_target
 
 Act = dict[str, Any]
 STANCES = ("supports", "contests", "informs")

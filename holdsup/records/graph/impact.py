@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from holdsup.records import codes
 from holdsup.records.checks.clauses import leaves
 from holdsup.records.graph import queries
 from holdsup.records.state import State
+from holdsup.records.text import codes
 
 # An item does not rest on what it disputes or on what replaced it.
 NOT_RESTING = ("cites", "rivals", "corrects", "superseded_by")

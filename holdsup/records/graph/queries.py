@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from holdsup.errors import HoldsupError, one_of, suggestion
-from holdsup.records import codes
-from holdsup.records.claims import LEVELS
 from holdsup.records.graph.database import Graph
+from holdsup.records.text import codes
+from holdsup.records.text.claims import LEVELS
 
 Row = dict[str, Any]
 ORDER = "i.scheme, i.number IS NULL, i.number, i.code, i.path"

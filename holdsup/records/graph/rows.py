@@ -11,15 +11,15 @@ from holdsup import yamltext
 from holdsup.digests import stamp
 from holdsup.errors import HoldsupError, suggestion
 from holdsup.files import read_text
-from holdsup.records import codes, items
 from holdsup.records.checks.clauses import read_checks
-from holdsup.records.citing import citing
-from holdsup.records.claims import read_claims
 from holdsup.records.config import Config, Reference, Scheme
 from holdsup.records.evidence.entry import DOCUMENT, read_entry
 from holdsup.records.evidence.log import read_act
 from holdsup.records.graph.scan import LOG, combined, is_evidence
-from holdsup.records.prose import Prose
+from holdsup.records.text import codes, items
+from holdsup.records.text.citing import citing
+from holdsup.records.text.claims import read_claims
+from holdsup.records.text.prose import Prose
 
 Rows = defaultdict[str, list[tuple[Any, ...]]]  # by table, without the path
 

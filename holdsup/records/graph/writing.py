@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from holdsup.progress import progress
-from holdsup.records.codes import key
 from holdsup.records.config import EVIDENCE, Config
 from holdsup.records.evidence.log import Ledger
 from holdsup.records.forking import collector_paused, mapped
 from holdsup.records.graph import schema
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.rows import Read, read_file
+from holdsup.records.text.codes import key
 
 if TYPE_CHECKING:
     from sqlite_utils import Database

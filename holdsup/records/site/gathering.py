@@ -9,13 +9,13 @@ from holdsup.records import lint
 from holdsup.records.checks import expression
 from holdsup.records.checks.clauses import leaves
 from holdsup.records.checks.verdicts import VERDICTS, Judge, Report
-from holdsup.records.claims import LEVELS
 from holdsup.records.graph import queries
 from holdsup.records.graph.queries import Item
 from holdsup.records.site import neighbourhood, urls
 from holdsup.records.site.evidence_pages import EvidencePages
 from holdsup.records.site.jobs import Job, paged, without_paths
 from holdsup.records.state import State
+from holdsup.records.text.claims import LEVELS
 
 Card = tuple[str, str, str]  # code, title, status
 MOST_BACKLINKS = 60  # on the item's own page

@@ -9,10 +9,10 @@ from urllib.parse import unquote
 
 from holdsup.digests import stamp
 from holdsup.files import MB
-from holdsup.records import codes
-from holdsup.records.citing import Cited, Citing, is_absolute, linked_evidence
 from holdsup.records.config import Config
 from holdsup.records.site import urls
+from holdsup.records.text import codes
+from holdsup.records.text.citing import Cited, Citing, is_absolute, linked_evidence
 
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
 MAX_IMAGE_BYTES = 16 * MB

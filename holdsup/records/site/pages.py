@@ -12,14 +12,14 @@ from markupsafe import Markup
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import read_text
 from holdsup.metrics import Metric, seen_values, short
-from holdsup.records import codes, items
 from holdsup.records.checks.weighing import result_word
-from holdsup.records.citing import Cited, citing
 from holdsup.records.config import EVIDENCE
 from holdsup.records.site import neighbourhood, searching, to_html, to_markdown, urls
 from holdsup.records.site.jobs import Job, without_paths
 from holdsup.records.site.links import ENDED, Links
 from holdsup.records.site.output import Made
+from holdsup.records.text import codes, items
+from holdsup.records.text.citing import Cited, citing
 
 WORDS_A_MINUTE = 200
 TABLE_ROWS = 10

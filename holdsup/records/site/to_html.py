@@ -9,12 +9,12 @@ from typing import Any
 
 from markupsafe import Markup
 
-from holdsup.records.claims import is_claims_section
-from holdsup.records.codes import claim_id
-from holdsup.records.items import without_comments
-from holdsup.records.markdown import Event, Parsed
 from holdsup.records.site import urls
 from holdsup.records.site.links import Links, Target
+from holdsup.records.text.claims import is_claims_section
+from holdsup.records.text.codes import claim_id
+from holdsup.records.text.items import without_comments
+from holdsup.records.text.markdown import Event, Parsed
 
 _PLAIN = {"Rule": "<hr>\n", "HardBreak": "<br>\n", "+Item": "<li>", "-Item": "</li>\n"}
 for _kind, _tag in {

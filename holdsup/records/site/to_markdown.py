@@ -3,10 +3,10 @@
 import re
 from urllib.parse import quote
 
-from holdsup.records.items import without_comments
-from holdsup.records.markdown import Parsed
 from holdsup.records.site.links import Links, Target
 from holdsup.records.site.to_html import plain
+from holdsup.records.text.items import without_comments
+from holdsup.records.text.markdown import Parsed
 
 _SPECIAL = re.compile(r"[\\`*\[\]<>|$~&]|(?<!\w)_|_(?!\w)|^[#=+-]")
 

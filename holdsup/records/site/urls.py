@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from holdsup.records import codes
+from holdsup.records.text import codes
 
 GROUP = 400  # items whose search data and previews share files
 PAGE_ROWS = 1000

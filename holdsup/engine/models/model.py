@@ -1,18 +1,14 @@
-"""Loading a language model. All that differs between architectures is here."""
+"""A language model, ready to run. All that differs between architectures is here."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-import transformers
 from torch import Tensor, nn
 
-from holdsup.engine.checkpoints import Checkpoint, find_checkpoints
-from holdsup.engine.passes import EMB, forward
-from holdsup.errors import HoldsupError, first_line
-from holdsup.files import StrPath, read_json
+from holdsup.engine.models.passes import EMB, forward
+from holdsup.errors import HoldsupError
 
 # model_type: where the base model keeps its blocks and its final norm
 FAMILIES = {
@@ -36,7 +32,7 @@ class Model:
 
     def __post_init__(self) -> None:
         config = self.module.config
-        _require_family(config.model_type, self.name)
+        require_family(config.model_type, self.name)
         self.module.eval().requires_grad_(False)
         self.module.set_attn_implementation("eager")
         self.blocks, self.norm = (getattr(self.module.base_model, part) for part in FAMILIES[config.model_type])
@@ -97,66 +93,7 @@ class Model:
             raise HoldsupError(f"our pass over {self.name} does not give the model's own logits", remedy)
 
 
-def pick_device(device: str) -> torch.device:
-    try:
-        chosen = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device)
-        torch.empty(1, device=chosen)
-    except (RuntimeError, AssertionError) as error:
-        raise HoldsupError(f"cannot use device '{device}' ({first_line(error)})", "Try --device cpu.") from None
-    return chosen
-
-
-def device_name(device: torch.device) -> str:
-    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-
-
-def load_model(name: StrPath, revision: str | None = None, device: str = "auto", dtype: str = "float32") -> Model:
-    """Load a hub model or a folder (of a training run, its last checkpoint). It runs no remote code."""
-    return load_checkpoint(find_checkpoints(str(name), [revision] if revision else [])[-1], device, dtype)
-
-
-def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Model:
-    _require_family(read_json(checkpoint.folder / "config.json").get("model_type"), checkpoint.model)
-    where = pick_device(device)
-    quieten_transformers()
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
-        module, report = transformers.AutoModelForCausalLM.from_pretrained(
-            checkpoint.folder, dtype=getattr(torch, dtype), trust_remote_code=False, output_loading_info=True
-        )
-    except Exception as error:  # safetensors, tokenizers and torch each raise their own
-        raise HoldsupError(f"cannot load {checkpoint.model} ({first_line(error)})", "Check its files.") from None
-    if report["missing_keys"]:  # transformers fills these at random, and the scores would mean nothing
-        missing = min(report["missing_keys"])
-        raise HoldsupError(f"{checkpoint.model} has no weights for {missing}", "Use a whole causal language model.")
-    if not tokenizer("a", add_special_tokens=False).input_ids:
-        raise HoldsupError(f"{checkpoint.model} has no tokenizer files", "Save its tokenizer in the same folder.")
-    return Model(module.to(where), tokenizer, checkpoint.model)
-
-
-def quieten_transformers() -> None:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-
-
-class Weights(NamedTuple):
-    fingerprint: str  # the same whatever the model is called and however its files are sharded
-    parameters: int
-
-
-def identify(checkpoint: Checkpoint) -> Weights:
-    from transformers.modeling_utils import load_state_dict
-
-    digests, parameters = set(), 0
-    for path in checkpoint.weights:
-        for name, tensor in load_state_dict(path).items():
-            if name.endswith(("weight", "bias")) and tensor.dim() in (1, 2):  # old files also hold masks
-                digests.add(hashlib.sha256(tensor.to(torch.float32).contiguous().numpy()).digest())
-                parameters += tensor.numel()
-    return Weights(hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:16], parameters)
-
-
-def _require_family(model_type: object, name: str) -> None:
+def require_family(model_type: object, name: str) -> None:
     if model_type not in FAMILIES:
         remedy = f"Use one of these architectures: {', '.join(FAMILIES)}."
         raise HoldsupError(f"{name} is a '{model_type}' model, which holdsup cannot score", remedy)

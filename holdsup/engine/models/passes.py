@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 
 if TYPE_CHECKING:
-    from holdsup.engine.models import Model
+    from holdsup.engine.models.model import Model
 
 EMB = -1  # the layer whose output is the first block's input
 HIDDEN = 2**30  # the position of a token that nothing may attend to

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from holdsup.engine.counts.rows import BATCH_TOKENS, Rows, check_ids
-from holdsup.engine.counts.scanner import Units
-from holdsup.engine.counts.text import blaming, documents
+from holdsup.engine.corpora.rows import BATCH_TOKENS, Rows, check_ids
+from holdsup.engine.corpora.text import blaming, documents
+from holdsup.engine.corpora.units import Units
 from holdsup.errors import HoldsupError, one_of
 
 MASK = "attention_mask"

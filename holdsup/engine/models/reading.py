@@ -7,9 +7,9 @@ from itertools import takewhile
 import torch
 from torch import Tensor
 
-from holdsup.engine.lre.prompts import Prompt
-from holdsup.engine.models import Model
-from holdsup.engine.passes import Segment, forward
+from holdsup.engine.models.model import Model
+from holdsup.engine.models.passes import Segment, forward
+from holdsup.engine.models.prompts import Prompt
 
 ACTIVATIONS = 24  # numbers alive for each token while a block runs, in units of the width
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdsup.engine.methods import METHODS, method_named
-from holdsup.engine.requests import Request, has_outputs, outputs_of
 from holdsup.engine.spec import Result, load, parameters
+from holdsup.engine.studies.requests import Request, has_outputs, outputs_of
 from holdsup.errors import HoldsupError
 from holdsup.files import walk
 from holdsup.metrics import Metric

@@ -4,9 +4,9 @@ import io
 import re
 from typing import NamedTuple
 
-from holdsup.records.citing import Cited, Citing, is_absolute, linked_evidence
-from holdsup.records.items import without_comments
-from holdsup.records.markdown import Parsed
+from holdsup.records.text.citing import Cited, Citing, is_absolute, linked_evidence
+from holdsup.records.text.items import without_comments
+from holdsup.records.text.markdown import Parsed
 
 MAX_CONTEXT = 300  # characters on each side of a citation
 _STOP = r"[.!?](?<! al\.| cf\.| vs\.| Eq\.|Fig\.|e\.g\.|i\.e\.)[\"”)]?\s+(?=[^\sa-z0-9(])"

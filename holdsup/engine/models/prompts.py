@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from holdsup.engine.models import Model
+from holdsup.engine.models.model import Model
 from holdsup.engine.relations import Fact, Relation
 from holdsup.errors import HoldsupError
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
+from numba import njit
 
-from holdsup.engine.counts.kernel import pad_text
-from holdsup.engine.counts.scanner import Task, Units
+from holdsup.engine.corpora.units import Task, Units
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import MB, decode
 
@@ -33,6 +33,21 @@ def blaming(path: Path) -> Iterator[None]:
         raise HoldsupError(f"cannot read it ({first_line(error)})", remedy, path) from None
 
 
+@njit(cache=True, nogil=True)
+def _pad(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Documents laid end to end, each padded to an even length; and their edges, in pairs of bytes."""
+    edges = np.zeros(len(offsets), np.int64)
+    edges[1:] = np.cumsum((offsets[1:] - offsets[:-1] + 1) // 2)
+    padded = np.empty(2 * edges[-1], np.uint8)
+    for document in range(len(offsets) - 1):
+        source, target = data[offsets[document] : offsets[document + 1]], padded[2 * edges[document] :]
+        for i in range(len(source)):
+            target[i] = source[i]
+        if len(source) % 2:
+            target[len(source)] = 0xFF
+    return padded, edges
+
+
 def documents(texts: pa.Array) -> Units:
     """A column of strings as units; a null is an empty document."""
     texts = texts.cast(pa.large_binary())
@@ -40,7 +55,7 @@ def documents(texts: pa.Array) -> Units:
     edges = np.frombuffer(offsets, np.int64)[texts.offset * (not texts.null_count) :][: len(texts) + 1].copy()
     raw = np.frombuffer(data or b"", np.uint8)
     raw.flags.writeable = False  # one array type, so one compiled version
-    padded, halves = pad_text(raw, edges)
+    padded, halves = _pad(raw, edges)
     return Units.between(padded.view(np.uint16), halves, int(edges[-1] - edges[0]))
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from holdsup.engine.counts.rows import Listed, Rows, Separated, Shard, Stream, StreamRows, Windows
-from holdsup.engine.counts.scanner import Units
-from holdsup.engine.counts.spec import CorpusConfig, datatrove_companions
-from holdsup.engine.counts.text import blaming
+from holdsup.engine.corpora.finding import datatrove_companions
+from holdsup.engine.corpora.rows import Listed, Rows, Separated, Shard, Stream, StreamRows, Windows
+from holdsup.engine.corpora.spec import CorpusConfig
+from holdsup.engine.corpora.text import blaming
+from holdsup.engine.corpora.units import Units
 from holdsup.errors import HoldsupError
 from holdsup.files import read_text
 

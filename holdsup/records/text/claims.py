@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from holdsup.records.codes import claim_id
+from holdsup.records.text.codes import claim_id
 
 if TYPE_CHECKING:
-    from holdsup.records.prose import Prose
+    from holdsup.records.text.prose import Prose
 
 LEVELS = ("strong", "moderate", "weak", "mixed", "not-claimed", "unrated")
 COLUMNS = ("id", "claim", "strength", "support")

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from holdsup.engine import filing
-from holdsup.engine.requests import Request, has_outputs
 from holdsup.engine.spec import parameters
-from holdsup.engine.study_file import Step, read_study
+from holdsup.engine.studies import filing
+from holdsup.engine.studies.requests import Request, has_outputs
+from holdsup.engine.studies.steps import Step, read_study
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
 from holdsup.progress import say

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from holdsup.engine.counts.rows import Listed, Rows, Shard, Stream, StreamRows
-from holdsup.engine.counts.scanner import Units
-from holdsup.engine.counts.spec import CorpusConfig
-from holdsup.engine.counts.text import blaming
+from holdsup.engine.corpora.finding import shuffle_files
+from holdsup.engine.corpora.rows import Listed, Rows, Shard, Stream, StreamRows
+from holdsup.engine.corpora.spec import CorpusConfig
+from holdsup.engine.corpora.text import blaming
+from holdsup.engine.corpora.units import Units
 from holdsup.errors import HoldsupError
 
 HEADER = struct.Struct("<9sQBQQ")
@@ -68,17 +69,6 @@ class InFileOrder(Listed):
         if (np.diff(marks) < 0).any() or (begins[1:] != ends[:-1]).any():
             raise HoldsupError("the index's sequences do not follow one another", REFETCH, self.index.path)
         return np.concatenate([begins[:1], ends])[marks - marks[0]] if len(ends) else np.zeros_like(marks)
-
-
-def shuffle_files(order: Path) -> list[Path]:
-    """The doc, sample and shuffle files, given the last."""
-    stem = order.name.removesuffix("_shuffle_idx.npy")
-    paths = [order.with_name(f"{stem}_{part}_idx.npy") for part in ("doc", "sample", "shuffle")]
-    for path in paths:
-        if not path.is_file():
-            remedy = "Give --order the *_shuffle_idx.npy, with *_doc_idx.npy and *_sample_idx.npy beside it."
-            raise HoldsupError("no such file", remedy, path)
-    return paths
 
 
 class Shuffled(StreamRows):

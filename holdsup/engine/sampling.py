@@ -1,4 +1,6 @@
-"""Percentile intervals from resamples."""
+"""Seeded random streams, resamples, and the intervals that come from them."""
+
+import zlib
 
 import numpy as np
 
@@ -6,6 +8,11 @@ from holdsup.metrics import Metric
 
 RESAMPLES = 2000
 NEARLY_ALL = 0.95
+
+
+def generator(seed: int, trial: int, relation: str, purpose: str) -> np.random.Generator:
+    """Each choice has its own stream, so adding a relation or an option changes no other choice."""
+    return np.random.default_rng([seed, trial, zlib.crc32(relation.encode()), zlib.crc32(purpose.encode())])
 
 
 def interval(draws: np.ndarray, defined_share: float = NEARLY_ALL) -> tuple[float, float]:

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from holdsup.records.codes import TAIL
+from holdsup.records.text.codes import TAIL
 
 _EVIDENCE = re.compile(r"(?:^|/)evidence\.d/(ev-[0-9a-f]+)(?:/evidence\.json|/)?(?:#(.*))?$")
 _ABSOLUTE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")

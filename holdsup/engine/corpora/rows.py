@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from holdsup.engine.counts.scanner import Task, Units
+from holdsup.engine.corpora.units import Task, Units
 from holdsup.errors import HoldsupError
 
 BATCH_TOKENS = 2**21

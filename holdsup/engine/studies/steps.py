@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from holdsup import yamltext
-from holdsup.engine.checkpoints import require_on_hub
 from holdsup.engine.methods import method_named
+from holdsup.engine.models.checkpoints import require_on_hub
 from holdsup.engine.relations import load_relations
-from holdsup.engine.requests import HUB_NAME, checked
 from holdsup.engine.spec import Method, Parameter, parameters
+from holdsup.engine.studies.requests import HUB_NAME, checked
 from holdsup.errors import HoldsupError, one_of
 from holdsup.files import MB, expand, read_text
 from holdsup.records.evidence.log import STANCES

@@ -1,0 +1,1 @@
+"""Reading text and token files as units, in the order of training."""

@@ -1,0 +1,1 @@
+"""What people write: codes, front matter, Markdown, citations and claim tables."""
