@@ -12,6 +12,7 @@ import click
 
 from holdsup import __version__
 from holdsup.cli.output import clean
+from holdsup.cli.surroundings import ignore_working_folder
 from holdsup.errors import HoldsupError, suggestion
 
 FAMILIES = {
@@ -22,6 +23,7 @@ FAMILIES = {
     "decide": "check review promote",
     "publish": "render serve",
 }
+COMPUTING = {"demo", "rerun", *FAMILIES["compute"].split()}
 _FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names.split()}
 
 
@@ -61,15 +63,12 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
-            message, code = (
-                f"{error.filename}: " * bool(error.filename)
-                + f"{error.strerror or error}. Check the path, its permissions and free space.",
-                2,
-            )
+            remedy = "Check the path, its permissions and free space."
+            message, code = str(HoldsupError(str(error.strerror or error), remedy, error.filename)), 2
         except MemoryError:
             message, code = "out of memory. Use a smaller input, or a larger machine.", 2
         except KeyboardInterrupt:
-            message, code = ("interrupted. Nothing is half written; long work resumes when it is run again.", 130)
+            message, code = "interrupted. Nothing is half written; long work resumes when it is run again.", 130
         click.echo("error: " + " ".join(clean(message).replace(os.getcwd() + os.sep, "").split()), err=True)
         ctx.exit(code)
 
@@ -90,3 +89,5 @@ def main(folder: Path | None) -> None:
     gc.set_threshold(1_000_000)  # by default the collector walks a large record's rows again and again
     if folder:
         os.chdir(folder)
+    if click.get_current_context().invoked_subcommand in COMPUTING:
+        ignore_working_folder()

@@ -170,7 +170,7 @@ def graph(centre: str | None, depth: int, format: str | None, output: Path | Non
     network = Record.open().graph(centre, depth)
     text = as_text(network, format or (output.suffix.lower()[1:].replace("gv", "dot") if output else "json"))
     if not output:
-        click.echo(text, nl=False)
+        click.echo(text.encode(), nl=False)  # UTF-8 whatever the terminal takes
         return
     write_atomically(output, text.encode())
     sizes = {"nodes": len(network), "edges": network.size()}

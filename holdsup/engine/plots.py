@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 from matplotlib.figure import Figure as Canvas
 
 from holdsup.engine.spec import Figure
@@ -28,7 +28,7 @@ STYLE: Any = {
 
 @contextmanager
 def canvas(width: float, height: float, panels: int = 1, **shared: Any) -> Iterator[tuple[Canvas, list[Any]]]:
-    with matplotlib.rc_context(STYLE):
+    with matplotlib.style.context(["default", STYLE]):  # whatever the user's own settings are
         figure = Canvas((width, height), layout="constrained")
         yield figure, list(figure.subplots(1, panels, squeeze=False, **shared)[0])
 

@@ -8,8 +8,14 @@ from pathlib import Path
 def _git(root: Path, *arguments: str, given: bytes = b"") -> bytes:
     import subprocess
 
+    # By its whole path: Windows would first try a git.exe in the working folder, which may be a stranger's record.
+    name = "git.exe" if os.name == "nt" else "git"
+    places = (os.path.join(folder, name) for folder in os.get_exec_path() if os.path.isabs(folder))
+    if not (program := next(filter(os.path.isfile, places), None)):
+        return b""
+    # A folder of a clone can pose as a bare repository, with a config of its own.
+    command = [program, "-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false", "-C", str(root), *arguments]
     try:
-        command = ["git", "-c", "core.fsmonitor=false", "-C", str(root), *arguments]
         return subprocess.run(command, input=given, capture_output=True, check=False).stdout
     except OSError:
         return b""

@@ -1,6 +1,7 @@
 """Filing, reuse, rerun and studies, on real computations of the smallest size."""
 
 import json
+import pkgutil
 import shlex
 import shutil
 
@@ -116,6 +117,40 @@ def test_a_large_corpus_is_hashed_as_it_is_read(ready, monkeypatch):
     first = holdsup_json(*COUNT, "--workers", "1")
     assert order[:4].count("count") >= 1 and first["metrics"]["units"]["value"] == 4000
     assert holdsup_json(*COUNT)["id"] == first["id"]
+
+
+def test_a_file_renamed_to_another_format_is_counted_again(ready):
+    for name, documents in (("corpus.txt", 1), ("corpus.jsonl", 2)):
+        (ready.root / name).write_text('{"text": "Paris"}\n{"text": "France"}\n')
+        assert compute(ready, "count", corpus=name, relations="relations").entry.metrics["units"].value == documents
+
+
+@pytest.mark.parametrize(
+    ("method", "saving", "given"),
+    [
+        ("count", "holdsup.engine.counts.run.write_atomically", {"corpus": "text.jsonl"}),
+        ("lre", "holdsup.engine.workspace.Workspace.save", {"model": "model", "examples": 2, "shots": 1, "rank": 4}),
+    ],
+)
+def test_half_done_work_is_not_taken_up_for_inputs_in_another_order(ready, monkeypatch, method, saving, given):
+    tiny.save(ready.root / "model")
+    for name, facts in (("a", tiny.RELATION.facts[:8]), ("b", tiny.RELATION.facts[8:])):
+        tiny.save_relation(ready.root / f"{name}.json", Relation(name, "{} has", facts))
+    save = pkgutil.resolve_name(saving)
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(counting, "SAVE_SECONDS", -1)
+        patch.setattr(saving, save_and_stop)
+        compute(ready, method, relations=["a.json", "b.json"], **given)
+    entry = compute(ready, method, relations=["b.json", "a.json"], **given).entry
+    if method == "count":
+        assert entry.table("pairs").query("units > 0").subject.tolist() == ["France"]
+    else:
+        assert entry.table("relations").relation.tolist() == ["b", "a"]
 
 
 def test_a_changed_input_supersedes_in_the_open_and_can_be_put_back(ready):

@@ -29,6 +29,7 @@ class CorpusConfig(Config):
         positional=True,
         reads="corpora.finding:corpus_inputs",
         output="batches.bin",
+        telling_endings=ENDINGS["text"],
         ordered=True,
         streamed=True,
     )

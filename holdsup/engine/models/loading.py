@@ -31,13 +31,17 @@ def load_model(name: StrPath, revision: str | None = None, device: str = "auto",
 
 
 def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Model:
-    require_family(read_json(checkpoint.folder / "config.json").get("model_type"), checkpoint.model)
+    _require_plain(checkpoint)
     where = pick_device(device)
     quieten_transformers()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
         module, report = transformers.AutoModelForCausalLM.from_pretrained(
-            checkpoint.folder, dtype=getattr(torch, dtype), trust_remote_code=False, output_loading_info=True
+            checkpoint.folder,
+            dtype=getattr(torch, dtype),
+            trust_remote_code=False,
+            output_loading_info=True,
+            attn_implementation="eager",  # config.json could name a kernel to fetch from the hub
         )
     except Exception as error:  # safetensors, tokenizers and torch each raise their own
         raise HoldsupError(f"cannot load {checkpoint.model} ({first_line(error)})", "Check its files.") from None
@@ -47,6 +51,17 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Model:
     if not tokenizer("a", add_special_tokens=False).input_ids:
         raise HoldsupError(f"{checkpoint.model} has no tokenizer files", "Save its tokenizer in the same folder.")
     return Model(module.to(where), tokenizer, checkpoint.model)
+
+
+def _require_plain(checkpoint: Checkpoint) -> None:
+    """The weights that are scored must be those that were hashed, and no further code may be needed to run them."""
+    config = read_json(path := checkpoint.folder / "config.json")
+    require_family(config.get("model_type") if isinstance(config, dict) else None, checkpoint.model)
+    for key in ("transformers_weights", "quantization_config"):
+        if config.get(key):
+            raise HoldsupError(f"holdsup cannot load a model with {key}", "Save it as plain weights.", path)
+    if (adapter := checkpoint.folder / "adapter_config.json").exists():
+        raise HoldsupError("holdsup cannot load an adapter", "Merge it, and save the model in a new folder.", adapter)
 
 
 def quieten_transformers() -> None:

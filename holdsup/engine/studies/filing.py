@@ -94,7 +94,7 @@ def _run(record: Record, request: Request, again: bool, restoring: Entry | None 
         raise HoldsupError(
             "there is no .holdsup folder to work in", "Make the record writable, and .holdsup no link.", record.root
         )
-    before = request.key({}, unread=True)
+    before = request.draft_key()
     # The folder's inode is in the name, so that half-done work that came with a clone is never taken up.
     work = record.cache / "work" / hashed([before, request.wants_outputs, record.root.stat().st_ino])[:16]
     work.parent.mkdir(exist_ok=True)
@@ -107,7 +107,7 @@ def _run(record: Record, request: Request, again: bool, restoring: Entry | None 
         start = time.monotonic()
         result: Result = implementation(request.config, work, *[state.digests.reading] * streams)
         duration = time.monotonic() - start
-        if request.key({}, unread=True) != before:
+        if request.draft_key() != before:
             shutil.rmtree(work)
             raise HoldsupError("an input changed while it was being used, so nothing was filed", "Run it again.")
         made = list(walk(result.outputs)) if result.outputs and result.outputs.is_dir() else []

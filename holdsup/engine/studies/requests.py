@@ -3,12 +3,13 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from holdsup.engine.spec import Config, Method, Parameter, Result, load, parameters
+from holdsup.engine.spec import Config, Method, Option, Parameter, Result, load, parameters
 from holdsup.errors import HoldsupError, one_of
 from holdsup.records.evidence.entry import Entry, hashed
 from holdsup.records.evidence.inputs import is_inside, locate, spell
@@ -155,22 +156,42 @@ class Request:
             if os.path.isdir(value)
         ]
 
-    def key(self, instead: Mapping[str, str], unread: bool = False) -> str:
-        """`instead` replaces input hashes. With `unread`, large files stand as their size and time."""
-        asked = {}
+    def key(self, instead: Mapping[str, str]) -> str:
+        """`instead` replaces input hashes."""
+        asked = self._asked(lambda _, file: instead.get(digest := self.state.digests.of(file), digest))
+        for name, value in asked.items():
+            if isinstance(value, list) and not self.parameters[name].option.ordered:
+                value.sort()
+        return hashed([self.method.kind, self.method.version, asked])
+
+    def draft_key(self) -> str:
+        """Names half-done work, whose parts are numbered in the order of the inputs; so here every order counts.
+
+        Large files have not been read yet, and stand as their size and time.
+        """
+
+        def name_of(how: Option, file: Path) -> str:
+            about = file.stat()
+            return f"{file} {about.st_size} {about.st_mtime_ns}" if how.streamed else self.state.digests.of(file)
+
+        return hashed(["draft", self.method.kind, self.method.version, self._asked(name_of)])
+
+    def _asked(self, name_of: Callable[[Option, Path], str]) -> dict[str, Any]:
+        """The parameters, with what files and entries hold in place of their names."""
+        asked: dict[str, Any] = {}
         for name, value in self.stored_values.items():
             how = self.parameters[name].option
-            if name in self.entries:  # a run trained again elsewhere has the same key, and other weights
-                value = [
-                    entry.key + entry.facets.get("model_fingerprint", "") * bool(how.output)
-                    for entry in self.entries[name]
-                ]
-            elif name in self.files and how.streamed and unread:
-                value = [f"{file} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in self.files[name]]
+            if name in self.entries and how.output:  # a run trained again elsewhere has the same key, and other weights
+                asked[name] = [entry.key + entry.facets.get("model_fingerprint", "") for entry in self.entries[name]]
+            elif name in self.entries:
+                asked[name] = [entry.key for entry in self.entries[name]]
             elif name in self.files:
-                value = [instead.get(digest, digest) for digest in map(self.state.digests.of, self.files[name])]
-            asked[name] = sorted(value) if isinstance(value, list) and not how.ordered else value
-        return hashed([self.method.kind, self.method.version, asked])
+                asked[name] = [name_of(how, file) for file in self.files[name]]
+                if any(file.name.lower().endswith(how.telling_endings) for file in self.files[name]):
+                    asked[f"{name} ending"] = True
+            else:
+                asked[name] = copy(value)
+        return asked
 
     def may_be_stored(self) -> bool:
         """False when the sizes of its large files already show that it is new, so they need not be read twice."""

@@ -42,7 +42,9 @@ def locate(root: Path, stored: str) -> Path:
 
 
 def is_inside(stored: str) -> bool:
-    return not (stored.startswith(("~/", "/")) or stored[1:3] == ":/" or ".." in stored.split("/"))
+    """On every system alike, so that all clones agree."""
+    parts = stored.replace("\\", "/").split("/")
+    return not (stored.startswith(("~/", "/", "\\")) or stored[1:3] in (":/", ":\\") or ".." in parts)
 
 
 def _files_in(root: Path, folder: Path, endings: Iterable[str]) -> list[str]:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from holdsup.records import Record
 
 POLL_SECONDS = 0.3
+# Python's own table: that of Windows often says that a script or a style sheet is plain text.
+TYPES = mimetypes.MimeTypes().types_map[True] | {".gz": "application/gzip", ".webp": "image/webp"}
 
 
 class Preview:
@@ -103,10 +105,7 @@ class _Handler(BaseHTTPRequestHandler):
             if path.endswith(".html"):
                 data += f'<script src="/.reload.js" data-version="{preview.version}"></script>'.encode()
         self.send_response(200)
-        self.send_header(
-            "Content-Type",
-            "application/gzip" if path.endswith(".gz") else mimetypes.guess_type(path)[0] or "text/plain",
-        )
+        self.send_header("Content-Type", TYPES.get(os.path.splitext(path)[1], "text/plain"))
         self.send_header("Content-Length", str(len(data)))
         self.send_header("Cache-Control", "no-store")
         self.end_headers()
