@@ -1,4 +1,4 @@
-"""python -m benchmarks [NAME...] --data DIR"""
+"""python -m benchmarks [NAME...] --relations DIR --text FILE"""
 
 import argparse
 import compileall
@@ -6,16 +6,18 @@ import importlib
 import tempfile
 from pathlib import Path
 
-NAMES = ["graph", "site", "checks", "counts", "analysis", "lre", "training"]
+NAMES = ["graph", "site", "checks", "counts", "analysis", "lre", "training", "commands", "methods"]
+NEEDS = {"relations": ("counts", "lre", "methods"), "text": ("counts", "methods")}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Run the benchmarks; all, by default.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
-parser.add_argument("--relations", type=Path, help="the RELATIONS dataset's factual folder (counts, lre)")
+parser.add_argument("--relations", type=Path, help="the RELATIONS dataset's factual folder (counts, lre, methods)")
 parser.add_argument(
-    "--text", type=Path, nargs="+", help="JSON Lines files of English, repeated up to --tokens (counts)"
+    "--text", type=Path, nargs="+", help="JSON Lines files of English, repeated up to --tokens (counts, methods)"
 )
 parser.add_argument("--tokens", type=float, default=2e8)
 parser.add_argument("--items", type=int, default=5000, help="size of the record (graph, site, checks)")
+parser.add_argument("--only", nargs="+", help="some of corpora, analyses, models, training and studies (methods)")
 parser.add_argument("--luria", default=".venv-peers/bin/luria")
 parser.add_argument("--peer-python", default=".venv-peers/bin/python", help="one with linear-relational")
 parser.add_argument("--model", default="openai-community/gpt2", help="a hub name or a folder (lre)")
@@ -25,8 +27,11 @@ parser.add_argument(
 args = parser.parse_args()
 compileall.compile_dir(Path(__file__).parent.parent / "holdsup", quiet=1)  # as an install does, and the peers' did
 for name in args.names or NAMES:
-    if name not in NAMES or (name in ("counts", "lre") and not args.relations) or (name == "counts" and not args.text):
-        parser.error(f"{name} is no benchmark, or needs --relations or --text")
+    if name not in NAMES:
+        parser.error(f"there is no benchmark '{name}'")
+    for option, needed_by in NEEDS.items():
+        if name in needed_by and not getattr(args, option):
+            parser.error(f"{name} needs --{option}")
 for name in args.names or NAMES:
     print(f"\n## {name}", flush=True)
     with tempfile.TemporaryDirectory() as folder:

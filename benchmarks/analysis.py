@@ -11,22 +11,23 @@ from tests import planted
 RELATIONS, SAMPLED = 24, 6
 
 
-def run(args, folder):
+def planted_facts(relations, steps, each):
+    """Scores that follow the counts. As in a real sweep, a fact's are 0 or 1, or fifths."""
     rng = np.random.default_rng(0)
-    x = rng.uniform(2, 11, (RELATIONS, 8))
-    facts = planted.facts(x, x / 11 + rng.normal(0, 0.1, x.shape), each=334)
+    x = rng.uniform(2, 11, (relations, steps))
+    facts = planted.facts(x, x / 11 + rng.normal(0, 0.1, x.shape), each=each)
+    chance = np.clip(facts.causality, 0, 1)
+    for name, draws in {"causality": 1, "hard_causality": 1, "faithfulness": 1, "accuracy": 5}.items():
+        facts[name] = rng.binomial(draws, chance) / draws
+    return facts.assign(faith_logprob=facts.faith_logprob + 4 * chance)
+
+
+def run(args, folder):
+    facts = planted_facts(RELATIONS, 8, 334)
     config = CorrelateConfig((planted.lre(facts),), (planted.counts(facts),))
     row("correlate, 24 relations at 8 checkpoints", timed(lambda: run_correlate(config), 3)[0])
 
     facts = facts[facts.step == facts.step.max()]
-    chance = np.clip(facts.causality, 0, 1)  # real per-fact scores are 0 or 1, or fifths
-    facts = facts.assign(
-        **{
-            name: rng.binomial(n, chance) / n
-            for name, n in (("causality", 1), ("hard_causality", 1), ("faithfulness", 1), ("accuracy", 5))
-        }
-    )
-    facts["faith_logprob"] += 4 * chance
     run_regress(
         RegressConfig((planted.lre(small := facts[::100]),), (planted.counts(small),))
     )  # load the compiled code

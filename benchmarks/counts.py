@@ -1,6 +1,5 @@
 """Counting, beside hyperscan and ahocorasick-rs."""
 
-import gzip
 import json
 import os
 import re
@@ -12,7 +11,7 @@ import hyperscan
 import numpy as np
 from tokenizers import Tokenizer
 
-from benchmarks.timing import HOLDSUP, command, row, timed
+from benchmarks.timing import HOLDSUP, command, documents, row, timed
 from holdsup.engine import CountConfig, run_count
 from holdsup.engine.corpora.rows import TASK_TOKENS
 from holdsup.engine.corpora.units import Units
@@ -100,11 +99,7 @@ def in_tasks(ids):
 
 
 def run(args, folder):
-    docs = [
-        json.loads(line)["text"]
-        for path in args.text
-        for line in (gzip.open if path.suffix == ".gz" else open)(path, "rb")
-    ]
+    docs = documents(args.text)
     tokenizer, relations = (Tokenizer.from_file(str(find_tokenizer(TOKENIZER))), (str(args.relations.resolve()),))
     once = np.concatenate([np.array([*each.ids, 0], np.uint16) for each in tokenizer.encode_batch_fast(docs)])
     times = -(-int(args.tokens) // len(once))

@@ -1,3 +1,5 @@
+import gzip
+import json
 import os
 import statistics
 import subprocess
@@ -49,6 +51,19 @@ def timed(function, times=1):
 def row(what, seconds, peer=None, note=""):
     ratio = f"{peer / seconds:7.1f}x" if peer else " " * 8
     print(f"{what:58}{seconds:9.3f} s {ratio}  {note}", flush=True)
+
+
+def pair(what, cost, library=None):
+    """A command's seconds and peak memory, beside the seconds of the same call in a process that is already up."""
+    seconds, megabytes = cost or (None, None)
+    cells = [(seconds, "{:.3f} s"), (megabytes, "{:.0f} MB"), (library, "library {:.3f} s")]
+    print(f"  {what:56}" + "".join(f"{form.format(n) if n else '':>19}" for n, form in cells), flush=True)
+
+
+def documents(paths):
+    return [
+        json.loads(line)["text"] for path in paths for line in (gzip.open if path.suffix == ".gz" else open)(path, "rb")
+    ]
 
 
 def new_record(folder, items):
