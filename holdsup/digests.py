@@ -48,8 +48,9 @@ class Hashing:
                     self._text = self._text if self.done else b"\0" not in block[:8000]
                     self.done += len(block)
                     if self._text and (self._held or b"\r" in block):
-                        block, self._held = ((self._held + block).removesuffix(b"\r"), b"\r" * block.endswith(b"\r"))
-                        block = block.replace(b"\r\n", b"\n")
+                        block = (self._held + block).replace(b"\r\n", b"\n")
+                        self._held = b"\r" if block.endswith(b"\r") else b""  # its LF may be in the next block
+                        block = block.removesuffix(b"\r")
                     self._hash.update(block)
         except OSError as error:
             raise HoldsupError(f"cannot read it ({error.strerror})", "Check the path.", self.path) from None

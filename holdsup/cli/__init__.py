@@ -79,7 +79,7 @@ class _Commands(click.Group):
 def main(folder: Path | None) -> None:
     """Run experiments, file them as evidence in your record, and see which theories hold up.
 
-    Example: holdsup demo
+    Start with `holdsup demo`. Each command's help has an example, which runs in the folder that it makes.
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot take every title
         sys.stdout.reconfigure(errors="replace")

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from holdsup.cli import printing
+from holdsup.cli import completion, printing
 from holdsup.cli.evidence import attach_options, where_options
 from holdsup.cli.output import json_option, line, report, styled
 from holdsup.engine.methods import METHODS
-from holdsup.engine.spec import Method, Parameter, parameters
+from holdsup.engine.spec import Method, Option, Parameter, parameters
 from holdsup.records import Record
 
 if TYPE_CHECKING:
@@ -22,31 +22,39 @@ def _parameter(parameter: Parameter) -> click.Parameter:
     """Values stay text here: the config checks them, for commands, studies and the library alike."""
     how = parameter.option
     if how.positional:
-        return click.Argument([parameter.name], nargs=-1, required=parameter.required)
+        return click.Argument([parameter.name], nargs=-1, required=parameter.required, shell_complete=_completer(how))
     if parameter.type is bool:
         return click.Option([parameter.flag], is_flag=True, help=how.help)
-    default = parameter.default
-    shown = (
-        ""
-        if parameter.required or default in (None, ())
-        else ",".join(map(str, default))
-        if parameter.many
-        else str(default)
-    )
-    metavar = (
-        "ID"
-        if how.parent
-        else "PATH"
-        if how.reads and not how.hub
-        else "N"
-        if parameter.type in (int, float)
-        else "TEXT"
-    )
-    text = how.help + f" One of: {', '.join(how.choices)}." * bool(how.choices) + " May be repeated." * parameter.many
-    text += f"  [default: {shown}]" * bool(shown)
+    sentences = [how.help]
+    if how.choices:
+        sentences.append(f"One of: {', '.join(how.choices)}.")
+    if parameter.many:
+        sentences.append("May be repeated.")
+    if not parameter.required and (defaults := parameter.listed(parameter.default)):
+        sentences.append(f" [default: {','.join(map(str, defaults))}]")
+    text, metavar = " ".join(sentences), _metavar(parameter)
     return click.Option(
-        [parameter.flag], multiple=parameter.many, required=parameter.required, metavar=metavar, help=text
+        [parameter.flag],
+        multiple=parameter.many,
+        required=parameter.required,
+        metavar=metavar,
+        help=text,
+        shell_complete=_completer(how),
     )
+
+
+def _completer(how: Option) -> completion.Completer:
+    if how.parent:
+        return completion.entries_of(how.parent)
+    return completion.paths if how.reads else completion.among(how.choices)
+
+
+def _metavar(parameter: Parameter) -> str:
+    if parameter.option.parent:
+        return "ID"
+    if parameter.option.reads and not parameter.option.hub:
+        return "PATH"
+    return "N" if parameter.type in (int, float) else "TEXT"
 
 
 def _command(method: Method) -> click.Command:
@@ -63,6 +71,8 @@ def _command(method: Method) -> click.Command:
     own = parameters(method.config).values()
     arguments = "".join(f"\n\n{p.name.upper()}: {p.option.help}" for p in own if p.option.positional)
     text = f"{method.summary}{arguments}\n\n\b\nExample: {method.example}"
+    if method.real_example:
+        text += f"\n\n\b\nWith data of your own:\n{method.real_example}"
     return click.command(method.name, params=list(map(_parameter, own)), help=text)(run)
 
 
@@ -71,18 +81,10 @@ for _method in METHODS.values():
 
 
 def print_step(step: "StepReport") -> None:
-    remarks = [step.why] * (step.action == "compute")
-    for words, names in (
-        ("supersedes", step.superseded),
-        ("attaches to", step.attached),
-        ("stays detached from", step.left_detached),
-    ):
-        remarks += [f"{words} {', '.join(names)}"] * bool(names)
-    line(
-        styled(step.action.ljust(8), bold=step.action != "stored"),
-        f"  {step.id or '':13}  {step.step}",
-        *(f"; {r}" for r in remarks),
-    )
+    done = {"supersedes": step.superseded, "attaches to": step.attached, "stays detached from": step.left_detached}
+    remarks = [step.step, step.why] if step.action == "compute" else [step.step]
+    remarks += [f"{words} {', '.join(names)}" for words, names in done.items() if names]
+    line(styled(step.action.ljust(8), bold=step.action != "stored"), f"  {step.id or '':13}  ", "; ".join(remarks))
 
 
 @commands.command()
@@ -93,6 +95,7 @@ def print_step(step: "StepReport") -> None:
 def run(study: Path, dry_run: bool, as_json: bool, **where: str | None) -> None:
     """Run a study's steps, skipping those that are stored.
 
+    \b
     Example: holdsup run study.yaml --dry-run
     """
     from holdsup.engine.studies.run import run_study

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from holdsup.cli import printing
+from holdsup.cli import completion, printing
 from holdsup.cli.output import json_option, line, report
 from holdsup.errors import HoldsupError
 from holdsup.records import Record
@@ -13,7 +13,7 @@ commands = click.Group()
 
 
 @commands.command()
-@click.argument("codes", metavar="[CODE]...", nargs=-1)
+@click.argument("codes", metavar="[CODE]...", nargs=-1, shell_complete=completion.codes)
 @json_option
 def check(codes: tuple[str, ...], as_json: bool) -> None:
     """Say which conditions are met, and why.
@@ -21,13 +21,15 @@ def check(codes: tuple[str, ...], as_json: bool) -> None:
     With codes it exits 0 only when all are met. Without, it prints the board, and exits 1 when a theory in force
     does not hold, or a file that could hide a condition cannot be read.
 
+    \b
     Example: holdsup check THEORY-001
     """
     board = Record.open().check_all(codes)
 
     def show() -> None:
         for number, each in enumerate(board.items):
-            click.echo("\n" * bool(number), nl=False)
+            if number:
+                line()
             printing.report(each)
 
     data = as_json and {"items": [each.to_json() for each in board.items], "problems": board.problems}
@@ -37,7 +39,7 @@ def check(codes: tuple[str, ...], as_json: bool) -> None:
 
 
 @commands.command()
-@click.argument("code")
+@click.argument("code", shell_complete=completion.codes)
 @click.option("--reason", required=True, help="What you saw, and why you sign.")
 @click.option("--clause", help="Which review clause, where there are several.")
 @click.option("--for/--against", "in_favour", default=True, help="Sign for it (the default) or against it.")
@@ -47,6 +49,7 @@ def check(codes: tuple[str, ...], as_json: bool) -> None:
 def review(code: str, reason: str, in_favour: bool, as_json: bool, **how: Any) -> None:
     """Sign a review clause, or a condition that is only prose.
 
+    \b
     Example: holdsup review THEORY-004 --reason "read the tables" --by "A. Reader"
     """
     record = Record.open()
@@ -59,13 +62,14 @@ def review(code: str, reason: str, in_favour: bool, as_json: bool, **how: Any) -
 
 
 @commands.command()
-@click.argument("code")
+@click.argument("code", shell_complete=completion.codes)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @json_option
 def promote(code: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Make a theory Active, once its condition is met.
 
+    \b
     Example: holdsup promote THEORY-001 --dry-run
     """
     record = Record.open()

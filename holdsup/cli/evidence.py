@@ -6,15 +6,16 @@ from typing import Any
 
 import click
 
-from holdsup.cli import printing
-from holdsup.cli.output import counted, json_option, line, report, styled, table
+from holdsup.cli import completion, printing
+from holdsup.cli.output import counted, json_option, line, report
 from holdsup.errors import HoldsupError
-from holdsup.metrics import short
 from holdsup.records import Record
 from holdsup.records.evidence.log import STANCES
 from holdsup.records.graph import queries
 
 commands = click.Group()
+id_argument = click.argument("id", shell_complete=completion.ids)
+target_argument = click.argument("target", shell_complete=completion.codes)
 reason_option = click.option("--reason", required=True, help="Why, for whoever reads the record later.")
 stance_option = click.option(
     "--as",
@@ -26,7 +27,11 @@ stance_option = click.option(
 
 def attach_options(command: Callable[..., None]) -> Any:
     attach = click.option(
-        "--attach", metavar="TARGET", multiple=True, help="Attach the result to this item or claim. May be repeated."
+        "--attach",
+        metavar="TARGET",
+        multiple=True,
+        help="Attach the result to this item or claim. May be repeated.",
+        shell_complete=completion.codes,
     )
     return attach(stance_option(command))
 
@@ -40,7 +45,7 @@ def where_options(command: Callable[..., None]) -> Any:
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--kind", required=True, help="What kind of result it is, such as my-probe. Checks ask for it by this.")
 @click.option(
-    "--input", "inputs", metavar="PATH", multiple=True, help="A file or folder that it depends on. May be repeated."
+    "--input", "inputs", type=click.Path(), multiple=True, help="A file or folder that it depends on. May be repeated."
 )
 @click.option(
     "--parent", "parents", metavar="ID", multiple=True, help="An entry that it was made from. May be repeated."
@@ -54,7 +59,9 @@ def where_options(command: Callable[..., None]) -> Any:
     type=click.Path(path_type=Path),
     help="A figure. May be repeated.",
 )
-@click.option("--supersedes", metavar="ID", help="The entry whose place and attachments it takes.")
+@click.option(
+    "--supersedes", metavar="ID", help="The entry whose place and attachments it takes.", shell_complete=completion.ids
+)
 @attach_options
 @json_option
 def import_(
@@ -70,7 +77,8 @@ def import_(
     """File a JSON or CSV result of your own as evidence.
 
     \b
-    Example: holdsup import probe.json --kind my-probe --input probe.py --attach THEORY-001
+    Example: echo '{"model": "gpt2", "auc": 0.91}' > probe.json
+             holdsup import probe.json --kind my-probe --attach THEORY-007
     """
     record = Record.open()
     if not all("=" in facet for facet in facets):
@@ -88,14 +96,15 @@ def import_(
 
 
 @commands.command()
-@click.argument("id")
-@click.argument("target")
+@id_argument
+@target_argument
 @stance_option
 @json_option
 def attach(id: str, target: str, stance: str | None, as_json: bool) -> None:
     """Attach an entry to an item, or to one claim of a note.
 
-    Example: holdsup attach ev-3fa9c2d17b NOTE-001#C1 --as supports
+    \b
+    Example: holdsup attach kind:correlation NOTE-001#C3 --as informs
     """
     done = Record.open().attach(id, target, stance)
     data = {"id": done.evidence, "target": done.target, "stance": done.stance}
@@ -103,14 +112,15 @@ def attach(id: str, target: str, stance: str | None, as_json: bool) -> None:
 
 
 @commands.command()
-@click.argument("id")
-@click.argument("target")
+@id_argument
+@target_argument
 @reason_option
 @json_option
 def detach(id: str, target: str, reason: str, as_json: bool) -> None:
     """Stop an entry counting for one target; it stays on the page.
 
-    Example: holdsup detach ev-3fa9c2d17b THEORY-001 --reason "another question"
+    \b
+    Example: holdsup detach kind:correlation QUESTION-001 --reason "another question"
     """
     act = Record.open().detach(id, target, reason)
     report(
@@ -121,13 +131,14 @@ def detach(id: str, target: str, reason: str, as_json: bool) -> None:
 
 
 @commands.command()
-@click.argument("id")
+@id_argument
 @reason_option
 @json_option
 def retract(id: str, reason: str, as_json: bool) -> None:
     """Declare an entry wrong, for good; what was built on it goes stale.
 
-    Example: holdsup retract ev-3fa9c2d17b --reason "the labels leaked"
+    \b
+    Example: holdsup retract kind:regression --reason "the labels leaked"
     """
     name = Record.open().retract(id, reason)["evidence"]
     report(
@@ -136,13 +147,17 @@ def retract(id: str, reason: str, as_json: bool) -> None:
 
 
 @commands.command()
-@click.argument("id")
+@id_argument
 @reason_option
 @json_option
 def accept(id: str, reason: str, as_json: bool) -> None:
     """Declare harmless the change that made an entry stale.
 
-    Example: holdsup accept ev-3fa9c2d17b --reason "only a comment changed"
+    \b
+    Example: echo '{"auc": 0.91}' > probe.json
+             holdsup import probe.json --kind my-probe --input study.yaml
+             echo '# a comment' >> study.yaml
+             holdsup accept kind:my-probe --reason "only a comment changed"
     """
     record = Record.open()
     changes, name = record.accept(id, reason), record.entry(id).id
@@ -150,13 +165,14 @@ def accept(id: str, reason: str, as_json: bool) -> None:
 
 
 @commands.command()
-@click.argument("id")
+@id_argument
 @where_options
 @json_option
 def rerun(id: str, as_json: bool, **where: str | None) -> None:
     """Compute an entry again, stale parents first, and show each metric's difference.
 
-    Example: holdsup rerun ev-3fa9c2d17b
+    \b
+    Example: holdsup rerun kind:correlation
     """
     from holdsup.engine.studies.filing import rerun
 
@@ -164,37 +180,14 @@ def rerun(id: str, as_json: bool, **where: str | None) -> None:
 
     def show() -> None:
         for each in done:
-            line(styled(each.entry.id, bold=True), f" supersedes {each.old.id} ({each.entry.kind})")
-            rows = [
-                (
-                    d.metric,
-                    *(short(m.value) if m else "absent" for m in d[1:]),
-                    "same" if d.before == d.after else "changed" if d.change is None else f"{d.change:+.3g}",
-                )
-                for d in each.differences
-            ]
-            table([("metric", "before", "after", "difference"), *rows], "  ")
+            printing.differences(each)
 
-    *parents, last = [
-        {
-            "id": each.entry.id,
-            "supersedes": each.old.id,
-            "differences": {
-                d.metric: {
-                    "before": d.before and d.before.value,
-                    "after": d.after and d.after.value,
-                    "difference": d.change,
-                }
-                for d in each.differences
-            },
-        }
-        for each in done
-    ]
+    *parents, last = (each.to_json() for each in done)
     report(as_json, last | {"parents": parents}, show)
 
 
 @commands.command()
-@click.argument("id")
+@id_argument
 @click.option(
     "--table", "name", default="metrics", show_default=True, help="Which table; `holdsup show ID` lists them."
 )
@@ -209,7 +202,8 @@ def rerun(id: str, as_json: bool, **where: str | None) -> None:
 def export(id: str, name: str, output: Path, as_json: bool) -> None:
     """Write one table of an entry as CSV, JSON or Parquet.
 
-    Example: holdsup export ev-3fa9c2d17b --table points -o points.csv
+    \b
+    Example: holdsup export kind:correlation --table points -o points.csv
     """
     rows = Record.open().export(id, output, name)
     report(as_json, {"path": str(output), "rows": rows}, lambda: line(f"Wrote {counted(rows, 'row')} to {output}."))

@@ -1,16 +1,20 @@
 """Items, entries and verdicts as text for a terminal."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from holdsup.cli.output import brief, heading, line, styled, table
-from holdsup.metrics import Metric, seen_values
-from holdsup.records.checks.verdicts import VERDICTS, Board, Outcome, Report
+from holdsup.metrics import Metric, seen_values, short
+from holdsup.records.checks.reports import VERDICTS, Board, Outcome, Report
 from holdsup.records.checks.weighing import result_word
 from holdsup.records.text.items import without_comments
 
+if TYPE_CHECKING:
+    from holdsup.engine.studies.filing import Repeated
+
 Data = Mapping[str, Any]
+MOST_INPUTS = 12
 _WORDS = {True: "true", False: "false", None: "unknown"}
 
 
@@ -20,15 +24,26 @@ def problems(found: Sequence[Data]) -> None:
 
 
 def claims(rows: Sequence[Data], indent: str = "") -> None:
-    cells = (
-        (f"{r['note']}#{r['id']}", r["level"], r["claim"] + f"  [{r['strength']}]" * (r["strength"] != r["level"]))
-        for r in rows
-    )
-    table(cells, indent, "No claims.")
+    def text(row: Data) -> str:
+        return row["claim"] if row["strength"] == row["level"] else f"{row['claim']}  [{row['strength']}]"
+
+    table(((f"{row['note']}#{row['id']}", row["level"], text(row)) for row in rows), indent, "No claims.")
 
 
 def attachments(rows: Sequence[Data]) -> None:
     table(((r["id"], r["kind"], r["stance"], r["target"], styled(r["state"]), r["why"]) for r in rows), "  ")
+
+
+def entries(rows: Sequence[Data]) -> None:
+    def cells(row: Data) -> tuple[str, ...]:
+        model, places = row["facets"].get("model", ""), ", ".join(row["attached"])
+        return row["id"], row["kind"], styled(row["state"]), row["created"][:10], model, places
+
+    table(map(cells, rows), empty="No evidence.")
+
+
+def path(names: Sequence[str], relations: Sequence[str]) -> str:
+    return names[0] + "".join(f" ←{relation}─ {name}" for relation, name in zip(relations, names[1:], strict=True))
 
 
 def item(data: Data) -> None:
@@ -38,10 +53,8 @@ def item(data: Data) -> None:
         related.setdefault(row["relation"], []).append(row["code"])
     facts = {key: data[key] for key in ("status", "summary", "promote_when")}
     facts |= {"verdict": data["verdict"] and styled(data["verdict"]), "tags": ", ".join(data["tags"])}
-    facts |= {name: ", ".join(codes) for name, codes in related.items()} | {
-        "backlinks": data["backlinks"],
-        "file": data["path"],
-    }
+    facts |= {name: ", ".join(codes) for name, codes in related.items()}
+    facts |= {"backlinks": data["backlinks"], "file": data["path"]}
     table(((key, value) for key, value in facts.items() if value), "  ")
     problems(data["problems"])
     if data["claims"]:
@@ -62,7 +75,7 @@ def claim(data: Data) -> None:
 
 def filed(data: Data, new: bool) -> None:
     """After a command that makes evidence."""
-    places = f", attached to {', '.join(data['attached'])}" * bool(data["attached"])
+    places = f", attached to {', '.join(data['attached'])}" if data["attached"] else ""
     line(styled(data["id"], bold=True), f"  {data['kind']}, {'filed' if new else 'already stored'}{places}")
     if data["state"] != "current":
         line(f"  It is {data['state']} {data['why']}. To bring it back, import with --supersedes, or run its study.")
@@ -81,36 +94,51 @@ def result(data: Data) -> None:
 
 
 def entry(data: Data) -> None:
-    line(
-        styled(f"{data['id']}: {data['kind']}", bold=True),
-        "  ",
-        styled(data["state"]),
-        f" ({data['why']})" * bool(data["why"]),
-    )
+    why = f" ({data['why']})" if data["why"] else ""
+    line(styled(f"{data['id']}: {data['kind']}", bold=True), "  ", styled(data["state"]), why)
     for text in filter(None, [data["remedy"], *data["drift"]]):
         line("  ", text)
     result(data)
     if data["attachments"]:
         heading("Attached")
         attachments(data["attachments"])
-    about = data["provenance"]
     heading("Provenance")
-    facts = [(key, about.get(key)) for key in ("command", "source", "created", "git_commit", "device")]
-    facts += [("duration", f"{about['duration']:.1f} s")] if "duration" in about else []
-    facts += [("parent", parent["id"]) for parent in about.get("parents", [])]
-    inputs = about.get("inputs", [])
-    facts += [("input", each["path"] + " (pinned)" * (not each["tracked"])) for each in inputs[:12]]
-    facts += [("input", f"and {len(inputs) - 12} more")] * (len(inputs) > 12)
-    facts += [("outputs", f".holdsup/outputs/{data['id']}")] * bool(about.get("outputs"))
-    facts += [("table", f"{name} ({part['rows']:,} rows)") for name, part in data["tables"].items()]
-    facts += [("figure", f"record/evidence.d/{data['id']}/{part['file']}") for part in data["figures"].values()]
-    table(((key, value) for key, value in facts if value), "  ")
+    table(_provenance(data), "  ")
     if data["log"]:
         heading("Log")
-        what = ("target", "successor", "step", "reason")
-        table(
-            ((a["at"][:10], a["act"], a["by"], " ".join(a[key] for key in what if key in a)) for a in data["log"]), "  "
-        )
+        table(map(_act, data["log"]), "  ")
+
+
+def differences(done: "Repeated") -> None:
+    line(styled(done.entry.id, bold=True), f" supersedes {done.old.id} ({done.entry.kind})")
+    rows = [("metric", "before", "after", "difference")]
+    for each in done.differences:
+        before, after = (short(metric.value) if metric else "absent" for metric in (each.before, each.after))
+        change = "changed" if each.change is None else f"{each.change:+.3g}"
+        rows.append((each.metric, before, after, "same" if each.before == each.after else change))
+    table(rows, "  ")
+
+
+def _provenance(data: Data) -> Iterator[tuple[str, str]]:
+    about = data["provenance"]
+    yield from ((key, about[key]) for key in ("command", "source", "created", "git_commit", "device") if about.get(key))
+    if "duration" in about:
+        yield "duration", f"{about['duration']:.1f} s"
+    yield from (("parent", parent["id"]) for parent in about.get("parents", []))
+    inputs = about.get("inputs", [])
+    for each in inputs[:MOST_INPUTS]:
+        yield "input", each["path"] if each["tracked"] else f"{each['path']} (pinned)"
+    if len(inputs) > MOST_INPUTS:
+        yield "input", f"and {len(inputs) - MOST_INPUTS} more"
+    if about.get("outputs"):
+        yield "outputs", f".holdsup/outputs/{data['id']}"
+    yield from (("table", f"{name} ({part['rows']:,} rows)") for name, part in data["tables"].items())
+    yield from (("figure", f"record/evidence.d/{data['id']}/{part['file']}") for part in data["figures"].values())
+
+
+def _act(act: Data) -> tuple[str, ...]:
+    what = " ".join(act[key] for key in ("target", "successor", "step", "reason") if key in act)
+    return act["at"][:10], act["act"], act["by"], what
 
 
 def _outcome(outcome: Outcome, indent: str) -> None:
@@ -146,10 +174,8 @@ def report(found: Report) -> None:
 
 def board(found: Board) -> None:
     ordered = sorted(found.items, key=lambda each: VERDICTS.index(each.verdict))
-    rows = (
-        (r.code, styled(r.verdict), r.status, brief(r.title) + "  ← in force, and does not hold" * r.alarming)
-        for r in ordered
-    )
+    alarm = "  ← in force, and does not hold"
+    rows = ((r.code, styled(r.verdict), r.status, brief(r.title) + (alarm if r.alarming else "")) for r in ordered)
     table(rows, empty="No item has a promote_when or checks.")
     tally = Counter(each.verdict for each in ordered)
     if tally:

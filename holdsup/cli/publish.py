@@ -30,6 +30,7 @@ commands = click.Group()
 def render(output: Path | None, format: str, as_json: bool) -> None:
     """Write the record as a static site.
 
+    \b
     Example: holdsup render -o public
     """
     built = Record.open().render(output, format)
@@ -50,6 +51,7 @@ def render(output: Path | None, format: str, as_json: bool) -> None:
 def serve(port: int) -> None:
     """Serve the site on this machine, and reload the open page after a save.
 
+    \b
     Example: holdsup serve --port 8000
     """
     from holdsup.records.site.serving import Preview

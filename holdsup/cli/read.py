@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from holdsup.cli import printing
+from holdsup.cli import completion, printing
 from holdsup.cli.output import brief, counted, json_option, line, report, styled, table
 from holdsup.errors import HoldsupError
 from holdsup.files import write_atomically
@@ -33,39 +33,27 @@ def list_(
 ) -> None:
     """List items, or evidence.
 
+    \b
     Example: holdsup list theory --status Proposed
     """
     if not evidence and not kind:
         items = Record.open().items(named or scheme, status, tag)
-        report(
-            as_json,
-            {"items": items},
-            lambda: table(((i["code"], i["status"], brief(i["title"])) for i in items), empty="No items."),
-        )
+        rows = ((item["code"], item["status"], brief(item["title"])) for item in items)
+        report(as_json, {"items": items}, lambda: table(rows, empty="No items."))
         return
     if named or scheme or status or tag:
         raise HoldsupError("evidence has no scheme, status or tag", "Filter it with --kind.")
     entries = Record.open().evidence(kind)
-    rows = (
-        (
-            e["id"],
-            e["kind"],
-            styled(e["state"]),
-            e["created"][:10],
-            e["facets"].get("model", ""),
-            ", ".join(e["attached"]),
-        )
-        for e in entries
-    )
-    report(as_json, {"evidence": entries}, lambda: table(rows, empty="No evidence."))
+    report(as_json, {"evidence": entries}, lambda: printing.entries(entries))
 
 
 @commands.command()
-@click.argument("name", metavar="CODE-or-ID")
+@click.argument("name", metavar="CODE-or-ID", shell_complete=completion.codes_and_ids)
 @json_option
 def show(name: str, as_json: bool) -> None:
     """Show an item, a claim or an entry.
 
+    \b
     Example: holdsup show NOTE-001
     """
     data = Record.open().show(name)
@@ -89,6 +77,7 @@ def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
 
     Double quotes hold a phrase together; nothing else is syntax.
 
+    \b
     Example: holdsup search linear relation
     """
     found = Record.open().search(" ".join(text), limit, ("", "") if as_json else ("«", "»"))
@@ -103,11 +92,12 @@ def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
 
 
 @commands.command()
-@click.argument("code")
+@click.argument("code", shell_complete=completion.codes)
 @json_option
 def backlinks(code: str, as_json: bool) -> None:
     """List what refers to an item, with the citing sentence.
 
+    \b
     Example: holdsup backlinks LIT-001
     """
     found = Record.open().backlinks(code)
@@ -116,12 +106,13 @@ def backlinks(code: str, as_json: bool) -> None:
 
 
 @commands.command()
-@click.argument("code", required=False)
+@click.argument("code", required=False, shell_complete=completion.codes)
 @click.option("--level", help=f"Only one level: {', '.join(LEVELS)}.")
 @json_option
 def claims(code: str | None, level: str | None, as_json: bool) -> None:
     """List claims: all, a note's, or those that a theory's sources offer.
 
+    \b
     Example: holdsup claims THEORY-001 --level strong
     """
     found = Record.open().claims(code, level)
@@ -129,27 +120,21 @@ def claims(code: str | None, level: str | None, as_json: bool) -> None:
 
 
 @commands.command()
-@click.argument("name", metavar="CODE-or-ID")
+@click.argument("name", metavar="CODE-or-ID", shell_complete=completion.codes_and_ids)
 @json_option
 def impact(name: str, as_json: bool) -> None:
     """List what rests on an item or an entry, with the path.
 
+    \b
     Example: holdsup impact LIT-001
     """
     found = Record.open().impact(name)
-    rows = (
-        (
-            r["code"],
-            r["status"],
-            r["path"][0] + "".join(f" ←{how}─ {to}" for how, to in zip(r["relations"], r["path"][1:], strict=True)),
-        )
-        for r in found
-    )
+    rows = ((row["code"], row["status"], printing.path(row["path"], row["relations"])) for row in found)
     report(as_json, {"impact": found}, lambda: table(rows, empty="Nothing rests on it."))
 
 
 @commands.command()
-@click.argument("centre", metavar="[CODE-or-ID]", required=False)
+@click.argument("centre", metavar="[CODE-or-ID]", required=False, shell_complete=completion.codes_and_ids)
 @click.option("--depth", default=1, type=click.IntRange(0), show_default=True, help="Steps from the centre.")
 @click.option(
     "--format",
@@ -161,19 +146,18 @@ def impact(name: str, as_json: bool) -> None:
 def graph(centre: str | None, depth: int, format: str | None, output: Path | None, as_json: bool) -> None:
     """Export the graph, or a neighbourhood, as JSON, GraphML or DOT.
 
+    \b
     Example: holdsup graph THEORY-001 --depth 2 --format dot
     """
-    from holdsup.records.graph.network import as_text
-
     if as_json and not output and format not in (None, "json"):
         raise HoldsupError(f"--json and --format {format} disagree", "Give one, or write to a file with -o.")
-    network = Record.open().graph(centre, depth)
-    text = as_text(network, format or (output.suffix.lower()[1:].replace("gv", "dot") if output else "json"))
+    network = Record.open().network(centre, depth)
+    text = network.as_text(format or (output.suffix.lower()[1:].replace("gv", "dot") if output else "json"))
     if not output:
         click.echo(text.encode(), nl=False)  # UTF-8 whatever the terminal takes
         return
     write_atomically(output, text.encode())
-    sizes = {"nodes": len(network), "edges": network.size()}
+    sizes = {"nodes": len(network.nodes), "edges": len(network.edges)}
     report(
         as_json,
         {"path": str(output), **sizes},
@@ -186,6 +170,7 @@ def graph(centre: str | None, depth: int, format: str | None, output: Path | Non
 def lint(as_json: bool) -> None:
     """Report unreadable items, dangling codes, bad checks and cited numbers that no longer match.
 
+    \b
     Example: holdsup lint
     """
     found = Record.open().lint()

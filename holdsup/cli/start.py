@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from holdsup.cli import completion, printing
 from holdsup.cli.output import heading, json_option, line, report
 from holdsup.records import Record
 
@@ -18,9 +19,9 @@ def demo(folder: Path, as_json: bool) -> None:
 
     It trains a small model on the spot, and needs no network.
 
+    \b
     Example: holdsup demo
     """
-    from holdsup.cli import printing
     from holdsup.cli.compute import print_step
     from holdsup.engine import run_study
     from holdsup.records.starting import copy_example
@@ -49,6 +50,7 @@ def demo(folder: Path, as_json: bool) -> None:
 def init(folder: Path, as_json: bool) -> None:
     """Start a record, leaving alone whatever is there.
 
+    \b
     Example: holdsup init my-record
     """
     root = Record.init(folder).root
@@ -58,12 +60,15 @@ def init(folder: Path, as_json: bool) -> None:
 @commands.command()
 @click.argument("scheme")
 @click.argument("title", nargs=-1, required=True)
-@click.option("--paper", metavar="CODE", help="The paper that a note reads.")
-@click.option("--source", metavar="CODE", multiple=True, help="A paper that a theory rests on.")
+@click.option("--paper", metavar="CODE", help="The paper that a note reads.", shell_complete=completion.codes)
+@click.option(
+    "--source", metavar="CODE", multiple=True, help="A paper that a theory rests on.", shell_complete=completion.codes
+)
 @json_option
 def new(scheme: str, title: tuple[str, ...], paper: str | None, source: tuple[str, ...], as_json: bool) -> None:
     """Write a starter item with the next number.
 
+    \b
     Example: holdsup new note "A second reading" --paper LIT-001
     """
     record = Record.open()

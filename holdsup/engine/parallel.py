@@ -1,6 +1,7 @@
 """The same tasks on this machine's cores or on a Dask cluster."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
@@ -43,6 +44,17 @@ def run_tasks(
             yield name, future.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def in_order(function: Callable[[Task], Done], tasks: Iterable[Task]) -> Iterator[Done]:
+    """Like `map`, on this machine's cores. Tasks are drawn only a little ahead of the results."""
+    running: deque[Future[Done]] = deque()
+    with ThreadPoolExecutor(workers := cores()) as pool:
+        for task in tasks:
+            running.append(pool.submit(function, task))
+            if len(running) > workers:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
 
 
 def _same(value: Any) -> Any:

@@ -75,6 +75,10 @@ class Parameter:
     def flag(self) -> str:
         return "--" + self.name.replace("_", "-")
 
+    def listed(self, value: Any) -> list[Any]:
+        """A value of this parameter as a list of none, one or many."""
+        return list(value) if self.many else [] if value is None else [value]
+
     def parse(self, given: Any) -> Any:
         """A checked value from what a command line, a study file or a caller gave."""
         if self.many:
@@ -110,7 +114,7 @@ class Parameter:
         most = 2**62 if how.most is None else how.most
         if not least <= value <= most:
             kind = "a whole number" if self.type is int else "a number"
-            span = f" from {how.least}" * (how.least is not None) + f" up to {how.most}" * (how.most is not None)
+            span = "".join(f" {word} {n}" for word, n in (("from", how.least), ("up to", how.most)) if n is not None)
             raise HoldsupError(f"'{self.name}' cannot be '{text}'", f"Give {kind}{span}.")
         return value
 
@@ -146,9 +150,10 @@ class Method:
     config: type[Config]
     implementation: str  # "module:function", taking the config and a work folder
     summary: str
-    example: str
+    example: str  # it runs in the demo's folder
     metrics: dict[str, str]  # name: meaning
     headline: tuple[str, ...]  # the metrics to show where there is room for few
+    real_example: str = ""  # on a published model or corpus
     preview: str | None = None  # "module:function" yielding lines to show first, even when the result is stored
 
 

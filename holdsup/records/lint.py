@@ -8,9 +8,10 @@ from typing import Any
 from holdsup.errors import one_of, suggestion
 from holdsup.metrics import Metric
 from holdsup.records.checks import expression
-from holdsup.records.checks.clauses import KINDS, leaves
-from holdsup.records.checks.weighing import kind_of, misspelling
+from holdsup.records.checks.clauses import KINDS, Clause, facets_of, leaves, metrics_of
+from holdsup.records.checks.weighing import misspelling
 from holdsup.records.config import EVIDENCE
+from holdsup.records.evidence.entry import Entry
 from holdsup.records.graph import queries
 from holdsup.records.graph.database import Graph
 from holdsup.records.state import State
@@ -66,34 +67,23 @@ def _clauses(state: State) -> Iterator[Problem]:
         attached = [
             a for a in state.ledger.attached_to(item.code) if not a.claim and state.ledger.state(a) == "attached"
         ]
+        entries = [entry for a in attached if (entry := state.entries.get(a.evidence)) and not entry.problem]
         for clause in leaves(item.checks, "evidence"):
-            kind, faults = clause["evidence"], []
-            if kind not in kinds and (meant := misspelling(kind, kinds)):
-                faults.append(f"no evidence is of kind '{kind}'. Did you mean '{meant}'?")
-            entries = [
-                e
-                for a in attached
-                if kind_of(state, a) == kind and (e := state.entries.get(a.evidence)) and not e.problem
-            ]
-            metrics = (
-                {name.partition(".")[0] for name in expression.parse(clause["expect"]).names}
-                if "expect" in clause
-                else set()
-            )
-            facets = {
-                *(expression.parse(clause["where"], True).names if "where" in clause else ()),
-                clause.get("distinct", ""),
-            }
-            for what, used, have in (
-                ("metric", metrics, {name for entry in entries for name in entry.metrics}),
-                ("facet", facets - {""}, {name for entry in entries for name in entry.facets}),
-            ):
-                for name in used - have if entries else ():
-                    faults.append(
-                        f"no attached '{kind}' entry has the {what} '{name}'. "
-                        + (suggestion(name, have) or "Mend the check.")
-                    )
-            yield from (_problem(item.path, clause["line"], "checks", fault) for fault in faults)
+            for fault in _evidence_clause(clause, kinds, [e for e in entries if e.kind == clause["evidence"]]):
+                yield _problem(item.path, clause["line"], "checks", fault)
+
+
+def _evidence_clause(clause: Clause, kinds: set[str], entries: list[Entry]) -> Iterator[str]:
+    """Kinds, metrics and facets that look misspelt."""
+    kind = clause["evidence"]
+    if kind not in kinds and (meant := misspelling(kind, kinds)):
+        yield f"no evidence is of kind '{kind}'. Did you mean '{meant}'?"
+    for what, used, have in (
+        ("metric", metrics_of(clause), {name for entry in entries for name in entry.numbers}),
+        ("facet", facets_of(clause), {name for entry in entries for name in entry.facets}),
+    ):
+        for name in set(used) - have if entries else ():
+            yield f"no attached '{kind}' entry has the {what} '{name}'. {suggestion(name, have) or 'Mend the check.'}"
 
 
 def agrees(text: str, metric: Metric, part: str) -> bool:
@@ -126,7 +116,8 @@ def number_fault(state: State, text: str, name: str, cited: str | None) -> str |
         if metric is None or (part or "value") not in expression.PARTS:
             return f"{entry.id} has no metric '{cited}'. {suggestion(metric_name, entry.metrics) or 'Mend the link.'}"
         if not agrees(text, metric, part or "value"):
-            value, later = (getattr(metric, part or "value"), f", which supersedes {name}," * (entry.id != name))
+            value = getattr(metric, part or "value")
+            later = "" if entry.id == name else f", which supersedes {name},"
             shown = "undefined" if value is None else f"{value:.6g}"
             return f"the text says '{text}', and {cited} of {entry.id}{later} is {shown}. Mend the text."
     return None

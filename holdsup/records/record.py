@@ -10,7 +10,8 @@ from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
 from holdsup.records import describing
 from holdsup.records.checks import reviews
-from holdsup.records.checks.verdicts import Board, Judge, Report
+from holdsup.records.checks.reports import Board, Report
+from holdsup.records.checks.verdicts import Judge
 from holdsup.records.config import find_root
 from holdsup.records.evidence import acts
 from holdsup.records.evidence.entry import Entry
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from holdsup.records.checks.promotion import Promotion
+    from holdsup.records.graph.network import Network
     from holdsup.records.site.building import Built
 
 Rows = list[dict[str, Any]]
@@ -120,6 +122,10 @@ class Record:
         return impact(state, f"{item.code}#{claim}" if claim else item.code)
 
     def graph(self, centre: str | None = None, depth: int = 1) -> "nx.MultiDiGraph":
+        return self.network(centre, depth).to_networkx()
+
+    def network(self, centre: str | None = None, depth: int = 1) -> "Network":
+        """The same as plain nodes and edges, with `as_text` for JSON, GraphML and DOT."""
         from holdsup.records.graph.network import network_of
 
         state = self._fresh()

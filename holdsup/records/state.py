@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from holdsup.digests import Digests
-from holdsup.errors import HoldsupError
+from holdsup.errors import HoldsupError, suggestion
 from holdsup.records import git
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.inputs import Change, Watcher
@@ -18,7 +18,7 @@ from holdsup.records.text import codes
 
 
 def is_entry_id(text: str) -> bool:
-    return bool(re.fullmatch(r"ev-[0-9a-f]*|[0-9a-f]{4,10}", text.strip().lower()))
+    return bool(re.fullmatch(r"ev-[0-9a-f]*|[0-9a-f]{4,10}|kind:.*", text.strip().lower()))
 
 
 class State:
@@ -79,7 +79,9 @@ class State:
         return written
 
     def entry_id(self, text: str) -> str:
-        """The id that starts so: of an entry, or of one that is gone but still in the log."""
+        """The id that starts so: of an entry, or of one that is gone but still in the log. Or `kind:KIND`."""
+        if text.strip().lower().startswith("kind:"):
+            return self._only_one(text.partition(":")[2].strip().lower())
         prefix = "ev-" + text.strip().lower().removeprefix("ev-")
         if prefix in self.entries:
             return prefix
@@ -95,6 +97,17 @@ class State:
             raise HoldsupError(f"{text} could be {' or '.join(found[:4])}", "Type more of the id.")
         if not found:
             raise HoldsupError(f"this record has no evidence {text}", "`holdsup list --evidence` shows the ids.")
+        return found[0]
+
+    def _only_one(self, kind: str) -> str:
+        """Never simply the latest, which would change unseen."""
+        of_kind = (entry.id for entry in self.entries.values() if entry.kind == kind)
+        found = [name for name in of_kind if self.label(name) not in ("retracted", "superseded")]
+        if len(found) > 1:
+            raise HoldsupError(f"kind:{kind} could be {' or '.join(found[:4])}", "Give the id.")
+        if not found:
+            hint = suggestion(kind, {entry.kind for entry in self.entries.values()} - {kind})
+            raise HoldsupError(f"no '{kind}' evidence stands", hint or "`holdsup list --evidence` shows the kinds.")
         return found[0]
 
     def entry(self, text: str) -> Entry:

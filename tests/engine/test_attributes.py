@@ -1,13 +1,23 @@
 import json
+import re
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import tiny
+from hypothesis import given
+from hypothesis import strategies as st
 
 from holdsup.engine import AdditivityConfig, PretrainConfig, ProbeConfig, run_additivity, run_pretrain, run_probe
-from holdsup.engine.attributes import additivity, probe
+from holdsup.engine.attributes import additivity, contexts, probe
+from holdsup.engine.corpora import text
+from holdsup.engine.corpora.corpus import open_corpus
+from holdsup.engine.corpora.spec import CorpusConfig
+from holdsup.engine.corpora.vocabulary import Vocabulary
+from holdsup.engine.corpora.words import IRREGULAR, words_of
 from holdsup.engine.training.corpus import invent_relations
 from holdsup.errors import HoldsupError
 
@@ -62,13 +72,41 @@ def test_a_trained_model_beats_both_controls(tmp_path):
     )
 
 
-def test_cooccurrence_equals_the_plain_version(monkeypatch):
-    monkeypatch.setattr(additivity, "BATCH", 30), monkeypatch.setattr(additivity, "BLOCK", 7)
+PIECES = [b"a", b"B", b"_1", b" ", b".", b"\0", b"\xff", b"\xe4\xb8", *map(str.encode, "ΣΑİȺẞ中É\u0301’𐐀")]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map(b"".join), max_size=5))
+def test_words_equal_the_plain_version(documents):
+    found = words_of(text.documents(pa.array(documents, pa.large_binary())), Vocabulary.of_text())
+    assert [found.words[a:b].to_pylist() for a, b in pairwise(found.edges)] == [
+        re.findall(r"\w+", document.decode(errors="replace").lower()) for document in documents
+    ]
+
+
+def test_every_character_is_split_and_lowered_as_python_does():
+    everything = " ".join(chr(code) for code in range(1, 0x110000) if not 0xD800 <= code < 0xE000)
+    everything = everything.translate(dict.fromkeys(map(ord, IRREGULAR)))
+    found = words_of(text.documents(pa.array([everything])), Vocabulary.of_text())
+    assert found.words.to_pylist() == re.findall(r"\w+", everything.lower())
+
+
+def test_word_counts_equal_the_plain_version(tmp_path, monkeypatch):
+    for module, name, size in ((text, "BLOCK_BYTES", 90), (contexts, "BLOCK", 7), (contexts, "MERGE_ROWS", 20)):
+        monkeypatch.setattr(module, name, size)
     rng = np.random.default_rng(0)
-    documents = [rng.choice(list("abcdef"), n).tolist() for n in rng.integers(0, 25, 40)]
-    plain = Counter((a, b) for d in documents for i, a in enumerate(d) for j, b in enumerate(d) if 0 < abs(i - j) <= 3)
-    counts = additivity.cooccurrence(documents, "ca", "abe", 3, rng)
-    assert counts.sum(0).tolist() == [[plain[a, b] for b in "abe"] for a in "ca"] and counts.all()
+    documents = [rng.choice(list("abcdef"), n).tolist() for n in rng.integers(0, 25, 40)] + [["rare", "once"]]
+    (path := tmp_path / "a.jsonl").write_text("".join(json.dumps({"text": " ".join(d)}) + "\n" for d in documents))
+    corpus, words = open_corpus(CorpusConfig((str(path),))), Counter(word for d in documents for word in d)
+    assert contexts.frequencies(corpus, set(), 1) == (words, words.total())
+    monkeypatch.setattr(contexts, "MAX_VOCABULARY", 7)
+    assert contexts.frequencies(corpus, {"rare"}, 1)[0] == dict(words.most_common(3)) | {"rare": 1}
+
+    plain, rng = Counter(), np.random.default_rng(1)
+    for d in documents:
+        halves = rng.integers(2, size=len(d) // 7 + 1)
+        plain.update((halves[i // 7], a, b) for i, a in enumerate(d) for j, b in enumerate(d) if 0 < abs(i - j) <= 3)
+    counts = contexts.cooccurrence(corpus, "ca", "abe", 3, np.random.default_rng(1))
+    assert counts.tolist() == [[[plain[half, a, b] for b in "abe"] for a in "ca"] for half in (0, 1)]
 
 
 def planted_corpus(folder, own):
@@ -79,8 +117,8 @@ def planted_corpus(folder, own):
         base, share = rng.normal(0, 0.5, 40), own if pair < 6 else 1
         shift = 0.7 * ((1 - share) ** 0.5 * shared + share**0.5 * rng.normal(size=40))
         for word, logits in ((f"a{pair}", base), (f"B{pair}", base + shift)):
-            contexts = rng.choice(40, (200, 10), p=np.exp(logits) / np.exp(logits).sum())
-            docs += [" ".join([*(f"c{c}" for c in row[:5]), word, *(f"c{c}" for c in row[5:])]) for row in contexts]
+            around = rng.choice(40, (200, 10), p=np.exp(logits) / np.exp(logits).sum())
+            docs += [" ".join([*(f"c{c}" for c in row[:5]), word, *(f"c{c}" for c in row[5:])]) for row in around]
     (folder / "text.jsonl").write_text("".join(json.dumps({"text": doc}) + "\n" for doc in docs))
     (folder / "f.csv").write_text(
         "family,first,second\n" + "".join(f"f,A{i},b{i}\n" for i in range(6)) + "f,rare,rarer\n"

@@ -31,6 +31,12 @@ def usable(rows: pd.DataFrame, target: str) -> pd.DataFrame:
     return rows[rows[target] > 1].dropna(subset=LRE_FEATURES).reset_index(drop=True)
 
 
+def matrices(train: pd.DataFrame, asked: pd.DataFrame, target: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The features to learn from, their ln counts, and the features to predict from."""
+    x, query = train[LRE_FEATURES].to_numpy(float), asked[LRE_FEATURES].to_numpy(float)
+    return x, np.log(train[target].to_numpy(float)), query
+
+
 def trainable(train: pd.DataFrame, held_out: pd.DataFrame) -> np.ndarray:
     """Which training rows share no relation, object or unordered pair with the held-out ones."""
     pairs = {frozenset(pair) for pair in zip(held_out.subject.tolist(), held_out.object.tolist(), strict=True)}

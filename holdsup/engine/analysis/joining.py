@@ -41,22 +41,18 @@ class Scored:
         }
 
 
+def _gathered(results: Sequence[Result], name: str) -> pd.DataFrame:
+    rows = pd.concat([table(result, name, "lre") for result in results])
+    return rows.sort_values(["step", "relation"] if "relation" in rows else "step", kind="stable", ignore_index=True)
+
+
 def by_model(results: Sequence[Result]) -> list[Scored]:
     groups: dict[str, list[Result]] = {}
     for result in results:
         groups.setdefault(result.facets.get("model", ""), []).append(result)
     models = []
     for name, group in sorted(groups.items()):
-        relations, facts, checkpoints = (
-            pd.concat([table(result, part, "lre") for result in group]).sort_values(
-                order, kind="stable", ignore_index=True
-            )
-            for part, order in (
-                ("relations", ["step", "relation"]),
-                ("facts", ["step", "relation"]),
-                ("checkpoints", "step"),
-            )
-        )
+        relations, facts, checkpoints = (_gathered(group, part) for part in ("relations", "facts", "checkpoints"))
         if len({result.facets["protocol"] for result in group}) > 1:
             raise HoldsupError(f"the entries of {name} use different protocols", "Analyse them apart.")
         checkpoints = checkpoints.drop_duplicates(["step", "fingerprint"])
@@ -86,10 +82,10 @@ class Joined:
 
     @property
     def notes(self) -> list[str]:
-        proxy = (
-            f"Exposure is a proxy: {self.facets['corpus']} is not known to be what the model trained on, step by step."
-        )
-        return [proxy] * (self.facets["exposure"] == "proxy")
+        if self.facets["exposure"] == "exact":
+            return []
+        corpus = self.facets["corpus"]
+        return [f"Exposure is a proxy: {corpus} is not known to be what the model trained on, step by step."]
 
 
 def join(model: Scored, count: Result) -> Joined:

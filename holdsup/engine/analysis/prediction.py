@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from holdsup.engine.analysis import figures
-from holdsup.engine.analysis.folds import FACT, LRE_FEATURES, TARGETS, Fold, cross_predict, features, usable
+from holdsup.engine.analysis.folds import FACT, LRE_FEATURES, TARGETS, Fold, cross_predict, features, matrices, usable
 from holdsup.engine.analysis.forest import forest_predictions
 from holdsup.engine.analysis.joining import one_model, table
 from holdsup.engine.analysis.spec import PredictConfig
@@ -35,12 +35,9 @@ def run_predict(config: PredictConfig, work: Path | None = None) -> Result:
     for target, prefix in TARGETS.items():
         errors = tested.error_factor[tested.target == target]
         factor = errors.quantile(COVERED) if len(errors) else math.nan
-        estimates[target] = (
-            scale * _estimate(usable(known, target), asked, target, config.seed) if len(errors) else math.nan
-        )
-        estimates[f"{target}_low"], estimates[f"{target}_high"] = (
-            estimates[target] / factor,
-            estimates[target] * factor,
+        counts = scale * _estimate(usable(known, target), asked, target, config.seed) if len(errors) else math.nan
+        estimates = estimates.assign(
+            **{target: counts, f"{target}_low": counts / factor, f"{target}_high": counts * factor}
         )
         reason = "the regression could not test this target"
         metrics[f"{prefix}median_count"] = Metric.of(
@@ -62,11 +59,7 @@ def run_predict(config: PredictConfig, work: Path | None = None) -> Result:
 
 def _estimate(train: pd.DataFrame, asked: pd.DataFrame, target: str, seed: int) -> np.ndarray:
     """Each relation is held out just as in the test, or the test's error would not apply."""
-    x, y, query = (
-        train[LRE_FEATURES].to_numpy(float),
-        np.log(train[target].to_numpy(float)),
-        asked[LRE_FEATURES].to_numpy(float),
-    )
+    x, y, query = matrices(train, asked, target)
 
     def predict(fold: Fold) -> np.ndarray:
         return forest_predictions(x[fold.train], y[fold.train], query[fold.test], fold.rng)[:, None]

@@ -16,12 +16,13 @@ from holdsup.engine.analysis.folds import (
     Fold,
     cross_predict,
     features,
+    matrices,
     usable,
 )
 from holdsup.engine.analysis.forest import forest_predictions
 from holdsup.engine.analysis.joining import join, one_model, with_null_steps
 from holdsup.engine.analysis.spec import REGRESS, RegressConfig
-from holdsup.engine.frames import stacked
+from holdsup.engine.frames import labelled, stacked
 from holdsup.engine.sampling import estimate, weights_with_sample
 from holdsup.engine.spec import Result
 from holdsup.errors import HoldsupError
@@ -55,7 +56,7 @@ def run_regress(config: RegressConfig, work: Path | None = None) -> Result:
         notes.append(f"{target}: {len(held_out)} of {len(test)} facts have a count above 1 and every feature.")
         scores, tables = _evaluate(known, held_out, target, shift, config.seed)
         metrics |= {prefix + name: metric for name, metric in scores.items()}
-        parts.append({name: table.assign(target=target)[["target", *table]] for name, table in tables.items()})
+        parts.append({name: labelled(table, target=target) for name, table in tables.items()})
     tables = stacked(parts)
     drawn = figures.regression(tables, facets["exposure"]) if tables else {}
     return Result(metrics, facets, tables | {"features": with_null_steps(train)}, drawn, notes)
@@ -75,11 +76,7 @@ def _rows(
 
 def _predict(train: pd.DataFrame, test: pd.DataFrame, target: str, seed: int) -> np.ndarray:
     """[seeds, test rows, predictors] ln counts."""
-    x, y, asked = (
-        train[LRE_FEATURES].to_numpy(float),
-        np.log(train[target].to_numpy(float)),
-        test[LRE_FEATURES].to_numpy(float),
-    )
+    x, y, asked = matrices(train, test, target)
     lm = len(LM_FEATURES)
 
     def predict(fold: Fold) -> np.ndarray:
@@ -126,17 +123,10 @@ def _evaluate(
     within, mae = (
         pd.DataFrame(each.mean(0)).groupby(test.relation).mean() for each in (errors <= math.log(10), errors)
     )
-    scores = pd.DataFrame(
-        {
-            name + suffix: table[i]
-            for name, table in (("within_10x", within), ("mae", mae))
-            for i, suffix in enumerate(PREDICTORS)
-        }
-    )
-    scores["within_10x_gain"], scores["mae_gain"] = (
-        scores.within_10x - scores.within_10x_lm,
-        scores.mae_lm - scores.mae,
-    )
+    scores = pd.DataFrame({f"within_10x{suffix}": within[i] for i, suffix in enumerate(PREDICTORS)})
+    scores = scores.assign(**{f"mae{suffix}": mae[i] for i, suffix in enumerate(PREDICTORS)})
+    scores["within_10x_gain"] = scores.within_10x - scores.within_10x_lm
+    scores["mae_gain"] = scores.mae_lm - scores.mae
     weights = weights_with_sample(n, seed) / n
     metrics = {name: estimate(weights @ scores[name].to_numpy(), n) for name in REGRESS.metrics if name in scores}
 

@@ -40,7 +40,7 @@ CORRELATE = Method(
     config=CorrelateConfig,
     implementation="analysis.correlation:run_correlate",
     summary="Correlate LRE scores with counts, and find the threshold.",
-    example="holdsup correlate ev-3fa9c2d17b --counts ev-81c0d4e6aa --attach THEORY-001",
+    example="holdsup correlate kind:lre --counts kind:count --attach THEORY-001",
     headline=("r_pair", "r_within_hard", "r_partial_hard", "threshold_crossing", "threshold_size_slope"),
     metrics={
         "points": "Points used; a point is a relation at a checkpoint.",
@@ -89,7 +89,7 @@ REGRESS = Method(
     config=RegressConfig,
     implementation="analysis.regression:run_regress",
     summary="Test how well LRE scores predict counts, on held-out relations.",
-    example="holdsup regress ev-3fa9c2d17b --counts ev-81c0d4e6aa",
+    example="holdsup regress kind:lre --counts kind:count",
     headline=("within_10x", "within_10x_lm", "mae", "mae_gain"),
     metrics=_PER_TARGET | {f"pair_{name}": f"{name} for the pair's count." for name in _PER_TARGET},
 )
@@ -112,7 +112,7 @@ PREDICT = Method(
     config=PredictConfig,
     implementation="analysis.prediction:run_predict",
     summary="Estimate counts for a model whose training data is unknown.",
-    example="holdsup predict ev-5be07a91c3 --regression ev-c47d20f8e5 --tokens 3e11",
+    example="holdsup predict kind:lre --regression kind:regression --tokens 1e7",
     headline=("median_count", "error_factor", "expected_within_10x"),
     metrics={
         "facts": "Facts with an estimate.",

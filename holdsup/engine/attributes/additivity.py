@@ -1,8 +1,7 @@
 """If PMI is additive, PMI(a, c) - PMI(a', c) is the same for every pair of a family. How far is it from that?"""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import repeat
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,72 +9,20 @@ import pandas as pd
 from scipy import stats
 
 from holdsup.engine import plots
-from holdsup.engine.attributes.families import WORD, Families, read_families
+from holdsup.engine.attributes.contexts import cooccurrence, frequencies
+from holdsup.engine.attributes.families import Families, read_families
 from holdsup.engine.attributes.spec import AdditivityConfig
-from holdsup.engine.corpora.corpus import Corpus, open_corpus
+from holdsup.engine.corpora.corpus import open_corpus
 from holdsup.engine.sampling import metric_table
 from holdsup.engine.spec import Figure, Result
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
-from holdsup.progress import progress
 
 MIN_COUNT = 10
 MIN_PAIRS = 4
 CONTROLS = 10  # matched families drawn for each real one
 NEAREST = 20  # a matched word is one of this many closest in frequency, beyond those already taken
-BLOCK = 10_000  # words of a long document that go to the same half
-BATCH = 1_000_000
-MAX_VOCABULARY = 5_000_000  # past it the rarest words are forgotten, which no context or match could be
 STATISTICS = ("unexplained", "floor", "control", "excess", "gain")
-
-
-def _words(corpus: Corpus, title: str) -> Iterator[list[str]]:
-    with progress(title, sum(task.weight for task in corpus.tasks), in_bytes=True) as advance:
-        for text in corpus.texts(advance):
-            yield WORD.findall(text.lower())
-
-
-def frequencies(documents: Iterable[list[str]], keep: set[str]) -> tuple[Counter[str], int]:
-    counts, total = Counter[str](), 0
-    for words in documents:
-        counts.update(words)
-        total += len(words)
-        if len(counts) > MAX_VOCABULARY:
-            counts = Counter(dict(counts.most_common(MAX_VOCABULARY // 2)) | {word: counts[word] for word in keep})
-    return counts, total
-
-
-def cooccurrence(
-    documents: Iterable[list[str]], rows: Sequence[str], columns: Sequence[str], window: int, rng: np.random.Generator
-) -> np.ndarray:
-    """[half of the corpus, rows, columns]. No window crosses from one document into the next."""
-    number = {word: i for i, word in enumerate(dict.fromkeys([*rows, *columns]), 1)}
-    row_of, column_of = np.full((2, len(number) + 1), -1)
-    row_of[[number[word] for word in rows]], column_of[[number[word] for word in columns]] = (
-        range(len(rows)),
-        range(len(columns)),
-    )
-    counts, gap = np.zeros((2, len(rows), len(columns)), np.int64), [0] * window
-    ids, halves = [*gap], [*gap]
-
-    def add_up() -> None:
-        words, half = np.array(ids), np.array(halves)
-        at = np.flatnonzero(row_of[words] >= 0)
-        for shift in (*range(-window, 0), *range(1, window + 1)):
-            near = at[column_of[words[at + shift]] >= 0]
-            np.add.at(counts, (half[near], row_of[words[near]], column_of[words[near + shift]]), 1)
-        del ids[window:], halves[window:]
-
-    for words in documents:
-        ids += [*map(number.get, words, repeat(0)), *gap]
-        halves += [
-            *rng.integers(2, size=len(words) // BLOCK + 1).repeat(min(BLOCK, len(words)))[: len(words)].tolist(),
-            *gap,
-        ]
-        if len(ids) > BATCH:
-            add_up()
-    add_up()
-    return counts
 
 
 def _differences(counts: np.ndarray, smoothing: float) -> np.ndarray:
@@ -131,12 +78,12 @@ def _matches(
 def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result:
     given, corpus, rng = read_families(config), open_corpus(config), np.random.default_rng(config.seed)
     listed = {word for pairs in given.values() for pair in pairs for word in pair}
-    counts, total = frequencies(_words(corpus, "words"), listed)
+    counts, total = frequencies(corpus, listed, MIN_COUNT // 2)
     usable: Families = {
         name: [p for p in pairs if min(counts[p[0]], counts[p[1]]) >= MIN_COUNT] for name, pairs in given.items()
     }
     families = {name: pairs for name, pairs in usable.items() if len(pairs) >= MIN_PAIRS}
-    ranked = sorted((word for word, n in counts.items() if n >= MIN_COUNT // 2), key=lambda word: (-counts[word], word))
+    ranked = sorted(counts, key=lambda word: (-counts[word], word))
     outside = [word for word in ranked if word not in listed]
     if not families or len(outside) < NEAREST + 2 * max(map(len, families.values())):
         cause = (
@@ -146,7 +93,7 @@ def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result
     matched = {name: _matches(pairs, counts, outside, rng) for name, pairs in families.items()}
     rows = sorted(listed.union(*(words for draws in matched.values() for words in draws)))
     contexts, row_of = ranked[: config.contexts], {word: i for i, word in enumerate(rows)}
-    table = cooccurrence(_words(corpus, "contexts"), rows, contexts, config.window, rng)
+    table = cooccurrence(corpus, rows, contexts, config.window, rng)
 
     def cells(words: list[str], family: list[str]) -> np.ndarray:
         kept = ~np.isin(contexts, [*words, *family])

@@ -23,7 +23,7 @@ def read_families(config: Any) -> Families:
     families: Families = {}
     for path in family_inputs(config):
         sheet = read_sheet(path, set(COLUMNS).issubset, "the columns " + ", ".join(COLUMNS))
-        if len(sheet.rows) > MAX_PAIRS:
+        if len(sheet.lines) > MAX_PAIRS:
             raise HoldsupError(f"there are over {MAX_PAIRS} pairs", "Split the file.", path)
         for name, rows in sheet.grouped("family").items():
             pairs = families.setdefault(name, [])

@@ -25,7 +25,10 @@ PROBE = Method(
     config=ProbeConfig,
     implementation="attributes.probe:run_probe",
     summary="Fit a linear probe for each attribute, on the bare subject's state.",
-    example="holdsup probe --model EleutherAI/pythia-160m --relations relations/ --counts ev-81c0d4e6aa",
+    example="""holdsup init probes
+         holdsup -C probes pretrain --exposures 30,100 --objects 2 --checkpoints 1
+         holdsup -C probes probe --model kind:training --relations kind:training""",
+    real_example="holdsup probe --model EleutherAI/pythia-160m --relations relations/ --counts ev-81c0d4e6aa",
     headline=("auc", "auc_untrained", "r_count", "r_correlation_partial"),
     metrics={
         "attributes": "Attributes probed: objects that at least 10 subjects have, and 10 do not.",
@@ -60,11 +63,11 @@ class AdditivityConfig(CorpusConfig):
 ADDITIVITY = Method(
     name="additivity",
     kind="additivity",
-    version=1,
+    version=2,
     config=AdditivityConfig,
     implementation="attributes.additivity:run_additivity",
     summary="Measure how far PMI departs from additivity in families of word pairs.",
-    example="holdsup additivity corpus.jsonl.gz --families families.csv",
+    example="holdsup additivity corpus.jsonl.gz --families families.csv  # on English text of your own",
     headline=("unexplained", "floor", "control", "excess"),
     metrics={
         "words": "Words in the corpus.",

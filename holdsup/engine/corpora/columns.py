@@ -42,7 +42,7 @@ class Column(Rows):
             raise HoldsupError(f"the column '{name}' is not text", "For token ids, give --tokenizer.", path)
         if vocabulary is not None and not pa.types.is_integer(getattr(kind, "value_type", pa.null())):
             raise HoldsupError(f"the column '{name}' is not lists of ids", "For text, leave out --tokenizer.", path)
-        self.columns = [name] + [MASK] * (vocabulary is not None and MASK in schema.names)
+        self.columns = [name, MASK] if vocabulary is not None and MASK in schema.names else [name]
 
     def _arrow(self) -> pa.ipc.RecordBatchFileReader | pa.ipc.RecordBatchStreamReader:
         return (pa.ipc.open_file if self.magic == b"ARROW1" else pa.ipc.open_stream)(pa.memory_map(str(self.path)))

@@ -13,7 +13,7 @@ from holdsup.engine.corpora.finding import corpus_files, training_run
 from holdsup.engine.corpora.megatron import megatron
 from holdsup.engine.corpora.rows import Listed, Rows, Separated, row_tasks
 from holdsup.engine.corpora.spec import CorpusConfig
-from holdsup.engine.corpora.units import Task
+from holdsup.engine.corpora.units import Task, Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
 from holdsup.engine.models.checkpoints import TrainingRun, find_tokenizer
 from holdsup.errors import HoldsupError
@@ -41,13 +41,17 @@ class Corpus:
     vocabulary: Vocabulary
     tasks: list[Task]
 
-    def texts(self, advance: Callable[[float], None] = lambda _: None) -> Iterator[str]:
-        """Each unit as text, for work that is not the scanner's. A boundary becomes U+FFFD."""
+    def batches(self, advance: Callable[[float], None] = lambda _: None) -> Iterator[Units]:
+        """All of it, in order."""
         for task in self.tasks:
-            for units in task.read():
-                for begin, end in zip(units.begins.tolist(), units.ends.tolist(), strict=True):
-                    yield self.vocabulary.spell(units.ids[begin:end]).rstrip(b"\xff").decode(errors="replace")
+            yield from task.read()
             advance(task.weight)
+
+    def texts(self) -> Iterator[str]:
+        """Each unit as text. A boundary becomes U+FFFD."""
+        for units in self.batches():
+            for begin, end in zip(units.begins.tolist(), units.ends.tolist(), strict=True):
+                yield self.vocabulary.spell(units.ids[begin:end]).rstrip(b"\xff").decode(errors="replace")
 
 
 def open_corpus(config: CorpusConfig) -> Corpus:

@@ -34,7 +34,7 @@ def run_count(config: CountConfig, work: Path | None = None, reading: Reading | 
         return import_counts(config)
     wanted, corpus = read_wanted(config), open_corpus(config)
     config = replace(config, **vars(corpus.config))
-    if config.tokenizer and corpus.tasks and (first := next(corpus.tasks[0].read(), None)):
+    if config.tokenizer and (first := next(corpus.batches(), None)):
         say(f"The tokens begin: {readable(corpus.vocabulary.spell(first.ids[:60]))[:100]}…")
     scanner = Scanner(wanted.terms, wanted.pairs, corpus.vocabulary, config.ignore_case)
     edges = np.cumsum([len(wanted.terms), len(wanted.terms), len(wanted.facts), 2])

@@ -19,7 +19,7 @@ def preview(config: CountConfig) -> Iterator[str]:
 
     corpus, shown = open_corpus(config), set[str]()
     scanner = Scanner(read_wanted(config).terms, [], corpus.vocabulary, config.ignore_case)
-    for units in islice((units for task in corpus.tasks for units in task.read()), MOST_BATCHES):
+    for units in islice(corpus.batches(), MOST_BATCHES):
         for term, before, after in scanner.samples(units, config.show + len(shown)):
             if term not in shown:
                 shown.add(term)

@@ -7,8 +7,9 @@ import numpy as np
 
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
+from holdsup.engine.corpora.words import word_characters
 from holdsup.engine.counts import kernel
-from holdsup.engine.counts.trie import build_filter, build_trie, fold, word_characters
+from holdsup.engine.counts.trie import build_filter, build_trie, fold
 
 
 class Tally(NamedTuple):
@@ -62,7 +63,4 @@ class Scanner:
         return state, pairs, *kernel.scratch(len(state))
 
     def _scan(self, units: Units, *written: np.ndarray) -> int:
-        # The kernel is compiled once for each exact array type, so every reader's ids become one of two.
-        ids = np.require(units.ids, np.uint16 if units.ids.itemsize <= 2 else np.uint32, ["C", "A", "W"])
-        begins, ends = (np.require(edges, np.int64, ["C", "A", "W"]) for edges in (units.begins, units.ends))
-        return kernel.scan(ids, begins, ends, *self._tables, *written)
+        return kernel.scan(*units.arrays(), *self._tables, *written)

@@ -37,7 +37,8 @@ COUNT = Method(
     implementation="counts.run:run_count",
     preview="counts.samples:preview",
     summary="Count terms and subject-object pairs exactly, in text or in training batches.",
-    example="holdsup count corpus.jsonl.gz --relations relations/ --show 5",
+    example="holdsup count kind:training --relations kind:training --show 5",
+    real_example="holdsup count corpus.jsonl.gz --relations relations/ --show 5",
     headline=("units", "terms_found", "pairs_found", "pairs"),
     metrics={
         "units": "Sequences or documents read, up to the last step.",

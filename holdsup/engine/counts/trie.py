@@ -8,12 +8,12 @@ the next token *offers*. Both hash the next one or two bytes.
 """
 
 import functools
-import re
-import sys
 from collections.abc import Sequence
 
 import numpy as np
 from numba import njit
+
+from holdsup.engine.corpora.words import CASED
 
 END = 256
 ROOT = 0
@@ -26,16 +26,6 @@ FREE = 1 << 31
 NEEDS, OFFERS = range(2)  # the filter's columns; at 8 bytes a token it stays in the cache
 
 
-@functools.cache
-def word_characters() -> np.ndarray:
-    """For each code point, whether Python's \\w matches it."""
-    everything = np.arange(sys.maxunicode + 1, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    table = np.zeros(len(everything), np.bool_)
-    for run in re.finditer(r"\w+", everything):
-        table[run.start() : run.end()] = True
-    return table
-
-
 def fold(character: str) -> str:
     """One character for all the cases of a letter."""
     upper = character.upper()
@@ -45,7 +35,7 @@ def fold(character: str) -> str:
 @functools.cache
 def _cases() -> dict[str, list[bytes]]:
     cases: dict[str, list[bytes]] = {}
-    for character in map(chr, range(0x1F000)):  # no letter beyond has a case
+    for character in map(chr, range(CASED)):
         if (folded := fold(character)) != character:
             cases.setdefault(folded, [folded.encode()]).append(character.encode())
     return cases

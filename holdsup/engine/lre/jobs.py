@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import torch
 
+from holdsup.engine.frames import labelled
 from holdsup.engine.lre.fit import Lre
 from holdsup.engine.lre.plan import ACCURACY_DRAWS, EDITS_WANTED, MAX_TARGETS, TooFewFacts
 from holdsup.engine.lre.spec import LreConfig
@@ -60,15 +61,9 @@ def do(config: LreConfig, job: Job) -> tuple[Tables, Lre | None]:
         except TooFewFacts as reason:
             tables = {"skipped": pd.DataFrame({"reason": [str(reason)]})}
     tables["device"] = pd.DataFrame({"device": [device_name(model.device)]})
-    label = {
-        "relation": job.relation.name,
-        "revision": job.checkpoint.revision,
-        "step": job.checkpoint.step,
-        "trial": job.trial,
-    }
-    return {
-        name: table.assign(**label).astype({"step": "Int64"})[[*label, *table]] for name, table in tables.items()
-    }, tuned
+    label = {"relation": job.relation.name, "revision": job.checkpoint.revision, "step": job.checkpoint.step}
+    tables = {name: labelled(table, **label, trial=job.trial) for name, table in tables.items()}
+    return {name: table.astype({"step": "Int64"}) for name, table in tables.items()}, tuned
 
 
 def operations(model: Model, relation: Relation, config: LreConfig) -> float:
@@ -84,10 +79,8 @@ def operations(model: Model, relation: Relation, config: LreConfig) -> float:
 
 def announce(model: Model, jobs: Mapping[str, Job], config: LreConfig) -> dict[str, float]:
     """Each job's cost. A long run is announced, with its time at the speed that this device multiplies matrices."""
-    each = {
-        r.name: operations(model, r, config)
-        for r in {job.relation.name: job.relation for job in jobs.values()}.values()
-    }
+    relations = {job.relation.name: job.relation for job in jobs.values()}
+    each = {name: operations(model, relation, config) for name, relation in relations.items()}
     costs = {name: each[job.relation.name] for name, job in jobs.items()}
     size = 4096 if model.device.type == "cuda" else 768
     matrix = torch.ones(size, size, device=model.device, dtype=model.dtype)

@@ -1,7 +1,6 @@
 """The whole sweep: checkpoints, relations and trials, gathered into one result."""
 
 import re
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +50,8 @@ def run_lre(config: LreConfig, work: Path | None = None) -> Result:
     tables["checkpoints"] = pd.DataFrame(rows, columns=["revision", "step", *Weights._fields]).astype({"step": "Int64"})
     metrics["parameters"] = Metric.of(rows[-1][3])
     for _, same in tables["checkpoints"].groupby("fingerprint").revision:
-        notes += [f"These revisions hold identical weights: {', '.join(same)}."] * (len(same) > 1)
+        if len(same) > 1:
+            notes.append(f"These revisions hold identical weights: {', '.join(same)}.")
     notes += cleaning_report(relations) + _remarks(tables, config)
     facets = {"model": last.model, "revision": last.revision, "model_fingerprint": rows[-1][2]}
     facets |= {"protocol": config.protocol, "dtype": config.dtype}
@@ -107,9 +107,8 @@ def _summarise(facts: pd.DataFrame, relations: list[Relation], seed: int) -> tup
     metrics = {"relations": Metric.of(len(last)), "facts": Metric.of(last.scored.sum())}
     for column, score in enumerate(scores):
         defined = last[score].dropna()
-        low, high = (
-            interval(np.mean([draws[i][:, column] for i in defined.index], 0)) if len(defined) else (np.nan, np.nan)
-        )
+        own = [draws[row][:, column] for row in defined.index]
+        low, high = interval(np.mean(own, 0)) if own else (np.nan, np.nan)
         reason = "no fact has a target with another first object token"
         metrics[score] = Metric.of(defined.mean(), low, high, len(defined), reason)
     return table, metrics
@@ -119,15 +118,11 @@ def _remarks(tables: Tables, config: LreConfig) -> list[str]:
     facts = tables["facts"]
     facts = facts[(facts.revision == facts.revision.iloc[-1]) & (facts.trial == facts.trial.iloc[-1])]
     objects = facts.drop_duplicates(["relation", "object"])
-    seen = Counter(
-        {
-            "objects share their first token with another": objects.duplicated(
-                ["relation", "first_token"], keep=False
-            ).sum(),
-            "facts have no edit to score, and no causality": facts.causality.isna().sum(),
-        }
-    )
-    notes = [f"{n} {what}." for what, n in (+seen).items()]
+    notes = []
+    if alike := objects.duplicated(["relation", "first_token"], keep=False).sum():
+        notes.append(f"{alike} objects share their first token with another.")
+    if unscored := facts.causality.isna().sum():
+        notes.append(f"{unscored} facts have no edit to score, and no causality.")
     if config.max_facts and (tables["relations"].facts - config.examples > config.max_facts).any():
         notes.append(f"At most {config.max_facts} facts of each relation were scored, as a seeded sample.")
     if len(tables["checkpoints"]) > 1:

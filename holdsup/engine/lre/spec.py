@@ -56,7 +56,8 @@ LRE = Method(
     config=LreConfig,
     implementation="lre.run:run_lre",
     summary="Fit and score linear relational embeddings of a language model.",
-    example="holdsup lre --model EleutherAI/pythia-160m --relations relations/ --attach THEORY-001",
+    example="holdsup lre --model kind:training --relations kind:training --layer 0 --rank 8",
+    real_example="holdsup lre --model EleutherAI/pythia-160m --relations relations/ --attach THEORY-001",
     headline=("hard_causality", "faithfulness", "accuracy", "swap_causality"),
     metrics={
         "parameters": "Parameters of the model.",

@@ -154,7 +154,10 @@ def forward(
             hidden = hidden + nudges[index - 1]
         now.block = index
         output = own(hidden, *args, **kwargs)
-        now.states += [hidden] * keep + [output] * (index == last)
+        if keep:
+            now.states.append(hidden)
+        if index == last:
+            now.states.append(output)
         return output
 
     def run_mlp(module: nn.Module, own: Callable[[Tensor], Tensor], hidden: Tensor) -> Tensor:

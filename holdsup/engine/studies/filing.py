@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,6 +48,17 @@ class Repeated(NamedTuple):
     @property
     def differences(self) -> list[Difference]:
         return [Difference(n, self.old.metric(n), self.entry.metric(n)) for n in self.old.metrics | self.entry.metrics]
+
+    def to_json(self) -> dict[str, Any]:
+        differences = {
+            d.metric: {
+                "before": d.before and d.before.value,
+                "after": d.after and d.after.value,
+                "difference": d.change,
+            }
+            for d in self.differences
+        }
+        return {"id": self.entry.id, "supersedes": self.old.id, "differences": differences}
 
 
 def compute(record: Record, method: str, attach: Iterable[str] = (), stance: str | None = None, **given: Any) -> Filed:
@@ -103,9 +115,11 @@ def _run(record: Record, request: Request, again: bool, restoring: Entry | None 
         if not again and (entry := find(request)):
             return Filed(entry, False)
         work.mkdir(exist_ok=True)
-        streams = "reading" in inspect.signature(implementation := load(method.implementation)).parameters
+        implementation = load(method.implementation)
+        if "reading" in inspect.signature(implementation).parameters:
+            implementation = partial(implementation, reading=state.digests.reading)
         start = time.monotonic()
-        result: Result = implementation(request.config, work, *[state.digests.reading] * streams)
+        result: Result = implementation(request.config, work)
         duration = time.monotonic() - start
         if request.draft_key() != before:
             shutil.rmtree(work)
@@ -127,18 +141,17 @@ def _file(state: State, request: Request, result: Result, duration: float, outpu
     facets = {"origin": "computed"} | result.facets
     if "corpus" in files:  # so that `distinct: corpus` goes by content
         facets["corpus_fingerprint"] = hashed(sorted(map(state.digests.of, files["corpus"])))[:16]
+    versions = {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
+    read = [file for each in files.values() for file in each]
     provenance = {
         "method": method.name,
         "version": method.version,
         "parameters": request.stored_values,
         "seed": request.values.get("seed"),
         "command": request.command,
-        "inputs": inputs.describe(
-            state.root, state.digests, [f for each in files.values() for f in each], request.folders
-        ),
+        "inputs": inputs.describe(state.root, state.digests, read, request.folders),
         "outputs": outputs,
-        "libraries": {"python": sys.version.split()[0]}
-        | {n: str(sys.modules[n].__version__) for n in LIBRARIES if n in sys.modules},
+        "libraries": {"python": sys.version.split()[0], **versions},
         "device": result.device,
         "duration": round(duration, 3),
     }
@@ -158,9 +171,8 @@ def _asked(entry: Entry) -> tuple[str, dict[str, Any]]:
         remedy = f"Run your experiment again, then `holdsup import FILE --kind {entry.kind} --supersedes {entry.id}`."
         raise HoldsupError(f"{entry.id} was imported, so holdsup cannot repeat it", remedy)
     known = parameters(method_named(about["method"]).config)
-    return about["method"], {
-        k: v for k, v in about["parameters"].items() if k not in known or not known[k].option.incidental
-    }
+    incidental = {name for name, parameter in known.items() if parameter.option.incidental}
+    return about["method"], {name: value for name, value in about["parameters"].items() if name not in incidental}
 
 
 def restore(record: Record, run: Entry) -> Entry:
@@ -193,9 +205,8 @@ def rerun(record: Record, id: str, **where: Any) -> list[Repeated]:
             current = done[-1].entry.id
         now[parent] = current
     known = parameters(METHODS[method].config)
-    values = {name: _swapped(value, now) for name, value in values.items()} | {
-        k: v for k, v in where.items() if k in known
-    }
+    values = {name: _swapped(value, now) for name, value in values.items()}
+    values |= {name: value for name, value in where.items() if name in known}
     values |= {name: True for name, p in known.items() if p.option.keeps_outputs and old.provenance.get("outputs")}
     entry = answer(record, method, values, record.root, again=True).entry
     acts.supersede(record.state(), old.id, entry)

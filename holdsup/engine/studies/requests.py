@@ -9,14 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from holdsup.engine.spec import Config, Method, Option, Parameter, Result, load, parameters
+from holdsup.engine.spec import Config, Method, Option, Result, load, parameters
 from holdsup.errors import HoldsupError, one_of
 from holdsup.records.evidence.entry import Entry, hashed
 from holdsup.records.evidence.inputs import is_inside, locate, spell
 from holdsup.records.graph.database import CACHE
 from holdsup.records.state import State
 
-ENTRY_ID = re.compile(r"ev-[0-9a-f]{1,10}")
+ENTRY_ID = re.compile(r"ev-[0-9a-f]{1,10}|kind:\S+")
 LARGE = 2**26  # bytes of a file that is not worth reading twice
 HUB_NAME = re.compile(r"[\w-][\w.-]*(/[\w.-]+)?")
 
@@ -31,10 +31,6 @@ def checked(method: Method, given: Mapping[str, Any]) -> Config:
         if parameter.required and given.get(name) in (None, (), []):
             raise HoldsupError(f"{method.name} needs '{name}'", parameter.option.help)
     return method.config(**{name: value for name, value in given.items() if value is not None})
-
-
-def values_of(parameter: Parameter, value: Any) -> list[Any]:
-    return list(value) if parameter.many else [] if value is None else [value]
 
 
 def outputs_of(state: State, entry: Entry) -> Path:
@@ -77,7 +73,7 @@ class Request:
         self.values: dict[str, Any] = {}  # with whole ids, and paths as they are stored
         config = checked(method, {name: _named(value) for name, value in given.items()})
         for name, parameter in self.parameters.items():
-            values = values_of(parameter, getattr(config, name))
+            values = parameter.listed(getattr(config, name))
             how = parameter.option
             runs = [v for v in values if how.output and ENTRY_ID.fullmatch(v) and not (base / v).exists()]
             if runs and len(values) > 1:
@@ -110,9 +106,8 @@ class Request:
     @property
     def runs(self) -> list[Entry]:
         """The parents whose outputs are read."""
-        return list(
-            {e: 0 for name, entries in self.entries.items() if self.parameters[name].option.output for e in entries}
-        )
+        read = (entries for name, entries in self.entries.items() if self.parameters[name].option.output)
+        return list(dict.fromkeys(entry for entries in read for entry in entries))
 
     @property
     def stored_values(self) -> dict[str, Any]:
@@ -127,7 +122,7 @@ class Request:
         """As the method takes it."""
         ready = {}
         for name, parameter in self.parameters.items():
-            how, values = parameter.option, values_of(parameter, self.values[name])
+            how, values = parameter.option, parameter.listed(self.values[name])
             if name in self.entries and how.output:
                 values = [str(outputs_of(self.state, entry) / how.output) for entry in self.entries[name]]
             elif name in self.entries:
@@ -152,7 +147,7 @@ class Request:
         return [
             (Path(value), sorted({file.suffix.lower() for file in files}))
             for name, files in self.files.items()
-            for value in values_of(self.parameters[name], getattr(self.config, name))
+            for value in self.parameters[name].listed(getattr(self.config, name))
             if os.path.isdir(value)
         ]
 
@@ -205,7 +200,7 @@ class Request:
         words = ["holdsup", self.method.name]
         for name, value in self.stored_values.items():
             parameter = self.parameters[name]
-            values = list(map(str, values_of(parameter, value)))
+            values = list(map(str, parameter.listed(value)))
             if (tuple(value) if parameter.many else value) == parameter.default:
                 continue
             if parameter.type is bool:
@@ -219,6 +214,6 @@ class Request:
 
 def _named(value: Any) -> Any:
     """Library callers may pass entries where a command takes their ids."""
-    return (
-        list(map(_named, value)) if isinstance(value, list | tuple) else value.id if isinstance(value, Entry) else value
-    )
+    if isinstance(value, list | tuple):
+        return list(map(_named, value))
+    return value.id if isinstance(value, Entry) else value

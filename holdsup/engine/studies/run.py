@@ -14,8 +14,9 @@ from holdsup.files import StrPath
 from holdsup.progress import say
 from holdsup.records import Record
 from holdsup.records.evidence import acts
+from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.inputs import spell
-from holdsup.records.evidence.log import Act
+from holdsup.records.evidence.log import Act, Attachment
 from holdsup.records.graph import queries
 from holdsup.records.state import State
 
@@ -52,7 +53,8 @@ class _Runner:
     def __init__(self, record: Record, path: Path, dry_run: bool, where: dict[str, Any]) -> None:
         self.record, self.path, self.dry_run = record, path, dry_run
         self.where = {key: value for key, value in where.items() if value}
-        self.steps = read_study(record.state(), path)
+        self._state = record.state()  # looked at afresh after each computation, and not for each stored step
+        self.steps = read_study(self._state, path)
         self.study, self.base = spell(record.root, path), path.absolute().parent
         self.ids: dict[Step, str] = {}
         self.restored: set[Step] = set()
@@ -73,7 +75,7 @@ class _Runner:
                 if not report.id and not self.dry_run:
                     say(f"Computing {step.label}: {report.why}.")
                     filed = filing.answer(self.record, step.method.name, self._given(step), self.base)
-                    report.action, report.id = "computed", filed.entry.id
+                    report.action, report.id, self._state = "computed", filed.entry.id, self.record.state()
             except HoldsupError as error:
                 if error.path:
                     raise
@@ -86,7 +88,7 @@ class _Runner:
 
     def _look_up(self, step: Step) -> tuple[StepReport, Request | None]:
         """The stored entry, or why there is none. In a dry run, what it reads may not exist yet."""
-        report, state = StepReport(step.label, step.method.name, "compute", None), self.record.state()
+        report, state = StepReport(step.label, step.method.name, "compute", None), self._state
         if waiting := [other.label for other in step.reads if other not in self.ids]:
             report.why = f"it reads {waiting[0]}, which is to be computed"
             return report, None
@@ -111,6 +113,7 @@ class _Runner:
         if self.dry_run:
             return StepReport(run.label, run.method.name, "compute", self.ids[run], why)
         entry = filing.restore(self.record, self.record.entry(self.ids[run]))
+        self._state = self.record.state()
         return self._settle(run, StepReport(run.label, run.method.name, "computed", entry.id, why))
 
     def _earlier(self, state: State, step: Step) -> list[Act]:
@@ -134,36 +137,41 @@ class _Runner:
 
     def _settle(self, step: Step, report: StepReport) -> StepReport:
         """Supersede, note the step, attach. Each can be done again, so an interruption anywhere is harmless."""
-        state = self.record.state()
-        entry, ledger = state.entry(report.id or ""), state.ledger
+        state = self._state
+        entry, earlier = state.entry(report.id or ""), self._earlier(state, step)
         self.ids[step] = entry.id
-        earlier = self._earlier(state, step)
-        others = {act["evidence"] for act in ledger.steps() if act not in earlier}
-        olds = [old for old in dict.fromkeys(act["evidence"] for act in earlier) if old != entry.id]
-        for old in [*olds, *ledger.successors(entry.id)]:
-            heads = [head for head in ledger.successors(old) or [old] if head != entry.id]
-            same_kind = old not in state.entries or state.entries[old].problem or state.entries[old].kind == entry.kind
-            # What another step still stands on is not ours to replace.
-            if (
-                heads
-                and same_kind
-                and not (others & {old, *heads} and all(state.standing(h) == "current" for h in heads))
-            ):
-                report.superseded += [head for head in heads if head not in report.superseded]
-                if not self.dry_run:
-                    acts.supersede(state, old, entry)
+        report.superseded = self._supersede(state, entry, earlier)
         if not self.dry_run and [act["evidence"] for act in earlier] != [entry.id]:
             state.log("step", earlier, evidence=entry.id, study=self.study, step=step.label)
         for target, stance in step.attach:
             item, claim = queries.target(state.graph, target)
-            there = [each for each in ledger.attached_to(item.code) if each.claim == claim]
-            mine = next((each for each in there if each.evidence == entry.id), None)
-            if (
-                mine.detached
-                if mine
-                else any(a.detached and entry.id in ledger.later(a.evidence, ever=True) for a in there)
-            ):
+            there = {each.evidence: each for each in state.ledger.attached_to(item.code) if each.claim == claim}
+            if _was_detached(state, entry, there):
                 report.left_detached.append(target)
-            elif not mine:
+            elif entry.id not in there:
                 report.attached.append(target if self.dry_run else acts.attach(state, entry.id, target, stance).target)
         return report
+
+    def _supersede(self, state: State, entry: Entry, earlier: list[Act]) -> list[str]:
+        """What the step gave before; and, if the entry has come back, what had taken its place."""
+        ledger, superseded = state.ledger, list[str]()
+        olds = [old for old in dict.fromkeys(act["evidence"] for act in earlier) if old != entry.id]
+        for old in [*olds, *ledger.successors(entry.id)]:
+            heads = [head for head in ledger.successors(old) or [old] if head != entry.id]
+            known = state.entries.get(old)
+            if not heads or (known and not known.problem and known.kind != entry.kind):
+                continue
+            others = {act["evidence"] for act in ledger.steps() if act not in earlier}
+            if others & {old, *heads} and all(state.standing(head) == "current" for head in heads):
+                continue  # what another step still stands on is not ours to replace
+            superseded += heads
+            if not self.dry_run:
+                acts.supersede(state, old, entry)
+        return list(dict.fromkeys(superseded))
+
+
+def _was_detached(state: State, entry: Entry, there: dict[str, Attachment]) -> bool:
+    """By a person: this entry, or one whose place it took."""
+    if entry.id in there:
+        return bool(there[entry.id].detached)
+    return any(each.detached and entry.id in state.ledger.later(name, ever=True) for name, each in there.items())

@@ -13,7 +13,7 @@ from holdsup.engine.methods import method_named
 from holdsup.engine.models.checkpoints import require_on_hub
 from holdsup.engine.relations import load_relations
 from holdsup.engine.spec import Method, Parameter, parameters
-from holdsup.engine.studies.requests import HUB_NAME, checked
+from holdsup.engine.studies.requests import ENTRY_ID, HUB_NAME, checked
 from holdsup.errors import HoldsupError, one_of
 from holdsup.files import MB, expand, read_text
 from holdsup.records.evidence.log import STANCES
@@ -36,7 +36,8 @@ class Step:
 
     @property
     def label(self) -> str:
-        return self.name + f"({', '.join(f'{k}={v}' for k, v in sorted(self.variant.items()))})" * bool(self.variant)
+        values = ", ".join(f"{key}={value}" for key, value in sorted(self.variant.items()))
+        return f"{self.name}({values})" if values else self.name
 
     @property
     def reads(self) -> list["Step"]:
@@ -44,13 +45,9 @@ class Step:
 
     def with_ids(self, ids: dict["Step", str]) -> dict[str, Any]:
         def filled(value: Any) -> Any:
-            return (
-                list(map(filled, value))
-                if isinstance(value, list)
-                else ids[value]
-                if isinstance(value, Step)
-                else value
-            )
+            if isinstance(value, list):
+                return list(map(filled, value))
+            return ids[value] if isinstance(value, Step) else value
 
         return {name: filled(value) for name, value in self.given.items()}
 
@@ -214,9 +211,11 @@ class _Reader:
                     continue
                 self.seen.add(token)
                 path = self.base / Path(each).expanduser()
-                if how.parent or (how.output and each.startswith("ev-") and not path.exists()):
+                if how.parent or (how.output and ENTRY_ID.fullmatch(each) and not path.exists()):
                     self.state.entry(each)
                 elif how.hub and not path.exists() and HUB_NAME.fullmatch(each):
                     require_on_hub(each, getattr(config, "revision", ()))
+                elif name == "relations":
+                    load_relations(path)
                 else:
-                    (load_relations if name == "relations" else lambda p: expand([p]))(path)
+                    expand([path])

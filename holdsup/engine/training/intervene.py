@@ -14,14 +14,15 @@ from holdsup.engine import plots
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
 from holdsup.engine.counts.scanner import Scanner
-from holdsup.engine.lre.plan import TooFewFacts
+from holdsup.engine.frames import labelled, stacked
+from holdsup.engine.lre.plan import TooFewFacts, draw_examples
 from holdsup.engine.lre.spec import LreConfig
 from holdsup.engine.lre.sweep import sweep
 from holdsup.engine.models.loading import device_name, load_model, pick_device
 from holdsup.engine.parallel import cores
 from holdsup.engine.spec import Figure, Result
 from holdsup.engine.training.arms import write_arms
-from holdsup.engine.training.corpus import Corpus
+from holdsup.engine.training.corpus import Corpus, relations_and_exposures
 from holdsup.engine.training.runs import train_run
 from holdsup.engine.training.spec import InterveneConfig
 from holdsup.engine.workspace import Workspace
@@ -56,16 +57,16 @@ def run_intervene(config: InterveneConfig, work: Path) -> Result:
         for name, done in side_by_side(_arm, jobs, config.device):
             space.save(name, done)
             advance(1)
-    scores, terms = (
-        pd.concat([space.load(name)[table] for name in arms], ignore_index=True) for table in ("arms", "terms")
-    )
+    gathered = stacked([space.load(name) for name in arms])
+    scores, terms = gathered["arms"], gathered["terms"]
     metrics, by_seed = effects(scores)
     differing = int((terms.groupby(["seed", "term"]).mentions.nunique() > 1).sum())
     metrics |= {"terms_that_differ": Metric.of(differing), "parameters": Metric.of(scores.parameters.max())}
     notes = [
         f"The models have {scores.parameters.max():,} parameters. What holds for them need not hold for large ones."
     ]
-    notes += [f"{differing} terms are mentioned more in some arms, since a template holds them."] * bool(differing)
+    if differing:
+        notes.append(f"{differing} terms are mentioned more in some arms, since a template holds them.")
     if (few := int((by_seed.arms_learned < 2).sum())) > 0:
         notes.append(f"In {few} of {len(by_seed)} seeds fewer than two arms learned the facts; raise the doses.")
     facets = {"model": f"gpt-neox-{config.layers}x{config.width}", "layout": config.layout, "exposure": "exact"}
@@ -76,9 +77,6 @@ def run_intervene(config: InterveneConfig, work: Path) -> Result:
 
 def _require_scorable(config: InterveneConfig) -> None:
     """Before any training, and not after it."""
-    from holdsup.engine.lre.plan import draw_examples
-    from holdsup.engine.training.corpus import relations_and_exposures
-
     rng = np.random.default_rng(0)
     for relation in relations_and_exposures(config, rng)[0]:
         try:
@@ -99,9 +97,7 @@ def _arm(config: InterveneConfig, dose: int, name: str, work: Path) -> tuple[str
         for number, relation in enumerate(corpus.relations)
     ]
     tables = {"arms": pd.DataFrame(rows).assign(parameters=trained.parameters), "terms": terms}
-    return name, {
-        key: table.assign(seed=config.seed, dose=dose)[["seed", "dose", *table]] for key, table in tables.items()
-    }
+    return name, {key: labelled(table, seed=config.seed, dose=dose) for key, table in tables.items()}
 
 
 def _counted(corpus: Corpus, folder: Path) -> tuple[pd.DataFrame, list[float]]:
@@ -128,10 +124,8 @@ def effects(scores: pd.DataFrame) -> tuple[dict[str, Metric], pd.DataFrame]:
     for seed, group in scores.groupby("seed"):
         treated = group[group.treated].sort_values("dose")
         change = treated[SCORES].iloc[-1] - treated[SCORES].iloc[0]
-        learned, others = (
-            treated.hard_causality[treated.accuracy >= LEARNED],
-            group[~group.treated].groupby("dose").hard_causality.mean(),
-        )
+        learned = treated.hard_causality[treated.accuracy >= LEARNED]
+        others = group[~group.treated].groupby("dose").hard_causality.mean()
         rows.append({
             "seed": seed, "relation": treated.relation.iloc[0], "arms_learned": len(learned),
             "effect": change.hard_causality, "effect_soft": change.causality, "accuracy_difference": change.accuracy,
@@ -150,14 +144,11 @@ def effects(scores: pd.DataFrame) -> tuple[dict[str, Metric], pd.DataFrame]:
 
 def _draw(scores: pd.DataFrame) -> Figure:
     treated, doses = scores[scores.treated], sorted(set(scores.dose))
+    untreated = scores[~scores.treated].groupby(["dose", "seed"]).hard_causality.mean()
     panels = {
         "treated: hard causality": treated.pivot(index="dose", columns="seed", values="hard_causality"),
         "treated: accuracy": treated.pivot(index="dose", columns="seed", values="accuracy"),
-        "untreated: hard causality": scores[~scores.treated]
-        .groupby(["dose", "seed"])
-        .hard_causality.mean()
-        .unstack()
-        .reindex(doses),
+        "untreated: hard causality": untreated.unstack().reindex(doses),
     }
     with plots.canvas(7.6, 2.9, 3, sharey=True) as (figure, all_axes):
         for axes, (title, table) in zip(all_axes, panels.items(), strict=True):

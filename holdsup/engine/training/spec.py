@@ -76,7 +76,7 @@ PRETRAIN = Method(
     config=PretrainConfig,
     implementation="training.pretrain:run_pretrain",
     summary="Train a small model on a corpus in which each relation has a chosen exposure.",
-    example="holdsup pretrain --exposures 10,30,100,300,1000 --seed 1",
+    example="holdsup pretrain --exposures 10,30,100 --seed 1",
     headline=("parameters", "tokens", "loss"),
     metrics={
         "steps": "Training steps.",
@@ -114,7 +114,7 @@ INTERVENE = Method(
     config=InterveneConfig,
     implementation="training.intervene:run_intervene",
     summary="Train models that differ only in one relation's exposure, and compare them.",
-    example="holdsup intervene --doses 20,300,1200 --seeds 6 --attach THEORY-002",
+    example="holdsup intervene --exposures 20,20 --doses 5,50 --seeds 2",
     headline=("effect", "effect_at_equal_accuracy", "accuracy_difference", "placebo"),
     metrics={
         "effect": "The treated relation's hard causality, highest arm less lowest, paired by seed.",

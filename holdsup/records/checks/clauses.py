@@ -52,9 +52,10 @@ def _clause(header: "Document", given: Any, where: "Where") -> Clause:
     for key in given:
         if key not in known:
             raise header.error((*where, key), f"this clause has no key '{key}'", one_of(key, known))
-    if len(heads) != 1:
-        cause = f"{' and '.join(heads)} are in one clause" if heads else "this clause does not say what it is about"
-        raise header.error(where, cause, "Give each its own `- ` line. " * bool(heads) + forms)
+    if not heads:
+        raise header.error(where, "this clause does not say what it is about", forms)
+    if len(heads) > 1:
+        raise header.error(where, f"{' and '.join(heads)} are in one clause", "Give each its own `- ` line.")
     (head,) = heads
     if head in ("all", "any"):
         return _group(header, head, given[head], (*where, head))
@@ -76,13 +77,9 @@ def _clause(header: "Document", given: Any, where: "Where") -> Clause:
 def _group(header: "Document", head: str, given: Any, where: "Where") -> Clause:
     if not given:
         raise header.error(where, f"an empty '{head}' would settle nothing", "Put at least one clause under it.")
-    listed = isinstance(given, list)
-    return {
-        head: [
-            _clause(header, each, (*where, i) if listed else where)
-            for i, each in enumerate(given if listed else [given])
-        ]
-    }
+    if not isinstance(given, list):
+        return {head: [_clause(header, given, where)]}
+    return {head: [_clause(header, each, (*where, i)) for i, each in enumerate(given)]}
 
 
 def _evidence(header: "Document", clause: Clause, where: "Where") -> None:
@@ -115,6 +112,16 @@ def leaves(clause: dict[str, Any], head: str) -> Iterator[Clause]:
         yield clause
     for inner in [*clause.get("all", ()), *clause.get("any", ()), *(clause[part] for part in PARTS if part in clause)]:
         yield from leaves(inner, head)
+
+
+def metrics_of(clause: Clause) -> list[str]:
+    """Those that an evidence clause asks about."""
+    return [name.partition(".")[0] for name in expression.parse(clause["expect"]).names] if "expect" in clause else []
+
+
+def facets_of(clause: Clause) -> list[str]:
+    names = list(expression.parse(clause["where"], True).names) if "where" in clause else []
+    return [*names, clause["distinct"]] if "distinct" in clause else names
 
 
 def checks_hash(checks: dict[str, Any]) -> str:

@@ -95,7 +95,8 @@ def _signable(state: State, item: Item, stance: str) -> list[str]:
         raise HoldsupError(f"{item.code} has no condition to review", "Give it a promote_when.")
     for name in unsound(state, item) if stance == "for" else ():
         raise HoldsupError(f"{name} is {state.label(name)}, so a review of it could not hold", state.remedy(name))
-    names = [WHOLE] * ("met_if" not in checks) + [clause["review"] for clause in leaves(checks, "review")]
+    names = [] if "met_if" in checks else [WHOLE]
+    names += [clause["review"] for clause in leaves(checks, "review")]
     if not names and stance == "for":
         raise HoldsupError(
             f"the checks of {item.code} ask for no review", "Add a `review:` clause, or review --against."

@@ -84,14 +84,13 @@ def see(state: State, test: Test, attached: Attachment, refuting: bool) -> Seen:
         return Seen(name, "ignored", values, f"superseded {state.why(name)}")
     if standing == "stale":
         return Seen(name, "unknown", values, f"stale: {state.why(name)}", state.remedy(name))
-    absent = [
-        f"it has no facet '{f}'. {suggestion(f, entry.facets)}".strip(" .") for f, v in facets.items() if v is None
-    ]
-    why = "; ".join(absent * (applies is None) + [test.lacks(entry, values)] * (passes is None))
+    absent = [facet for facet, value in facets.items() if value is None and applies is None]
+    reasons = [f"it has no facet '{facet}'. {suggestion(facet, entry.facets)}".strip(" .") for facet in absent]
+    why = "; ".join([*reasons, test.lacks(entry, values)] if passes is None else reasons)
     if not harmful and passes is not None:
         return Seen(name, "left out", values, why)
     remedy = f"Mend the check, or `holdsup detach {name} {attached.code} --reason ...`."
-    return Seen(name, "unknown", values, why + f", and it {verb}" * harmful, remedy)
+    return Seen(name, "unknown", values, f"{why}, and it {verb}" if harmful else why, remedy)
 
 
 def count(entries: Iterable[Entry], distinct: str | None) -> int:
@@ -125,16 +124,9 @@ def weigh(
         if have >= least:
             return True, seen, []
         if meant := misspelling(kind, others):
-            return (
-                None,
-                seen,
-                [f"No '{kind}' evidence is attached, but '{meant}' is. If this is a typo, mend the check."],
-            )
-        readable = [
-            e
-            for each in unknown
-            if (e := state.entries.get(each.id)) and state.standing(e.id) != "stale" and not e.problem
-        ]
+            hint = f"No '{kind}' evidence is attached, but '{meant}' is. If this is a typo, mend the check."
+            return None, seen, [hint]
+        readable = [state.entries[e.id] for e in unknown if state.standing(e.id) in ("current", "superseded")]
         could = count([*passing, *readable], distinct) + len(unknown) - len(readable) >= least
         return (None, seen, missing) if could else (False, seen, [])
     if any(each.result == "fail" for each in seen):

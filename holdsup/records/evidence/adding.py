@@ -47,13 +47,8 @@ def named(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def as_metric(name: str, given: Any) -> Metric:
-    fields = (
-        given._asdict()
-        if isinstance(given, Metric)
-        else dict(given)
-        if isinstance(given, Mapping)
-        else {"value": given}
-    )
+    given = given._asdict() if isinstance(given, Metric) else given
+    fields = dict(given) if isinstance(given, Mapping) else {"value": given}
     reason = fields.pop("reason", None)
     # NumPy and torch scalars are numbers too.
     fields = {key: value.item() if getattr(value, "shape", None) == () else value for key, value in fields.items()}
@@ -155,16 +150,10 @@ def add_imported(
         return hashed([*content, sorted(instead.get(i["sha256"], i["sha256"]) for i in read if "sha256" in i)])
 
     provenance = {"method": "import", "source": source, "inputs": read}
-    return stored(state, kind, key_of) or file_entry(
-        state,
-        kind,
-        key_of({}),
-        {"metrics": measured, "facets": described, "notes": []},
-        provenance,
-        sources,
-        tables,
-        drawn,
-    )
+    if entry := stored(state, kind, key_of):
+        return entry
+    found = {"metrics": measured, "facets": described, "notes": []}
+    return file_entry(state, kind, key_of({}), found, provenance, sources, tables, drawn)
 
 
 def _place(root: Path, path: Path) -> Path:

@@ -1,12 +1,14 @@
 """One table of an entry as CSV, JSON or Parquet."""
 
-import csv
+import io
 import json
 import math
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from holdsup.errors import HoldsupError
 from holdsup.files import write_atomically
@@ -22,18 +24,20 @@ def table_of(entry: Entry, name: str) -> pd.DataFrame:
     return entry.table(name)
 
 
-def _inert(cell: Any) -> Any:
+def _inert(texts: pa.Array) -> pa.Array:
     """A spreadsheet runs text that starts like a formula; after an apostrophe it stays text."""
-    starts = isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")))
-    return f"'{cell}" if starts else cell
+    return pc.replace_substring_regex(texts, r"^([\t\r]|[\s\v\x1c-\x1f\x85\pZ]*[-=+@])", r"'\1", max_replacements=1)
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
-    safe = table.copy()
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = table[name].astype(object).map(_inert)
-    # All text is quoted, or a spreadsheet that splits on semicolons would find a formula inside a cell.
-    return safe.rename(columns=_inert).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").encode()
+    """All text is quoted, or a spreadsheet that splits on semicolons would find a formula inside a cell."""
+    columns = [
+        pa.array(column) if column.dtype.kind in "iufb" else _inert(pa.array(column.astype("string")))
+        for _, column in table.items()
+    ]
+    names = _inert(pa.array(map(str, table.columns), pa.string())).to_pylist()
+    pyarrow.csv.write_csv(pa.table(columns, names), written := io.BytesIO())
+    return written.getvalue()
 
 
 def as_json(table: pd.DataFrame) -> bytes:

@@ -113,7 +113,9 @@ def all_neighbours(graph: Graph, around: str | None = None) -> tuple[Neighbours,
     for row in rows:
         source, relation, target, converse, line, _ = row
         if relation != "cites":
-            named.update([(relation, source, target), *[(converse, target, source)] * bool(converse)])
+            named.add((relation, source, target))
+            if converse:
+                named.add((converse, target, source))
         elif line < cites.setdefault(place := order[source] * len(order) + order[target], row)[4]:
             cites[place] = row
     links: Neighbours = defaultdict(list)

@@ -148,7 +148,7 @@ class _ItemReader:
         if codes.key(value) != value or self.config.is_remote(value):
             return [value]
         found = [cited for match in self.citing.pattern.finditer(value) if (cited := self.citing.cited(match))]
-        return list(dict.fromkeys(c.code + f"#{c.anchor}" * bool(c.anchor) for c in found)) or [value]
+        return list(dict.fromkeys(f"{c.code}#{c.anchor}" if c.anchor else c.code for c in found)) or [value]
 
     def _names_and_tags(self, fields: dict[str, Any]) -> None:
         self.rows["aliases"].append((self.key, self.code, 0))

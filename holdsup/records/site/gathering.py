@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from holdsup.records import lint
-from holdsup.records.checks import expression
-from holdsup.records.checks.clauses import leaves
-from holdsup.records.checks.verdicts import VERDICTS, Judge, Report
+from holdsup.records.checks.clauses import leaves, metrics_of
+from holdsup.records.checks.reports import VERDICTS, Report
+from holdsup.records.checks.verdicts import Judge
 from holdsup.records.graph import queries
 from holdsup.records.graph.queries import Item
 from holdsup.records.site import neighbourhood, urls
@@ -107,12 +107,7 @@ class Gatherer:
             "evidence": [],
         }
         if attached := self.state.ledger.attached_to(code):
-            asked = [
-                n.partition(".")[0]
-                for c in leaves(item.checks, "evidence")
-                if "expect" in c
-                for n in expression.parse(c["expect"]).names
-            ]
+            asked = [name for clause in leaves(item.checks, "evidence") for name in metrics_of(clause)]
             context["evidence"] = [self.evidence.card(each, asked) for each in attached]
         if report := self.reports.get(code):
             context["report"] = self._report(report)

@@ -47,9 +47,8 @@ class Links:
         key = codes.key(cited.code)
         if card := self.cards.get(key):
             code, status = card
-            return Target(
-                code + self.ending + urls.anchor(cited.anchor), status.lower() * (status.lower() in ENDED), item=True
-            )
+            flag = status.lower() if status.lower() in ENDED else ""
+            return Target(code + self.ending + urls.anchor(cited.anchor), flag, item=True)
         url = self._config.remote_url(cited.code)
         return Target(url if urls.SAFE_SCHEMES.match(url) else None)
 
@@ -60,7 +59,8 @@ class Links:
             name, metric = evidence
             known, fault = self._numbers.get((name, metric, text.replace("\n", " ")), (False, None))
             fragment = f"#m-{metric.partition('.')[0]}" if metric and not fault else ""
-            return Target(name + self.ending + fragment if known else None, "does not hold" * bool(fault), fault or "")
+            address = name + self.ending + fragment if known else None
+            return Target(address, "does not hold", fault) if fault else Target(address)
         if url.startswith("#"):
             return Target(urls.anchor(unquote(url[1:])) or None)
         return Target(url if urls.SAFE_SCHEMES.match(url) else None)

@@ -78,7 +78,7 @@ class Output:
         for folder in {"", *(os.path.dirname(name) for name in new)}:
             (self.folder / folder).mkdir(parents=True, exist_ok=True)
         with open(self.folder / MANIFEST, "ab") as manifest:
-            manifest.write("".join(f"{line}\n" for line in [HEADER] * (not self._listed) + new).encode())
+            manifest.write("".join(f"{line}\n" for line in (new if self._listed else [HEADER, *new])).encode())
         self._listed = True
         self.owned.update(new)
         for job, signature, made in done:

@@ -45,7 +45,8 @@ def group_files(group: str, items: Sequence[tuple[str, str, str, str, str, str]]
         for word, count in counts.items():
             postings[word].append(number * 16 + min(count.bit_length(), 15))
         about = summary or " ".join(body.partition("\n")[2][: 2 * SUMMARY_LENGTH].split())
-        cards.append([code, title, status, about[:SUMMARY_LENGTH] + "…" * (len(about) > SUMMARY_LENGTH), length])
+        about = about[:SUMMARY_LENGTH] + "…" if len(about) > SUMMARY_LENGTH else about
+        cards.append([code, title, status, about, length])
     buckets: list[dict[str, list[int]]] = [{} for _ in range(BUCKETS)]
     for word in sorted(postings):
         buckets[ord(word[0]) % BUCKETS][word[:60]] = postings[word]

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from holdsup.records.site import urls
 from holdsup.records.site.links import Links, Target
-from holdsup.records.text.claims import is_claims_section
+from holdsup.records.text.claims import COLUMNS, is_claims_section
 from holdsup.records.text.codes import claim_id
 from holdsup.records.text.items import without_comments
 from holdsup.records.text.markdown import Event, Parsed
@@ -53,14 +53,18 @@ def svg_uri(data: bytes) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(data).decode()
 
 
+def _attribute(name: str, value: str | None) -> str:
+    """Nothing, without a value."""
+    return f' {name}="{escape(value)}"' if value else ""
+
+
 def link(target: Target, inner: str) -> str:
     if target.url is None:
         html = inner
     else:
-        kind = ' class="ref"' if target.item else ' rel="noreferrer"' * bool(urls.SAFE_SCHEMES.match(target.url))
+        kind = ' class="ref"' if target.item else ' rel="noreferrer"' if urls.SAFE_SCHEMES.match(target.url) else ""
         html = f'<a href="{escape(target.url)}"{kind}>{inner}</a>'
-    why = f' title="{escape(target.why)}"' * bool(target.why)
-    return f'{html}<span class="flag"{why}>{target.flag}</span>' if target.flag else html
+    return f'{html}<span class="flag"{_attribute("title", target.why)}>{target.flag}</span>' if target.flag else html
 
 
 def _until(events: Iterator[Event], closing: str) -> list[Event]:
@@ -75,7 +79,7 @@ def _until(events: Iterator[Event], closing: str) -> list[Event]:
 
 def plain(events: list[Event]) -> str:
     texts = ("Text", "Code", "InlineMath", "DisplayMath", "InlineHtml")
-    return "".join(about if kind in texts else " " * kind.endswith("Break") for kind, about, _, _ in events)
+    return "".join(about if kind in texts else " " if kind == "HardBreak" else "" for kind, about, _, _ in events)
 
 
 class Html:
@@ -92,15 +96,15 @@ class Html:
         html = self._render(Parsed(text).events)
         for label in self._definitions:
             self._notes.setdefault(label, -len(self._notes) - 1)  # never referred to, and still shown
-        notes = "".join(
-            f'<li id="fn:{abs(n)}">{self._definitions.get(label, "")}'
-            + f'<a href="#at:{n}" aria-label="Back to the text">↩</a>' * (n > 0)
-            + "</li>"
-            for label, n in self._notes.items()
-        )
-        html += f'<ol class="footnotes">{notes}</ol>' * bool(notes)
+        if self._notes:
+            html += f'<ol class="footnotes">{"".join(map(self._footnote, self._notes))}</ol>'
         here = self._anchors.keys() | self.claims
         return Markup(re.sub(r'<a href="#([^":]*)">', lambda link: link[0] if link[1] in here else "<a>", html))
+
+    def _footnote(self, label: str) -> str:
+        n = self._notes[label]
+        back = f'<a href="#at:{n}" aria-label="Back to the text">↩</a>' if n > 0 else ""
+        return f'<li id="fn:{abs(n)}">{self._definitions.get(label, "")}{back}</li>'
 
     def inline(self, text: str) -> Markup:
         """A field or a cell. A lone paragraph loses its tags, and links within the page become text."""
@@ -125,7 +129,7 @@ class Html:
                 out.append(_PLAIN[kind])
             elif kind == "+Link":
                 inner = _until(events, "-Link")
-                url = "mailto:" * (about["link_type"] == "Email") + about["dest_url"]
+                url = f"mailto:{about['dest_url']}" if about["link_type"] == "Email" else about["dest_url"]
                 out.append(link(self.links.to_url(url, plain(inner)), self._render(inner, True, depth + 1)))
             elif kind in ("+Heading", "+Table", "+Image", "+CodeBlock", "+HtmlBlock", "+FootnoteDefinition"):
                 out.append(self._block(kind[1:], about, _until(events, f"-{kind[1:]}"), depth + 1))
@@ -160,7 +164,8 @@ class Html:
             case "FootnoteReference", str(label):
                 first = label.casefold() not in self._notes
                 n = self._notes.setdefault(label.casefold(), len(self._notes) + 1)
-                return f'<sup><a href="#fn:{n}"' + f' id="at:{n}"' * first + f' aria-label="Footnote {n}">{n}</a></sup>'
+                anchor = f' id="at:{n}"' if first else ""
+                return f'<sup><a href="#fn:{n}"{anchor} aria-label="Footnote {n}">{n}</a></sup>'
         return ""
 
     def _block(self, kind: str, about: Any, inner: list[Event], depth: int) -> str:
@@ -207,33 +212,21 @@ class Html:
             elif kind == "+TableCell":
                 rows[-1].append(_until(events, "-TableCell"))
         names = [plain(cell).strip().casefold() for cell in rows[0]]
-        claims = (
-            self.claim_cell
-            if {"id", "claim"} <= set(names) and is_claims_section([t for _, t in self._section])
-            else None
-        )
-        classes = [f' class="{a.lower()}"' * (a in ("Right", "Center")) for a in alignments]
-        if claims:
-            classes = [f' class="{name}"' * (name in ("id", "claim", "strength", "support")) for name in names]
-        head = "".join(
-            f'<th scope="col"{c}>{self._render(cell, depth=depth)}</th>'
-            for cell, c in zip(rows[0], classes, strict=True)
-        )
-        body = []
-        for row in rows[1:]:
-            cells = [self._render(cell, depth=depth) for cell in row]
-            name = claims and claim_id(plain(row[names.index("id")]))
-            anchored = bool(name and name not in self.claims)
-            if claims and anchored:
-                self.claims.add(str(name))
-                cells = [claims(str(name), column, Markup(cell)) for column, cell in zip(names, cells, strict=True)]
-            body.append(
-                "<tr"
-                + f' id="{name}"' * anchored
-                + ">"
-                + "".join(f"<td{c}>{cell}</td>" for cell, c in zip(cells, classes, strict=True))
-                + "</tr>\n"
-            )
-        table = '<table class="claims">' if claims else "<table>"
-        table += f"<thead><tr>{head}</tr></thead><tbody>{''.join(body)}</tbody></table>"
-        return f'<div class="scroll" tabindex="0">{table}</div>\n'
+        of_claims = {"id", "claim"} <= set(names) and is_claims_section([text for _, text in self._section])
+        claim_cell = self.claim_cell if of_claims else None
+        words, known = (names, COLUMNS) if claim_cell else (map(str.lower, alignments), ("right", "center"))
+        classes = [f' class="{word}"' if word in known else "" for word in words]
+
+        def tags(tag: str, more: str, cells: list[str]) -> str:
+            return "".join(f"<{tag}{more}{c}>{cell}</{tag}>" for cell, c in zip(cells, classes, strict=True))
+
+        head, *body = ([self._render(cell, depth=depth) for cell in row] for row in rows)
+        html = ["<thead><tr>", tags("th", ' scope="col"', head), "</tr></thead><tbody>"]
+        for row, cells in zip(rows[1:], body, strict=True):
+            anchor = ""
+            if claim_cell and (claim := claim_id(plain(row[names.index("id")]))) and claim not in self.claims:
+                self.claims.add(anchor := claim)
+                cells = [claim_cell(claim, column, Markup(cell)) for column, cell in zip(names, cells, strict=True)]
+            html.append(f"<tr{_attribute('id', anchor)}>{tags('td', '', cells)}</tr>\n")
+        table = '<table class="claims">' if claim_cell else "<table>"
+        return f'<div class="scroll" tabindex="0">{table}{"".join(html)}</tbody></table></div>\n'

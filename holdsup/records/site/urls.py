@@ -30,7 +30,7 @@ def _word(text: str) -> str:
 
 def listing(what: str, *words: str, page: int = 0) -> str:
     """Without its ending. The dots keep it apart from any item's page."""
-    return ".".join([what, *map(_word, words)]) + f"~{page + 1}" * bool(page)
+    return ".".join([what, *map(_word, words)]) + (f"~{page + 1}" if page else "")
 
 
 def group(code: str) -> str:

@@ -92,7 +92,7 @@ class Prose:
                 html = ""
                 self._end_block()
             elif kind == "+TableCell":
-                self._text.write(" · " * bool(row))
+                self._text.write(" · " if row else "")
                 cell = self._text.tell()
             elif kind == "-TableCell":
                 row.append((source[start:end].decode().strip().replace("\\|", "|"), self._since(cell).strip()))
@@ -139,7 +139,10 @@ class Prose:
             low, high = max(0, place - MAX_CONTEXT), min(len(text), place + MAX_CONTEXT)
             start, end = (None, None) if whole else _sentence(text, low, place, high)
             context = text[start or low : end or high].strip()
-            context = "…" * (low > 0 and not start) + context + "…" * (high < len(text) and not end)
+            if low > 0 and not start:
+                context = f"…{context}"
+            if high < len(text) and not end:
+                context = f"{context}…"
             self.citations.append(Citation(cited, line, context))
         self._found = []
 

@@ -1,4 +1,4 @@
-"""The design's import directions, the command's manners, and the docs' promises."""
+"""What the docs promise."""
 
 import re
 import shlex
@@ -7,12 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from support import REPOSITORY, files_of, holdsup, holdsup_json, write
+from support import REPOSITORY, holdsup, holdsup_json, write
 
 from holdsup import engine
 from holdsup.cli import main
 from holdsup.engine.spec import load, parameters
-from holdsup.engine.studies.requests import checked
 from holdsup.records.graph import schema
 
 COMMANDS = {name: main.get_command(None, name) for name in main.list_commands(None)}
@@ -27,16 +26,8 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_each_command_is_documented_and_its_example_parses(name):
-    command = COMMANDS[name]
-    first, second, *words = shlex.split(command.help.partition("Example:")[2])
-    assert (first, second) == ("holdsup", name) and f"`{name}" in DOCS["docs/commands.md"] and name in holdsup("--help")
-    given = command.make_context(name, words).params
-    if method := engine.METHODS.get(name):
-        checked(
-            method, {key: value for key, value in given.items() if key in parameters(method.config) and value != ()}
-        )
-    assert name == "serve" or "as_json" in given
+def test_each_command_is_documented(name):
+    assert f"`{name}" in DOCS["docs/commands.md"] and name in holdsup("--help")
 
 
 @pytest.mark.parametrize("method", engine.METHODS.values(), ids=engine.METHODS)
@@ -98,35 +89,3 @@ def test_the_ready_studies_are_valid(record, monkeypatch, name):
         "steps"
     ]
     assert by_method["count"]["run"] == by_method["lre"]["model"]
-
-
-def test_the_demo_from_start_to_site(tmp_path, monkeypatch):
-    """With a smaller corpus, so that it takes seconds."""
-    from holdsup.records import starting
-
-    templates = shutil.copytree(starting.TEMPLATES, tmp_path / "templates")
-    study = templates / "example/study.yaml"
-    study.write_text(
-        re.sub(r"exposures: .*\n.*", "exposures: [2, 4, 8, 16, 32]\n    checkpoints: 1", study.read_text())
-    )
-    monkeypatch.setattr(starting, "TEMPLATES", templates), monkeypatch.chdir(tmp_path)
-    assert "index.html" in holdsup("demo")
-    before = files_of("holdsup-demo")
-    assert b"data:image/svg" in before["site/THEORY-001.html"]
-    assert {step["action"] for step in holdsup_json("demo")["steps"]} == {"stored"} and files_of(
-        "holdsup-demo"
-    ) == before
-    assert "not an empty folder" in holdsup("demo", "templates", code=2)
-
-
-def test_completion_and_a_misspelt_command():
-    from click.shell_completion import ShellComplete
-
-    assert [item.value for item in ShellComplete(main, {}, "holdsup", "").get_completions([], "re")] == [
-        "regress",
-        "retract",
-        "rerun",
-        "review",
-        "render",
-    ]
-    assert "Did you mean 'check'" in holdsup("chek", code=2)
