@@ -8,11 +8,16 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import tiny
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from holdsup.engine import AdditivityConfig, PretrainConfig, ProbeConfig, run_additivity, run_pretrain, run_probe
-from holdsup.engine.attributes import additivity, contexts, probe
+from holdsup.engine.attributes import additivity, contexts, probe, ridge
 from holdsup.engine.corpora import text
 from holdsup.engine.corpora.corpus import open_corpus
 from holdsup.engine.corpora.spec import CorpusConfig
@@ -26,11 +31,42 @@ def test_a_planted_direction_is_found_in_its_layer_and_noise_gives_a_half():
     rng = np.random.default_rng(0)
     labels, x = np.eye(4, dtype=bool)[rng.permutation(80) % 4], rng.normal(size=(6, 80, 24))
     x[3, :, 5] += 4 * labels[:, 0]
-    auc, layers = probe.held_out_auc(x, labels, rng)
+    auc, layers = ridge.held_out_auc(torch.tensor(x), labels, rng)
     assert auc[0] > 0.9 and layers[0] == 3
     # Choosing among six layers on the held-out subjects themselves would give about 0.6.
-    null = [probe.held_out_auc(rng.normal(size=x.shape), labels, rng)[0] for _ in range(12)]
+    null = [ridge.held_out_auc(torch.tensor(rng.normal(size=x.shape)), labels, rng)[0] for _ in range(12)]
     assert np.mean(null) == pytest.approx(0.5, abs=0.035)
+
+
+def plain_auc(x, labels, rng):
+    def wins(x, labels, out):
+        rows = []
+        for layer in x:
+            fitted = make_pipeline(StandardScaler(), Ridge(alpha=layer.shape[1])).fit(layer[~out], labels[~out] * 1.0)
+            scores, truth = fitted.predict(layer[out]).round(9), labels[out]
+            rows.append(roc_auc_score(truth, scores, average=None) * truth.sum(0) * (~truth).sum(0))
+        return np.round(rows, 6)
+
+    won = pairs = 0
+    for test in list(ridge.folds(labels, 5, rng)):
+        inner = sum(wins(x[:, ~test], labels[~test], out) for out in ridge.folds(labels[~test], 4, rng))
+        won += wins(x, labels, test)[inner.argmax(0), range(labels.shape[1])]
+        pairs += labels[test].sum(0) * (~labels[test]).sum(0)
+    return won / pairs
+
+
+@pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
+@pytest.mark.parametrize("width", [10, 42, 90])
+def test_the_probes_equal_scikit_learns(width, device):
+    """With more subjects than features, with fewer, and with either by turns."""
+    rng = np.random.default_rng(0)
+    labels = np.eye(3, dtype=bool)[rng.permutation(60) % 3]
+    x = rng.normal(size=(3, 60, width)) * rng.uniform(0.01, 30, width) + 1000
+    x[1, :, :3] += 20 * labels
+    x[:, :, 4], x[:, 1:, 5] = 7, 2  # a constant feature, and one that is constant in some folds
+    x[0] = x[0, np.arange(60) % 9]  # subjects that end in the same token
+    ours, _ = ridge.held_out_auc(torch.tensor(x, device=device), labels, np.random.default_rng(1))
+    assert ours == pytest.approx(plain_auc(x, labels, np.random.default_rng(1)))
 
 
 def test_sharing_subjects_plants_a_correlation():

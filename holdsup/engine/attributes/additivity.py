@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from holdsup.engine import plots
+from holdsup.engine.attributes import figures
 from holdsup.engine.attributes.contexts import cooccurrence, frequencies
 from holdsup.engine.attributes.families import Families, read_families
 from holdsup.engine.attributes.spec import AdditivityConfig
 from holdsup.engine.corpora.corpus import open_corpus
 from holdsup.engine.sampling import metric_table
-from holdsup.engine.spec import Figure, Result
+from holdsup.engine.spec import Result
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 
@@ -123,33 +123,12 @@ def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result
         details, columns=["family", "first", "second", "first_count", "second_count", "unexplained"]
     )
     dropped = [f"{a}/{b}" for name, pairs in given.items() for a, b in pairs if (a, b) not in families.get(name, ())]
-    notes = [f"Too rare, or in a family left with too few pairs: {', '.join(dropped)}."] * bool(dropped)
-    return Result(
-        metrics,
-        {"corpus": corpus.name},
-        {"families": summary, "pairs": pairs_table},
-        {"families": _draw(summary)},
-        notes,
-    )
+    notes = [f"Too rare, or in a family left with too few pairs: {', '.join(dropped)}."] if dropped else []
+    tables = {"families": summary, "pairs": pairs_table}
+    return Result(metrics, {"corpus": corpus.name}, tables, {"families": figures.families(summary)}, notes)
 
 
 def _metrics(values: np.ndarray, variances: np.ndarray, n: int, freedom: int) -> dict[str, Metric]:
     """With jackknife intervals over pairs. A bootstrap would let a pair be explained by its own copy."""
     reach = stats.t.ppf(0.975, freedom) * np.sqrt(variances)
     return {name: Metric.of(v, v - r, v + r, n) for name, v, r in zip(STATISTICS, values, reach, strict=True)}
-
-
-def _draw(summary: pd.DataFrame) -> Figure:
-    with plots.canvas(6.5, 1.3 + 0.5 * len(summary)) as (figure, (axes,)):
-        for place, (name, label) in enumerate(
-            {"floor": "sampling floor", "unexplained": "the family", "control": "matched pairs"}.items()
-        ):
-            rows = np.arange(len(summary)) + 0.2 - 0.2 * place
-            axes.hlines(rows, summary[f"{name}_low"], summary[f"{name}_high"], color=f"C{place}", linewidth=1)
-            axes.plot(summary[name], rows, "sod"[place], color=f"C{place}", label=label)
-        plots.labelled_rows(axes, summary.family)
-        axes.set(xlabel="share of variance that the other pairs leave unexplained", xlim=(0, None))
-        figure.legend(loc="outside upper center", ncols=3)
-        return plots.finish(
-            figure, "A family whose PMI is additive sits at its floor. Bars are 95% intervals over pairs."
-        )

@@ -21,7 +21,7 @@ class ProbeConfig(ModelConfig):
 PROBE = Method(
     name="probe",
     kind="probe",
-    version=1,
+    version=2,
     config=ProbeConfig,
     implementation="attributes.probe:run_probe",
     summary="Fit a linear probe for each attribute, on the bare subject's state.",
