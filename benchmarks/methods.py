@@ -14,6 +14,7 @@ from holdsup.templates import TEMPLATES
 from tests import planted
 
 MODEL = "EleutherAI/pythia-70m"
+LONG = 60  # seconds of a command that is not run a second time
 SIZES = {
     "small": {"megabytes": 10, "subjects": 100, "relations": 8, "each": 30, "invented": 48, "steps": 5},
     "large": {"megabytes": 1000, "subjects": 5000, "relations": 240, "each": 3340, "invented": 480, "steps": 200},
@@ -35,9 +36,13 @@ def both(record, what, method, other=None, **given):
         parameter = parameters(METHODS[method].config)[name]
         words += [value] if parameter.option.positional else [parameter.flag, value]
     cost = command([*HOLDSUP, method, *words], record.root)
-    seconds, filed = timed(lambda: compute(record, method, **given, **(other or {"seed": 1})))
+    if cost.seconds > LONG:  # the command's entry says how long the method itself took
+        entry = compute(record, method, **given).entry
+        seconds = entry.provenance["duration"]
+    else:
+        seconds, (entry, _) = timed(lambda: compute(record, method, **given, **(other or {"seed": 1})))
     pair(f"{method}, {what}", cost, seconds)
-    return filed.entry.id
+    return entry.id
 
 
 def corpora(args, record, megabytes, **_):

@@ -5,6 +5,7 @@ import glob
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -38,6 +39,11 @@ def decode(data: bytes, path: StrPath) -> str:
     if "\0" in text:
         raise HoldsupError("this is not UTF-8 text (it holds NUL bytes)", "Save the file as UTF-8.", path)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def plain_text(text: str) -> str:
+    """With accents composed and no-break spaces as spaces, so that what looks the same is the same."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def read_text(path: StrPath, limit: int = 64 * MB) -> str:

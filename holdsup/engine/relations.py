@@ -1,7 +1,6 @@
 """Relations and their facts, read from RELATIONS JSON or CSV and cleaned."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,12 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdsup.errors import HoldsupError
-from holdsup.files import StrPath, expand, read_json
+from holdsup.files import StrPath, expand, plain_text, read_json
 from holdsup.sheets import read_sheet
 
 ENDINGS = (".json", ".csv", ".tsv")
 COLUMNS = ("relation", "subject", "object", "template")
 MAX_TERM_LENGTH = 1000
+CONTROLS = re.compile(r"[\x00\x1b\ud800-\udfff]")  # padding, a terminal's colours, and halves of a character
 ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 
 
@@ -87,15 +87,12 @@ def _read_csv(path: Path) -> list[Relation]:
 
 
 def clean_term(term: str) -> str:
-    """Undo escapes that were written literally (Bras\\u00edlia), and strip the ends.
-
-    Accents are composed and a no-break space is a space, since a term that only looks right would count 0.
-    """
+    """Undo escapes that were written literally (Bras\\u00edlia), and strip the ends."""
 
     def unescape(match: re.Match[str]) -> str:
         return bytes.fromhex(match[0].replace("\\u", "")).decode("utf-16-be", "replace")
 
-    return unicodedata.normalize("NFC", ESCAPES.sub(unescape, term)).replace("\xa0", " ").strip()
+    return plain_text(ESCAPES.sub(unescape, term)).strip()
 
 
 def _relation(
@@ -103,16 +100,16 @@ def _relation(
 ) -> Relation:
     if not samples:
         raise HoldsupError(f"'{name}' has no facts", "Add samples.", path)
-    if template.count("{}") != 1:
-        remedy = "Put {} once, where the subject goes."
+    if template.count("{}") != 1 or CONTROLS.search(template):
+        remedy = "Give plain text, with {} once, where the subject goes."
         raise HoldsupError(f"'{name}' has the template '{template}'", remedy, path, samples[0][0])
     seen: Counter[str] = Counter()
     facts: dict[Fact, None] = {}
     for number, (line, *given) in enumerate(samples, 1):
         raw = [str(term) if type(term) in (str, int) else "" for term in given]
         fact = Fact(*map(clean_term, raw))
-        if not all(0 < len(term) <= MAX_TERM_LENGTH for term in fact):
-            remedy = f"Give both as text of 1 to {MAX_TERM_LENGTH} characters."
+        if not all(0 < len(term) <= MAX_TERM_LENGTH and not CONTROLS.search(term) for term in fact):
+            remedy = f"Give both as plain text of 1 to {MAX_TERM_LENGTH} characters."
             raise HoldsupError(f"fact {number} of '{name}' lacks a usable subject or object", remedy, path, line)
         seen["literal escapes decoded"] += sum(bool(ESCAPES.search(term)) for term in raw)
         seen["terms stripped of spaces"] += sum(term != term.strip() for term in raw)

@@ -51,7 +51,7 @@ class Option:
     output: str | None = None  # the value may name a training entry, which stands for this path in its outputs
     ordered: bool = False  # the order of its values can change the result
     streamed: bool = False  # its files are large: they are hashed as the method reports its way through them
-    telling_endings: tuple[str, ...] = ()  # the same bytes are read another way under one of these
+    read_as: str | None = None  # "module:function" that says how the files are read, where only their names tell
     incidental: bool = False  # it cannot change the result, so it is no part of the key
 
 

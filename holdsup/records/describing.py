@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from holdsup.errors import HoldsupError
-from holdsup.files import read_text
 from holdsup.records.checks.verdicts import Judge
 from holdsup.records.checks.weighing import kind_of
 from holdsup.records.evidence.entry import Entry
@@ -27,17 +25,6 @@ def describe(state: State, name: str) -> Data:
     return item(state, found)
 
 
-def body(state: State, found: queries.Item) -> str:
-    try:
-        return (
-            items.split(read_text(state.root / found.path, items.MAX_ITEM_BYTES), found.path).body
-            if found.readable
-            else ""
-        )
-    except HoldsupError:  # it changed in the last instant
-        return ""
-
-
 def item(state: State, found: queries.Item) -> Data:
     graph, code = state.graph, found.code
     conditional = found.promote_when or found.checks_json or state.ledger.on(code, "promote")
@@ -53,7 +40,7 @@ def item(state: State, found: queries.Item) -> Data:
         "evidence": [attachment(state, each) for each in state.ledger.attached_to(code)],
         "verdict": Judge(state).report(found).verdict if conditional else None,
         "problems": graph.dicts("SELECT * FROM problems WHERE path = ? ORDER BY line", found.path),
-        "body": body(state, found),
+        "body": items.body_of(state.root / found.path) if found.readable else "",
     }
 
 

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import time
+import unicodedata
 from dataclasses import replace
 from itertools import pairwise
 
@@ -20,9 +21,11 @@ import tiny
 from holdsup.engine import CountConfig, Fact, LreConfig, Relation, run_count, run_lre
 from holdsup.engine.corpora import rows as rows_module
 from holdsup.engine.corpora import text
+from holdsup.engine.corpora.documents import documents
 from holdsup.engine.counts import run
 from holdsup.engine.counts.samples import preview
 from holdsup.errors import HoldsupError
+from holdsup.files import plain_text
 
 FACTS = [Fact("France", "Paris"), Fact("Perú", "Lima"), Fact("Mexico", "Mexico City"), Fact("Chad", "Chad")]
 TERMS = list(dict.fromkeys(term for fact in FACTS for term in fact))
@@ -92,15 +95,37 @@ def test_json_lines_plain_and_in_several_frames():
         refused(f"{name}: cannot read it", name)
 
 
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_text_counts_the_same_however_its_accents_and_spaces_were_saved(form):
+    saved = [unicodedata.normalize(form, doc).replace(" ", "\xa0", n % 3) for n, doc in enumerate(DOCS)]
+    pq.write_table(pa.table({"text": saved}), "a.parquet", row_group_size=7)
+    assert agrees(run_count(config(save("a.jsonl", lines(saved)))), DOCS)
+    assert agrees(run_count(config("a.parquet")), DOCS)
+    assert agrees(run_count(config(save("a.txt", "\n".join(saved).encode()))), ["\n".join(DOCS)])
+
+
+def test_no_character_that_has_a_plainer_form_is_passed_over():
+    characters = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
+    texts = [c for c in characters if plain_text(c) != c or unicodedata.normalize("NFD", c) != c]
+    texts = [
+        "." * (n % 70) + unicodedata.normalize(form, c) for n, c in enumerate(texts) for form in ("NFD", "NFC")
+    ] + texts
+    units = documents(pa.array(texts))
+    found = [units.ids[a:b].tobytes().rstrip(b"\xff").decode() for a, b in zip(units.begins, units.ends, strict=True)]
+    assert found == list(map(plain_text, texts))
+
+
 def test_a_bad_line_is_named_and_a_lone_surrogate_is_not_bad():
     assert agrees(run_count(config(save("a.jsonl", b'{"text": "France\\ud83dParis"}\n'))), ["France Paris"])
     for bad, message in (
         (b'{"text": "cut', "not JSON"),
+        (b'[{"text": "x"},', "a JSON list"),
         (b'{"body": "x"}', "no text under 'text'"),
         (b'{"text": "\xe9"}', "not UTF-8"),
     ):
         refused(f"a.jsonl:101: this .*{message}", save("a.jsonl", lines(DOCS[:100]) + bad + b"\n" + lines(DOCS[100:])))
     refused("empty", save("a.jsonl", b"\n"))
+    refused("empty", save("a.txt", b""))
 
 
 def test_plain_files_parquet_text_and_terms(tmp_path):

@@ -56,10 +56,10 @@ def test_csv_as_people_save_it(tmp_path, text):
         ("r.csv", CLEAN.encode("cp1252"), r"r.csv:3: this is not UTF-8"),
         ("r.csv", CLEAN.replace("Paris", "Paris, TX").encode(), r"r.csv:2: this row has a cell under no column"),
         ("r.csv", CLEAN.replace("Paris", "").encode(), r"r.csv:2: fact 1"),
-        ("r.csv", CLEAN.replace("{}", "it").encode(), r"Put \{\} once"),
+        ("r.csv", CLEAN.replace("{}", "it").encode(), r"with \{\} once"),
         ("r.csv", CLEAN.replace("capital,B", "Capital,B").encode(), "r.csv:3: .*look like one relation"),
         ("r.csv", b"a,b\n1,2\n", "no header row"),
-        ("r.json", b'{"name": "r",\n}', "r.json:2: not valid JSON"),
+        ("r.json", b'{"name": "r",\nsamples}', "r.json:2: not valid JSON"),
         ("r.json", b'{"name": "r"}', "'prompt_templates' is missing"),
     ],
 )

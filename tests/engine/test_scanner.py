@@ -10,10 +10,11 @@ import tiny
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holdsup.engine.corpora.text import documents
+from holdsup.engine.corpora.documents import documents
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
 from holdsup.engine.counts.scanner import Scanner
+from holdsup.files import plain_text
 
 PIECES = ["Niger", "ia", "D.C.", "a", "A", "é", "É", "São", "東京", "中", "𝒳", "😀", "K", "k", "ſ", "s", "1", "_", "C++", "’", "—",
           "\u0301", " ", " ", " ", ",", ".", "-", "(", "\n", "Mexico", " City"]  # fmt: skip
@@ -47,7 +48,13 @@ def as_units(rows):
 @settings(max_examples=150)
 @given(st.lists(texts, min_size=1, max_size=5), terms, st.booleans())
 def test_text_equals_the_plain_version(docs, wanted, ignore_case):
-    check(documents(pa.array(["skipped", *docs])[1:]), docs, wanted, Vocabulary.of_text(), ignore_case)
+    check(
+        documents(pa.array(["skipped", *docs])[1:]),
+        list(map(plain_text, docs)),
+        wanted,
+        Vocabulary.of_text(),
+        ignore_case,
+    )
 
 
 @pytest.mark.parametrize("kind", ["byte_level", "sentence_piece"])
@@ -83,7 +90,7 @@ def test_runs_of_tokens_that_come_again_in_other_surroundings(kind, seed):
     docs = ["".join(rng.choice(pieces, n)) for n in rng.integers(0, 60, 400)]
     wanted = ["".join(rng.choice(pieces, rng.integers(1, 5))) for _ in range(12)]
     if kind == "text":
-        check(documents(pa.array(docs)), docs, wanted, Vocabulary.of_text(), seed % 2)
+        check(documents(pa.array(docs)), list(map(plain_text, docs)), wanted, Vocabulary.of_text(), seed % 2)
     else:
         tokenizer, vocabulary = trained(kind)
         rows = [each.ids for each in tokenizer.encode_batch(docs)]

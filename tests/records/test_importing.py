@@ -64,6 +64,7 @@ def test_rows_with_labels(record):
         ("r.csv", "auc;f1\n0,9;0,5\n", "r.csv:2: '0,9' looks like a number"),
         ("r.csv", "auc\n90%\n", "r.csv:2: '90%'"),
         ("r.csv", "run,auc\na,0.9\nb,failed\n", "r.csv:3: 'failed' is text"),
+        ("r.csv", "metric,value,low\nf1,1,0\nauc,about 0.9,0.8\n", "r.csv:3: the value, low"),
         ("r.csv", "metric,value\nauc,1\nauc,2\n", "both be named"),
         ("r.json", '{"auc": 1, "auc": 2}', "given twice"),
         ("r.json", '{"a_b": 1, "a": {"b": 2}}', "both be named"),

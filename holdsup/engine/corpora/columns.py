@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from holdsup.engine.corpora.documents import documents
 from holdsup.engine.corpora.rows import BATCH_TOKENS, Rows, check_ids
-from holdsup.engine.corpora.text import blaming, documents
+from holdsup.engine.corpora.text import blaming
 from holdsup.engine.corpora.units import Units
 from holdsup.errors import HoldsupError, one_of
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from holdsup.engine.corpora import flat, text
 from holdsup.engine.corpora.columns import Column
-from holdsup.engine.corpora.finding import corpus_files, training_run
+from holdsup.engine.corpora.finding import COLUMNAR, corpus_files, holds_text, training_run
 from holdsup.engine.corpora.megatron import megatron
 from holdsup.engine.corpora.rows import Listed, Rows, Separated, row_tasks
 from holdsup.engine.corpora.spec import CorpusConfig
@@ -19,7 +19,6 @@ from holdsup.engine.models.checkpoints import TrainingRun, find_tokenizer
 from holdsup.errors import HoldsupError
 from holdsup.files import expand
 
-COLUMNAR = ("parquet", "arrow")
 TOKEN_READERS = {
     "raw": flat.raw,
     "npy": flat.raw,
@@ -66,8 +65,7 @@ def open_corpus(config: CorpusConfig) -> Corpus:
     if kind == "pythia":
         preset: dict[str, Any] = {key: getattr(config, key) or value for key, value in PYTHIA.items()}
         config = replace(config, **preset)
-    holds_tokens = kind in TOKEN_READERS or (kind in COLUMNAR and config.tokenizer)
-    return (_of_tokens if holds_tokens else _of_text)(config, kind, files, _name(files))
+    return (_of_text if holds_text(kind, config) else _of_tokens)(config, kind, files, _name(files))
 
 
 def _name(files: list[Path]) -> str:

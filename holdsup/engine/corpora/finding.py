@@ -8,7 +8,8 @@ from holdsup.engine.models.checkpoints import TrainingRun, find_tokenizer
 from holdsup.errors import HoldsupError
 from holdsup.files import expand, read_json, walk
 
-BY_ENDING = ("jsonl", "text", "parquet", "arrow", "datatrove")  # the other endings could be several formats
+COLUMNAR = ("parquet", "arrow")
+BY_ENDING = ("jsonl", "text", *COLUMNAR, "datatrove")  # the other endings could be several formats
 
 
 def corpus_files(config: CorpusConfig) -> tuple[str, list[Path]]:
@@ -39,6 +40,20 @@ def corpus_files(config: CorpusConfig) -> tuple[str, list[Path]]:
         cause = "the corpus mixes formats: " + " and ".join(file.name for file in kinds.values())
         raise HoldsupError(cause, "Give --format, or a glob that matches one kind.")
     return str(*kinds), files
+
+
+def holds_text(kind: str, config: CorpusConfig) -> bool:
+    return kind in ("jsonl", "text") or (kind in COLUMNAR and not config.tokenizer)
+
+
+def text_format(config: CorpusConfig) -> str | None:
+    """The same bytes are one document in a .txt file, and many in a .jsonl."""
+    kind, _ = corpus_files(config)
+    return kind if holds_text(kind, config) else None
+
+
+def background_format(config: Any) -> str | None:
+    return text_format(CorpusConfig(config.background))
 
 
 def passed_over(config: CorpusConfig) -> list[str]:

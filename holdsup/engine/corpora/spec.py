@@ -29,7 +29,7 @@ class CorpusConfig(Config):
         positional=True,
         reads="corpora.finding:corpus_inputs",
         output="batches.bin",
-        telling_endings=ENDINGS["text"],
+        read_as="corpora.finding:text_format",
         ordered=True,
         streamed=True,
     )

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.json
-from numba import njit
 
+from holdsup.engine.corpora.documents import documents
 from holdsup.engine.corpora.units import Task, Units
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import MB, decode
@@ -31,32 +30,6 @@ def blaming(path: Path) -> Iterator[None]:
     except (OSError, ValueError, pa.ArrowException) as error:
         remedy = "It may be cut short or corrupt: fetch it again, or check --format."
         raise HoldsupError(f"cannot read it ({first_line(error)})", remedy, path) from None
-
-
-@njit(cache=True, nogil=True)
-def _pad(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Documents laid end to end, each padded to an even length; and their edges, in pairs of bytes."""
-    edges = np.zeros(len(offsets), np.int64)
-    edges[1:] = np.cumsum((offsets[1:] - offsets[:-1] + 1) // 2)
-    padded = np.empty(2 * edges[-1], np.uint8)
-    for document in range(len(offsets) - 1):
-        source, target = data[offsets[document] : offsets[document + 1]], padded[2 * edges[document] :]
-        for i in range(len(source)):
-            target[i] = source[i]
-        if len(source) % 2:
-            target[len(source)] = 0xFF
-    return padded, edges
-
-
-def documents(texts: pa.Array) -> Units:
-    """A column of strings as units; a null is an empty document."""
-    texts = texts.cast(pa.large_binary())
-    _, offsets, data = (texts.fill_null(b"") if texts.null_count else texts).buffers()
-    edges = np.frombuffer(offsets, np.int64)[texts.offset * (not texts.null_count) :][: len(texts) + 1].copy()
-    raw = np.frombuffer(data or b"", np.uint8)
-    raw.flags.writeable = False  # one array type, so one compiled version
-    padded, halves = _pad(raw, edges)
-    return Units.between(padded.view(np.uint16), halves, int(edges[-1] - edges[0]))
 
 
 def _open(path: Path) -> pa.NativeFile:
@@ -123,6 +96,8 @@ def _parse_line_by_line(block: bytes, field: str, path: Path, start: int) -> pa.
             cause, remedy = "this line is not JSON", "Give one JSON object a line; the file may be cut short."
         except (KeyError, TypeError, AttributeError):
             cause, remedy = f"this line has no text under '{field}'", "Name the right field with --field."
+        if line.startswith(b"["):
+            cause, remedy = "this is a JSON list", "Give one JSON object a line, as `jq -c '.[]'` writes them."
         with _open(path) as file:
             before = sum(file.read(min(BLOCK_BYTES, start - at)).count(b"\n") for at in range(0, start, BLOCK_BYTES))
         raise HoldsupError(cause, remedy, path, before + number)

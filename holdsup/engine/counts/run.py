@@ -40,7 +40,7 @@ def run_count(config: CountConfig, work: Path | None = None, reading: Reading | 
     edges = np.cumsum([len(wanted.terms), len(wanted.terms), len(wanted.facts), 2])
     sums = _add_up(config, corpus, scanner, edges[-1], work, reading).cumsum(0)
     mentions, units, pairs, totals = np.split(sums, edges[:-1], axis=1)
-    if not totals[-1, 0] and any(config.steps or [1]):
+    if not totals[-1].all() and any(config.steps or [1]):
         raise HoldsupError("the corpus is empty", "Check the path.", config.corpus[0])
 
     result = count_result(wanted, config.steps, mentions, units, pairs)

@@ -24,7 +24,9 @@ def count_result(
 
     tables = {
         "terms": by_step(pd.DataFrame({"term": wanted.terms}), mentions=mentions, units=units),
-        "pairs": by_step(wanted.facts, units=pairs),
+        "pairs": by_step(
+            pd.DataFrame(wanted.facts, columns=["relation", "subject", "object"], dtype="str"), units=pairs
+        ),
     }
     totals = {"terms": len(wanted.terms), "terms_found": (mentions[-1] > 0).sum(), "mentions": mentions[-1].sum()}
     totals |= {"pairs": len(wanted.facts), "pairs_found": (pairs[-1] > 0).sum()}

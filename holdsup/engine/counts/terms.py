@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-
 from holdsup.engine.counts.spec import CountConfig
 from holdsup.engine.relations import MAX_TERM_LENGTH, clean_term, cleaning_report, load_relations
 from holdsup.errors import HoldsupError
@@ -17,12 +15,12 @@ MAX_CHARACTERS = 20_000_000  # of all terms together
 @dataclass(frozen=True)
 class Wanted:
     terms: list[str]
-    facts: pd.DataFrame  # relation, subject, object
+    facts: list[tuple[str, str, str]]  # relation, subject, object
     notes: list[str]
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        return list(zip(self.facts.subject.tolist(), self.facts.object.tolist(), strict=True))
+        return [fact[1:] for fact in self.facts]
 
 
 def terms_inputs(config: CountConfig) -> list[Path]:
@@ -50,5 +48,4 @@ def read_wanted(config: CountConfig) -> Wanted:
             f"the limit is {MAX_TERMS:,} terms and {MAX_CHARACTERS:,} characters, and there are {len(terms):,} terms"
         )
         raise HoldsupError(cause, "Count them in several runs.", config.terms)
-    table = pd.DataFrame(facts, columns=["relation", "subject", "object"], dtype="str")
-    return Wanted(list(terms), table, cleaning_report(relations))
+    return Wanted(list(terms), facts, cleaning_report(relations))

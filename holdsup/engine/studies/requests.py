@@ -182,8 +182,8 @@ class Request:
                 asked[name] = [entry.key for entry in self.entries[name]]
             elif name in self.files:
                 asked[name] = [name_of(how, file) for file in self.files[name]]
-                if any(file.name.lower().endswith(how.telling_endings) for file in self.files[name]):
-                    asked[f"{name} ending"] = True
+                if how.read_as and (way := load(how.read_as)(self.config)):
+                    asked[f"{name} as"] = way
             else:
                 asked[name] = copy(value)
         return asked

@@ -1,6 +1,5 @@
 from dataclasses import dataclass
 
-from holdsup.engine.corpora.spec import ENDINGS
 from holdsup.engine.spec import Config, Method, option
 from holdsup.errors import HoldsupError
 
@@ -38,7 +37,7 @@ class TrainingConfig(Config):
         "Text to train on as well: files, folders or globs.",
         (),
         reads="corpora.finding:background_inputs",
-        telling_endings=ENDINGS["text"],
+        read_as="corpora.finding:background_format",
         ordered=True,
     )
     background_tokens: int = option(

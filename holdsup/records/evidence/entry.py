@@ -93,18 +93,8 @@ def _entry(root: Path, id: str, document: dict[str, Any]) -> Entry:
     facets = {str(name): str(value) for name, value in document["facets"].items()}
     parents = [{"id": str(parent["id"]), "key": str(parent["key"])} for parent in about["parents"]]
     inputs = [each | {"path": str(each["path"]), "tracked": each["tracked"]} for each in about["inputs"]]
-    return Entry(
-        root,
-        id,
-        str(document["kind"]),
-        str(document["key"]),
-        str(about["created"]),
-        None,
-        metrics,
-        facets,
-        inputs,
-        parents,
-    )
+    kind, key, created = str(document["kind"]), str(document["key"]), str(about["created"])
+    return Entry(root, id, kind, key, created, None, metrics, facets, inputs, parents)
 
 
 def read_entry(folder: Path, before_reading: Callable[[str], None] = lambda name: None) -> Entry:

@@ -165,11 +165,11 @@ def _from_long_sheet(sheet: Sheet, label: str, found: Found) -> None:
         parts = {part: _value(row[part], sheet, line) for part in PARTS if part in row}
         if not row[label]:
             raise HoldsupError(f"this row has no {label}", "Name it.", None, line)
-        if isinstance(parts["value"], str):
+        if isinstance(parts["value"], str) and not any(type(part) is float for part in parts.values()):
             found.facets.append((name, parts["value"]))
             continue
         if not all(map(_is_number, parts.values())):
-            cause = f"low, high or n of '{name}' is not a number"
+            cause = f"the value, low, high or n of '{name}' is not a number"
             raise HoldsupError(cause, "Give a number or leave it empty.", None, line)
         found.metrics.append((name, parts))
         found.metrics += [(f"{name}_{c}", cells[i]) for c, cells in numeric.items() if cells[i] is not None]

@@ -76,6 +76,7 @@ class Watcher:
     def __init__(self, root: Path, digests: Digests) -> None:
         self.root, self.digests = root, digests
         self._now: dict[str, str] = {}
+        self._listings: dict[tuple[str, tuple[str, ...]], list[str]] = {}
 
     def digest(self, stored: str) -> str:
         if stored not in self._now:
@@ -85,19 +86,20 @@ class Watcher:
                 self._now[stored] = "gone"
         return self._now[stored]
 
+    def _listing(self, stored: str, endings: tuple[str, ...]) -> list[str]:
+        if (stored, endings) not in self._listings:
+            folder = self.root / stored
+            self._listings[stored, endings] = _files_in(self.root, folder, endings) if folder.is_dir() else []
+        return self._listings[stored, endings]
+
     def changes(self, inputs: Iterable[Input]) -> Iterator[Change]:
         for each in inputs:
             path = each["path"]
             if not each["tracked"] or not is_inside(path):
                 continue
             if "files" in each:
-                folder = self.root / path
-                new = (
-                    sorted({*_files_in(self.root, folder, each["endings"])} - {*each["files"]})
-                    if folder.is_dir()
-                    else []
-                )
-                for name in sorted({*new} - git.ignored(self.root, new)):
+                new = set(self._listing(path, tuple(each["endings"]))) - set(each["files"])
+                for name in sorted(new - git.ignored(self.root, sorted(new))):
                     yield Change(f"input {name} {self.digest(name)}", f"{name} is new in the input folder {path}")
             elif (digest := self.digest(path)) != each.get("sha256"):
                 yield Change(

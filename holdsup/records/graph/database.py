@@ -97,7 +97,7 @@ class Graph:
         if self.file and not self.file.parent.exists():
             cache_folder(self.root)
         self._connection = sqlite3.connect(
-            self.file or ":memory:", WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            self.file or ":memory:", timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         self._opened = self._inode()
         return self._connection

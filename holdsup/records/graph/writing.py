@@ -11,18 +11,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from holdsup.progress import progress
-from holdsup.records.config import EVIDENCE, Config
+from holdsup.records.config import Config
 from holdsup.records.evidence.log import Ledger
 from holdsup.records.forking import collector_paused, mapped
 from holdsup.records.graph import schema
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.rows import Read, read_file
+from holdsup.records.graph.scan import LOG, is_evidence
 from holdsup.records.text.codes import key
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
 BULK = 100
+AMONG = "path IN (SELECT value FROM json_each(?))"
 CHUNK = 200  # files read and written together
 
 
@@ -35,26 +37,29 @@ def update(
     signature: str | None,
 ) -> None:
     """Within the caller's transaction. With a `signature`, start again from empty tables."""
+    touched = [*changed, *gone]
     paths = [changed[i : i + CHUNK] for i in range(0, len(changed), CHUNK)]
     with collector_paused(), mapped(partial(_read_chunk, root, config), paths, len(paths) > 2) as chunks:
         db = _sqlite_utils().Database(connection, execute_plugins=False)
         if signature:
             schema.create(db)
             db.table("meta").insert({"signature": signature, "config": json.dumps(config)})
-        else:
-            _delete(db, [*changed, *gone])
+        aliases = _aliases(db, touched)
+        _delete(db, touched)
         search_row = db.execute("SELECT coalesce(max(search_row), 0) FROM files").fetchone()[0]
         with progress("reading the record", len(changed), worth_showing=len(changed) > 5 * CHUNK) as advance:
             for chunk in chunks:
                 search_row = _insert(db, chunk, search_row)
                 advance(len(chunk))
-    if signature or any(not path.startswith(EVIDENCE) for path in [*changed, *gone]):
+    renamed = bool(signature) or _aliases(db, touched) != aliases
+    if renamed:
         db.execute("DELETE FROM names")
         # An item's own code beats another's former one, and of two files with one code the first wins.
         db.execute("INSERT OR IGNORE INTO names SELECT key, code, path FROM aliases ORDER BY former, path")
     if signature:
         schema.index(db)
-    _attachments(db)
+    if renamed or any(path.startswith(LOG) for path in touched):
+        _attachments(db)
 
 
 def _sqlite_utils() -> Any:
@@ -72,11 +77,21 @@ def _read_chunk(root: Path, config: Config, paths: Sequence[str]) -> list[Read]:
     return [read_file(root, config, path) for path in paths]
 
 
+def _aliases(db: "Database", paths: list[str]) -> set[tuple[Any, ...]]:
+    """The codes that these files answer to."""
+    items = [path for path in paths if not is_evidence(path) and not path.startswith(LOG)]
+    return set(db.execute(f"SELECT * FROM aliases WHERE {AMONG}", [json.dumps(items)])) if items else set()
+
+
 def _delete(db: "Database", paths: list[str]) -> None:
-    among, given = "path IN (SELECT value FROM json_each(?))", [json.dumps(paths)]
-    db.execute(f"DELETE FROM search WHERE rowid IN (SELECT search_row FROM files WHERE {among})", given)
+    """Each deletion reads a whole table, so new files, which have no rows, are left out."""
+    known = [path for (path,) in db.execute(f"SELECT path FROM files WHERE {AMONG}", [json.dumps(paths)])]
+    if not known:
+        return
+    given = [json.dumps(known)]
+    db.execute(f"DELETE FROM search WHERE rowid IN (SELECT search_row FROM files WHERE {AMONG})", given)
     for table in [*schema.TABLES, "files"]:
-        db.table(table).delete_where(among, given)
+        db.table(table).delete_where(AMONG, given)
 
 
 def _insert(db: "Database", chunk: list[Read], search_row: int) -> int:

@@ -4,8 +4,9 @@ import hashlib
 import json
 import marshal
 import os
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holdsup import __version__
 from holdsup.errors import HoldsupError, one_of
@@ -19,6 +20,11 @@ from holdsup.records.site.output import Made, Output
 from holdsup.records.state import State
 from holdsup.templates import TEMPLATES
 
+if TYPE_CHECKING:
+    from holdsup.records.site.pages import Maker
+
+Data = dict[str, Any]
+Signed = list[tuple[Job, str]]  # each job with the hash of all that its files depend on
 OVERRIDES = "holdsup-templates"
 FORMATS = {"html": (".html", "site"), "markdown": (".md", "site-markdown")}  # the ending, and the default folder
 STATIC = ("style.css", "site.js")
@@ -36,13 +42,10 @@ class Built(NamedTuple):
 def templates_of(root: Path) -> tuple[dict[str, Path], bool]:
     """By name, and whether the record overrides any. Ours can always be had as `holdsup/NAME`, to extend."""
     ours = {path.name: path for path in walk(TEMPLATES / "site")}
-    theirs = (
-        {path.relative_to(root / OVERRIDES).as_posix(): path for path in walk(root / OVERRIDES)}
-        if (root / OVERRIDES).is_dir()
-        else {}
-    )
+    folder = root / OVERRIDES
+    theirs = {path.relative_to(folder).as_posix(): path for path in walk(folder)} if folder.is_dir() else {}
     for path in theirs.values():
-        if not path.resolve().is_relative_to(root / OVERRIDES):
+        if not path.resolve().is_relative_to(folder):
             raise HoldsupError("this is a link to a file elsewhere", "Put the template itself here.", path)
     return ours | {f"holdsup/{name}": path for name, path in ours.items()} | theirs, bool(theirs)
 
@@ -69,52 +72,42 @@ def build(state: State, folder: Path | None, format: str) -> Built:
     output = Output(_folder(state, folder, default), state.root, state.graph.cache)
     templates, overridden = templates_of(state.root)
     with collector_paused():
-        gatherer = Gatherer(state, searchable=format == "html")
-        jobs = [*gatherer.jobs(), *(Job(name, "static", {}) for name in STATIC if format == "html")]
-        site = gatherer.site
-        sources = [*templates.values(), *Path(__file__).parent.glob("*.py")]
-        common = hashlib.sha256(
-            json.dumps([__version__, format, site, [*templates]]).encode() + b"".join(map(Path.read_bytes, sources))
-        )
-        pending = []
-        for job in jobs:
-            digest = common.copy()
-            digest.update(marshal.dumps(job.context, 2))  # version 2 has no references, so equal data gives equal bytes
-            if not output.is_current(job.name, signature := digest.hexdigest()[:20]):
-                pending.append((job, signature))
+        site, pending, problems = _plan(state, output, templates, format)
     if pending:
-        _make(state, pending, output, site, templates, overridden, ending)
+        from holdsup.records.site.pages import Maker
+
+        _make(state, Maker(state.root, site, templates, overridden, ending), pending, output)
     files, removed = output.finish()
-    return Built(output.folder / f"index{ending}", files, output.written, removed, gatherer.board.problems)
+    return Built(output.folder / f"index{ending}", files, output.written, removed, problems)
 
 
-def _make(
-    state: State,
-    pending: list[tuple[Job, str]],
-    output: Output,
-    site: dict[str, Any],
-    templates: dict[str, Path],
-    overridden: bool,
-    ending: str,
-) -> None:
-    from holdsup.records.site.pages import Maker
+def _plan(state: State, output: Output, templates: dict[str, Path], format: str) -> tuple[Data, Signed, list[Data]]:
+    """What every page knows, the jobs whose files are not as they should be, and the record's problems."""
+    gatherer = Gatherer(state, searchable=format == "html")
+    static = [Job(name, "static", {}) for name in STATIC if format == "html"]
+    common = hashlib.sha256(json.dumps([__version__, format, gatherer.site, [*templates]]).encode())
+    for source in [*templates.values(), *sorted(Path(__file__).parent.glob("*.py"))]:
+        common.update(source.read_bytes())
+    pending = []
+    for job in chain(gatherer.jobs(), static):  # a context that is not needed is dropped at once
+        digest = common.copy()
+        digest.update(marshal.dumps(job.context, 2))  # version 2 has no references, so equal data gives equal bytes
+        if not output.is_current(job.name, signature := digest.hexdigest()[:20]):
+            pending.append((job, signature))
+    return gatherer.site, pending, gatherer.board.problems
 
-    maker = Maker(state.root, site, templates, overridden, ending)
+
+def _make(state: State, maker: "Maker", pending: Signed, output: Output) -> None:
+    searches = [each for each in pending if each[0].kind == "search"]
     pages = [each for each in pending if each[0].kind != "search"]
-    # Workers must not use our connection, so the text to index is fetched here.
-    texts = {job.name: _texts(state, job) for job, _ in pending if job.kind == "search"}
-    chunks = [[each] for each in pending if each[0].kind == "search"] + [
-        pages[i : i + CHUNK] for i in range(0, len(pages), CHUNK)
-    ]
+    chunks = [[each] for each in searches] + [pages[i : i + CHUNK] for i in range(0, len(pages), CHUNK)]
+    texts = {job.name: _texts(state, job) for job, _ in searches}  # here, since workers must not use our connection
 
-    def make(chunk: list[tuple[Job, str]]) -> list[tuple[str, str, Made]]:
+    def make(chunk: Signed) -> list[tuple[str, str, Made]]:
         return [(job.name, signature, maker.make(job, texts.get(job.name, []))) for job, signature in chunk]
 
     many = len(pending) > 3 * CHUNK
-    with (
-        mapped(make, chunks, worth_it=many) as results,
-        progress("render", len(pending), worth_showing=many) as advance,
-    ):
+    with mapped(make, chunks, many) as results, progress("render", len(pending), worth_showing=many) as advance:
         for done in results:
             output.write(done)
             advance(len(done))

@@ -27,12 +27,8 @@ class EvidencePages:
 
     def card(self, each: Attachment, asked: Sequence[str]) -> dict[str, Any]:
         """With the metrics that the item's checks ask about, and then the entry's leading ones."""
-        card: dict[str, Any] = describing.attachment(self.state, each) | {
-            "claim": each.claim,
-            "metrics": [],
-            "facets": {},
-            "figure": None,
-        }
+        card = describing.attachment(self.state, each)
+        card |= {"claim": each.claim, "metrics": [], "facets": {}, "figure": None}
         card["known"] = (entry := self.state.entries.get(each.evidence)) is not None
         if entry and not entry.problem:
             metrics = entry.metrics
@@ -59,23 +55,14 @@ class EvidencePages:
         return each.code, each.claim, self.cards.get(each.code)
 
     def jobs(self) -> Iterator[Job]:
-        state, rows = self.state, []
-        for entry in reversed(state.entries.values()):
-            places = [self._place(a) for a in self.attached.get(entry.id, []) if not a.detached]
-            facets = entry.facets
-            rows.append(
-                (
-                    entry.id,
-                    entry.kind,
-                    state.label(entry.id),
-                    entry.created[:10],
-                    without_paths(facets.get("model", "")),
-                    facets.get("origin", ""),
-                    places,
-                )
-            )
-            yield Job(entry.id, "evidence", self._page(entry))
-        yield from paged("evidence", [], "entries", rows, 500)
+        newest_first = list(reversed(self.state.entries.values()))
+        yield from (Job(entry.id, "evidence", self._page(entry)) for entry in newest_first)
+        yield from paged("evidence", [], "entries", list(map(self._row, newest_first)), 500)
+
+    def _row(self, entry: Entry) -> tuple[Any, ...]:
+        places = [self._place(a) for a in self.attached.get(entry.id, []) if not a.detached]
+        model, origin = without_paths(entry.facets.get("model", "")), entry.facets.get("origin", "")
+        return entry.id, entry.kind, self.state.label(entry.id), entry.created[:10], model, origin, places
 
     @cached_property
     def _support(self) -> Any:
@@ -83,9 +70,8 @@ class EvidencePages:
 
     def _page(self, entry: Entry) -> dict[str, Any]:
         attached = self.attached.get(entry.id, [])
-        data: dict[str, Any] = describing.entry(self.state, entry, attached) | {
-            "drift": []
-        }  # drift is this machine's affair
+        data = describing.entry(self.state, entry, attached)
+        data["drift"] = []  # that is this machine's affair
         if command := data["provenance"].get("command"):  # word by word, since a path may hold spaces
             words = without_paths(shlex.split(command))
             data["provenance"] = data["provenance"] | {

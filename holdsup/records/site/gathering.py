@@ -36,28 +36,23 @@ class Gatherer:
         self.judge = Judge(state)
         self.board = self.judge.board()
         self.reports = {report.code: report for report in self.board.items}
+        alarming_first = sorted(self.board.items, key=lambda report: not report.alarming)
+        self.by_verdict = _grouped((r.verdict, self._row(r)) for r in alarming_first if r.code in self.items)
         self.evidence = EvidencePages(state, self.cards)
         self.tags = _grouped(graph.rows("SELECT code, tag FROM tags ORDER BY tag"))
         self.all_claims = [tuple(row.values()) for row in queries.claims(graph) if row["note"] in self.items]
         self.claims = _grouped((row[0], row) for row in self.all_claims)
         self.problems = _grouped((row["path"], row) for row in self.judge.problems)
-        self.numbers = _grouped(
-            (
-                path,
-                (
-                    text,
-                    name,
-                    metric,
-                    name in state.entries,
-                    without_paths(lint.number_fault(state, text, name, metric)),
-                ),
-            )
-            for path, text, name, metric in graph.rows("SELECT path, text, evidence, metric FROM cited_numbers")
-        )
-        names = {key: (code, self.items[code].status) for key, code in graph.rows("SELECT key, code FROM names")}
+        numbers = graph.rows("SELECT path, text, evidence, metric FROM cited_numbers")
+        self.numbers = _grouped((path, self._number(*cited)) for path, *cited in numbers)
+        self.names = {key: (code, self.items[code].status) for key, code in graph.rows("SELECT key, code FROM names")}
         cited = graph.rows("SELECT path, group_concat(target_key, char(10)) FROM citations GROUP BY path")
-        self.mentioned = {path: {key: names.get(key) for key in keys.split("\n")} for path, keys in cited}
+        self.cited: dict[str, str] = dict(cited)
         self.links, self.backlinks = queries.all_neighbours(graph)
+
+    def _number(self, text: str, entry: str, metric: str | None) -> tuple[Any, ...]:
+        fault = lint.number_fault(self.state, text, entry, metric)
+        return text, entry, metric, entry in self.state.entries, without_paths(fault)
 
     @property
     def site(self) -> dict[str, Any]:
@@ -95,7 +90,7 @@ class Gatherer:
         context: dict[str, Any] = {
             "item": (code, item.title, item.status, item.scheme, item.path, item.words, item.fields_json),
             "stamp": self.stamps[item.path],
-            "cards": self.mentioned.get(item.path, {}),
+            "cards": {key: self.names.get(key) for key in self.cited.get(item.path, "").splitlines()},
             "references": [*self.state.config.schemes[item.scheme].references, "superseded_by"],
             "links": links,
             "backlinks": backlinks[:MOST_BACKLINKS],
@@ -113,9 +108,8 @@ class Gatherer:
             context["report"] = self._report(report)
         if sources := [card[0] for relation, card in links if relation in ("source", "answered_by")]:
             notes = queries.offering(sources, self._source_codes, self._notes_on)
-            context["source_claims"] = [claim for note in notes for claim in self.claims.get(note, [])][
-                :MOST_SOURCE_CLAIMS
-            ]
+            offered = [claim for note in notes for claim in self.claims.get(note, [])]
+            context["source_claims"] = offered[:MOST_SOURCE_CLAIMS]
         if len(backlinks) > MOST_BACKLINKS:
             context["all_backlinks"] = urls.listing("backlinks", code.lower())
             yield from paged("backlinks", [code.lower()], "backlinks", backlinks, 400, card=cards[code])
@@ -132,12 +126,7 @@ class Gatherer:
         return data | {"known": self.evidence.known(self.state.ledger.attached_to(report.code))}
 
     def _home(self) -> Job:
-        by_verdict = _grouped(
-            (report.verdict, self._row(report)) for report in self.board.items if report.code in self.items
-        )
-        for rows in by_verdict.values():
-            rows.sort(key=lambda row: not row[3])
-        self._by_verdict = by_verdict
+        by_verdict = self.by_verdict
         context = {
             "board": [
                 (v, len(by_verdict.get(v, [])), by_verdict.get(v, [])[:MOST_ON_HOME], urls.listing("board", v))
@@ -169,16 +158,10 @@ class Gatherer:
                 yield from paged("list", [prefix, status], "list", some, title=scheme, choices=choices)
         for tag, some in _grouped((tag, rows[code]) for code in self.items for tag in self.tags.get(code, [])).items():
             yield from paged("tag", [tag], "list", some, title=f"Tagged {tag}", choices=[])
-        for verdict, some in self._by_verdict.items():
+        for verdict, some in self.by_verdict.items():
             if len(some) > MOST_ON_HOME:
-                yield from paged(
-                    "board",
-                    [verdict],
-                    "list",
-                    [rows[row[0]] for row in some],
-                    title=f"Conditions: {verdict}",
-                    choices=[],
-                )
+                own = [rows[code] for code, *_ in some]
+                yield from paged("board", [verdict], "list", own, title=f"Conditions: {verdict}", choices=[])
         levels = _grouped((row[4], row) for row in self.all_claims)
         choices = [("all", len(self.all_claims), "claims")]
         choices += [(level, len(levels[level]), urls.listing("claims", level)) for level in LEVELS if level in levels]

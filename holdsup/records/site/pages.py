@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,9 @@ class Maker:
     def __init__(
         self, root: Path, site: dict[str, Any], templates: dict[str, Path], overridden: bool, ending: str
     ) -> None:
-        self.root, self.site, self.templates, self.overridden, self.ending = (root, site, templates, overridden, ending)
-        self.citing = citing(tuple(site["config"][0]), tuple(site["config"][1]))
+        self.root, self.site, self.templates, self.overridden, self.ending = root, site, templates, overridden, ending
+        prefixes, self.remotes = site["config"]
+        self.citing = citing(tuple(prefixes), tuple(self.remotes))
         self.as_html = ending == ".html"
 
     @cached_property
@@ -53,8 +55,6 @@ class Maker:
             "seen": seen_values,
             "metric": lambda m: str(Metric(**m)),
             "text": to_markdown.as_text,
-        }
-        environment.filters |= {
             "address": to_markdown.address,
             "thousands": "{:,}".format,
             "label": lambda name: name.replace("_", " "),
@@ -71,15 +71,8 @@ class Maker:
             return Made(searching.group_files(job.context["group"], texts), {})
         context: dict[str, Any] = job.context | {"name": job.name}
         path = context["item"][4] if job.kind == "item" else ""
-        links = Links(
-            self.root,
-            path,
-            self.citing,
-            self.site["config"][1],
-            dict(context.get("cards", {})),
-            context.get("numbers", ()),
-            self.ending,
-        )
+        cards, numbers = dict(context.get("cards", {})), context.get("numbers", ())
+        links = Links(self.root, path, self.citing, self.remotes, cards, numbers, self.ending)
         context["inline"] = (
             to_html.Html(links).inline
             if self.as_html
@@ -115,31 +108,11 @@ class Maker:
         code, title, status, scheme, path, words, fields_json = context["item"]
         fields = json.loads(fields_json)
         links.cards[codes.key(code)] = (code, "")
-        try:
-            body = (
-                items.split(read_text(self.root / path, items.MAX_ITEM_BYTES), path).body
-                if fields or not context["problems"]
-                else ""
-            )
-        except HoldsupError:
-            body = ""
+        body = items.body_of(self.root / path) if fields or not context["problems"] else ""
         related: dict[str, list[Any]] = {}
         for relation, card in context["links"]:
             if relation != "cites":
                 related.setdefault(relation, []).append(card)
-        properties = []
-        for name, value in fields.items():
-            values = [items.as_text(each) for each in (value if isinstance(value, list) else [value]) if each]
-            if name in context["references"]:  # those that are no item of ours: remote, or dangling
-                values = [
-                    v
-                    for v in items.as_list(value)
-                    if not any(c[0] in v or links.cards.get(codes.key(v)) for c in related.get(name, ()))
-                ]
-                properties += [(name, [(v, links.to_item(Cited(v)).url) for v in values])] * bool(values)
-            elif values and name not in SHOWN_ELSEWHERE:
-                properties.append((name, [(v, urls.identifier_url(name, v)) for v in values]))
-        history = fields.get("history")
         more = {
             "code": code,
             "title": title,
@@ -149,13 +122,8 @@ class Maker:
             "minutes": max(1, round(words / WORDS_A_MINUTE)),
             "summary": items.as_text(fields.get("summary")),
             "related": related,
-            "properties": properties,
-            "history": [
-                [items.as_text(entry.get(key)) for key in ("version", "date", "note")]
-                if isinstance(entry, dict)
-                else ["", "", items.as_text(entry)]
-                for entry in (history if isinstance(history, list) else [history] * bool(history))
-            ],
+            "properties": list(_properties(fields, context["references"], related, links)),
+            "history": list(map(_history_row, _listed(fields.get("history")))),
         }
         if not self.as_html:
             return more | {"body": to_markdown.rewritten(body, links, without_title=True)}
@@ -201,3 +169,32 @@ class Maker:
             "total": len(table),
             "download": download,
         }
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _history_row(entry: Any) -> list[str]:
+    fields = entry if isinstance(entry, dict) else {"note": entry}
+    return [items.as_text(fields.get(key)) for key in ("version", "date", "note")]
+
+
+def _properties(
+    fields: dict[str, Any], references: list[str], related: dict[str, list[Any]], links: Links
+) -> Iterator[tuple[str, list[tuple[str, str | None]]]]:
+    """The fields that have no place of their own, each value with its link."""
+    for name, value in fields.items():
+        if name in references:  # only those that are no item of ours: remote, or dangling
+            shown = [card[0] for card in related.get(name, ())]
+            others = [
+                v for v in items.as_list(value) if not any(c in v or links.cards.get(codes.key(v)) for c in shown)
+            ]
+            values = [(other, links.to_item(Cited(other)).url) for other in others]
+        elif name not in SHOWN_ELSEWHERE:
+            texts = [items.as_text(each) for each in _listed(value) if each]
+            values = [(text, urls.identifier_url(name, text)) for text in texts]
+        else:
+            continue
+        if values:
+            yield name, values

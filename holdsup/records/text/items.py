@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from holdsup.errors import HoldsupError
-from holdsup.files import MB, StrPath
+from holdsup.files import MB, StrPath, read_text
 
 MAX_ITEM_BYTES = 4 * MB
 _OPENING = re.compile(r"\s*---[ \t]*\n")
@@ -27,6 +27,14 @@ def split(text: str, path: StrPath) -> Parts:
         raise HoldsupError("the front matter never ends", "Close it with a line of ---.", path, 1)
     header_line, body_line = (text.count("\n", 0, fence.end()) + 1 for fence in (opening, closing))
     return Parts(text[opening.end() : closing.start()], header_line, text[closing.end() :], body_line)
+
+
+def body_of(path: StrPath) -> str:
+    """Nothing, for a file that cannot be read; the graph reports why."""
+    try:
+        return split(read_text(path, MAX_ITEM_BYTES), path).body
+    except HoldsupError:
+        return ""
 
 
 def as_list(value: Any) -> list[str]:
