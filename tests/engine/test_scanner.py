@@ -102,4 +102,4 @@ def test_long_units_and_many_terms():
     docs = ["".join(rng.choice(PIECES, n)) for n in (9000, 3000)] + ["a " * 2048, "a " * 2047, "a " * 2049]
     wanted = list({"".join(rng.choice(PIECES, rng.integers(1, 5))) for _ in range(1500)})
     tally = Scanner(wanted, [], Vocabulary.of_text()).count([documents(pa.array(docs))])
-    assert tally.mentions.tolist() == plain_counts.count(docs, wanted, [])[0]
+    assert tally.mentions.tolist() == plain_counts.count(list(map(plain_text, docs)), wanted, [])[0]
