@@ -16,7 +16,7 @@ def run(args, folder):
     row(f"check, {args.items:,} items and no evidence", without)
     theories = sorted(root.glob("record/theory.d/*.md"))[:1000]
     for number, path in enumerate(theories):
-        path.write_text(path.read_text().replace("status:", CHECKS.format(number) + "status:", 1))
+        path.write_text(path.read_text("utf-8").replace("status:", CHECKS.format(number) + "status:", 1))
     record = Record.open(root)
 
     def add():

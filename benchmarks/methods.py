@@ -27,6 +27,8 @@ def run(args, folder):
         for part in (corpora, analyses, models, training, studies):
             if not args.only or part.__name__ in args.only:
                 part(args, Record.init(folder / name / part.__name__), **size)
+    for what in ("demo", "demo, again") if not args.only else ():
+        pair(what, command([*HOLDSUP, "demo"], folder))
 
 
 def both(record, what, method, other=None, **given):

@@ -5,14 +5,20 @@ import hashlib
 import os
 import sqlite3
 import stat
+import sys
 import time
 from pathlib import Path
 
 from holdsup.errors import HoldsupError
 from holdsup.files import MB, StrPath
+from holdsup.progress import progress
+
+if sys.platform == "win32":
+    from holdsup.windows import change_time_ns
 
 BLOCK = 2 * MB
 WORTH_REMEMBERING = MB
+LONG = 512 * MB  # to hash in silence
 
 
 def stamp(path: StrPath) -> int | None:
@@ -22,9 +28,11 @@ def stamp(path: StrPath) -> int | None:
     """
     try:
         about = os.stat(path)
+        modified, changed = about.st_mtime_ns, about.st_ctime_ns
+        if sys.platform == "win32":
+            changed = change_time_ns(path) or changed
     except (OSError, ValueError):
         return None
-    modified, changed = about.st_mtime_ns, about.st_ctime_ns
     tick = 20_000_000 if modified % 10_000_000 else 2_000_000_000
     if -tick < time.time_ns() - (changed if changed > modified else modified) < tick:
         return 0
@@ -56,6 +64,12 @@ class Hashing:
             raise HoldsupError(f"cannot read it ({error.strerror})", "Check the path.", self.path) from None
 
     def finish(self) -> str:
+        left = os.path.getsize(self.path) - self.done if self.stamp is not None else 0
+        if left > LONG:
+            with progress(f"hash {self.path.name}", left, in_bytes=True) as advance:
+                for end in range(self.done + LONG, self.done + left, LONG):
+                    self.advance(end)
+                    advance(LONG)
         self.advance(2**63)
         self._hash.update(self._held)
         return self._hash.hexdigest()

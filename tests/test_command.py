@@ -29,7 +29,7 @@ def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("made")
     study = shutil.copytree(starting.TEMPLATES, folder / "templates") / "example/study.yaml"
     study.write_text(
-        re.sub(r"exposures: .*\n.*", "exposures: [2, 4, 8, 16, 32]\n    checkpoints: 1", study.read_text())
+        re.sub(r"exposures: .*\n.*", "exposures: [2, 4, 8, 16, 32]\n    checkpoints: 1", study.read_text("utf-8"))
     )
     with pytest.MonkeyPatch.context() as patch, contextlib.chdir(folder):
         patch.setattr(starting, "TEMPLATES", folder / "templates")
@@ -59,7 +59,7 @@ def test_the_demo_can_be_run_again_and_touches_no_other_folder(demo, monkeypatch
 
 
 def english(folder):
-    words = re.findall(r"\w+", (folder / "families.csv").read_text()) + [f"word{n}" for n in range(100)]
+    words = re.findall(r"\w+", (folder / "families.csv").read_text("utf-8")) + [f"word{n}" for n in range(100)]
     text = " ".join(np.random.default_rng(0).choice(words, 20_000))
     (folder / "corpus.jsonl.gz").write_bytes(gzip.compress(json.dumps({"text": text}).encode()))
 

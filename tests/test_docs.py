@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 from support import REPOSITORY, holdsup, holdsup_json, write
 
 from holdsup import engine
@@ -57,6 +58,9 @@ def test_the_tutorial_runs_from_an_empty_folder_to_a_promoted_theory(tmp_path):
     script = f'set -e\nholdsup() {{ {shlex.quote(sys.executable)} -m holdsup "$@"; }}\n' + "".join(
         blocks("docs/tutorial.md", "sh")
     )
+    (workflow,) = map(yaml.safe_load, blocks("docs/tutorial.md", "yaml"))
+    *_, gate, upload = workflow["jobs"]["record"]["steps"]
+    script += f"{gate['run']}\ntest -f {upload['with']['path']}/index.html"
     done = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert [

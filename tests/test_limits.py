@@ -19,6 +19,8 @@ CASES = {
     "item": (lambda r: sparse(write(r, "LIT-001"), 2**33), "lint", "limit of 4 MB"),
     "config": (lambda r: sparse(r.root / "holdsup.yaml", 2**33), "list", "limit of 4 MB"),
     "import": (lambda r: sparse(r.root / "a.json", 2**33), "import a.json --kind a", "limit of 64 MB"),
+    "cells": (lambda r: (r.root / "a.csv").write_text(",".join(f"c{n}" for n in range(10**4)) + "\n1" * 10**6), "import a.csv --kind a", "32,000,000 cells"),
+    "keys": (lambda r: (r.root / "a.json").write_text(json.dumps([{str(n): 1} for n in range(10**5)])), "import a.json --kind a", "32,000,000 cells"),
     "aliases": (lambda r: write(r, "LIT-001", ALIASES), "lint", "200,000 values"),
     "nesting": (lambda r: write(r, "LIT-001", "a: " + "[" * 40 + "]" * 40), "lint", "32 levels"),
     "expression": (lambda r: write(r, "LIT-001", f"checks: {{met_if: {{evidence: a, expect: {'a > 0 and ' * 10**5}a > 0}}}}"), "lint", "1000 characters"),

@@ -54,7 +54,7 @@ def test_settings_for_numba_are_refused(record):
 )
 def test_a_model_folder_names_no_code_and_no_other_weights(tmp_path, file, settings, message):
     path = tiny.save(tmp_path) / file
-    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | settings))
+    path.write_text(json.dumps((json.loads(path.read_text("utf-8")) if path.exists() else {}) | settings))
     (tmp_path / "own.py").write_text("raise SystemExit('it ran')")
     if message:
         with pytest.raises(HoldsupError, match=message):

@@ -59,6 +59,16 @@ class Record:
         init(Path(path))
         return cls.open(path)
 
+    def close(self) -> None:
+        """Let go of the graph's file, without which Windows will not move or delete it. The next call takes it again."""
+        self._graph.close()
+
+    def __enter__(self) -> "Record":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def state(self) -> State:
         return self._held or State(self._graph, self._digests)
 

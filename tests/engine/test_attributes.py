@@ -78,7 +78,7 @@ def test_sharing_subjects_plants_a_correlation():
     found = probe.greatest_correlations({relation.name: probe.attributes(relation) for relation in relations})
     by_relation = [[phi for (name, _), phi in found.items() if name == relation.name] for relation in relations]
     assert (
-        by_relation[0] == by_relation[3] == pytest.approx([1] * 4) and max(by_relation[1]) < 0.25 and not by_relation[2]
+        by_relation[0] + by_relation[3] == pytest.approx([1] * 8) and max(by_relation[1]) < 0.25 and not by_relation[2]
     )
 
 

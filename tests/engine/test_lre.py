@@ -212,7 +212,7 @@ def test_each_family_loads_from_a_folder(family, tmp_path):
 
 def test_what_cannot_be_scored_is_refused(tmp_path):
     folder = tiny.save(tmp_path / "m")
-    config = json.loads((folder / "config.json").read_text())
+    config = json.loads((folder / "config.json").read_text("utf-8"))
     for change, message in (
         ({"model_type": "mamba"}, "'mamba' model"),
         ({"num_hidden_layers": 4}, "has no weights for"),

@@ -161,7 +161,7 @@ def test_a_changed_input_supersedes_in_the_open_and_can_be_put_back(ready):
     assert run("--dry-run")[0]["why"] == "input text.jsonl has changed" and files_of(ready.root) == before
     (second,) = run()
     assert second["superseded"] == [first["id"]] and ready.check("THEORY-001").verdict == "unmet"
-    page = (ready.render().home.parent / "THEORY-001.html").read_text()
+    page = (ready.render().home.parent / "THEORY-001.html").read_text("utf-8")
     assert first["id"] in page and second["id"] in page and "superseded" in page
     text(ready, "Paris, France")
     (third,) = run()

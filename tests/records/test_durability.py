@@ -140,7 +140,7 @@ def test_a_merge_keeps_what_either_branch_must_not_lose(record):
     record.attach(old.id, "THEORY-002")
     path = root / "record/theory.d/THEORY-tmpk5car.md"
     path.with_name("THEORY-003.md").write_text(
-        path.read_text().replace("status:", "formerly: THEORY-tmpk5car\nstatus:")
+        path.read_text("utf-8").replace("status:", "formerly: THEORY-tmpk5car\nstatus:")
     )
     path.unlink(), commit(root), git(root, "merge", "-q", "one", "-m", "Merge")
     assert [record.check(code).verdict for code in ("THEORY-002", "THEORY-003")] == ["unmet", "unmet"]

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -87,8 +88,7 @@ actions = st.one_of(
 @settings(max_examples=40)
 @given(st.lists(actions, min_size=4, max_size=14))
 def test_an_update_always_equals_a_rebuild(steps):
-    with tempfile.TemporaryDirectory() as folder:
-        record = Record.init(Path(folder, "a"))
+    with tempfile.TemporaryDirectory() as folder, Record.init(Path(folder, "a")) as record:
         for number, (action, first, *rest) in enumerate(steps):
             found = list(record.root.glob(f"record/*/{first}.md")) if action != "config" else []
             if action == "write":
@@ -123,6 +123,8 @@ def test_a_damaged_database_is_rebuilt(record, damage):
         write(record, f"LIT-{number:03d}", body="A word on LIT-001. " * 200)
     wanted, file = dump(record), record.cache / "record.db"
     data = file.read_bytes()
+    if os.name == "nt" and damage in ("delete", "folder"):  # elsewhere it can go while it is open
+        record.close()
     if damage == "drop":
         with sqlite3.connect(file) as db:
             db.execute("DROP TABLE claims")
@@ -158,7 +160,7 @@ def test_reading_changes_nothing_and_needs_nowhere_to_write(record):
         "check",
     ):
         assert holdsup(*words.split()) and holdsup_json(*words.split())
-    assert files_of(record.root) == before and record.cache.read_text() == "in the way"
+    assert files_of(record.root) == before and record.cache.read_text("utf-8") == "in the way"
 
 
 def test_any_schemes_converses_and_derived_tags(tmp_path):

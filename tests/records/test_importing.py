@@ -103,10 +103,14 @@ def test_an_export_holds_no_formula(record):
     for ending in ("csv", "json", "parquet"):
         holdsup("export", entry.id, "--table", "rows", "-o", f"out.{ending}")
     holdsup("export", entry.id, "-o", "metrics.csv")
-    text = (record.root / "out.csv").read_text() + (record.root / "metrics.csv").read_text()
+    text = (record.root / "out.csv").read_text("utf-8") + (record.root / "metrics.csv").read_text("utf-8")
     cells = [cell for row in csv.reader(text.splitlines()) for cell in row]
     assert {cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))} == {repr(-1 / 3)} and '"a;=1"' in text
-    assert json.loads((record.root / "out.json").read_text())[0] == {"=name": "=1+1", "kind": "=1+1", "x": -1 / 3}
+    assert json.loads((record.root / "out.json").read_text("utf-8"))[0] == {
+        "=name": "=1+1",
+        "kind": "=1+1",
+        "x": -1 / 3,
+    }
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), table)
     assert "never written over" in holdsup("export", entry.id, "-o", entry.folder / "evidence.json", code=2)
 
@@ -126,4 +130,5 @@ def test_line_ends_across_blocks(tmp_path, monkeypatch):
     (path := tmp_path / "a.txt").write_bytes(text := b"a\r\nb\r\r\n\r\nc\rd\r")
     for size in range(1, 8):
         monkeypatch.setattr(digests, "BLOCK", size)
+        monkeypatch.setattr(digests, "LONG", 2 * size)
         assert digests.Hashing(path).finish() == hashlib.sha256(text.replace(b"\r\n", b"\n")).hexdigest()

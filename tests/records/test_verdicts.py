@@ -121,8 +121,8 @@ def test_a_failure_that_is_altered_or_gone_still_blocks(record, damage, supersed
     assert verdict(record) != "met"
     document, kept = failure.folder / "evidence.json", shutil.copytree(failure.folder, record.root / "kept")
     {
-        "number": lambda: document.write_text(document.read_text().replace('"value": 0.1', '"value": 0.95')),
-        "kind": lambda: document.write_text(document.read_text().replace('"probe"', '"other"')),
+        "number": lambda: document.write_text(document.read_text("utf-8").replace('"value": 0.1', '"value": 0.95')),
+        "kind": lambda: document.write_text(document.read_text("utf-8").replace('"probe"', '"other"')),
         "table": lambda: (failure.folder / "rows.parquet").write_bytes(b"x"),
         "document": document.unlink,
         "folder": lambda: shutil.rmtree(failure.folder),
@@ -138,7 +138,7 @@ def test_a_failure_that_is_altered_or_gone_still_blocks(record, damage, supersed
 def test_other_line_ends_or_indents_do_not_alter_an_entry(record):
     theory(record, GOOD)
     document = attached(record, {"auc": 0.9}).folder / "evidence.json"
-    document.write_bytes(json.dumps(json.loads(document.read_text()), indent=4).replace("\n", "\r\n").encode())
+    document.write_bytes(json.dumps(json.loads(document.read_text("utf-8")), indent=4).replace("\n", "\r\n").encode())
     assert verdict(record) == "met"
 
 
@@ -342,7 +342,7 @@ def test_the_board_fails_only_for_what_is_in_force_or_unreadable(record):
     assert holdsup_json("check")["items"][0]["clauses"][0]["entries"][0]["values"] == {"auc": 0.1}
     path = theory(record, GOOD, status="Active")
     holdsup("check", code=1)
-    path.write_bytes(b"\xff\xfe" + path.read_text().encode("utf-16-le"))
+    path.write_bytes(b"\xff\xfe" + path.read_text("utf-8").encode("utf-16-le"))
     assert "UTF-8" in holdsup("check", code=1)
     path.rename(path.with_name("THEORY_001.md"))
     assert "THEORY_001.md" in holdsup("check", code=1)

@@ -32,7 +32,7 @@ class Page(HTMLParser):
 
 def body_of(record, text, format="html"):
     write(record, "NOTE-001", body=text)
-    page = record.render(format=format).home.with_stem("NOTE-001").read_text()
+    page = record.render(format=format).home.with_stem("NOTE-001").read_text("utf-8")
     return page.partition('<div class="prose">')[2].partition("</div>\n<section")[0] if format == "html" else page
 
 
@@ -143,7 +143,7 @@ def test_what_each_page_says(made):
         "claims.not-claimed": ["More exposure is the cause"],
     }
     for name, texts in wanted.items():
-        text = " ".join(Page((site / f"{name}.html").read_text()).text.split())
+        text = " ".join(Page((site / f"{name}.html").read_text("utf-8")).text.split())
         assert [each for each in texts if each not in text] == [], name
 
 
@@ -192,15 +192,14 @@ def test_the_users_files_are_never_touched(record, tmp_path):
     record.render()
     write(record, "LIT-002")
     assert "is not ours" in holdsup("render", code=2)
-    (
-        shutil.move(site, tmp_path / "moved"),
-        site.symlink_to(out),
-        shutil.rmtree(record.cache),
-        record.cache.symlink_to(out),
-    )
+    record.close()
+    shutil.move(site, tmp_path / "moved")
+    shutil.rmtree(record.cache)
+    for link in (site, record.cache):
+        link.symlink_to(out)
     assert "outside the record" in holdsup("render", code=2)
     assert {
-        path.read_text()
+        path.read_text("utf-8")
         for path in (
             *out.iterdir(),
             tmp_path / "victim.html",
@@ -226,7 +225,10 @@ def test_a_record_overrides_a_template_in_a_sandbox(record):
     )
     (folder / "style.css").write_text("p {}")
     site = record.render().home.parent
-    assert "<footer>Ours" in (site / "LIT-001.html").read_text() and (site / "style.css").read_text() == "p {}"
+    assert (
+        "<footer>Ours" in (site / "LIT-001.html").read_text("utf-8")
+        and (site / "style.css").read_text("utf-8") == "p {}"
+    )
     for text, message in (
         ("{{ listing.__globals__.re }}", "unsafe"),
         ('{% include "../holdsup.yaml" %}', "holdsup.yaml"),

@@ -104,9 +104,11 @@ class Graph:
 
     def _discard(self) -> None:
         self.close()
-        for ending in ("", "-journal") if self.file else ():
-            with contextlib.suppress(OSError):
-                os.unlink(f"{self.file}{ending}")
+        try:
+            for ending in ("", "-journal") if self.file else ():
+                Path(f"{self.file}{ending}").unlink(missing_ok=True)
+        except OSError:  # it is read-only, or on Windows another process has it open
+            self.file = None
 
     def _move_to_memory(self, keep: bool) -> None:
         """On a read-only checkout or a full disk. What the file already holds need not be read again."""
