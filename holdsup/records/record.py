@@ -60,7 +60,7 @@ class Record:
         return cls.open(path)
 
     def close(self) -> None:
-        """Let go of the graph's file, without which Windows will not move or delete it. The next call takes it again."""
+        """Let go of the graph's file, so that Windows can move or delete it. The next call opens it again."""
         self._graph.close()
 
     def __enter__(self) -> "Record":

@@ -106,7 +106,8 @@ def test_an_update_always_equals_a_rebuild(steps):
                 found[0].replace(found[0].with_name(f"{rest[0]}.md"))
             record.state()
         copy = shutil.copytree(record.root, Path(folder, "b"), ignore=shutil.ignore_patterns(".holdsup"))
-        assert dump(record) == dump(Record.open(copy))
+        with Record.open(copy) as rebuilt:
+            assert dump(record) == dump(rebuilt)
 
 
 def test_reading_on_several_cores_equals_reading_on_one(tmp_path, monkeypatch):

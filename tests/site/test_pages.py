@@ -1,3 +1,4 @@
+import gc
 import re
 import shutil
 from html.parser import HTMLParser
@@ -193,6 +194,7 @@ def test_the_users_files_are_never_touched(record, tmp_path):
     write(record, "LIT-002")
     assert "is not ours" in holdsup("render", code=2)
     record.close()
+    gc.collect()  # the records that the commands opened in this process
     shutil.move(site, tmp_path / "moved")
     shutil.rmtree(record.cache)
     for link in (site, record.cache):
