@@ -122,6 +122,8 @@ def plain_numbers(cells: Sequence[str]) -> list[float] | None:
 def number(cell: str, path: StrPath, line: int | None) -> float | None:
     """The number in a cell, or None for text. A spelling that could mean two numbers is refused."""
     cell = cell if cell.isascii() else cell.translate(_PLAIN)
+    if cell[:1].isalpha() and cell[0] not in "nNiI":  # most text, at a glance
+        return None
     if NUMBER.fullmatch(cell):
         return float(cell)
     if DRESSED_NUMBER.fullmatch(cell) and not re.fullmatch(r"\d+(\.\d+){2,}", cell):  # 1.2.0 is a version

@@ -5,9 +5,11 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import files_of, holdsup, holdsup_json, theory
 
-from holdsup import digests
+from holdsup import digests, sheets
 from holdsup.errors import HoldsupError
 from holdsup.records import Record
 
@@ -51,6 +53,20 @@ def test_every_spelling_of_one_result_is_one_entry(record, text):
         imported(record, "r.csv", text)["id"]
         == imported(record, "r.json", '{"f1": 0.5, "auc": 0.9, "model": "gpt2"}')["id"]
     )
+
+
+@given(st.lists(st.text("-+.019eE_ n", max_size=5), max_size=4))
+def test_a_whole_column_of_numbers_equals_its_cells(cells):
+    if (whole := sheets.plain_numbers(cells)) is not None:
+        assert whole == [sheets.number(cell, "a.csv", 1) for cell in cells]
+    else:
+        assert not all(map(sheets.NUMBER.fullmatch, cells))
+
+
+def test_a_table_keeps_the_key_that_it_has_always_had(record):
+    """Under another key, the same result imported again would count twice."""
+    data = imported(record, "r.csv", "run,auc,n,note\na,0.5,3,x\nb,,1e3,y\n")
+    assert data["key"][:16] == "57ab8a068c61b881"
 
 
 def test_rows_with_labels(record):

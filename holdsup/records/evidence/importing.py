@@ -14,7 +14,7 @@ from holdsup.records.evidence.adding import identifier, named
 from holdsup.sheets import MAX_CELLS, NUMBER, Sheet, number, plain_numbers, read_sheet
 
 PARTS = ("value", "low", "high", "n")
-NO_VALUE = ("", "na", "n/a", "#n/a", "null", "none", "-", "–", "—", "#div/0!", "#num!", "#value!")
+NO_VALUE = {"", "na", "n/a", "#n/a", "null", "none", "-", "–", "—", "#div/0!", "#num!", "#value!"}
 MAX_DEPTH = 32
 MOST_LABELLED_ROWS = 100  # a longer sheet is a table and nothing more
 Columns = dict[str, list[Any]]
@@ -45,10 +45,6 @@ def read_result(path: Path) -> tuple[dict[str, Any], dict[str, str], dict[str, A
 
 def _is_number(value: Any) -> bool:
     return value is None or type(value) in (int, float)
-
-
-def _all_numbers(cells: list[Any]) -> bool:
-    return set(map(type, cells)) <= {int, float, NoneType}
 
 
 def _from_json(value: Any, keys: tuple[str, ...], found: Found) -> None:
@@ -86,7 +82,9 @@ def _frame(columns: Columns) -> Any:
     import pandas as pd
 
     def series(cells: list[Any]) -> pd.Series:
-        if _all_numbers(cells) and not any(abs(cell) > 2**53 for cell in cells if type(cell) is int):
+        kinds = set(map(type, cells))
+        exact = int not in kinds or all(abs(cell) <= 2**53 for cell in cells if type(cell) is int)
+        if kinds <= {int, float, NoneType} and exact:
             return pd.Series(cells, dtype=float)
         texts = (cell if type(cell) is str or cell is None else json.dumps(cell) for cell in cells)
         return pd.Series([text and text.encode(errors="replace").decode() for text in texts], dtype="string")
