@@ -80,10 +80,8 @@ def by_hyperscan(terms):
 
         def matched(term, _, end, flags, context):
             start = end - sizes[term]
-            before, after = (
-                data[max(0, start - 4) : start].decode(errors="ignore")[-1:],
-                data[end : end + 4].decode(errors="ignore"),
-            )
+            before = data[max(0, start - 4) : start].decode(errors="ignore")[-1:]
+            after = data[end : end + 4].decode(errors="ignore")
             if not WORD(before) and not WORD(after):
                 found.append((term, start, end))
 
@@ -100,13 +98,15 @@ def in_tasks(ids):
 
 def run(args, folder):
     docs = documents(args.text)
-    tokenizer, relations = (Tokenizer.from_file(str(find_tokenizer(TOKENIZER))), (str(args.relations.resolve()),))
+    tokenizer = Tokenizer.from_file(str(find_tokenizer(TOKENIZER)))
+    relations = (str(args.relations.resolve()),)
     once = np.concatenate([np.array([*each.ids, 0], np.uint16) for each in tokenizer.encode_batch_fast(docs)])
     times = -(-int(args.tokens) // len(once))
     ids = np.tile(once, times)[: len(once) * times // ROW * ROW]
     ids.tofile(folder / "ids.bin")
     lines = "".join(json.dumps({"text": doc}, ensure_ascii=False) + "\n" for doc in docs).encode()
-    (folder / "small.jsonl").write_bytes(lines), (folder / "text.jsonl").write_bytes(lines * times)
+    (folder / "small.jsonl").write_bytes(lines)
+    (folder / "text.jsonl").write_bytes(lines * times)
     print(
         f"{len(ids) / 1e6:.0f}M tokens: {len(once) / 1e6:.1f}M of English, {times} times",
         f"({len(lines) * times / 1e6:.0f} MB as text)",
@@ -122,19 +122,15 @@ def run(args, folder):
 
     shape = {"format": "raw", "dtype": "uint16", "row_length": ROW, "tokenizer": str(find_tokenizer(TOKENIZER))}
     wanted = read_wanted(CountConfig(("-",), relations=relations))
-    database, data = (
-        compiled([np.array(tokenizer.encode(f" {t}").ids, np.uint16).tobytes() for t in wanted.terms]),
-        ids.tobytes(),
-    )
+    database = compiled([np.array(tokenizer.encode(f" {t}").ids, np.uint16).tobytes() for t in wanted.terms])
+    data = ids.tobytes()
     with one_core():
         peer = timed(
             lambda: [database.scan(data[i : i + 2**26], lambda *_: None) for i in range(0, len(data), 2**26)], 3
         )[0]
         row(f"hyperscan's bare scan of the ids, {len(wanted.terms):,} terms", peer, note=rate(peer))
-        scanner, units = (
-            Scanner(wanted.terms, wanted.pairs, Vocabulary.of_tokenizer(find_tokenizer(TOKENIZER))),
-            in_tasks(ids),
-        )
+        scanner = Scanner(wanted.terms, wanted.pairs, Vocabulary.of_tokenizer(find_tokenizer(TOKENIZER)))
+        units = in_tasks(ids)
         row(
             "the scan alone, one core",
             seconds := timed(lambda: [scanner.count([u]) for u in units], 3)[0],
@@ -161,10 +157,8 @@ def run(args, folder):
     row("text, one core", seconds, min(peers), rate(seconds))
     row("text, all cores", seconds := ours("text.jsonl", None)[0], min(peers), rate(seconds))
 
-    root, flags = (
-        Record.init(folder / "record").root,
-        [w for k, v in shape.items() for w in (f"--{k.replace('_', '-')}", v)],
-    )
+    root = Record.init(folder / "record").root
+    flags = [w for k, v in shape.items() for w in (f"--{k.replace('_', '-')}", v)]
     for what, words in (
         ("tokens", ["../ids.bin", *flags]),
         ("text", ["../text.jsonl"]),

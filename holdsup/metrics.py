@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+PARTS = ("value", "low", "high", "n")
+
 
 class Metric(NamedTuple):
     """A finite value with its 95% interval and sample size, or no value and the reason."""

@@ -41,7 +41,8 @@ def facts(ln_count, causality, accuracy=None, each=1, rng=None):
     relation, step, fact = (index.ravel() for index in np.indices((*ln_count.shape, each)))
     noise = lambda size: rng.normal(0, size, len(fact))  # noqa: E731
     accuracy = rng.random(ln_count.shape) if accuracy is None else accuracy
-    x, y = (ln_count[relation, step] + noise(0.3 * (each > 1)), causality[relation, step] + noise(0.03 * (each > 1)))
+    x = ln_count[relation, step] + noise(0.3 * (each > 1))
+    y = causality[relation, step] + noise(0.03 * (each > 1))
     names = [f"{r}.{f}" for r, f in zip(relation, fact, strict=True)]
     return pd.DataFrame(
         {

@@ -28,7 +28,8 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_is_documented(name):
-    assert f"`{name}" in DOCS["docs/commands.md"] and name in holdsup("--help")
+    assert f"`{name}" in DOCS["docs/commands.md"]
+    assert name in holdsup("--help")
 
 
 @pytest.mark.parametrize("method", engine.METHODS.values(), ids=engine.METHODS)
@@ -40,7 +41,8 @@ def test_each_metric_and_option_is_documented(method):
     }
     assert [name for name in names if f"`{name}`" not in text] == []
     assert [p.flag for p in parameters(method.config).values() if not p.option.positional and p.flag not in text] == []
-    assert callable(load(method.implementation)) and set(method.headline) <= set(method.metrics)
+    assert callable(load(method.implementation))
+    assert set(method.headline) <= set(method.metrics)
 
 
 def test_every_exported_name_loads():

@@ -37,4 +37,6 @@ def test_refused(record, case):
     done = process(
         *words.split(), timeout=120, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     )
-    assert done.returncode in (1, 2) and message in done.stdout + done.stderr and "Traceback" not in done.stderr
+    assert done.returncode in (1, 2)
+    assert message in done.stdout + done.stderr
+    assert "Traceback" not in done.stderr

@@ -80,4 +80,5 @@ def test_no_command_writes_through_a_link(record, tmp_path, link):
         result = CliRunner().invoke(main, words.split(), catch_exceptions=False)
         assert result.exit_code == 0 or "link" in result.stderr
         refused += result.exit_code == 2
-    assert refused and not any(outside.iterdir())
+    assert refused
+    assert not any(outside.iterdir())

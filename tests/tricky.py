@@ -49,15 +49,11 @@ def make(folder):
         quoted,
         MARKUP,
     )
-    (
-        write(record, "LIT-009", status="Rejected", title="A zebra crossing, " + "long " * 90),
-        write(record, "LIT-010").write_text("---\na: [\n---\n"),
-    )
-    (
-        (root / "record/notes.d/near.svg").write_text(SVG),
-        (root / "record/notes.d/dot.png").write_bytes(PNG),
-        (root / "a.py").write_text("1"),
-    )
+    write(record, "LIT-009", status="Rejected", title="A zebra crossing, " + "long " * 90)
+    write(record, "LIT-010").write_text("---\na: [\n---\n")
+    (root / "record/notes.d/near.svg").write_text(SVG)
+    (root / "record/notes.d/dot.png").write_bytes(PNG)
+    (root / "a.py").write_text("1")
     (outside := folder.parent / "outside input.bin").write_text("1")
     more = {
         "facets": {

@@ -8,6 +8,7 @@ from holdsup.metrics import Metric
 
 RESAMPLES = 2000
 NEARLY_ALL = 0.95
+MIN_RELATIONS = 4  # for an interval that resamples them
 
 
 def generator(seed: int, trial: int, relation: str, purpose: str) -> np.random.Generator:
@@ -41,6 +42,13 @@ def weights_with_sample(n: int, seed: int) -> np.ndarray:
 def estimate(draws: np.ndarray, n: int, reason: str | None = None, defined_share: float = NEARLY_ALL) -> Metric:
     """From a statistic under `weights_with_sample`."""
     return Metric.of(draws[0], *interval(draws[1:], defined_share), n, reason)
+
+
+def with_t_interval(value: float, standard_error: float, freedom: int, n: int) -> Metric:
+    from scipy.special import stdtrit  # scipy.stats takes a second to import
+
+    reach = stdtrit(freedom, 0.975) * standard_error
+    return Metric.of(value, value - reach, value + reach, n)
 
 
 def metric_table(metrics: dict[str, Metric]) -> dict[str, float]:

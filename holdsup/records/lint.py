@@ -6,8 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from holdsup.errors import one_of, suggestion
-from holdsup.metrics import Metric
-from holdsup.records.checks import expression
+from holdsup.metrics import PARTS, Metric
 from holdsup.records.checks.clauses import KINDS, Clause, facets_of, leaves, metrics_of
 from holdsup.records.checks.weighing import misspelling
 from holdsup.records.config import EVIDENCE
@@ -113,7 +112,7 @@ def number_fault(state: State, text: str, name: str, cited: str | None) -> str |
     metric_name, _, part = cited.partition(".")
     for entry in [state.entries[each] for each in (name, *state.ledger.successors(name)) if each in state.entries]:
         metric = entry.metric(metric_name)
-        if metric is None or (part or "value") not in expression.PARTS:
+        if metric is None or (part or "value") not in PARTS:
             return f"{entry.id} has no metric '{cited}'. {suggestion(metric_name, entry.metrics) or 'Mend the link.'}"
         if not agrees(text, metric, part or "value"):
             value = getattr(metric, part or "value")

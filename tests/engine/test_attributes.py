@@ -34,7 +34,8 @@ def test_a_planted_direction_is_found_in_its_layer_and_noise_gives_a_half():
     labels, x = np.eye(4, dtype=bool)[rng.permutation(80) % 4], rng.normal(size=(6, 80, 24))
     x[3, :, 5] += 4 * labels[:, 0]
     auc, layers = ridge.held_out_auc(torch.tensor(x), labels, rng)
-    assert auc[0] > 0.9 and layers[0] == 3
+    assert auc[0] > 0.9
+    assert layers[0] == 3
     # Choosing among six layers on the held-out subjects themselves would give about 0.6.
     null = [ridge.held_out_auc(torch.tensor(rng.normal(size=x.shape)), labels, rng)[0] for _ in range(12)]
     assert np.mean(null) == pytest.approx(0.5, abs=0.035)
@@ -77,9 +78,9 @@ def test_sharing_subjects_plants_a_correlation():
     )
     found = probe.greatest_correlations({relation.name: probe.attributes(relation) for relation in relations})
     by_relation = [[phi for (name, _), phi in found.items() if name == relation.name] for relation in relations]
-    assert (
-        by_relation[0] + by_relation[3] == pytest.approx([1] * 8) and max(by_relation[1]) < 0.25 and not by_relation[2]
-    )
+    assert by_relation[0] + by_relation[3] == pytest.approx([1] * 8)
+    assert max(by_relation[1]) < 0.25
+    assert not by_relation[2]
 
 
 @pytest.mark.parametrize("slope", [0.05, 0])
@@ -103,11 +104,9 @@ def test_a_trained_model_beats_both_controls(tmp_path):
         PretrainConfig(exposures=(300, 0), objects=2, subjects=40, layers=2, width=32, checkpoints=1), tmp_path
     ).outputs
     table = run_probe(ProbeConfig(str(folder), (str(folder / "relations"),))).tables["attributes"]
-    assert (
-        table.auc[:2].min() > 0.95
-        and table.auc[2:].max() < 0.8
-        and table[["auc_shuffled", "auc_untrained"]].max(axis=None) < 0.8
-    )
+    assert table.auc[:2].min() > 0.95
+    assert table.auc[2:].max() < 0.8
+    assert table[["auc_shuffled", "auc_untrained"]].max(axis=None) < 0.8
 
 
 PIECES = [b"a", b"B", b"_1", b" ", b".", b"\0", b"\xff", b"\xe4\xb8", *map(str.encode, "ΣΑİȺẞ中É\u0301’𐐀")]
@@ -167,10 +166,8 @@ def planted_corpus(folder, own):
 @pytest.mark.parametrize(("own", "excess"), [(0, 0), (0.5, 0.55), (1, 1.05)])
 def test_planted_additivity_and_its_null(tmp_path, own, excess):
     result = run_additivity(planted_corpus(tmp_path, own)[1])
-    assert (
-        result.metrics["excess"].value == pytest.approx(excess, abs=0.04 + 0.2 * own)
-        and "rare/rarer" in result.notes[0]
-    )
+    assert result.metrics["excess"].value == pytest.approx(excess, abs=0.04 + 0.2 * own)
+    assert "rare/rarer" in result.notes[0]
     assert result.metrics["gain"].low < 0 < result.metrics["gain"].high if own == 1 else result.metrics["gain"].low > 0
 
 
@@ -187,7 +184,8 @@ def test_the_floor_holds_where_cells_are_mostly_empty(mean):
 def test_a_correlation_that_rests_on_one_relation_has_no_interval():
     table = pd.DataFrame({"relation": np.arange(48) // 4, "count": np.arange(1, 49), "auc": [0.9] + [1.0] * 47})
     r = probe.summarise(table.assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan), 0)["r_count"]
-    assert r.value > 0 and r.low is None
+    assert r.value > 0
+    assert r.low is None
     assert (
         probe.summarise(table[:12].assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan), 0)["auc"].low
         is None

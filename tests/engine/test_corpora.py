@@ -133,7 +133,8 @@ def test_plain_files_parquet_text_and_terms(tmp_path):
     for number, doc in enumerate(DOCS):
         save(f"docs/{number}.txt", doc.encode())
     pq.write_table(pa.table({"body": [*DOCS, None]}), "a.parquet", row_group_size=7)
-    assert agrees(run_count(config("docs")), DOCS) and agrees(run_count(config("docs/*.txt", workers=1)), DOCS)
+    assert agrees(run_count(config("docs")), DOCS)
+    assert agrees(run_count(config("docs/*.txt", workers=1)), DOCS)
     assert agrees(run_count(config("a.parquet", field="body")), [*DOCS, ""])
     refused("given twice", "docs", "docs/1.txt")
     assert "such as late.xz" in run_count(config(save("docs/late.xz", b"x")[:4])).notes[-1]
@@ -142,13 +143,14 @@ def test_plain_files_parquet_text_and_terms(tmp_path):
         CountConfig(("docs",), terms=save("t.txt", b"\xef\xbb\xbfPARIS \r\n\r\nparis"), ignore_case=True)
     )
     assert result.tables["terms"].mentions.tolist() == plain_counts.count(DOCS, ["Paris"], [])[0] * 2
-    assert (
-        all("[" in line for line in preview(config("docs", show=3))) and len(list(preview(config("docs", show=3)))) == 3
-    )
+    assert all("[" in line for line in preview(config("docs", show=3)))
+    assert len(list(preview(config("docs", show=3)))) == 3
 
 
 def test_raw_and_npy_rows_are_cumulative_in_the_order_given():
-    save("b.bin", ROWS[:31]), save("a.bin", ROWS[31:]), np.save("all.npy", ROWS.astype(np.int64))
+    save("b.bin", ROWS[:31])
+    save("a.bin", ROWS[31:])
+    np.save("all.npy", ROWS.astype(np.int64))
     steps = {"steps": (0, 3, 11, 20), "rows_per_step": 4}
     for given in (
         config("b.bin", "a.bin", format="raw", dtype="uint16", row_length=17, **steps),
@@ -169,7 +171,8 @@ def test_documents_by_separator():
 
 
 def test_a_wrong_guess_about_raw_data_is_an_error():
-    save("a.bin", ROWS[:20]), save("wide.bin", ROWS.astype(np.uint32))
+    save("a.bin", ROWS[:20])
+    save("wide.bin", ROWS.astype(np.uint32))
     refused("a.bin: .*Give --dtype", "a.bin", format="raw", row_length=17)
     refused("a.bin: token id .* is outside", "a.bin", format="raw", dtype="uint32", row_length=17)
     refused("wide.bin: .*every second id", "wide.bin", format="raw", dtype="uint16", row_length=17)
@@ -185,7 +188,8 @@ def test_pythia_rows_straddle_shards():
     size = len(flat) // 3 + 5
     names = [save(f"document-{i:05d}-of-00002.bin", flat[i * size : (i + 1) * size]) for i in range(3)]
     shape = {"format": "pythia", "row_length": 17, "rows_per_step": 2}
-    assert size % 17 and agrees(run_count(config("document-*", **shape)), ROWS)
+    assert size % 17
+    assert agrees(run_count(config("document-*", **shape)), ROWS)
     assert agrees(run_count(config(*names[:2], **shape, steps=(size // 17 - 1,))), ROWS[: 2 * (size // 17 - 1)])
     refused("later shards", *names[:2], **shape)
     refused("shard 1 should come here", names[0], names[2], **shape)
@@ -199,7 +203,8 @@ def test_olmo_drops_remainders_keeps_repeats_and_follows_its_order():
     order = np.random.default_rng(1).permutation(len(rows)).astype(np.uint32)
     shape = {"format": "olmo", "dtype": "uint16", "row_length": 16, "rows_per_step": 4, "steps": (5, 23)}
     result = run_count(config(*names, **shape, order=(save("order.npy", order[:-1]),)))
-    assert agrees(result, rows[order[:20]], 5) and agrees(result, rows[order[:92]], 23)
+    assert agrees(result, rows[order[:20]], 5)
+    assert agrees(result, rows[order[:92]], 23)
     refused("order.npy: it orders 92 rows, and the shards hold 62", *names[:2], **shape, order=("order.npy",))
     refused("order.npy: it names row", *names, **shape, order=(save("order.npy", order + 50),))
     refused("shuffled order", *names, **shape)
@@ -260,7 +265,8 @@ def test_llmc_header_is_no_tokens_and_documents_cross_shards():
 
 
 def test_datatrove():
-    save("a.ds", STREAM), save("a.ds.index", np.flatnonzero(STREAM == 0).astype(np.uint64) + 1)
+    save("a.ds", STREAM)
+    save("a.ds.index", np.flatnonzero(STREAM == 0).astype(np.uint64) + 1)
     save("a.ds.metadata", f"some|name|2\n{len(STREAM)}\n2 kT".encode())
     assert agrees(run_count(config("a.ds", format="datatrove")), ENCODED)
     assert agrees(run_count(config("a.ds", format="datatrove", row_length=17)), ROWS)
@@ -289,11 +295,9 @@ def test_arrow_and_parquet_ids(kind, tmp_path):
 
 
 def test_a_killed_count_resumes(tmp_path, monkeypatch):
-    given, calls, count = (
-        config(save("a.bin", ROWS), format="raw", dtype="uint16", row_length=17, workers=1),
-        [],
-        run._count,
-    )
+    given = config(save("a.bin", ROWS), format="raw", dtype="uint16", row_length=17, workers=1)
+    calls = []
+    count = run._count
 
     def failing(scanner, task):
         calls.append(task)
@@ -314,7 +318,8 @@ def test_counts_made_elsewhere():
         f"{s};{o};{i};9;9\n" for i, (s, o) in enumerate(FACTS)
     )
     result = run_count(CountConfig(relations=("r.json",), table=(save("t.csv", table.encode()),)))
-    assert result.facets["origin"] == "imported" and result.tables["pairs"].units.tolist() == [0, 1, 2, 3]
+    assert result.facets["origin"] == "imported"
+    assert result.tables["pairs"].units.tolist() == [0, 1, 2, 3]
     for old, new, message in (
         ("Lima;1", "Lim;1", "no count for Perú / Lima"),
         (";1;", ";1.000;", "t.csv:4: the count"),
@@ -363,7 +368,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same(cluster, tmp_path, monkeyp
 
     monkeypatch.setattr(run, "run_tasks", killing)
     given = config(str(tmp_path / save("a.bin", ROWS)), format="raw", dtype="uint16", row_length=17, cluster=address)
-    assert agrees(run_count(given), ROWS) and worker.wait(5) != 0
+    assert agrees(run_count(given), ROWS)
+    assert worker.wait(5) != 0
     refused(
         "a.bin: token id",
         str(tmp_path / save("a.bin", ROWS + 999)),

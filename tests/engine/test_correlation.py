@@ -65,7 +65,8 @@ def test_a_planted_correlation_and_crossing_are_recovered():
     rng = np.random.default_rng(0)
     x = rng.normal(6, 2, (300, 1))
     r = correlate(planted.facts(x, 0.7 * (x - 6) / 2 + rng.normal(0, 0.51**0.5, x.shape))).metrics["r_pair"]
-    assert r.low < 0.7 < r.high and r.value == pytest.approx(0.7, abs=0.06)
+    assert r.low < 0.7 < r.high
+    assert r.value == pytest.approx(0.7, abs=0.06)
     x = rng.uniform(2, 11, (40, 4))
     metrics = correlate(planted.facts(x, np.where(x >= np.log(2000), 0.98, 0.5) + rng.normal(0, 0.01, x.shape))).metrics
     counts = np.exp(x)  # the data can place the step no closer than the points beside it
@@ -89,12 +90,14 @@ def test_what_comes_only_from_time_or_accuracy_vanishes():
     rng = np.random.default_rng(2)
     time = np.arange(8) / 7
     metrics = correlate(planted.facts(5 * time + rng.normal(5, 1, (24, 8)), time + rng.normal(0, 0.1, (24, 8)))).metrics
-    assert metrics["r_pair"].low > 0.6 and metrics["r_within"].low < 0 < metrics["r_within"].high
+    assert metrics["r_pair"].low > 0.6
+    assert metrics["r_within"].low < 0 < metrics["r_within"].high
     accuracy = rng.random((24, 8))
     metrics = correlate(
         planted.facts(6 * accuracy + rng.normal(3, 1, (24, 8)), accuracy + rng.normal(0, 0.1, (24, 8)), accuracy)
     ).metrics
-    assert metrics["r_within"].low > 0.6 and metrics["r_partial"].low < 0 < metrics["r_partial"].high
+    assert metrics["r_within"].low > 0.6
+    assert metrics["r_partial"].low < 0 < metrics["r_partial"].high
 
 
 def some(relations=12, steps=2):
@@ -104,7 +107,8 @@ def some(relations=12, steps=2):
 
 def test_too_few_points_are_undefined_with_the_reason():
     result = correlate(some(3))
-    assert result.metrics["r_pair"].value is None and "3 relations" in result.metrics["r_pair"].reason
+    assert result.metrics["r_pair"].value is None
+    assert "3 relations" in result.metrics["r_pair"].reason
     assert correlate(some().assign(causality=0.5)).metrics["r_pair"].value is None
     assert correlate(some(5, 1)).metrics["r_partial"].value is None  # five points, and four things controlled for
     assert any("Only 8 relations" in note for note in correlate(some(8)).notes)
@@ -114,7 +118,8 @@ def test_zeros_count_in_a_mean_and_a_mean_of_zero_is_left_out():
     facts = some()
     facts.loc[(facts.relation == "r00") | (facts.subject == "s1.0"), "pair"] = 0
     result = correlate(facts)
-    assert result.metrics["points_left_out"].value == 2 and result.metrics["relations"].value == 11
+    assert result.metrics["points_left_out"].value == 2
+    assert result.metrics["relations"].value == 11
     assert result.tables["points"].query("relation == 'r01'").pair_count.sum() == pytest.approx(
         facts.query("relation == 'r01'").pair.sum() / 3
     )
@@ -145,11 +150,9 @@ def test_commonsense_stands_apart():
     facts = facts.assign(type=np.where(common, "commonsense", "factual"))
     facts["causality"] *= np.where(common, -1, 1)
     metrics = correlate(facts).metrics
-    assert (
-        metrics["r_pair"].value > 0.8
-        and metrics["r_pair_commonsense"].value < -0.8
-        and metrics["relations"].value == 11
-    )
+    assert metrics["r_pair"].value > 0.8
+    assert metrics["r_pair_commonsense"].value < -0.8
+    assert metrics["relations"].value == 11
 
 
 def test_two_counts_give_their_slope_and_models_are_never_pooled():
@@ -162,5 +165,7 @@ def test_two_counts_give_their_slope_and_models_are_never_pooled():
     lres = [planted.lre(each, name, int(name[1:])) for name, each in sized.items()]
     result = run_correlate(CorrelateConfig(lres, [planted.counts(each, name) for name, each in sized.items()]))
     assert result.metrics["threshold_size_slope"].value == pytest.approx(-0.5)
-    assert result.metrics["r_pair"].value is None and len(result.tables["models"]) == 3 and "model" not in result.facets
+    assert result.metrics["r_pair"].value is None
+    assert len(result.tables["models"]) == 3
+    assert "model" not in result.facets
     assert set(result.metrics) <= set(correlation.CORRELATE.metrics)

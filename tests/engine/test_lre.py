@@ -56,11 +56,9 @@ def test_a_subject_first_or_last_and_no_demonstrations(template, shots):
 def test_every_score_equals_the_plain_version(family, device):
     model = tiny.model(family, device)
     tables, plain = sweep(model, RELATION, CONFIG).tables, Plain(model, RELATION)
-    examples, facts, edits = (
-        facts_of(tables["examples"]),
-        tables["facts"].set_index("subject", drop=False),
-        tables["edits"],
-    )
+    examples = facts_of(tables["examples"])
+    facts = tables["facts"].set_index("subject", drop=False)
+    edits = tables["edits"]
     shown, pairs = examples[:2], list(zip(facts_of(edits), facts_of(edits, "target_"), strict=True))
     fits = {layer: plain.fit(examples, layer, 2) for layer in ("emb", "0", "1")}
     torch.set_grad_enabled(False)
@@ -167,10 +165,8 @@ def test_one_shared_first_token_leaves_causality_undefined(tmp_path):
             relations=(str(tiny.save_relation(tmp_path / "r.json", relation)),),
         )
     )
-    assert (
-        result.metrics["hard_causality"].value is None
-        and "no fact has a target" in result.metrics["hard_causality"].reason
-    )
+    assert result.metrics["hard_causality"].value is None
+    assert "no fact has a target" in result.metrics["hard_causality"].reason
     assert result.metrics["accuracy"].value is not None
 
 
@@ -189,7 +185,8 @@ def test_hernandez_protocol_scores_only_known_facts():
     facts = [Fact(f"Land {i}", ["Paris", "parisian", "Oslo"][i % 3]) for i in range(36)]
     tables = sweep(model, Relation("r", "{} has", facts), replace(CONFIG, protocol="hernandez")).tables
     assert set(tables["facts"].object) == {"Paris", "parisian"} >= set(tables["examples"].object)
-    assert (tables["facts"].accuracy == 1).all() and (tables["facts"].faithfulness == 1).all()
+    assert (tables["facts"].accuracy == 1).all()
+    assert (tables["facts"].faithfulness == 1).all()
 
 
 def test_a_saved_map_predicts_and_edits(tmp_path):
@@ -270,7 +267,8 @@ def test_checkpoints_trials_skips_and_resuming(tmp_path, monkeypatch):
         run_lre(config, tmp_path / "work")
     resumed = run_lre(config, tmp_path / "work")
     assert len(calls) == 3 * 2 * 2 + 1
-    assert resumed.metrics == whole.metrics and resumed.figures == whole.figures
+    assert resumed.metrics == whole.metrics
+    assert resumed.figures == whole.figures
     assert whole.tables["relations"].step.tolist() == [10, 30, 200]
     assert whole.tables["examples"].groupby("trial").subject.agg(tuple).nunique() == 2
     assert "These revisions hold identical weights: step10, step30." in whole.notes
@@ -290,17 +288,14 @@ def test_real_models_equal_the_plain_version(name):
     )
     relation = Relation("capital", "The capital of {} is", [Fact(*pair.split()) for pair in pairs.split(",")])
     model, rows = load_model(name), [0, 101, 333, 575]
-    tables, plain = (
-        sweep(model, relation, replace(CONFIG, examples=3, layer=("4",), rank=(64,))).tables,
-        Plain(model, relation),
-    )
+    tables = sweep(model, relation, replace(CONFIG, examples=3, layer=("4",), rank=(64,))).tables
+    plain = Plain(model, relation)
     examples, edits = facts_of(tables["examples"]), tables["edits"]
     lres = fit_lre(model, relation, examples, ["emb", 4], 2)
     for layer, lre in lres.items():
         weight, bias = plain.fit(examples, layer, 2, rows)
-        assert (lre.weight[rows] - weight).norm() < 0.01 * weight.norm() and (
-            lre.bias[rows] - bias
-        ).norm() < 0.01 * bias.norm()
+        assert (lre.weight[rows] - weight).norm() < 0.01 * weight.norm()
+        assert (lre.bias[rows] - bias).norm() < 0.01 * bias.norm()
     with torch.no_grad():
         inverse = plain.inverse(lres[4].weight, 64)
         outcomes = [

@@ -43,11 +43,9 @@ def test_the_forest_is_as_close_to_scikit_learns_as_that_is_to_itself():
 def test_a_planted_signal_is_found_and_shuffled_counts_give_none():
     facts = some()
     result = regress(facts)
-    assert (
-        result.metrics["within_10x"].value > 0.9
-        and result.metrics["mae_gain"].low > 0
-        and result.metrics["pair_mae_gain"].low > 0
-    )
+    assert result.metrics["within_10x"].value > 0.9
+    assert result.metrics["mae_gain"].low > 0
+    assert result.metrics["pair_mae_gain"].low > 0
     importances = result.tables["importances"].query("target == 'object_count'").set_index("feature").mae_rise
     assert set(importances.nlargest(2).index) == {"causality", "hard_causality"}
     assert (
@@ -55,7 +53,8 @@ def test_a_planted_signal_is_found_and_shuffled_counts_give_none():
         == result.tables["predictions"].error_factor.max()
     )
     metrics = regress(facts.assign(other=np.random.default_rng(1).permutation(facts.other))).metrics
-    assert metrics["mae"].value >= metrics["mae_mean"].value and metrics["mae_gain"].low < 0
+    assert metrics["mae"].value >= metrics["mae_mean"].value
+    assert metrics["mae_gain"].low < 0
 
 
 def test_nothing_held_out_reaches_training(monkeypatch):
@@ -73,9 +72,11 @@ def test_nothing_held_out_reaches_training(monkeypatch):
 
     monkeypatch.setattr(regression, "cross_predict", watched)
     regress(facts)
-    assert len(seen) == 2 * 6 * 4 and {len(train) for train, _ in seen} == {58, 59, 60}
+    assert len(seen) == 2 * 6 * 4
+    assert {len(train) for train, _ in seen} == {58, 59, 60}
     for train, test in seen:
-        assert not set(train.relation) & set(test.relation) and not set(train.object) & set(test.object)
+        assert not set(train.relation) & set(test.relation)
+        assert not set(train.object) & set(test.object)
         assert not {frozenset(p) for p in train[["subject", "object"]].values} & {
             frozenset(p) for p in test[["subject", "object"]].values
         }
@@ -90,10 +91,8 @@ def test_transfer_and_prediction_scale_by_tokens():
     facts, other = some(), some(seed=1)
     larger = other.assign(other=other.other * 100, pair=other.pair * 100)
     result = regress(facts, test=(planted.lre(larger, "big"),), test_counts=(planted.counts(larger, "big", 1e8),))
-    assert result.metrics["within_10x"].value > 0.9 and (result.facets["model"], result.facets["trained_on"]) == (
-        "big",
-        "m",
-    )
+    assert result.metrics["within_10x"].value > 0.9
+    assert (result.facets["model"], result.facets["trained_on"]) == ("big", "m")
     predicted = run_predict(PredictConfig((planted.lre(larger, "big"),), regress(facts), tokens=1e8))
     rows = pd.merge(predicted.tables["estimates"], larger)
     assert rows.other.between(rows.object_count_low, rows.object_count_high).mean() > 0.8

@@ -26,10 +26,10 @@ def test_dirty_facts_are_cleaned_and_counted(tmp_path):
     (tmp_path / "r.json").write_text(json.dumps(data), encoding="utf-8-sig")
     (relation,) = load_relations(tmp_path)
     assert relation.template == "{} has"
-    assert relation.facts[:3] == [("Brazil", "Brasília"), ("Peru", "Lima"), ("Peru", "Cusco")] and relation.facts[
-        -1
-    ] == ("{a}", "1999")
-    assert len(relation.cleaning) == 8 and set(relation.cleaning.values()) == {1}
+    assert relation.facts[:3] == [("Brazil", "Brasília"), ("Peru", "Lima"), ("Peru", "Cusco")]
+    assert relation.facts[-1] == ("{a}", "1999")
+    assert len(relation.cleaning) == 8
+    assert set(relation.cleaning.values()) == {1}
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,9 @@ def run(*more):
 def test_asking_again_finds_the_stored_entry(ready, monkeypatch):
     first = holdsup_json(*COUNT)
     about = first["provenance"]
-    assert about["command"] == shlex.join(["holdsup", *COUNT]) and about["libraries"]["numba"] and about["version"] == 1
+    assert about["command"] == shlex.join(["holdsup", *COUNT])
+    assert about["libraries"]["numba"]
+    assert about["version"] == 1
     assert {each["path"]: each["tracked"] for each in about["inputs"]} == {
         "text.jsonl": True,
         "relations/r.json": True,
@@ -88,13 +90,16 @@ def test_asking_again_finds_the_stored_entry(ready, monkeypatch):
 def test_bad_input_is_one_line_and_writes_nothing(ready, words, message):
     before = files_of(ready.root)
     said = holdsup(*words, code=2)
-    assert message in said and said.count("\n") == 1 and files_of(ready.root) == before
+    assert message in said
+    assert said.count("\n") == 1
+    assert files_of(ready.root) == before
 
 
 def test_an_input_that_changes_during_the_work_files_nothing(ready, monkeypatch):
     count = counting.run_count
     monkeypatch.setattr(counting, "run_count", lambda config, work: (count(config), text(ready, "other words"))[0])
-    assert "changed while" in holdsup(*COUNT, code=2) and not ready.evidence()
+    assert "changed while" in holdsup(*COUNT, code=2)
+    assert not ready.evidence()
 
 
 def test_a_large_corpus_is_hashed_as_it_is_read(ready, monkeypatch):
@@ -103,11 +108,9 @@ def test_a_large_corpus_is_hashed_as_it_is_read(ready, monkeypatch):
 
     order, advance, count = [], digests.Hashing.advance, counting._count
     (ready.root / "text.jsonl").write_text('{"text": "Paris, France"}\n' * 4000)
-    (
-        monkeypatch.setattr(requests, "LARGE", 1000),
-        monkeypatch.setattr("holdsup.engine.corpora.text.TASK_BYTES", 10_000),
-        monkeypatch.setattr(digests, "BLOCK", 1000),
-    )
+    monkeypatch.setattr(requests, "LARGE", 1000)
+    monkeypatch.setattr("holdsup.engine.corpora.text.TASK_BYTES", 10_000)
+    monkeypatch.setattr(digests, "BLOCK", 1000)
     monkeypatch.setattr(
         digests.Hashing,
         "advance",
@@ -115,7 +118,8 @@ def test_a_large_corpus_is_hashed_as_it_is_read(ready, monkeypatch):
     )
     monkeypatch.setattr(counting, "_count", lambda *a: (order.append("count"), count(*a))[1])
     first = holdsup_json(*COUNT, "--workers", "1")
-    assert order[:4].count("count") >= 1 and first["metrics"]["units"]["value"] == 4000
+    assert order[:4].count("count") >= 1
+    assert first["metrics"]["units"]["value"] == 4000
     assert holdsup_json(*COUNT)["id"] == first["id"]
 
 
@@ -155,18 +159,24 @@ def test_half_done_work_is_not_taken_up_for_inputs_in_another_order(ready, monke
 
 def test_a_changed_input_supersedes_in_the_open_and_can_be_put_back(ready):
     (first,) = run()
-    assert (first["action"], first["attached"]) == ("computed", ["THEORY-001"]) and run()[0]["action"] == "stored"
+    assert (first["action"], first["attached"]) == ("computed", ["THEORY-001"])
+    assert run()[0]["action"] == "stored"
     text(ready, "Only France")
     before = files_of(ready.root)
-    assert run("--dry-run")[0]["why"] == "input text.jsonl has changed" and files_of(ready.root) == before
+    assert run("--dry-run")[0]["why"] == "input text.jsonl has changed"
+    assert files_of(ready.root) == before
     (second,) = run()
-    assert second["superseded"] == [first["id"]] and ready.check("THEORY-001").verdict == "unmet"
+    assert second["superseded"] == [first["id"]]
+    assert ready.check("THEORY-001").verdict == "unmet"
     page = (ready.render().home.parent / "THEORY-001.html").read_text("utf-8")
-    assert first["id"] in page and second["id"] in page and "superseded" in page
+    assert first["id"] in page
+    assert second["id"] in page
+    assert "superseded" in page
     text(ready, "Paris, France")
     (third,) = run()
     assert (third["id"], third["action"], third["superseded"]) == (first["id"], "stored", [second["id"]])
-    assert ready.check("THEORY-001").verdict == "waiting" and not run()[0]["superseded"]
+    assert ready.check("THEORY-001").verdict == "waiting"
+    assert not run()[0]["superseded"]
     ready.retract(second["id"], "the wrong text")
     assert ready.check("THEORY-001").verdict == "met"
 
@@ -182,13 +192,15 @@ def test_a_study_respects_what_people_did(ready, monkeypatch):
     import dataclasses
 
     monkeypatch.setitem(METHODS, "count", dataclasses.replace(METHODS["count"], version=2))
-    assert "now at version 2" in run("--dry-run")[0]["why"] and "now at version 2" in holdsup("show", first["id"])
+    assert "now at version 2" in run("--dry-run")[0]["why"]
+    assert "now at version 2" in holdsup("show", first["id"])
 
 
 def test_rerun_repeats_and_reports(ready):
     first = holdsup_json(*COUNT, "--attach", "THEORY-001")["id"]
     same = holdsup_json("rerun", first)
-    assert same["id"] != first and {d["difference"] for d in same["differences"].values()} == {0}
+    assert same["id"] != first
+    assert {d["difference"] for d in same["differences"].values()} == {0}
     assert "is superseded by" in holdsup("rerun", first, code=2)
     text(ready, "Paris, France, Paris")
     assert holdsup_json("rerun", same["id"])["differences"]["mentions"] == {"before": 2, "after": 3, "difference": 1}
@@ -197,7 +209,8 @@ def test_rerun_repeats_and_reports(ready):
 
 
 def test_rerun_takes_stale_parents_first(ready):
-    tiny.save(ready.root / "model"), tiny.save_relation(ready.root / "relations/r.json")
+    tiny.save(ready.root / "model")
+    tiny.save_relation(ready.root / "relations/r.json")
     lre = holdsup_json(
         "lre", "--model", "model", "--relations", "relations", "--examples", "2", "--shots", "1", "--save-maps"
     )
@@ -210,9 +223,8 @@ def test_rerun_takes_stale_parents_first(ready):
     text(ready, "Tokyo, Japan")
     assert "is stale" in holdsup("correlate", lre["id"], "--counts", counts, code=2)
     done = filing.rerun(ready, correlation["id"])
-    assert [each.old.id for each in done] == [counts, correlation["id"]] and ready.show(done[-1].entry.id)[
-        "state"
-    ] == "current"
+    assert [each.old.id for each in done] == [counts, correlation["id"]]
+    assert ready.show(done[-1].entry.id)["state"] == "current"
 
 
 @pytest.mark.parametrize("same_weights", [True, False])
@@ -220,9 +232,12 @@ def test_a_fresh_clone_trains_again_only_when_it_must(ready, tmp_path, monkeypat
     (ready.root / "s.yaml").write_text(CHAIN)
     first = run()
     assert ready.entry(first[-1]["id"]).facets["exposure"] == "exact"
-    git(ready.root, "init", "-q"), commit(ready.root), git(tmp_path, "clone", "-q", ready.root, "clone")
+    git(ready.root, "init", "-q")
+    commit(ready.root)
+    git(tmp_path, "clone", "-q", ready.root, "clone")
     monkeypatch.chdir(tmp_path / "clone")
-    assert {step["action"] for step in run()} == {"stored"} and not git(".", "status", "--porcelain")
+    assert {step["action"] for step in run()} == {"stored"}
+    assert not git(".", "status", "--porcelain")
     (tmp_path / "clone/s.yaml").write_text(CHAIN.rstrip() + LATER)
     assert "needs its outputs" in run("--dry-run")[0]["why"]
     if not same_weights:  # as on another kind of processor
@@ -231,10 +246,10 @@ def test_a_fresh_clone_trains_again_only_when_it_must(ready, tmp_path, monkeypat
     assert [a["id"] == b["id"] for a, b in zip(first, second, strict=False)] == [same_weights] * 4
     clone = Record.open()
     assert {clone.entry(step["id"]).facets["exposure"] for step in second[3:]} == {"exact"}
-    assert {clone.show(step["id"])["state"] for step in second} == {"current"} and {
-        step["action"] for step in run()
-    } == {"stored"}
-    assert clone.render().files and clone.render(format="markdown").files
+    assert {clone.show(step["id"])["state"] for step in second} == {"current"}
+    assert {step["action"] for step in run()} == {"stored"}
+    assert clone.render().files
+    assert clone.render(format="markdown").files
 
 
 def test_an_interrupted_study_resumes(ready, monkeypatch):
@@ -274,7 +289,9 @@ def test_the_whole_file_is_checked_before_any_work(ready, step, message):
     with open("s.yaml", "a") as file:
         file.write(f"  {step}\n")
     said = holdsup("run", "s.yaml", code=2)
-    assert "s.yaml:3: " in said and message in said and not ready.evidence()
+    assert "s.yaml:3: " in said
+    assert message in said
+    assert not ready.evidence()
 
 
 def test_the_example_studies_fan_out_and_gather(tmp_path):
@@ -284,5 +301,8 @@ def test_the_example_studies_fan_out_and_gather(tmp_path):
         for step in read_study(record.state(), record.root / "experiments.yaml")
     }
     assert reads["correlation(width=128)"] == ["linearity(width=128)", "counts(width=128)"]
-    assert len(reads["sizes"]) == 6 and reads["transfer-up"][2] == "linearity(width=192)" and len(reads) == 19
-    assert len(read_study(record.state(), record.root / "study.yaml")) == 5 and not record.lint()
+    assert len(reads["sizes"]) == 6
+    assert reads["transfer-up"][2] == "linearity(width=192)"
+    assert len(reads) == 19
+    assert len(read_study(record.state(), record.root / "study.yaml")) == 5
+    assert not record.lint()

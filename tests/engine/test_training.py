@@ -50,7 +50,8 @@ def test_each_fact_is_stated_exactly_as_often_as_asked(layout, subject_tokens):
         assert {"".join(rows).count(f"{s} {relation.name} {o}\n") for s, o in relation.facts} == {exposure}
         assert len(corpus.tokenizer.encode(relation.facts[0].subject).ids) == subject_tokens
     assert max(sum(r.name in row for r in corpus.relations) for row in rows) == (1 if layout == "blocked" else 2)
-    assert not corpus.rows[:, 0].any() and len(corpus.rows) % 16 == 0
+    assert not corpus.rows[:, 0].any()
+    assert len(corpus.rows) % 16 == 0
 
 
 def test_own_relations_over_a_background_count_like_any_corpus(tmp_path):
@@ -62,9 +63,11 @@ def test_own_relations_over_a_background_count_like_any_corpus(tmp_path):
     folder = run_pretrain(
         PretrainConfig(exposures=(4,), rows_per_step=4, checkpoints=2, **given, **SMALL), tmp_path / "work"
     ).outputs
-    result, model = (run_count(CountConfig((str(folder),), relations=(str(folder / "relations"),))), load_model(folder))
+    result = run_count(CountConfig((str(folder),), relations=(str(folder / "relations"),)))
+    model = load_model(folder)
     rows = model.tokenizer.batch_decode(np.fromfile(folder / "batches.bin", np.uint16).reshape(-1, 41).tolist())
-    assert result.facets["run"] == model.name and "".join(rows).count("naïve") == 20
+    assert result.facets["run"] == model.name
+    assert "".join(rows).count("naïve") == 20
     for step, pairs in result.tables["pairs"].groupby("step"):
         terms = [term for fact in tiny.RELATION.facts for term in fact]
         assert pairs.units.tolist() == plain_counts.count(rows[: 4 * step], terms, tiny.RELATION.facts)[2]
@@ -83,10 +86,12 @@ def test_a_resumed_run_has_the_same_weights(tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return rate(peak, step, total)
 
-    monkeypatch.setattr(train, "SAVE_SECONDS", 0), monkeypatch.setattr(train, "learning_rate", failing)
+    monkeypatch.setattr(train, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(train, "learning_rate", failing)
     with pytest.raises(KeyboardInterrupt):
         run_pretrain(config, tmp_path / "work")
-    assert run_pretrain(config, tmp_path / "work").facets == whole.facets and steps.count(0) == 2  # once for each group
+    assert run_pretrain(config, tmp_path / "work").facets == whole.facets
+    assert steps.count(0) == 2
     assert run_pretrain(replace(config, seed=1), tmp_path / "other").facets["model"] != whole.facets["model"]
 
 
@@ -102,14 +107,13 @@ def test_the_saved_arms_differ_only_as_stated(tmp_path, layout, monkeypatch):
     )
     monkeypatch.setattr(intervene, "cores", lambda: 1)
     result = run_intervene(config, tmp_path)
-    assert result.metrics["terms_that_differ"].value == 0 and result.metrics["effect"].n == 2
+    assert result.metrics["terms_that_differ"].value == 0
+    assert result.metrics["effect"].n == 2
     torch.testing.assert_close(starts[0], starts[2], atol=0, rtol=0)
     for seed in (0, 1):
         folders = {dose: result.outputs / f"seed{seed}-dose{dose}" for dose in config.doses}
-        relations, tokenizer = (
-            load_relations(folders[0] / "relations"),
-            Tokenizer.from_file(str(folders[0] / "tokenizer.json")),
-        )
+        relations = load_relations(folders[0] / "relations")
+        tokenizer = Tokenizer.from_file(str(folders[0] / "tokenizer.json"))
         treated, other = relations[seed], relations[1 - seed]
         ids = {dose: np.fromfile(folder / "batches.bin", np.uint16).reshape(-1, 41) for dose, folder in folders.items()}
         rows = {dose: tokenizer.decode_batch(each.tolist()) for dose, each in ids.items()}

@@ -98,12 +98,15 @@ def test_a_disk_with_no_more_room(ready, room):
             assert room == 30_000
         except HoldsupError as error:
             assert "free space" in str(error)
-        assert record.check("THEORY-001").verdict == "met" and record.search("another")
+        assert record.check("THEORY-001").verdict == "met"
+        assert record.search("another")
 
     write(ready, "LIT-001", title="Another")  # so that the graph must be updated too
     child = multiprocessing.get_context("fork").Process(target=cramped)
-    child.start(), child.join()
-    assert child.exitcode == 0 and not list(ready.root.rglob(".tmp-*"))
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+    assert not list(ready.root.rglob(".tmp-*"))
     assert_whole(ready, [])
 
 
@@ -112,9 +115,11 @@ def test_branches_merge_and_every_clone_agrees(record, tmp_path):
 
     root = record.root
     (root / ".gitignore").write_text("*.parquet\nlog/\n*.svg\nbig.txt\n")
-    (root / "probe.py").write_text("a\nb\n"), (root / "big.txt").write_text("ignored")
+    (root / "probe.py").write_text("a\nb\n")
+    (root / "big.txt").write_text("ignored")
     theory(record, GOOD | {"at_least": 2})
-    git(root, "init", "-qb", "main"), commit(root)
+    git(root, "init", "-qb", "main")
+    commit(root)
     for branch, auc in (("one", 0.9), ("two", 0.95)):
         git(root, "checkout", "-qb", branch, "main")
         attached(record, {"auc": auc}, inputs=["probe.py", "big.txt"], tables={"rows": pd.DataFrame({"a": [1]})})
@@ -122,27 +127,32 @@ def test_branches_merge_and_every_clone_agrees(record, tmp_path):
         commit(root)
     git(root, "merge", "-q", "one", "-m", "Merge")
     git(tmp_path, "-c", "core.autocrlf=true", "clone", "-q", root, "clone")
-    assert b"\r\n" in (tmp_path / "clone/probe.py").read_bytes() and not git(root, "status", "--porcelain")
+    assert b"\r\n" in (tmp_path / "clone/probe.py").read_bytes()
+    assert not git(root, "status", "--porcelain")
     here = holdsup_json("check", "THEORY-001")
-    assert (
-        here == holdsup_json("-C", tmp_path / "clone", "check", "THEORY-001")
-        and len(here["items"][0]["clauses"][0]["entries"]) == 4
-    )
+    assert here == holdsup_json("-C", tmp_path / "clone", "check", "THEORY-001")
+    assert len(here["items"][0]["clauses"][0]["entries"]) == 4
 
 
 def test_a_merge_keeps_what_either_branch_must_not_lose(record):
     root = record.root
-    theory(record, GOOD, code="THEORY-tmpk5car"), theory(record, GOOD, code="THEORY-002")
+    theory(record, GOOD, code="THEORY-tmpk5car")
+    theory(record, GOOD, code="THEORY-002")
     old = attached(record, {"auc": 0.9}, target="THEORY-tmpk5car")
-    git(root, "init", "-qb", "main"), commit(root), git(root, "checkout", "-qb", "one")
+    git(root, "init", "-qb", "main")
+    commit(root)
+    git(root, "checkout", "-qb", "one")
     record.add_evidence("probe", {"auc": 0.1}, supersedes=old.id)
-    commit(root), git(root, "checkout", "-q", "main")
+    commit(root)
+    git(root, "checkout", "-q", "main")
     record.attach(old.id, "THEORY-002")
     path = root / "record/theory.d/THEORY-tmpk5car.md"
     path.with_name("THEORY-003.md").write_text(
         path.read_text("utf-8").replace("status:", "formerly: THEORY-tmpk5car\nstatus:")
     )
-    path.unlink(), commit(root), git(root, "merge", "-q", "one", "-m", "Merge")
+    path.unlink()
+    commit(root)
+    git(root, "merge", "-q", "one", "-m", "Merge")
     assert [record.check(code).verdict for code in ("THEORY-002", "THEORY-003")] == ["unmet", "unmet"]
 
 
@@ -173,6 +183,9 @@ def test_a_record_stored_in_format_1_opens_whole(tmp_path):
         "step",
     }
     count = record.entry(record.evidence("count")[0]["id"])
-    assert count.table("pairs").units.tolist() == [2, 0] and count.metrics["mentions"].value == 5
-    assert record.check("THEORY-001").promoted and not record.lint()
-    assert record.render(tmp_path / "site").files > 20 and files_of(root) == before
+    assert count.table("pairs").units.tolist() == [2, 0]
+    assert count.metrics["mentions"].value == 5
+    assert record.check("THEORY-001").promoted
+    assert not record.lint()
+    assert record.render(tmp_path / "site").files > 20
+    assert files_of(root) == before

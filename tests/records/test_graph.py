@@ -145,7 +145,8 @@ def test_a_damaged_database_is_rebuilt(record, damage):
 
 
 def test_reading_changes_nothing_and_needs_nowhere_to_write(record):
-    write(record, "NOTE-001", "paper: LIT-001", CLAIMS), write(record, "LIT-001")
+    write(record, "NOTE-001", "paper: LIT-001", CLAIMS)
+    write(record, "LIT-001")
     shutil.rmtree(record.cache)
     record.cache.write_text("in the way")
     before = files_of(record.root)
@@ -160,12 +161,15 @@ def test_reading_changes_nothing_and_needs_nowhere_to_write(record):
         "lint",
         "check",
     ):
-        assert holdsup(*words.split()) and holdsup_json(*words.split())
-    assert files_of(record.root) == before and record.cache.read_text("utf-8") == "in the way"
+        assert holdsup(*words.split())
+        assert holdsup_json(*words.split())
+    assert files_of(record.root) == before
+    assert record.cache.read_text("utf-8") == "in the way"
 
 
 def test_any_schemes_converses_and_derived_tags(tmp_path):
-    (tmp_path / "luria.yaml").write_text(LURIA), (tmp_path / "cases").mkdir()
+    (tmp_path / "luria.yaml").write_text(LURIA)
+    (tmp_path / "cases").mkdir()
     record = Record.open(tmp_path / "cases")
     write(record, "LIT-001", "tags: probing\nformerly: [LIT-tmpab123]")
     for number, header in enumerate(
@@ -179,7 +183,8 @@ def test_any_schemes_converses_and_derived_tags(tmp_path):
         (tmp_path / f"cases/case-00{number}.md").write_text(
             f"---\nstatus: held\n{header}\n---\n# CASE-00{number}: From the heading\n"
         )
-    (tmp_path / "cases/README.md").write_text("x"), (tmp_path / "cases/_template.md").write_text("x")
+    (tmp_path / "cases/README.md").write_text("x")
+    (tmp_path / "cases/_template.md").write_text("x")
     assert record.frame("edges")[["source", "relation", "target"]].values.tolist() == [
         ["CASE-001", "about", "LIT-001"],
         ["CASE-001", "tests", "CASE-002"],
@@ -191,12 +196,11 @@ def test_any_schemes_converses_and_derived_tags(tmp_path):
     assert [(i["code"], i["title"]) for i in record.items("case", "Held", "Probing")] == [
         ("CASE-001", "From the heading")
     ]
-    assert (
-        record.show("CASE-1")["tags"] == ["probing"]
-        and record.show("LIT-tmpab123")["code"] == "LIT-001"
-        and not record.lint()
-    )
-    assert record.new("case", "Next")[0] == "CASE-004" and record.show("CASE-4")["status"] == "Held"
+    assert record.show("CASE-1")["tags"] == ["probing"]
+    assert record.show("LIT-tmpab123")["code"] == "LIT-001"
+    assert not record.lint()
+    assert record.new("case", "Next")[0] == "CASE-004"
+    assert record.show("CASE-4")["status"] == "Held"
 
 
 def test_a_record_with_no_config_and_no_record_at_all(tmp_path):
@@ -207,7 +211,8 @@ def test_a_record_with_no_config_and_no_record_at_all(tmp_path):
         == "NOTE-001"
     )
     data = holdsup_json("show", "note-1")
-    assert data["title"] == "Colons: 'and' \"quotes\" $x" and "| id | claim | strength | support |" in data["body"]
+    assert data["title"] == "Colons: 'and' \"quotes\" $x"
+    assert "| id | claim | strength | support |" in data["body"]
     assert holdsup("lint") == "No problems.\n"
 
 
@@ -221,7 +226,8 @@ def test_a_record_with_no_config_and_no_record_at_all(tmp_path):
 )
 def test_a_bad_config(record, config, message):
     (record.root / "holdsup.yaml").write_text(f"title: x\n{config}")
-    assert message in (said := holdsup("list", code=2)) and "holdsup.yaml:2:" in said
+    assert message in (said := holdsup("list", code=2))
+    assert "holdsup.yaml:2:" in said
 
 
 def test_a_number_is_not_used_again_while_the_log_speaks_of_it(record):
@@ -230,7 +236,8 @@ def test_a_number_is_not_used_again_while_the_log_speaks_of_it(record):
     path.unlink()
     assert record.new("theory", "Second")[0] == "THEORY-002"
     assert "which is gone" in holdsup("lint", code=1)
-    holdsup("detach", record.evidence()[0]["id"], code, "--reason", "deleted"), holdsup("lint")
+    holdsup("detach", record.evidence()[0]["id"], code, "--reason", "deleted")
+    holdsup("lint")
 
 
 def test_search_ranks_and_takes_any_text(record):
@@ -242,7 +249,9 @@ def test_search_ranks_and_takes_any_text(record):
         == [row["code"] for row in record.search("lit-972")]
     )
     assert "[café]" in record.search("CAFE", marks=("[", "]"))[0]["excerpt"]
-    assert record.search("classif") and not record.search("secret") and not record.search('"probed long"')
+    assert record.search("classif")
+    assert not record.search("secret")
+    assert not record.search('"probed long"')
 
     @given(
         st.text()
@@ -259,8 +268,10 @@ def linked(record):
     write(record, "LIT-001", title='A "quoted" \\ <title>\x07')
     write(record, "NOTE-001", "paper: LIT-001", CLAIMS)
     write(record, "THEORY-001", "source: LIT-001")
-    write(record, "THEORY-002", "extends: THEORY-001"), write(record, "THEORY-003", "rivals: THEORY-001")
-    (write(record, "QUESTION-001", body="See NOTE-001#C2."), write(record, "QUESTION-002", body="See THEORY-002."))
+    write(record, "THEORY-002", "extends: THEORY-001")
+    write(record, "THEORY-003", "rivals: THEORY-001")
+    write(record, "QUESTION-001", body="See NOTE-001#C2.")
+    write(record, "QUESTION-002", body="See THEORY-002.")
     return record
 
 
@@ -275,7 +286,8 @@ def test_claims_of_a_theory_are_its_sources(linked):
             "support": "Fig. 2",
         }
     ]
-    assert not linked.claims("THEORY-003") and len(linked.frame("claims")) == 2
+    assert not linked.claims("THEORY-003")
+    assert len(linked.frame("claims")) == 2
     assert linked.show("NOTE-1#c2")["level"] == "not-claimed"
 
 
@@ -315,7 +327,8 @@ def test_graph_formats(linked, tmp_path):
         )
     holdsup("graph", "-o", tmp_path / "g.graphml")
     read = nx.read_graphml(tmp_path / "g.graphml")
-    assert read.size() == 6 and read.nodes["LIT-001"]["title"] == 'A "quoted" \\ <title> '
+    assert read.size() == 6
+    assert read.nodes["LIT-001"]["title"] == 'A "quoted" \\ <title> '
     assert r'tooltip="A \"quoted\" \\ <title> "' in holdsup("graph", "--format", "dot")
     with pytest.raises(HoldsupError, match="Did you mean 'THEORY-001'"):
         linked.graph("THEROY-001")

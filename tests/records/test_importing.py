@@ -32,10 +32,8 @@ def test_json(record):
     )
     assert values(data) == {"test_top_1": 0.5, "test_auc": 0.9, "test_auc_se": 0.1, "pass_": 1, "bad": None}
     assert data["metrics"]["test_auc"] == {"value": 0.9, "low": 0.8, "high": None, "n": 7}
-    assert data["facets"] == {"model": "gpt2", "ok": "true", "origin": "imported"} and set(data["tables"]) == {
-        "losses",
-        "rows",
-    }
+    assert data["facets"] == {"model": "gpt2", "ok": "true", "origin": "imported"}
+    assert set(data["tables"]) == {"losses", "rows"}
 
 
 @pytest.mark.parametrize(
@@ -71,7 +69,8 @@ def test_a_table_keeps_the_key_that_it_has_always_had(record):
 
 def test_rows_with_labels(record):
     data = imported(record, "r.csv", ",auc,split\nsmall,0.7,test\nlarge,N/A,test\n")
-    assert values(data) == {"small_auc": 0.7, "large_auc": None} and data["facets"]["split"] == "test"
+    assert values(data) == {"small_auc": 0.7, "large_auc": None}
+    assert data["facets"]["split"] == "test"
 
 
 @pytest.mark.parametrize(
@@ -95,7 +94,9 @@ def test_faults_leave_nothing_behind(record, name, text, message):
     (record.root / name).write_text(text)
     before = files_of(record.root)
     said = holdsup("import", name, "--kind", "probe", code=2)
-    assert message in said and said.count("\n") == 1 and files_of(record.root) == before
+    assert message in said
+    assert said.count("\n") == 1
+    assert files_of(record.root) == before
 
 
 def test_a_bad_target_is_found_before_anything_is_filed(record):
@@ -121,7 +122,8 @@ def test_an_export_holds_no_formula(record):
     holdsup("export", entry.id, "-o", "metrics.csv")
     text = (record.root / "out.csv").read_text("utf-8") + (record.root / "metrics.csv").read_text("utf-8")
     cells = [cell for row in csv.reader(text.splitlines()) for cell in row]
-    assert {cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))} == {repr(-1 / 3)} and '"a;=1"' in text
+    assert {cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))} == {repr(-1 / 3)}
+    assert '"a;=1"' in text
     assert json.loads((record.root / "out.json").read_text("utf-8"))[0] == {
         "=name": "=1+1",
         "kind": "=1+1",

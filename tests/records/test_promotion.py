@@ -56,13 +56,17 @@ def test_promotion_asks_cites_and_is_watched_afterwards(record):
     record.review("THEORY-001", "fine")
     before = files_of(record.root)
     assert "+status: Active" in holdsup("promote", "THEORY-001", "--dry-run")
-    holdsup("promote", "THEORY-001", code=2, answer="n\n"), holdsup("promote", "THEORY-001", "--json", code=2)
+    holdsup("promote", "THEORY-001", code=2, answer="n\n")
+    holdsup("promote", "THEORY-001", "--json", code=2)
     assert files_of(record.root) == before
     assert "QUESTION-001, which is still Open" in holdsup("promote", "THEORY-001", answer="y\n")
 
     fields = holdsup_json("show", "THEORY-001")["fields"]
-    assert fields["status"] == "Active" and "promote_when" not in fields and "checks" in fields
-    assert "The probe works." in fields["history"][0]["note"] and entry.id in fields["history"][0]["note"]
+    assert fields["status"] == "Active"
+    assert "promote_when" not in fields
+    assert "checks" in fields
+    assert "The probe works." in fields["history"][0]["note"]
+    assert entry.id in fields["history"][0]["note"]
     assert holdsup_json("check")["items"][0]["verdict"] == "met"
     record.retract(entry.id, "wrong")
     assert holdsup_json("check", code=1)["items"][0]["verdict"] == "waiting"

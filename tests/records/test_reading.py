@@ -11,7 +11,8 @@ from holdsup.yamltext import parse
 
 
 def cited(record, body, header=""):
-    write(record, "LIT-972"), write(record, "NOTE-001", header, body)
+    write(record, "LIT-972")
+    write(record, "NOTE-001", header, body)
     return [row["context"] for row in record.backlinks("LIT-972")]
 
 
@@ -65,7 +66,8 @@ def test_these_cite(record, text):
     ],
 )
 def test_these_do_not(record, text):
-    assert not cited(record, text) and not record.lint()
+    assert not cited(record, text)
+    assert not record.lint()
 
 
 def test_the_citing_sentence(record):
@@ -126,11 +128,8 @@ def test_claims_with_pipes_and_in_a_list(record):
 def test_yaml_stays_text_whatever_the_line_ends(record):
     path = write(record, "LIT-001", "tags: [no, 025]\narxiv: 2504.12450\ndate: 2026-10-01\nx: 1e-3", CLAIMS)
     clean = record.show("LIT-001")
-    assert clean["tags"] == ["025", "no"] and [clean["fields"][k] for k in ("arxiv", "date", "x")] == [
-        "2504.12450",
-        "2026-10-01",
-        "1e-3",
-    ]
+    assert clean["tags"] == ["025", "no"]
+    assert [clean["fields"][k] for k in ("arxiv", "date", "x")] == ["2504.12450", "2026-10-01", "1e-3"]
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert record.show("LIT-001") == clean
 
@@ -149,11 +148,11 @@ def test_yaml_past_its_limits(text):
 
 
 def test_lint_lists_every_fault_with_its_line_and_hides_nothing(record):
-    write(record, "LIT-001", "a: 1\na: 2"), write(record, "LIT-002"), write(record, "LIT-2-copy")
-    (
-        write(record, "LIT-003").write_text("no front matter"),
-        write(record, "LIT-004").write_text("---\ntitle: a: b\n---\n"),
-    )
+    write(record, "LIT-001", "a: 1\na: 2")
+    write(record, "LIT-002")
+    write(record, "LIT-2-copy")
+    write(record, "LIT-003").write_text("no front matter")
+    write(record, "LIT-004").write_text("---\ntitle: a: b\n---\n")
     write(record, "LIT-005").write_bytes(b"x" * 5_000_000)
     write(
         record,
@@ -187,7 +186,8 @@ def test_lint_lists_every_fault_with_its_line_and_hides_nothing(record):
         ("THEORY-001", 7, "checks"),
         ("THEORY-001", 8, "checks"),
     ]
-    assert len(record.claims()) == 2 and "15 problems" in holdsup("lint", code=1)
+    assert len(record.claims()) == 2
+    assert "15 problems" in holdsup("lint", code=1)
 
 
 @pytest.mark.parametrize(
@@ -231,4 +231,5 @@ def test_cited_numbers_follow_their_entry(record):
     assert "NOTE-001.md:5: '0.82' cites" in holdsup("lint", code=1)
     script.write_text("1")
     record.add_evidence("probe", {"r": {"value": 0.6, "low": 0.7}}, supersedes=entry.id)
-    assert "is 0.6." in holdsup("lint", code=1) and len(record.lint()) == 1
+    assert "is 0.6." in holdsup("lint", code=1)
+    assert len(record.lint()) == 1

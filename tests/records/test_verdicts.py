@@ -27,7 +27,8 @@ def wants(record):
 
 def test_the_four_verdicts(record):
     theory(record, GOOD, BAD)
-    assert verdict(record) == "waiting" and "holdsup attach" in wants(record)
+    assert verdict(record) == "waiting"
+    assert "holdsup attach" in wants(record)
     for auc, expected in ((0.9, "met"), (0.7, "unmet"), (0.2, "refuted")):
         attached(record, {"auc": auc}, stance="supports")
         assert verdict(record) == expected
@@ -48,7 +49,8 @@ def test_a_missing_or_unusable_metric_is_unknown(record, expect, metrics):
 def test_an_unbounded_interval_passes_nothing(record):
     theory(record, GOOD | {"expect": "auc.high > 0"})
     attached(record, {"auc": {"value": 0.9, "high": math.inf}})
-    assert verdict(record) == "waiting" and "auc has no high" in wants(record)
+    assert verdict(record) == "waiting"
+    assert "auc has no high" in wants(record)
 
 
 def test_staleness_goes_from_an_input_through_parents(record, tmp_path):
@@ -63,18 +65,22 @@ def test_staleness_goes_from_an_input_through_parents(record, tmp_path):
     assert verdict(record) == verdict(Record.open(tmp_path / "moved")) == "met"
 
     script.write_bytes(b"a = 1\r\nb = 3\r\n")
-    assert verdict(record) == "waiting" and f"input probe.py has changed (through {parent.id})" in wants(record)
+    assert verdict(record) == "waiting"
+    assert f"input probe.py has changed (through {parent.id})" in wants(record)
     assert f"holdsup accept {child.id}" in wants(record)
     with pytest.raises(HoldsupError, match="is stale"):
         record.add_evidence("more", {"n": 1}, parents=[child.id])
     record.accept(parent.id, "a comment")
-    assert verdict(record) == "met" and record.add_evidence("features", {"n": 1}, inputs=["probe.py"]) == parent
+    assert verdict(record) == "met"
+    assert record.add_evidence("features", {"n": 1}, inputs=["probe.py"]) == parent
     script.unlink()
-    assert verdict(record) == "waiting" and "probe.py is gone" in wants(record)
+    assert verdict(record) == "waiting"
+    assert "probe.py is gone" in wants(record)
     script.write_bytes(b"a = 1\nb = 2\n")
     assert verdict(record) == "met"
     record.retract(parent.id, "wrong")
-    assert verdict(record) == "waiting" and f"its parent {parent.id} is retracted" in wants(record)
+    assert verdict(record) == "waiting"
+    assert f"its parent {parent.id} is retracted" in wants(record)
 
 
 def test_a_change_that_keeps_the_size_and_the_time(record):
@@ -106,7 +112,8 @@ def test_an_input_elsewhere_drifts_and_decides_nothing(record, tmp_path):
     (corpus := tmp_path / "corpus.txt").write_text("one")
     entry = attached(record, {"auc": 0.9}, inputs=[corpus])
     corpus.write_text("two")
-    assert verdict(record) == "met" and "corpus.txt has changed" in record.check("THEORY-001").notes[0]
+    assert verdict(record) == "met"
+    assert "corpus.txt has changed" in record.check("THEORY-001").notes[0]
     assert record.show(entry.id)["drift"]
 
 
@@ -127,12 +134,15 @@ def test_a_failure_that_is_altered_or_gone_still_blocks(record, damage, supersed
         "document": document.unlink,
         "folder": lambda: shutil.rmtree(failure.folder),
     }[damage]()
-    assert verdict(record) == "waiting" and f"holdsup retract {failure.id}" in wants(record)
+    assert verdict(record) == "waiting"
+    assert f"holdsup retract {failure.id}" in wants(record)
     assert any(problem["kind"] == "evidence" for problem in record.lint())
     for words in (["list", "--evidence"], ["render"], ["show", "THEORY-001"], ["impact", failure.id], ["graph"]):
         holdsup(*words)
     holdsup("retract", failure.id[:9], "--reason", "lost")
-    assert verdict(record) == "met" and not record.lint() and kept.exists()
+    assert verdict(record) == "met"
+    assert not record.lint()
+    assert kept.exists()
 
 
 def test_other_line_ends_or_indents_do_not_alter_an_entry(record):
@@ -146,12 +156,15 @@ def test_retracted_and_detached_entries_stop_counting_and_stay_in_view(record):
     theory(record, GOOD)
     good, bad = attached(record, {"auc": 0.9}), attached(record, {"auc": 0.1})
     record.detach(bad.id, "theory-1", "another question")
-    assert verdict(record) == "met" and "detached: another question" in holdsup("check", "THEORY-001")
+    assert verdict(record) == "met"
+    assert "detached: another question" in holdsup("check", "THEORY-001")
     record.attach(bad.id, "THEORY-001")
     assert verdict(record) == "unmet"
-    record.retract(bad.id, "a bug"), record.retract(good.id, "the same bug")
+    record.retract(bad.id, "a bug")
+    record.retract(good.id, "the same bug")
     assert verdict(record) == "waiting"
-    assert attached(record, {"auc": 0.9}) != good and verdict(record) == "met"
+    assert attached(record, {"auc": 0.9}) != good
+    assert verdict(record) == "met"
 
 
 def test_one_computation_counts_once(record):
@@ -161,7 +174,9 @@ def test_one_computation_counts_once(record):
     hidden = first.folder.rename(record.root / "hidden")  # as on another branch
     twin = attached(record, {"auc": 0.9})
     hidden.rename(first.folder)
-    assert twin != first and twin.key == first.key and verdict(record) == "waiting"
+    assert twin != first
+    assert twin.key == first.key
+    assert verdict(record) == "waiting"
     attached(record, {"auc": 0.95})
     assert verdict(record) == "met"
 
@@ -183,7 +198,8 @@ def test_superseding_does_not_bury_a_failure(record, checks):
     failure = attached(record, {"auc": 0.1})
     second = record.add_evidence("probe", {"auc": 0.9}, supersedes=failure.id)
     third = record.add_evidence("probe", {"auc": 0.95}, supersedes=failure.id)
-    assert verdict(record) == "waiting" and f"holdsup retract {failure.id}" in wants(record)
+    assert verdict(record) == "waiting"
+    assert f"holdsup retract {failure.id}" in wants(record)
     record.retract(failure.id, "a bug")
     assert verdict(record) == "met"
     assert [record.show(e.id)["state"] for e in (second, third)] == ["superseded", "current"]
@@ -205,7 +221,8 @@ def test_an_entry_can_come_back(record):
     first = attached(record, {"auc": 0.9})
     second = record.add_evidence("probe", {"auc": 0.1}, supersedes=first.id)
     assert record.add_evidence("probe", {"auc": 0.9}, supersedes=second.id) == first
-    assert record.show(first.id)["state"] == "current" and verdict(record) == "waiting"
+    assert record.show(first.id)["state"] == "current"
+    assert verdict(record) == "waiting"
     record.retract(second.id, "a bug")
     assert verdict(record) == "met"
 
@@ -215,14 +232,15 @@ def test_where_and_what_it_leaves_out(record):
     attached(record, {"auc": 0.9})
     assert verdict(record) == "waiting"
     attached(record, {"auc": 0.9}, facets={"exposure": "exact"})
-    left, stray = (
-        attached(record, {"auc": 0.1}, facets={"exposure": "proxy"}),
-        record.add_evidence("probe", {"auc": 0.2}),
-    )
+    left = attached(record, {"auc": 0.1}, facets={"exposure": "proxy"})
+    stray = record.add_evidence("probe", {"auc": 0.2})
     text = holdsup("check", "THEORY-001")
-    assert f"{left.id}  left out" in text and "and it fails" in text and f"would fail `auc > 0.8`: {stray.id}" in text
+    assert f"{left.id}  left out" in text
+    assert "and it fails" in text
+    assert f"would fail `auc > 0.8`: {stray.id}" in text
     attached(record, {"auc": 0.1})
-    assert verdict(record) == "waiting" and "no facet 'exposure'" in wants(record)
+    assert verdict(record) == "waiting"
+    assert "no facet 'exposure'" in wants(record)
 
 
 def test_what_could_refute_blocks(record):
@@ -235,7 +253,8 @@ def test_what_could_refute_blocks(record):
     assert verdict(record) == "waiting"
     record.detach(unknown.id, "THEORY-001", "no auc")
     theory(record, {"evidence": "count"}, BAD | {"evidence": "prob"})
-    assert verdict(record) == "waiting" and "'probe' is" in wants(record)
+    assert verdict(record) == "waiting"
+    assert "'probe' is" in wants(record)
 
 
 def test_all_any_and_items(record):
@@ -248,7 +267,8 @@ def test_all_any_and_items(record):
     assert verdict(record) == "met"
     shutil.copy(note, twin := note.with_name("NOTE-1-copy.md"))
     assert verdict(record) == "waiting"
-    twin.unlink(), note.write_text("---\nstatus: [Read\n---\n")
+    twin.unlink()
+    note.write_text("---\nstatus: [Read\n---\n")
     assert verdict(record) == "waiting"
 
 
@@ -281,8 +301,10 @@ def test_evidence_on_a_claim_is_not_evidence_on_the_note(record):
 def test_bad_checks_are_never_met(record, header, message):
     write(record, "THEORY-001", header)
     attached(record, {"auc": 0.9})
-    assert verdict(record) == "waiting" and message in wants(record)
-    assert message in holdsup("lint", code=1) and message in holdsup("check", code=1)
+    assert verdict(record) == "waiting"
+    assert message in wants(record)
+    assert message in holdsup("lint", code=1)
+    assert message in holdsup("check", code=1)
 
 
 @pytest.mark.parametrize(
@@ -292,7 +314,8 @@ def test_an_unreadable_log_file_prevents_met(record, text):
     theory(record, GOOD)
     attached(record, {"auc": 0.9})
     (record.root / "record/evidence.d/log/attach-x.json").write_text(text)
-    assert verdict(record) == "waiting" and "attach-x.json" in wants(record)
+    assert verdict(record) == "waiting"
+    assert "attach-x.json" in wants(record)
     holdsup("check", code=1)
 
 
@@ -308,7 +331,8 @@ def test_edited_checks_are_said_to_be(record):
 def test_a_review_holds_for_what_it_saw(record):
     (script := record.root / "a.py").write_text("1")
     theory(record)
-    assert verdict(record) == "waiting" and "holdsup review THEORY-001" in wants(record)
+    assert verdict(record) == "waiting"
+    assert "holdsup review THEORY-001" in wants(record)
     changes = [
         lambda: theory(record, prose="It holds twice."),
         lambda: theory(record, prose="It holds twice.", title="The opposite"),
@@ -320,7 +344,8 @@ def test_a_review_holds_for_what_it_saw(record):
         holdsup("review", "THEORY-001", "--reason", "convinced")
         assert verdict(record) == "met"
         change()
-        assert verdict(record) == "waiting" and record.check("THEORY-001").reviews[0]["lapsed"]
+        assert verdict(record) == "waiting"
+        assert record.check("THEORY-001").reviews[0]["lapsed"]
     assert "is stale" in holdsup("review", "THEORY-001", "--reason", "anyway", code=2)
 
 
@@ -331,7 +356,8 @@ def test_a_review_against_stands_until_its_author_withdraws_it(record):
     for checks in ({"review": "design"}, {"review": "renamed"}, None):
         theory(record, checks, prose="Other words.")
         record.review("THEORY-001", "fine")
-        assert verdict(record) == "unmet" and "--withdraw" in holdsup("check", "THEORY-001", code=1)
+        assert verdict(record) == "unmet"
+        assert "--withdraw" in holdsup("check", "THEORY-001", code=1)
     holdsup("review", "THEORY-001", "--withdraw", "--by", "critic", "--reason", "answered")
     assert verdict(record) == "met"
 

@@ -51,7 +51,8 @@ def page(browser, base):
     """With the pages' own content policy off, so that it cannot hide a fault of the escaping."""
     page, faults = browser.new_page(bypass_csp=True), []
     page.route(lambda url: not url.startswith(base), lambda route: (faults.append(route.request.url), route.abort()))
-    page.on("console", lambda message: faults.append(message.text)), page.on("pageerror", faults.append)
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", faults.append)
     yield page
     page.close()
     assert not faults
@@ -78,7 +79,8 @@ def test_search_from_the_keyboard(page, base):
         page.fill(".search input", query)
         expect(results.first).to_have_text(first)
     assert page.evaluate("window.ran") is None
-    page.keyboard.press("ArrowDown"), page.keyboard.press("Enter")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
     page.wait_for_url(f"{base}/NOTE-002.html")
 
 
@@ -88,7 +90,8 @@ def test_graph_previews_filters_and_theme(page, base):
     expect(page.locator(".preview")).to_contain_text("LRE scores reveal")
     page.click(".graph a[href='LIT-001.html'] text")
     expect(page.locator("h1")).to_contain_text("On Linear Representations")
-    page.click("nav >> text=Claims"), page.click(".choices >> text=moderate")
+    page.click("nav >> text=Claims")
+    page.click(".choices >> text=moderate")
     expect(page.locator("tbody tr:visible")).to_have_count(2)
     page.fill(".filter", "RARE")
     expect(page.locator("tbody tr:visible")).to_have_count(1)
@@ -101,11 +104,13 @@ def test_it_works_under_its_own_policy_and_reads_without_scripts(browser, base):
     page, faults = browser.new_page(), []
     page.on("console", lambda message: faults.append(message.text))
     page.goto(f"{base}/THEORY-001.html")
-    assert page.evaluate("holdsup.search('zebra')")[0][0] == "LIT-009" and not faults
+    assert page.evaluate("holdsup.search('zebra')")[0][0] == "LIT-009"
+    assert not faults
     page = browser.new_page(java_script_enabled=False)
     page.goto(f"{base}/THEORY-001.html")
     expect(page.locator(".verdict h2 .badge")).to_have_text("met")
-    assert page.locator(".graph a").count() > 3 and not page.locator("button").count()
+    assert page.locator(".graph a").count() > 3
+    assert not page.locator("button").count()
 
 
 @pytest.mark.skipif(not AXE.exists() and not os.environ.get("CI"), reason="needs axe-core")
@@ -115,7 +120,9 @@ def test_no_serious_accessibility_finding(browser, made, scheme, width):
     for name in [*PAGES, made[1].id]:
         page.goto((made[0] / f"{name}.html").as_uri())
         if name == "evidence":
-            page.keyboard.press("/"), page.keyboard.type("linear"), page.wait_for_selector(".search li")
+            page.keyboard.press("/")
+            page.keyboard.type("linear")
+            page.wait_for_selector(".search li")
         page.evaluate(AXE.read_text("utf-8"))
         serious = [
             v
@@ -136,11 +143,9 @@ def test_serve_reloads_after_a_save_and_serves_only_the_site(browser, record):
             connection.request("GET", path, headers=headers)
             return connection.getresponse().status
 
-        assert (
-            preview.server.server_address[0] == "127.0.0.1"
-            and status("/") == 200
-            and status("/", Host="example.org") == 403
-        )
+        assert preview.server.server_address[0] == "127.0.0.1"
+        assert status("/") == 200
+        assert status("/", Host="example.org") == 403
         assert {
             status(path) for path in ("/../record.db", "/%2e%2e/../holdsup.yaml", "/.holdsup-site", "/search/")
         } == {404}

@@ -60,7 +60,8 @@ def body_of(record, text, format="html"):
     ],
 )
 def test_markdown(record, text, html):
-    assert html in (body := body_of(record, text)) and "hidden" not in body
+    assert html in (body := body_of(record, text))
+    assert "hidden" not in body
 
 
 def test_any_markdown_gives_only_our_own_tags(record):
@@ -84,9 +85,8 @@ def test_any_markdown_gives_only_our_own_tags(record):
     @given(st.lists(st.sampled_from(pieces), max_size=40).map("".join))
     def check(text):
         page = Page(body_of(record, text))
-        assert not {"script", "img"} & {tag for tag, _ in page.tags} and not any(
-            url.startswith("java") for url in page.all("href")
-        )
+        assert not {"script", "img"} & {tag for tag, _ in page.tags}
+        assert not any(url.startswith("java") for url in page.all("href"))
         assert body_of(record, text, "markdown")
 
     check()
@@ -107,7 +107,8 @@ def test_no_dead_link_no_script_and_no_path_of_this_machine(made, format):
         else lambda data: pyromark.html(data.decode(), options=pyromark.Options.ENABLE_TABLES)
     )
     pages = {name: Page(as_html(data)) for name, data in files.items() if name.endswith((".html", ".md"))}
-    assert len(pages) > 100 and f"data/{entry.id}-rows.csv" in files
+    assert len(pages) > 100
+    assert f"data/{entry.id}-rows.csv" in files
     for name, page in pages.items():
         assert [a for tag, a in page.tags if tag == "script"] == [{"src": "site.js"}] * (format == "html"), name
         assert not [key for _, attributes in page.tags for key in attributes if key.startswith("on")], name
@@ -173,23 +174,24 @@ def test_after_any_edit_the_site_is_what_a_clean_build_gives(record, tmp_path):
             shutil.copytree(record.root, tmp_path / str(number), ignore=shutil.ignore_patterns(".holdsup", "site"))
         )
         assert files_of(record.root / "site") == files_of(clean.render().home.parent), number
-    assert record.render().written == 0 and not (record.root / "site/LIT-002.html").exists()
+    assert record.render().written == 0
+    assert not (record.root / "site/LIT-002.html").exists()
 
 
 def test_the_users_files_are_never_touched(record, tmp_path):
     write(record, "LIT-001")
-    (
-        (out := tmp_path / "out").mkdir(),
-        (out / "thesis.html").write_text("mine"),
-        (tmp_path / "victim.html").write_text("mine"),
-    )
+    (out := tmp_path / "out").mkdir()
+    (out / "thesis.html").write_text("mine")
+    (tmp_path / "victim.html").write_text("mine")
     for folder, message in ((out, "not an empty folder"), (".", "own files"), ("record/evidence.d/x", "own files")):
         assert message in holdsup("render", "-o", folder, code=2)
     site = record.render().home.parent
-    (site / "CNAME").write_text("mine"), (site / "LIT-002.html").write_text("mine")
+    (site / "CNAME").write_text("mine")
+    (site / "LIT-002.html").write_text("mine")
     with open(site / ".holdsup-site", "a") as manifest:
         manifest.write(f"../../victim.html\n{tmp_path}/victim.html\n")
-    (site / "index.html").unlink(), (site / "index.html").symlink_to(tmp_path / "victim.html")
+    (site / "index.html").unlink()
+    (site / "index.html").symlink_to(tmp_path / "victim.html")
     record.render()
     write(record, "LIT-002")
     assert "is not ours" in holdsup("render", code=2)
@@ -212,7 +214,8 @@ def test_the_users_files_are_never_touched(record, tmp_path):
 
 
 def test_nothing_from_outside_the_record_is_published(record, tmp_path):
-    ((tmp_path / "secret.png").write_text("secret"), (tmp_path / "secret.md").write_text("---\ntitle: secret\n---\n"))
+    (tmp_path / "secret.png").write_text("secret")
+    (tmp_path / "secret.md").write_text("---\ntitle: secret\n---\n")
     write(record, "NOTE-001", body="![a](../../../secret.png) ![b](link.png)")
     (record.root / "record/notes.d/link.png").symlink_to(tmp_path / "secret.png")
     (record.root / "record/notes.d/NOTE-002.md").symlink_to(tmp_path / "secret.md")
@@ -227,10 +230,8 @@ def test_a_record_overrides_a_template_in_a_sandbox(record):
     )
     (folder / "style.css").write_text("p {}")
     site = record.render().home.parent
-    assert (
-        "<footer>Ours" in (site / "LIT-001.html").read_text("utf-8")
-        and (site / "style.css").read_text("utf-8") == "p {}"
-    )
+    assert "<footer>Ours" in (site / "LIT-001.html").read_text("utf-8")
+    assert (site / "style.css").read_text("utf-8") == "p {}"
     for text, message in (
         ("{{ listing.__globals__.re }}", "unsafe"),
         ('{% include "../holdsup.yaml" %}', "holdsup.yaml"),
@@ -252,4 +253,6 @@ def test_markdown_output_links_and_escapes(record):
         "[LIT-1](LIT-001.md) (superseded), [it](LIT-001.md) (superseded), [*x*](LIT-001.md) (superseded) \\<bos> \\$5-\\$10 `LIT-1` $a< b$"
         in page
     )
-    assert "| I(S\\|E) |" in page and page.count("# NOTE-001") == 1 and "<!--" not in page
+    assert "| I(S\\|E) |" in page
+    assert page.count("# NOTE-001") == 1
+    assert "<!--" not in page

@@ -10,14 +10,13 @@ from holdsup.engine.analysis import figures
 from holdsup.engine.analysis.joining import Joined, Scored, by_model, join, table, with_null_steps
 from holdsup.engine.analysis.spec import CORRELATE, CorrelateConfig
 from holdsup.engine.analysis.statistics import Resampled
-from holdsup.engine.sampling import estimate, metric_table, weights_with_sample
+from holdsup.engine.sampling import MIN_RELATIONS, estimate, metric_table, weights_with_sample, with_t_interval
 from holdsup.engine.spec import Result
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 
 SCORES = {"causality": "", "hard_causality": "_hard"}  # and the suffix of their metrics
 COUNTS = ["pair_count", "subject_count", "object_count"]
-MIN_RELATIONS = 4
 FEW_RELATIONS = 12
 AHEAD = 0.2  # accuracy "runs ahead" when it exceeds causality by this much
 Draws = dict[str, np.ndarray]  # the sample's value, then each resample's
@@ -139,8 +138,7 @@ def _several_models(models: list[Scored], results: list[Result]) -> Result:
         slope = Metric(None, n=len(known), reason="fewer than three sizes of model have a threshold")
         if known.parameters.nunique() >= 3:
             fit = stats.linregress(np.log(known.parameters), np.log(known[f"threshold_crossing{suffix}"]))
-            reach = stats.t.ppf(0.975, len(known) - 2) * fit.stderr
-            slope = Metric.of(fit.slope, fit.slope - reach, fit.slope + reach, len(known))
+            slope = with_t_interval(fit.slope, fit.stderr, len(known) - 2, len(known))
         metrics[f"threshold_size_slope{suffix}"] = slope
     tables = {"models": summary} | {
         name: pd.concat([r.tables[name].assign(model=m.name) for m, r in pairs if name in r.tables], ignore_index=True)

@@ -96,10 +96,8 @@ class Resampled:
         tails = np.where(n > 0, excess.sum(1, keepdims=True) - excess_before, -np.inf)
         first = (tails >= tails.max(1, keepdims=True) - TINY).argmax(1)
         later, earlier = (place >= first[:, None]) & (n > 0), (place < first[:, None]) & (n > 0)
-        from_n, from_excess = (
-            n_before - n_before[every, first, None],
-            excess_before - excess_before[every, first, None],
-        )
+        from_n = n_before - n_before[every, first, None]
+        from_excess = excess_before - excess_before[every, first, None]
         with np.errstate(invalid="ignore", divide="ignore"):
             above = np.where(later, (from_excess + excess) / (from_n + n), np.inf).min(1)
             below = np.where(earlier, from_excess / from_n, -np.inf).max(1)
@@ -111,5 +109,6 @@ class Resampled:
         """Whether three relations have a point at or above the cut, and one has a point below."""
         most = np.where(self.members > 0, ln_count, -np.inf).max(1)
         least = np.where(self.members > 0, ln_count, np.inf).min(1)
-        above, below = ((self.weights * (most >= cut[:, None])).sum(1), (self.weights * (least < cut[:, None])).sum(1))
+        above = (self.weights * (most >= cut[:, None])).sum(1)
+        below = (self.weights * (least < cut[:, None])).sum(1)
         return (above >= MIN_ABOVE) & (below >= 1)

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from holdsup.engine.attributes import figures
 from holdsup.engine.attributes.contexts import cooccurrence, frequencies
 from holdsup.engine.attributes.families import Families, read_families
 from holdsup.engine.attributes.spec import AdditivityConfig
 from holdsup.engine.corpora.corpus import open_corpus
-from holdsup.engine.sampling import metric_table
+from holdsup.engine.sampling import metric_table, with_t_interval
 from holdsup.engine.spec import Result
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
@@ -130,5 +129,5 @@ def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result
 
 def _metrics(values: np.ndarray, variances: np.ndarray, n: int, freedom: int) -> dict[str, Metric]:
     """With jackknife intervals over pairs. A bootstrap would let a pair be explained by its own copy."""
-    reach = stats.t.ppf(0.975, freedom) * np.sqrt(variances)
-    return {name: Metric.of(v, v - r, v + r, n) for name, v, r in zip(STATISTICS, values, reach, strict=True)}
+    each = zip(STATISTICS, values, np.sqrt(variances), strict=True)
+    return {name: with_t_interval(value, error, freedom, n) for name, value, error in each}

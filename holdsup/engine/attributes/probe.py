@@ -20,7 +20,7 @@ from holdsup.engine.models.model import Model
 from holdsup.engine.models.prompts import Prompter
 from holdsup.engine.models.reading import states
 from holdsup.engine.relations import Relation, cleaning_report, load_relations
-from holdsup.engine.sampling import estimate, generator, weights_with_sample
+from holdsup.engine.sampling import MIN_RELATIONS, estimate, generator, weights_with_sample
 from holdsup.engine.spec import Result
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
@@ -28,7 +28,6 @@ from holdsup.progress import progress
 
 MIN_SUBJECTS = 10  # with the attribute, and without it
 MIN_SHARED = 20  # subjects that two relations need in common to be correlated
-MIN_RELATIONS = 4
 
 
 def attributes(relation: Relation) -> pd.DataFrame:

@@ -49,6 +49,16 @@ def _unsettled() -> np.ndarray:
     return table
 
 
+@njit(cache=True, inline="always")
+def wide_character(text: np.ndarray, at: int) -> tuple[np.int64, int]:
+    """The code point of the UTF-8 character, not ASCII, that starts there; and where it ends."""
+    more = 1 if text[at] < 0xE0 else 2 if text[at] < 0xF0 else 3
+    code = np.int64(text[at]) & 0x3F >> more
+    for k in range(at + 1, min(at + 1 + more, len(text))):
+        code = code << 6 | text[k] & 0x3F
+    return code, at + 1 + more
+
+
 @njit(cache=True, nogil=True)
 def _holding(data: np.ndarray, edges: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Which documents hold one of the wanted characters, none of which is ASCII."""
@@ -61,10 +71,7 @@ def _holding(data: np.ndarray, edges: np.ndarray, wanted: np.ndarray) -> np.ndar
                 bits |= part[i]
             for at in range(low, low + len(part) if bits >= 0x80 else low):
                 if text[at] >= 0xC0:
-                    more = 1 if text[at] < 0xE0 else 2 if text[at] < 0xF0 else 3
-                    code = np.int64(text[at]) & 0x3F >> more
-                    for k in range(at + 1, min(at + 1 + more, len(text))):
-                        code = code << 6 | text[k] & 0x3F
+                    code, _ = wide_character(text, at)
                     found[document] |= code < len(wanted) and wanted[code]
     return found
 

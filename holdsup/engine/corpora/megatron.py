@@ -96,7 +96,8 @@ class Shuffled(StreamRows):
         documents, samples, shuffle = self._arrays()
         chosen = shuffle[low:high].astype(np.int64)
         try:
-            (first, start), (last, stop) = (samples[chosen].astype(np.int64).T, samples[chosen + 1].astype(np.int64).T)
+            first, start = samples[chosen].astype(np.int64).T
+            last, stop = samples[chosen + 1].astype(np.int64).T
             edges = np.concatenate([[0], np.cumsum(last - first + 1)])
             places = np.arange(edges[-1]) + np.repeat(first - edges[:-1], last - first + 1)
             begins, ends = self.index.spans(np.array(documents[places]))

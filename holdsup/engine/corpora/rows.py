@@ -172,7 +172,8 @@ class Separated(StreamRows):
 def split_documents(units: Units, separator: int) -> Units:
     """Cut adjacent units at every separator. Nothing between two separators is no document."""
     marks = np.flatnonzero(units.ids[units.begins[0] : units.ends[-1]] == separator) + units.begins[0]
-    begins, ends = (np.sort(np.concatenate([units.begins, marks + 1])), np.sort(np.concatenate([units.ends, marks])))
+    begins = np.sort(np.concatenate([units.begins, marks + 1]))
+    ends = np.sort(np.concatenate([units.ends, marks]))
     return Units(units.ids, begins[ends > begins], ends[ends > begins], units.size)
 
 

@@ -91,7 +91,8 @@ def _parse_line_by_line(block: bytes, field: str, path: Path, start: int) -> pa.
             texts.append(json.loads(line.decode())[field].encode(errors="surrogatepass"))
             continue
         except UnicodeDecodeError:
-            cause, remedy = ("this is not UTF-8 text", "Save the file as UTF-8; name a compressed one .gz or .zst.")
+            cause = "this is not UTF-8 text"
+            remedy = "Save the file as UTF-8; name a compressed one .gz or .zst."
         except (ValueError, RecursionError):
             cause, remedy = "this line is not JSON", "Give one JSON object a line; the file may be cut short."
         except (KeyError, TypeError, AttributeError):

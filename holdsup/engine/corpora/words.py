@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numba import njit
 
+from holdsup.engine.corpora.documents import wide_character
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
 
@@ -74,13 +75,10 @@ def _split(text: np.ndarray, units: int, lower: np.ndarray) -> tuple[np.ndarray,
     inside = False
     while at < len(text):
         code = np.int64(text[np.uint64(at)])
-        at += 1
-        if code >= 0x80:
-            more = 1 if code < 0xE0 else 2 if code < 0xF0 else 3
-            code &= 0x3F >> more
-            for byte in text[at : at + more]:
-                code = code << 6 | byte & 0x3F
-            at += more
+        if code < 0x80:
+            at += 1
+        else:
+            code, at = wide_character(text, at)
         letter = np.int64(lower[np.uint64(code)])
         # Words are short, so a branch at each edge of one would be mispredicted; these lines have none.
         ends[np.uint64(words + 1)] = used

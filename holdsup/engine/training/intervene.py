@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from scipy import stats
 
 from holdsup.engine import plots
 from holdsup.engine.corpora.units import Units
@@ -20,6 +19,7 @@ from holdsup.engine.lre.spec import LreConfig
 from holdsup.engine.lre.sweep import sweep
 from holdsup.engine.models.loading import device_name, load_model, pick_device
 from holdsup.engine.parallel import cores
+from holdsup.engine.sampling import with_t_interval
 from holdsup.engine.spec import Figure, Result
 from holdsup.engine.training.arms import write_arms
 from holdsup.engine.training.corpus import Corpus, relations_and_exposures
@@ -89,7 +89,8 @@ def _arm(config: InterveneConfig, dose: int, name: str, work: Path) -> tuple[str
     treated, arms = write_arms(config)
     corpus, folder = arms[dose], work / "outputs" / name
     trained = train_run(config, corpus, folder, work / f"{name}.pt", 1, lambda _: None)
-    model, scoring = (load_model(folder, device=config.device), LreConfig("-", ("-",), max_facts=200, seed=config.seed))
+    model = load_model(folder, device=config.device)
+    scoring = LreConfig("-", ("-",), max_facts=200, seed=config.seed)
     terms, pair_counts = _counted(corpus, folder)
     rows = [
         {"relation": relation.name, "treated": number == treated, "pair_count": pair_counts[number]}
@@ -115,8 +116,7 @@ def paired(differences: pd.Series, reason: str) -> Metric:
     known = differences.dropna().astype(float)
     if len(known) < 2:
         return Metric(None, n=len(known), reason=reason)
-    reach = stats.t.ppf(0.975, len(known) - 1) * known.sem()
-    return Metric.of(known.mean(), known.mean() - reach, known.mean() + reach, len(known))
+    return with_t_interval(known.mean(), known.sem(), len(known) - 1, len(known))
 
 
 def effects(scores: pd.DataFrame) -> tuple[dict[str, Metric], pd.DataFrame]:

@@ -12,13 +12,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from holdsup.errors import HoldsupError, one_of
+from holdsup.metrics import PARTS
 
 Truth = bool | None
 Values = Mapping[str, Any]  # by name as written: "effect.low" or "model"; None where there is no value
 Function = Callable[[Values], Any]
 MAX_LENGTH = 1000
 MAX_DEPTH = 50
-PARTS = ("value", "low", "high", "n")
 _ORDER = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _EQUALITY = {ast.Eq: operator.eq, ast.NotEq: operator.ne}
 _ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}

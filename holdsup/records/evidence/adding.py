@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from holdsup import __version__
 from holdsup.errors import HoldsupError
 from holdsup.files import MB, StrPath, expand, read_bytes
-from holdsup.metrics import Metric
+from holdsup.metrics import PARTS, Metric
 from holdsup.records import git
 from holdsup.records.evidence import inputs as inputs_of
 from holdsup.records.evidence.entry import NAME, Entry, hashed, write_entry
@@ -52,7 +52,7 @@ def as_metric(name: str, given: Any) -> Metric:
     reason = fields.pop("reason", None)
     # NumPy and torch scalars are numbers too.
     fields = {key: value.item() if getattr(value, "shape", None) == () else value for key, value in fields.items()}
-    if "value" not in fields or fields.keys() - {"value", "low", "high", "n"}:
+    if "value" not in fields or fields.keys() - set(PARTS):
         raise HoldsupError(
             f"the metric '{name}' has the keys {', '.join(map(str, fields))}", "Give value, and any of low, high and n."
         )

@@ -10,10 +10,10 @@ from typing import Any
 
 from holdsup.errors import HoldsupError
 from holdsup.files import read_json
+from holdsup.metrics import PARTS
 from holdsup.records.evidence.adding import identifier, named
 from holdsup.sheets import MAX_CELLS, NUMBER, Sheet, number, plain_numbers, read_sheet
 
-PARTS = ("value", "low", "high", "n")
 NO_VALUE = {"", "na", "n/a", "#n/a", "null", "none", "-", "–", "—", "#div/0!", "#num!", "#value!"}
 MAX_DEPTH = 32
 MOST_LABELLED_ROWS = 100  # a longer sheet is a table and nothing more

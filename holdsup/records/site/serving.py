@@ -60,7 +60,8 @@ class Preview:
     def _build(self) -> None:
         state = self.record.state()
         inputs = {each["path"] for entry in state.entries.values() for each in entry.inputs if each["tracked"]}
-        self._config, self._watched = (state.config, [state.root / name for name in (*CONFIG_FILES, *sorted(inputs))])
+        self._config = state.config
+        self._watched = [state.root / name for name in (*CONFIG_FILES, *sorted(inputs))]
         self._seen = self._look()  # before the build, so that a save during it is not missed
         with self.lock:
             built = self.record.render(self.folder)
