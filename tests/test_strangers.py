@@ -36,6 +36,14 @@ def test_modules_programs_and_settings_in_the_folder_are_passed_over(record, tmp
     assert not mark.exists()
 
 
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege")
+def test_items_behind_a_linked_folder_are_not_read(record, tmp_path):
+    folder = write(record, "LIT-001", body="A secret.").parent
+    folder.symlink_to(folder.rename(tmp_path / "elsewhere"))
+    assert "outside the record" in holdsup("lint", code=1)
+    assert "secret" not in holdsup("show", "LIT-001")
+
+
 def test_settings_for_numba_are_refused(record):
     (record.root / ".numba_config.yaml").write_text("cache_dir: pickles\n")
     assert ".numba_config.yaml: numba would obey" in holdsup("count", "a.txt", "--terms", "a.txt", code=2)

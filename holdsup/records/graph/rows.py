@@ -1,9 +1,11 @@
 """One file of the record as rows of the graph. What is wrong with a file becomes rows too."""
 
 import json
+import os
 import posixpath
 import re
 from collections import defaultdict
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,7 +39,7 @@ def read_file(root: Path, config: Config, path: str) -> Read:
         return Read(path, stamp(root / path), _act_rows(root, path, rows))
     if is_evidence(path):
         return _entry(root, path, rows)
-    before = stamp(root / path)
+    before = stamp(f"{root}/{path}")
     folder, name = posixpath.split(path)
     here = [scheme for scheme in config.schemes.values() if scheme.folder == (folder or ".")]
     for scheme in [*here, *config.schemes.values()]:
@@ -70,6 +72,12 @@ def _entry(root: Path, path: str, rows: Rows) -> Read:
     return Read(path, combined(stamps.values()), rows, "/".join(list(stamps)[1:]))
 
 
+def _leads_out(root: Path, path: str) -> bool:
+    """Resolving every path would take a twentieth of a build, and few have a link in them."""
+    linked = any(os.path.islink(f"{root}/{part}") for part in accumulate(path.split("/"), posixpath.join))
+    return linked and not (root / path).resolve().is_relative_to(root)
+
+
 class _ItemReader:
     def __init__(self, root: Path, config: Config, scheme: Scheme, path: str, code: str, rows: Rows) -> None:
         self.root, self.scheme, self.path, self.code, self.rows = root, scheme, path, code, rows
@@ -83,9 +91,9 @@ class _ItemReader:
         """An item that cannot be read keeps its code, and as much of its text as can be had."""
         header, body, body_line, readable = yamltext.Document({}, {}, self.path), "", 1, True
         try:
-            if not (self.root / self.path).resolve().is_relative_to(self.root):
+            if _leads_out(self.root, self.path):
                 raise HoldsupError("this is a link to a file outside the record", "Put the file itself here.")
-            text = read_text(self.root / self.path, items.MAX_ITEM_BYTES)
+            text = read_text(f"{self.root}/{self.path}", items.MAX_ITEM_BYTES)
             body = "" if text.lstrip().startswith("---") else text
             source, line, body, body_line = items.split(text, self.path)
             header = yamltext.parse(source, self.path, line)
