@@ -182,11 +182,15 @@ class Request:
                 asked[name] = [entry.key for entry in self.entries[name]]
             elif name in self.files:
                 asked[name] = [name_of(how, file) for file in self.files[name]]
-                if how.read_as and (way := load(how.read_as)(self.config)):
-                    asked[f"{name} as"] = way
             else:
                 asked[name] = copy(value)
-        return asked
+        return asked | self._ways
+
+    @cached_property
+    def _ways(self) -> dict[str, str]:
+        """How files are read, where only their names tell. Finding that out lists a corpus, and keys are made often."""
+        readers = {name: self.parameters[name].option.read_as for name in self.files}
+        return {f"{name} as": way for name, reader in readers.items() if reader and (way := load(reader)(self.config))}
 
     def may_be_stored(self) -> bool:
         """False when the sizes of its large files already show that it is new, so they need not be read twice."""
