@@ -5,7 +5,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.timing import row, timed
 from holdsup.engine import CorrelateConfig, RegressConfig, run_correlate, run_regress
-from holdsup.engine.analysis.folds import LM_FEATURES, LRE_FEATURES, SEEDS, trainable
+from holdsup.engine.methods.analysis.folds import LM_FEATURES, LRE_FEATURES, SEEDS, trainable
 from tests import planted
 
 RELATIONS, SAMPLED = 24, 6

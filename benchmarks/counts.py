@@ -16,10 +16,10 @@ from holdsup.engine import CountConfig, run_count
 from holdsup.engine.corpora.rows import TASK_TOKENS
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
-from holdsup.engine.counts.scanner import Scanner
-from holdsup.engine.counts.terms import read_wanted
+from holdsup.engine.methods.counts.scanner import Scanner
+from holdsup.engine.methods.counts.terms import read_wanted
 from holdsup.engine.models.checkpoints import find_tokenizer
-from holdsup.engine.parallel import run_tasks
+from holdsup.parallel import Threads, parallel_map
 from holdsup.records import Record
 
 TOKENIZER, ROW = "EleutherAI/pythia-160m", 2049
@@ -138,7 +138,12 @@ def run(args, folder):
             rate(seconds),
         )
         row("tokens, one core", one := ours("ids.bin", 1, **shape)[0], peer, rate(one))
-    seconds = timed(lambda: list(run_tasks(lambda _, u: scanner.count([u]), None, enumerate(units))), 3)[0]
+
+    def scan_on_all_cores():
+        with parallel_map(lambda unit: scanner.count([unit]), units, Threads()) as results:
+            return list(results)
+
+    seconds = timed(scan_on_all_cores, 3)[0]
     row("the scan alone, all cores", seconds, peer, rate(seconds))
     row("tokens, all cores", seconds := ours("ids.bin", None, **shape)[0], peer, rate(seconds))
     rng, words = np.random.default_rng(0), [word for term in wanted.terms for word in term.split()]

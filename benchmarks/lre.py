@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import row, timed
 from holdsup.engine import LreConfig, Model, fit_lre, load_model, load_relations
-from holdsup.engine.lre.sweep import rank_grid, sweep
+from holdsup.engine.methods.lre.sweep import rank_grid, sweep
 from holdsup.engine.models.prompts import Prompter
 from tests.plain_lre import Plain
 

@@ -10,9 +10,10 @@ from transformers.trainer_callback import PrinterCallback
 
 from benchmarks.timing import row, timed
 from holdsup.engine import InterveneConfig
-from holdsup.engine.training import train
-from holdsup.engine.training.arms import write_arms
-from holdsup.engine.training.intervene import side_by_side
+from holdsup.engine.methods.training import train
+from holdsup.engine.methods.training.arms import write_arms
+from holdsup.engine.methods.training.intervene import training_workers
+from holdsup.parallel import parallel_map
 
 CONFIG, RUNS = InterveneConfig(), 4
 
@@ -23,6 +24,11 @@ def ours(config):
     with tempfile.TemporaryDirectory() as folder:
         *_, losses = train.train(model, corpus.rows, config, Path(folder, "state.pt"), lambda _: None)
     return losses.mean().item()
+
+
+def side_by_side(configs):
+    with parallel_map(ours, configs, training_workers(len(configs), "auto")) as results:
+        return [loss for _, loss in results]
 
 
 def by_trainer(config, folder):
@@ -57,7 +63,7 @@ def run(args, folder):
     configs = [replace(CONFIG, seed=seed) for seed in range(RUNS)]
     one, loss = timed(lambda: by_trainer(configs[0], folder))
     row(f"Trainer, {RUNS} runs in turn (from 1)", one * RUNS, note=f"mean loss {loss:.3f}")
-    seconds, losses = timed(lambda: list(side_by_side(ours, [(config,) for config in configs], "auto")))
+    seconds, losses = timed(lambda: side_by_side(configs))
     row(
         f"holdsup, {RUNS} runs, starting the workers included",
         seconds,

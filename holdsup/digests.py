@@ -21,7 +21,7 @@ WORTH_REMEMBERING = MB
 LONG = 512 * MB  # to hash in silence
 
 
-def stamp(path: StrPath) -> int | None:
+def file_stamp(path: StrPath) -> int | None:
     """A number that changes whenever the file does; None when there is no file.
 
     It is 0, which matches nothing, for a file so new that another write could fall in the same tick of the clock.
@@ -39,12 +39,12 @@ def stamp(path: StrPath) -> int | None:
     return hash((about.st_size, modified, changed, about.st_ino)) or 1
 
 
-class Hashing:
+class FileHasher:
     """SHA-256 of a file, a part at a time. In text (by git's rule: no NUL near the start) CRLF counts as LF."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.done, self._hash, self._text, self._held = path, 0, hashlib.sha256(), False, b""
-        self.stamp = stamp(path)
+        self.stamp = file_stamp(path)
 
     def advance(self, end: int) -> None:
         try:
@@ -75,12 +75,12 @@ class Hashing:
         return self._hash.hexdigest()
 
 
-class Digests:
+class HashCache:
     """The cache is a convenience: when it cannot be read or written, files are just hashed again."""
 
     def __init__(self, cache: Path | None) -> None:
         self._cache = cache
-        self._partial: dict[Path, Hashing] = {}
+        self._partial: dict[Path, FileHasher] = {}
         self._known: dict[Path, tuple[int | None, str]] = {}
 
     def _sql(self, statement: str, *values: object) -> list[tuple[str]]:
@@ -98,7 +98,7 @@ class Digests:
             return []
 
     def remembered(self, path: Path) -> str | None:
-        if not (now := stamp(path)):
+        if not (now := file_stamp(path)):
             return None
         if path not in self._known or self._known[path][0] != now:
             large = path.stat().st_size >= WORTH_REMEMBERING
@@ -113,7 +113,7 @@ class Digests:
     def reading(self, path: Path, end: int) -> None:
         """Hash up to where a scan is about to read, so that the scan finds those bytes in memory."""
         if self.remembered(path) is None:
-            hashing = self._partial.setdefault(path, Hashing(path))
+            hashing = self._partial.setdefault(path, FileHasher(path))
             hashing.advance(end)
             if hashing.stamp and hashing.done >= path.stat().st_size:
                 self.of(path)
@@ -122,9 +122,9 @@ class Digests:
         if digest := self.remembered(path):
             return digest
         hashing = self._partial.pop(path, None)
-        hashing = hashing if hashing and hashing.stamp == stamp(path) else Hashing(path)
+        hashing = hashing if hashing and hashing.stamp == file_stamp(path) else FileHasher(path)
         digest = hashing.finish()
-        if hashing.stamp and hashing.stamp == stamp(path):
+        if hashing.stamp and hashing.stamp == file_stamp(path):
             self._known[path] = hashing.stamp, digest
             if hashing.done >= WORTH_REMEMBERING:
                 self._sql("REPLACE INTO digests VALUES (?, ?, ?)", bytes(path.absolute()), hashing.stamp, digest)

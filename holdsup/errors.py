@@ -25,7 +25,7 @@ class HoldsupError(Exception):
         return place + self.message
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Return "Did you mean ...?" when `word` is close to a known one, and otherwise nothing."""
     import difflib
 
@@ -34,10 +34,10 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"Did you mean '{by_case[close[0]]}'?" if close else ""
 
 
-def one_of(word: str, known: Iterable[str]) -> str:
+def suggest_choice(word: str, known: Iterable[str]) -> str:
     """The remedy for a word outside a short list: the nearest, or else the list."""
     names = list(known)
-    return suggestion(word, names) or f"Use one of: {', '.join(names)}."
+    return did_you_mean(word, names) or f"Use one of: {', '.join(names)}."
 
 
 def first_line(error: BaseException) -> str:

@@ -29,7 +29,7 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
         raise HoldsupError(f"cannot read it ({error.strerror})", "Check its permissions.", path) from None
 
 
-def decode(data: bytes, path: StrPath) -> str:
+def decode_text(data: bytes, path: StrPath) -> str:
     """UTF-8 text without its BOM, and with LF line ends."""
     try:
         text = data.decode("utf-8-sig")
@@ -41,13 +41,13 @@ def decode(data: bytes, path: StrPath) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def plain_text(text: str) -> str:
+def normalise_text(text: str) -> str:
     """With accents composed and no-break spaces as spaces, so that what looks the same is the same."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def read_text(path: StrPath, limit: int = 64 * MB) -> str:
-    return decode(read_bytes(path, limit), path)
+    return decode_text(read_bytes(path, limit), path)
 
 
 def read_json(path: StrPath) -> Any:
@@ -84,14 +84,14 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def scratch_name(path: Path) -> Path:
+def temporary_name(path: Path) -> Path:
     """A hidden name beside `path` to build it under; readers pass over such names."""
     return path.with_name(f".tmp-{os.urandom(8).hex()}")
 
 
 def write_atomically(path: Path, data: bytes) -> None:
     """After a crash or on a full disk, `path` has its old content or all of the new."""
-    scratch = scratch_name(path)
+    scratch = temporary_name(path)
     try:
         write_durably(scratch, data)
         if path.exists():
@@ -115,32 +115,34 @@ def folder_within(root: Path, relative: str) -> Path:
     return folder
 
 
-def walk(folder: StrPath) -> Iterator[Path]:
+def walk_files(folder: StrPath) -> Iterator[Path]:
     """The files below `folder` in name order, less hidden ones and Python's caches."""
-    for entry in sorted(os.scandir(folder), key=lambda entry: natural(entry.name)):
+    for entry in sorted(os.scandir(folder), key=lambda entry: natural_sort_key(entry.name)):
         if entry.name.startswith(".") or entry.name == "__pycache__":
             continue
         if entry.is_dir(follow_symlinks=False):
-            yield from walk(entry.path)
+            yield from walk_files(entry.path)
         elif not entry.is_dir():
             yield Path(entry.path)
 
 
-def natural(name: str) -> list[tuple[int, str]]:
+def natural_sort_key(name: str) -> list[tuple[int, str]]:
     """A sort key under which shard-2 comes before shard-10."""
     return [(int(number or -1), text) for number, text in re.findall(r"([0-9]+)|([^0-9]+)", name)] + [(-2, name)]
 
 
-def expand(patterns: Iterable[StrPath], endings: tuple[str, ...] = ("",)) -> list[Path]:
+def expand_paths(patterns: Iterable[StrPath], endings: tuple[str, ...] = ("",)) -> list[Path]:
     """Files, folders and globs as files, in the order given. A folder gives those with `endings`."""
     found: list[Path] = []
     for pattern in map(str, patterns):
-        matches = [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True), key=natural)
+        matches = (
+            [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True), key=natural_sort_key)
+        )
         if not matches:
             raise HoldsupError("no such file or folder", "Check the path.", pattern)
         files: list[Path] = []
         for match in map(Path, matches):
-            files += [f for f in walk(match) if f.name.lower().endswith(endings)] if match.is_dir() else [match]
+            files += [f for f in walk_files(match) if f.name.lower().endswith(endings)] if match.is_dir() else [match]
         if not files:
             raise HoldsupError(f"no file here ends in {', '.join(endings)}", "Name the files themselves.", pattern)
         found += dict.fromkeys(files)  # `**` matches a folder and its files alike

@@ -31,8 +31,8 @@ class Metric(NamedTuple):
         if self.value is None:
             return f"undefined ({self.reason})"
         bounded = self.low is not None or self.high is not None
-        interval = f" [{short(self.low)}, {short(self.high)}]" if bounded else ""
-        return short(self.value) + interval + ("" if self.n is None else f" n={self.n}")
+        interval = f" [{format_number(self.low)}, {format_number(self.high)}]" if bounded else ""
+        return format_number(self.value) + interval + ("" if self.n is None else f" n={self.n}")
 
 
 def _finite(number: Any) -> float | None:
@@ -42,7 +42,7 @@ def _finite(number: Any) -> float | None:
         return None
 
 
-def short(number: float | None) -> str:
+def format_number(number: float | None) -> str:
     """A number for people to read: whole numbers in full, others to four significant digits."""
     if number is None:
         return "undefined"
@@ -50,7 +50,7 @@ def short(number: float | None) -> str:
     return f"{number:,.0f}" if whole else f"{number:.4g}"
 
 
-def seen_values(values: dict[str, Any]) -> str:
+def format_values(values: dict[str, Any]) -> str:
     """What a clause saw, with digits enough to tell a near miss from a pass."""
     shown = {
         name: "unknown" if v is None else f'"{v}"' if isinstance(v, str) else f"{v:.6g}" for name, v in values.items()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 QUIET_SECONDS = 30  # between lines when stderr is a log and not a terminal
 
 
-def say(text: str) -> None:
+def print_status(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
@@ -39,6 +39,6 @@ def progress(
         if (now := time.monotonic()) - last > QUIET_SECONDS and 0 < done < total:
             last, rate = now, done / (now - start)
             speed = f", {rate / 1e6:.0f} MB/s" if in_bytes else ""
-            say(f"{title}: {done / total:.0%}{speed}, {(total - done) / rate / 60:.1f} min left")
+            print_status(f"{title}: {done / total:.0%}{speed}, {(total - done) / rate / 60:.1f} min left")
 
     yield advance

@@ -9,7 +9,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from holdsup.cli import main
-from holdsup.records.config import DEFAULTS
+from holdsup.records.text.config import DEFAULTS
 
 REPOSITORY = Path(__file__).parent.parent
 CLAIMS = """## Claims

@@ -12,7 +12,7 @@ from support import REPOSITORY, holdsup, holdsup_json, write
 
 from holdsup import engine
 from holdsup.cli import main
-from holdsup.engine.spec import load, parameters
+from holdsup.engine.spec import parameters, resolve
 from holdsup.records.graph import schema
 
 COMMANDS = {name: main.get_command(None, name) for name in main.list_commands(None)}
@@ -41,7 +41,7 @@ def test_each_metric_and_option_is_documented(method):
     }
     assert [name for name in names if f"`{name}`" not in text] == []
     assert [p.flag for p in parameters(method.config).values() if not p.option.positional and p.flag not in text] == []
-    assert callable(load(method.implementation))
+    assert callable(resolve(method.implementation))
     assert set(method.headline) <= set(method.metrics)
 
 
@@ -85,9 +85,9 @@ def test_the_documented_tables_and_queries(tmp_path):
 @pytest.mark.parametrize("name", ["pythia-pile.yaml", "olmo-dolma.yaml"])
 def test_the_ready_studies_are_valid(record, monkeypatch, name):
     """Their models and corpora are not here, so only the looking for those is left out."""
-    from holdsup.engine.studies import steps as study_file
+    from holdsup.engine.pipeline import steps as study_file
 
-    for finder in ("require_on_hub", "load_relations", "expand"):
+    for finder in ("require_on_hub", "load_relations", "expand_paths"):
         monkeypatch.setattr(study_file, finder, lambda *_: None)
     steps = study_file.read_study(record.state(), REPOSITORY / "docs/studies" / name)
     by_method = {step.method.name: step.given for step in steps}

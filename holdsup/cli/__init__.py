@@ -13,7 +13,7 @@ import click
 from holdsup import __version__
 from holdsup.cli.output import clean
 from holdsup.cli.surroundings import ignore_working_folder
-from holdsup.errors import HoldsupError, suggestion
+from holdsup.errors import HoldsupError, did_you_mean
 
 FAMILIES = {
     "start": "demo init new",
@@ -39,7 +39,7 @@ class _Commands(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in _FAMILY_OF and not ctx.resilient_parsing:
             raise HoldsupError(
-                f"there is no command '{args[0]}'", suggestion(args[0], _FAMILY_OF) or "See `holdsup --help`."
+                f"there is no command '{args[0]}'", did_you_mean(args[0], _FAMILY_OF) or "See `holdsup --help`."
             )
         return super().resolve_command(ctx, args)
 

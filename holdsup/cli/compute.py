@@ -8,12 +8,12 @@ import click
 from holdsup.cli import completion, printing
 from holdsup.cli.evidence import attach_options, where_options
 from holdsup.cli.output import json_option, line, report, styled
-from holdsup.engine.methods import METHODS
+from holdsup.engine.pipeline.registry import METHODS
 from holdsup.engine.spec import Method, Option, Parameter, parameters
 from holdsup.records import Record
 
 if TYPE_CHECKING:
-    from holdsup.engine.studies.run import StepReport
+    from holdsup.engine.pipeline.run import StepReport
 
 commands = click.Group()
 
@@ -30,7 +30,7 @@ def _parameter(parameter: Parameter) -> click.Parameter:
         sentences.append(f"One of: {', '.join(how.choices)}.")
     if parameter.many:
         sentences.append("May be repeated.")
-    if not parameter.required and (defaults := parameter.listed(parameter.default)):
+    if not parameter.required and (defaults := parameter.as_list(parameter.default)):
         sentences.append(f" [default: {','.join(map(str, defaults))}]")
     text, metavar = " ".join(sentences), _metavar(parameter)
     return click.Option(
@@ -46,13 +46,13 @@ def _parameter(parameter: Parameter) -> click.Parameter:
 def _completer(how: Option) -> completion.Completer:
     if how.parent:
         return completion.entries_of(how.parent)
-    return completion.paths if how.reads else completion.among(how.choices)
+    return completion.paths if how.list_files else completion.among(how.choices)
 
 
 def _metavar(parameter: Parameter) -> str:
     if parameter.option.parent:
         return "ID"
-    if parameter.option.reads and not parameter.option.hub:
+    if parameter.option.list_files and not parameter.option.hub_name:
         return "PATH"
     return "N" if parameter.type in (int, float) else "TEXT"
 
@@ -61,7 +61,7 @@ def _command(method: Method) -> click.Command:
     @attach_options
     @json_option
     def run(attach: tuple[str, ...], stance: str | None, as_json: bool, **given: Any) -> None:
-        from holdsup.engine.studies.filing import compute
+        from holdsup.engine.pipeline.filing import compute
 
         record = Record.open()
         entry, computed = compute(record, method.name, attach, stance, **{k: v for k, v in given.items() if v != ()})
@@ -98,7 +98,7 @@ def run(study: Path, dry_run: bool, as_json: bool, **where: str | None) -> None:
     \b
     Example: holdsup run study.yaml --dry-run
     """
-    from holdsup.engine.studies.run import run_study
+    from holdsup.engine.pipeline.run import run_study
 
     steps = run_study(Record.open(), study, dry_run, None if as_json else print_step, **where)
     report(as_json, {"steps": [vars(step) for step in steps]}, lambda: None)

@@ -174,7 +174,7 @@ def rerun(id: str, as_json: bool, **where: str | None) -> None:
     \b
     Example: holdsup rerun kind:correlation
     """
-    from holdsup.engine.studies.filing import rerun
+    from holdsup.engine.pipeline.filing import rerun
 
     done = rerun(Record.open(), id, **where)
 

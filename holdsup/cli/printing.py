@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from holdsup.cli.output import brief, heading, line, styled, table
-from holdsup.metrics import Metric, seen_values, short
+from holdsup.metrics import Metric, format_number, format_values
 from holdsup.records.checks.reports import VERDICTS, Board, Outcome, Report
 from holdsup.records.checks.weighing import result_word
 from holdsup.records.text.items import without_comments
 
 if TYPE_CHECKING:
-    from holdsup.engine.studies.filing import Repeated
+    from holdsup.engine.pipeline.filing import Repeated
 
 Data = Mapping[str, Any]
 MOST_INPUTS = 12
@@ -113,7 +113,7 @@ def differences(done: "Repeated") -> None:
     line(styled(done.entry.id, bold=True), f" supersedes {done.old.id} ({done.entry.kind})")
     rows = [("metric", "before", "after", "difference")]
     for each in done.differences:
-        before, after = (short(metric.value) if metric else "absent" for metric in (each.before, each.after))
+        before, after = (format_number(metric.value) if metric else "absent" for metric in (each.before, each.after))
         change = "changed" if each.change is None else f"{each.change:+.3g}"
         rows.append((each.metric, before, after, "same" if each.before == each.after else change))
     table(rows, "  ")
@@ -147,7 +147,11 @@ def _outcome(outcome: Outcome, indent: str) -> None:
     line(indent, styled(word.ljust(7), fg=colour) if colour else styled(word.ljust(7)), "  ", outcome.asked)
     inner = indent + " " * 9
     rows = (
-        (seen.id, result_word(seen.result, outcome.part), "; ".join(filter(None, [seen_values(seen.values), seen.why])))
+        (
+            seen.id,
+            result_word(seen.result, outcome.part),
+            "; ".join(filter(None, [format_values(seen.values), seen.why])),
+        )
         for seen in outcome.entries
     )
     table(((name, styled(result), text) for name, result, text in rows), inner)

@@ -58,7 +58,7 @@ def show(name: str, as_json: bool) -> None:
     """
     data = Record.open().show(name)
     if "provenance" in data:
-        from holdsup.engine.studies.filing import newer_version
+        from holdsup.engine.pipeline.filing import newer_version
 
         data["drift"] += newer_version(data["provenance"])
         report(as_json, data, lambda: printing.entry(data))

@@ -9,7 +9,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure as Canvas
 
-from holdsup.engine.spec import Figure
+from holdsup.results import Figure
 
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#555555"]  # Okabe and Ito's
 STYLE: Any = {

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdsup.errors import HoldsupError
-from holdsup.files import StrPath, expand, plain_text, read_json
+from holdsup.files import StrPath, expand_paths, normalise_text, read_json
 from holdsup.sheets import read_sheet
 
 ENDINGS = (".json", ".csv", ".tsv")
@@ -33,7 +33,7 @@ class Relation:
 
 
 def relation_files(patterns: Iterable[StrPath]) -> list[Path]:
-    return list(dict.fromkeys(expand(patterns, ENDINGS)))
+    return list(dict.fromkeys(expand_paths(patterns, ENDINGS)))
 
 
 def relation_inputs(config: Any) -> list[Path]:
@@ -92,7 +92,7 @@ def clean_term(term: str) -> str:
     def unescape(match: re.Match[str]) -> str:
         return bytes.fromhex(match[0].replace("\\u", "")).decode("utf-16-be", "replace")
 
-    return plain_text(ESCAPES.sub(unescape, term)).strip()
+    return normalise_text(ESCAPES.sub(unescape, term)).strip()
 
 
 def _relation(

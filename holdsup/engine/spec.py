@@ -4,134 +4,177 @@ import dataclasses
 import importlib
 import math
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from holdsup.errors import HoldsupError, one_of
-from holdsup.metrics import Metric
+from holdsup.errors import HoldsupError, suggest_choice
+from holdsup.results import Result
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-@dataclass(frozen=True)
-class Figure:
-    svg: bytes
-    caption: str
+# A function, or "module:function". The text form keeps a heavy module unloaded until it is needed.
+Function = Callable[..., Any] | str
+LARGEST_NUMBER = 2**62
 
 
-@dataclass
-class Result:
-    """What every method returns, and how one method reads another's work."""
-
-    metrics: dict[str, Metric]
-    facets: dict[str, str] = field(default_factory=dict)
-    tables: "Mapping[str, pd.DataFrame]" = field(default_factory=dict)
-    figures: dict[str, Figure] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    device: str = "cpu"
-    outputs: Path | None = None  # a folder of files too large for git, such as checkpoints
+def resolve(reference: Function) -> Any:
+    """Return the object that "module:attribute" names. A function is returned as it is."""
+    if not isinstance(reference, str):
+        return reference
+    module, _, attribute = reference.partition(":")
+    return getattr(importlib.import_module(module), attribute)
 
 
 @dataclass(frozen=True)
 class Option:
-    """How one field of a config is given, checked and pinned."""
+    """How one field of a config is given and checked, and how it enters the key."""
 
     help: str
     positional: bool = False
     choices: tuple[str, ...] = ()
-    least: float | None = None
-    most: float | None = None
-    reads: str | None = None  # "module:function" that lists the files behind this value, given the config
-    hub: bool = False  # the value may be a name on the Hugging Face hub
-    parent: str | None = None  # the value names entries of this kind, and the config holds their Results
-    keeps_outputs: bool = False  # when it is set, a stored entry serves only if its outputs are here
-    output: str | None = None  # the value may name a training entry, which stands for this path in its outputs
+    minimum: float | None = None
+    maximum: float | None = None
+    affects_result: bool = True  # False for a device or a thread count, which are no part of the key
     ordered: bool = False  # the order of its values can change the result
-    streamed: bool = False  # its files are large: they are hashed as the method reports its way through them
-    read_as: str | None = None  # "module:function" that says how the files are read, where only their names tell
-    incidental: bool = False  # it cannot change the result, so it is no part of the key
+    parent: str | None = None  # the value names entries of this kind, and the config holds their Results
+
+    # For values that name files.
+    list_files: Function | None = None  # given the config, lists the files behind the value
+    check_file: Function | None = None  # given one path, raises if it is faulty; a study calls it before any work
+    format_of: Function | None = None  # given the config, says how the files are read, where only their names tell
+    hub_name: bool = False  # the value may instead be a name on the Hugging Face hub
+    training_output: str | None = None  # the value may instead be a training entry, standing for this path in it
+    streamed: bool = False  # the files are large, so they are hashed as the method reads them
+
+    keeps_outputs: bool = False  # when this option is set, a stored entry serves only if its outputs are here
 
 
-def option(help: str, default: Any = dataclasses.MISSING, **how: Any) -> Any:
-    return field(default=default, metadata={"option": Option(help, **how)})
+def option(help: str, default: Any = dataclasses.MISSING, **settings: Any) -> Any:
+    """Declare a field of a config. `settings` are fields of `Option`."""
+    return field(default=default, metadata={"option": Option(help, **settings)})
 
 
 @dataclass(frozen=True)
 class Parameter:
+    """One field of a config, with its type."""
+
     name: str
     type: type  # of one value
-    many: bool
+    many: bool  # the field is a tuple
     default: Any
     option: Option
 
     @property
     def required(self) -> bool:
+        """Whether it has no default."""
         return self.default is dataclasses.MISSING
 
     @property
     def flag(self) -> str:
+        """Its name on the command line."""
         return "--" + self.name.replace("_", "-")
 
-    def listed(self, value: Any) -> list[Any]:
-        """A value of this parameter as a list of none, one or many."""
-        return list(value) if self.many else [] if value is None else [value]
+    @property
+    def names_files(self) -> bool:
+        """Whether its values are files that the method reads."""
+        return self.type is Path or self.option.list_files is not None
+
+    def as_list(self, value: Any) -> list[Any]:
+        """Return a value of this parameter as a list of none, one or many."""
+        if self.many:
+            return list(value)
+        return [] if value is None else [value]
+
+    def from_list(self, values: list[Any]) -> Any:
+        """Undo `as_list`."""
+        if self.many:
+            return values
+        return values[0] if values else None
 
     def parse(self, given: Any) -> Any:
-        """A checked value from what a command line, a study file or a caller gave."""
-        if self.many:
-            values = given if isinstance(given, list | tuple | range) else [given]
-            if self.type in (int, float):
-                values = [part for value in values for part in str(value).split(",")]
-            if not values and self.required:
-                raise HoldsupError(f"'{self.name}' is empty", "Give at least one.")
-            return tuple(map(self._parse_one, values))
-        return None if given is None and self.default is None else self._parse_one(given)
+        """Check and convert what a command line, a study file or a caller gave."""
+        if not self.many:
+            left_out = given is None and self.default is None
+            return None if left_out else self._parse_one(given)
+        values = given if isinstance(given, list | tuple | range) else [given]
+        if self.type in (int, float):
+            values = [part for value in values for part in str(value).split(",")]
+        if not values and self.required:
+            raise HoldsupError(f"'{self.name}' is empty", "Give at least one.")
+        return tuple(self._parse_one(value) for value in values)
 
     def _parse_one(self, given: Any) -> Any:
-        how, text = self.option, str(given).strip()
-        if isinstance(given, list | tuple | dict) or given is None:
+        if given is None or isinstance(given, list | tuple | dict):
             raise HoldsupError(f"'{self.name}' takes one value here", "To run over several, use `for_each`.")
         if self.type is Result:
             return given
+        text = str(given).strip()
         if self.type is bool:
             if text.lower() not in ("true", "yes", "false", "no"):
-                raise HoldsupError(f"'{self.name}' cannot be '{text}'", "Use true or false.")
+                raise self._refusal(text, "Use true or false.")
             return text.lower() in ("true", "yes")
-        if how.choices:
-            if text.lower() not in how.choices:
-                raise HoldsupError(f"'{self.name}' cannot be '{text}'", one_of(text, how.choices))
-            return text.lower()
-        if self.type is str:
-            return text
+        if self.option.choices:
+            return self._parse_choice(text)
+        if self.type in (str, Path):
+            return self.type(text)
+        return self._parse_number(text)
+
+    def _parse_choice(self, text: str) -> str:
+        for choice in self.option.choices:
+            if choice.lower() == text.lower():
+                return choice
+        raise self._refusal(text, suggest_choice(text, self.option.choices))
+
+    def _parse_number(self, text: str) -> float:
         try:
-            value = self.type(text)
+            number = self.type(text)
         except ValueError:
-            value = math.nan
-        least = -math.inf if how.least is None else how.least
-        most = 2**62 if how.most is None else how.most
-        if not least <= value <= most:
-            kind = "a whole number" if self.type is int else "a number"
-            span = "".join(f" {word} {n}" for word, n in (("from", how.least), ("up to", how.most)) if n is not None)
-            raise HoldsupError(f"'{self.name}' cannot be '{text}'", f"Give {kind}{span}.")
-        return value
+            number = math.nan
+        minimum = self.option.minimum
+        maximum = self.option.maximum
+        lowest = -math.inf if minimum is None else minimum
+        highest = LARGEST_NUMBER if maximum is None else maximum
+        if lowest <= number <= highest:
+            return number
+        wanted = "a whole number" if self.type is int else "a number"
+        if minimum is not None:
+            wanted += f" from {minimum}"
+        if maximum is not None:
+            wanted += f" up to {maximum}"
+        raise self._refusal(text, f"Give {wanted}.")
+
+    def _refusal(self, text: str, remedy: str) -> HoldsupError:
+        return HoldsupError(f"'{self.name}' cannot be '{text}'", remedy)
 
 
-def parameters(config: type) -> dict[str, Parameter]:
+_described: dict[type, Mapping[str, Parameter]] = {}
+
+
+def parameters(config: type) -> Mapping[str, Parameter]:
+    """Describe the fields of a config class, by name."""
+    if config in _described:
+        return _described[config]
+    annotations = typing.get_type_hints(config)  # a field's own `type` is text under `from __future__`
     found = {}
-    for each in dataclasses.fields(config):
-        inner = typing.get_args(each.type)  # tuple[X, ...] and X | None both have X first
-        one: Any = inner[0] if inner else each.type
-        many = typing.get_origin(each.type) is tuple
-        found[each.name] = Parameter(each.name, one, many, each.default, each.metadata["option"])
+    for declared in dataclasses.fields(config):
+        annotation = annotations[declared.name]
+        # Both tuple[X, ...] and X | None hold values of type X.
+        inner_types = [inner for inner in typing.get_args(annotation) if inner is not type(None)]
+        value_type = inner_types[0] if inner_types else annotation
+        found[declared.name] = Parameter(
+            name=declared.name,
+            type=value_type,
+            many=typing.get_origin(annotation) is tuple,
+            default=declared.default,
+            option=declared.metadata.get("option", Option(help="")),
+        )
+    _described[config] = found
     return found
 
 
 @dataclass(frozen=True)
-class Config:
-    """The base of every config: values are checked however the config was made."""
+class MethodConfig:
+    """The base of every method's config. It checks the values, however the config was made."""
 
     def __post_init__(self) -> None:
         for name, parameter in parameters(type(self)).items():
@@ -144,20 +187,17 @@ class Config:
 
 @dataclass(frozen=True)
 class Method:
+    """An experiment that holdsup can run. An entry point in the group `holdsup.methods` names one of these."""
+
     name: str  # of the command and the study step
     kind: str  # of the evidence
     version: int  # raised whenever the same inputs could give another result
-    config: type[Config]
-    implementation: str  # "module:function", taking the config and a work folder
+    config: type[MethodConfig]
+    implementation: Function  # takes the config and a work folder, and returns a Result
     summary: str
-    example: str  # it runs in the demo's folder
-    metrics: dict[str, str]  # name: meaning
-    headline: tuple[str, ...]  # the metrics to show where there is room for few
-    real_example: str = ""  # on a published model or corpus
-    preview: str | None = None  # "module:function" yielding lines to show first, even when the result is stored
-
-
-def load(name: str) -> Any:
-    """The object that "module:attribute" names, below holdsup.engine."""
-    module, _, attribute = name.partition(":")
-    return getattr(importlib.import_module(f"holdsup.engine.{module}"), attribute)
+    metrics: dict[str, str]  # the meaning of each, by name
+    headline: tuple[str, ...] = ()  # the metrics to show where there is room for few
+    example: str = ""  # a command line for the help; ours run in the demo's folder
+    real_example: str = ""  # another, on a published model or corpus
+    preview: Function | None = None  # given the config, yields lines to show first, even for a stored result
+    reports_reads: bool = False  # the implementation takes a third argument, and calls it with (file, bytes to read)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from holdsup.files import scratch_name, write_durably
+from holdsup.files import temporary_name, write_durably
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Workspace:
         return (self.folder / part).is_dir()
 
     def save(self, part: str, tables: Mapping[str, pd.DataFrame]) -> None:
-        scratch = scratch_name(self.folder / part)
+        scratch = temporary_name(self.folder / part)
         scratch.mkdir()
         try:
             for name, table in tables.items():

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from holdsup.errors import one_of, suggestion
+from holdsup.errors import did_you_mean, suggest_choice
 from holdsup.metrics import PARTS, Metric
 from holdsup.records.checks.clauses import KINDS, Clause, facets_of, leaves, metrics_of
 from holdsup.records.checks.weighing import misspelling
-from holdsup.records.config import EVIDENCE
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.graph import queries
 from holdsup.records.graph.database import Graph
 from holdsup.records.state import State
 from holdsup.records.text import codes
+from holdsup.records.text.config import EVIDENCE
 
 Problem = dict[str, Any]
 # A number that stands alone, so not the 2 of GPT-2 or the 10 of within_10x.
@@ -41,7 +41,7 @@ def _dangling(graph: Graph) -> Iterator[Problem]:
         """SELECT path, line, written FROM citations
            WHERE target_key NOT IN (SELECT key FROM names) OR source_key NOT IN (SELECT key FROM names)"""
     ):
-        if not graph.config.is_remote(codes.key(written)):
+        if not graph.config.is_remote(codes.normalise(written)):
             yield _problem(path, line, "dangling", f"{written} is not in the record. Mend the code, or write the item.")
     for path, line, code, anchor in graph.rows(
         """SELECT c.path, c.line, n.code, c.anchor FROM citations c JOIN names n ON n.key = c.target_key
@@ -61,7 +61,7 @@ def _clauses(state: State) -> Iterator[Problem]:
                 message = f"{clause['item']} is not in the record. Mend the check."
                 yield _problem(item.path, clause["line"], "dangling", message)
             elif len(known) > 1 and wanted.casefold() not in map(str.casefold, [*known, other.status]):
-                message = f"'{wanted}' is not a status of {other.scheme}. {one_of(wanted, known)}"
+                message = f"'{wanted}' is not a status of {other.scheme}. {suggest_choice(wanted, known)}"
                 yield _problem(item.path, clause["line"], "checks", message)
         attached = [
             a for a in state.ledger.attached_to(item.code) if not a.claim and state.ledger.state(a) == "attached"
@@ -82,7 +82,7 @@ def _evidence_clause(clause: Clause, kinds: set[str], entries: list[Entry]) -> I
         ("facet", facets_of(clause), {name for entry in entries for name in entry.facets}),
     ):
         for name in set(used) - have if entries else ():
-            yield f"no attached '{kind}' entry has the {what} '{name}'. {suggestion(name, have) or 'Mend the check.'}"
+            yield f"no attached '{kind}' entry has the {what} '{name}'. {did_you_mean(name, have) or 'Mend the check.'}"
 
 
 def agrees(text: str, metric: Metric, part: str) -> bool:
@@ -113,7 +113,7 @@ def number_fault(state: State, text: str, name: str, cited: str | None) -> str |
     for entry in [state.entries[each] for each in (name, *state.ledger.successors(name)) if each in state.entries]:
         metric = entry.metric(metric_name)
         if metric is None or (part or "value") not in PARTS:
-            return f"{entry.id} has no metric '{cited}'. {suggestion(metric_name, entry.metrics) or 'Mend the link.'}"
+            return f"{entry.id} has no metric '{cited}'. {did_you_mean(metric_name, entry.metrics) or 'Mend the link.'}"
         if not agrees(text, metric, part or "value"):
             value = getattr(metric, part or "value")
             later = "" if entry.id == name else f", which supersedes {name},"

@@ -5,20 +5,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from holdsup.digests import Digests
+from holdsup.digests import HashCache
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
 from holdsup.records import describing
 from holdsup.records.checks import reviews
 from holdsup.records.checks.reports import Board, Report
 from holdsup.records.checks.verdicts import Judge
-from holdsup.records.config import find_root
 from holdsup.records.evidence import acts
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.log import Act, Attachment
 from holdsup.records.graph import queries
 from holdsup.records.graph.database import Graph
 from holdsup.records.state import State, is_entry_id
+from holdsup.records.text.config import find_root
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -40,7 +40,7 @@ class Record:
         self.root = root
         self._graph = Graph(root)
         self.cache = self._graph.cache
-        self._digests = Digests(self.cache and self.cache / "digests.db")
+        self._digests = HashCache(self.cache and self.cache / "digests.db")
         self._held: State | None = None
 
     def __repr__(self) -> str:
@@ -196,7 +196,7 @@ class Record:
 
     def import_file(self, path: StrPath, kind: str, facets: Mapping[str, str] | None = None, **more: Any) -> Entry:
         """File a JSON or CSV result. It takes the further arguments of `add_evidence`."""
-        from holdsup.records.evidence.importing import read_result
+        from holdsup.records.text.result_files import read_result
 
         metrics, found, tables = read_result(Path(path))
         return self.add_evidence(

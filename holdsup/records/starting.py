@@ -6,10 +6,10 @@ from datetime import date
 from pathlib import Path
 
 from holdsup.errors import HoldsupError
-from holdsup.files import folder_within, scratch_name, write_atomically
-from holdsup.records.config import CONFIG_FILES, DEFAULTS
+from holdsup.files import folder_within, temporary_name, write_atomically
 from holdsup.records.graph import queries
 from holdsup.records.state import State
+from holdsup.records.text.config import CONFIG_FILES, DEFAULTS
 from holdsup.templates import TEMPLATES
 
 FIRST_STATUS = {"THEORY": "Proposed", "NOTE": "Unread"}
@@ -39,7 +39,7 @@ def copy_example(root: Path) -> None:
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
         raise HoldsupError("this is not an empty folder", "Give the demo a new one: holdsup demo DIR.", root)
     root.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copytree(TEMPLATES / "example", scratch := scratch_name(root.resolve()), copy_function=shutil.copyfile)
+    shutil.copytree(TEMPLATES / "example", scratch := temporary_name(root.resolve()), copy_function=shutil.copyfile)
     (scratch / ".holdsup-example").write_text("Made by `holdsup demo`, which may be run here again.\n")
     if root.exists():  # it may be the working folder, which must not be replaced
         for child in scratch.iterdir():

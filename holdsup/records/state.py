@@ -7,8 +7,8 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
-from holdsup.digests import Digests
-from holdsup.errors import HoldsupError, suggestion
+from holdsup.digests import HashCache
+from holdsup.errors import HoldsupError, did_you_mean
 from holdsup.records import git
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.inputs import Change, Watcher
@@ -24,7 +24,7 @@ def is_entry_id(text: str) -> bool:
 class State:
     """Made afresh for each call on a Record. Its own writes are added to it as they happen."""
 
-    def __init__(self, graph: Graph, digests: Digests) -> None:
+    def __init__(self, graph: Graph, digests: HashCache) -> None:
         graph.refresh()
         self.graph, self.digests, self.root, self.config = graph, digests, graph.root, graph.config
         self.watcher = Watcher(self.root, digests)
@@ -61,7 +61,7 @@ class State:
 
     def resolve(self, code: str) -> str:
         """Today's code for one that was typed or stored; for an item that is gone, the code's plain form."""
-        return self._names.get(key := codes.key(code), key)
+        return self._names.get(key := codes.normalise(code), key)
 
     def with_key(self, key: str) -> list[Entry]:
         return self._by_key.get(key, [])
@@ -106,7 +106,7 @@ class State:
         if len(found) > 1:
             raise HoldsupError(f"kind:{kind} could be {' or '.join(found[:4])}", "Give the id.")
         if not found:
-            hint = suggestion(kind, {entry.kind for entry in self.entries.values()} - {kind})
+            hint = did_you_mean(kind, {entry.kind for entry in self.entries.values()} - {kind})
             raise HoldsupError(f"no '{kind}' evidence stands", hint or "`holdsup list --evidence` shows the kinds.")
         return found[0]
 

@@ -17,16 +17,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from holdsup.engine import AdditivityConfig, PretrainConfig, ProbeConfig, run_additivity, run_pretrain, run_probe
-from holdsup.engine.attributes import additivity, contexts, probe, ridge
 from holdsup.engine.corpora import text
 from holdsup.engine.corpora.corpus import open_corpus
 from holdsup.engine.corpora.documents import documents as as_units
 from holdsup.engine.corpora.spec import CorpusConfig
 from holdsup.engine.corpora.vocabulary import Vocabulary
 from holdsup.engine.corpora.words import IRREGULAR, words_of
-from holdsup.engine.training.corpus import invent_relations
+from holdsup.engine.methods.attributes import additivity, contexts, probe, ridge
+from holdsup.engine.methods.training.corpus import invent_relations
 from holdsup.errors import HoldsupError
-from holdsup.files import plain_text
+from holdsup.files import normalise_text
 
 
 def test_a_planted_direction_is_found_in_its_layer_and_noise_gives_a_half():
@@ -116,13 +116,13 @@ PIECES = [b"a", b"B", b"_1", b" ", b".", b"\0", b"\xff", b"\xe4\xb8", *map(str.e
 def test_words_equal_the_plain_version(documents):
     found = words_of(as_units(pa.array(documents, pa.large_binary())), Vocabulary.of_text())
     assert [found.words[a:b].to_pylist() for a, b in pairwise(found.edges)] == [
-        re.findall(r"\w+", plain_text(document.decode(errors="replace")).lower()) for document in documents
+        re.findall(r"\w+", normalise_text(document.decode(errors="replace")).lower()) for document in documents
     ]
 
 
 def test_every_character_is_split_and_lowered_as_python_does():
     everything = " ".join(chr(code) for code in range(1, 0x110000) if not 0xD800 <= code < 0xE000)
-    everything = plain_text(everything).translate(dict.fromkeys(map(ord, IRREGULAR)))
+    everything = normalise_text(everything).translate(dict.fromkeys(map(ord, IRREGULAR)))
     found = words_of(as_units(pa.array([everything])), Vocabulary.of_text())
     assert found.words.to_pylist() == re.findall(r"\w+", everything.lower())
 

@@ -22,10 +22,10 @@ from holdsup.engine import CountConfig, Fact, LreConfig, Relation, run_count, ru
 from holdsup.engine.corpora import rows as rows_module
 from holdsup.engine.corpora import text
 from holdsup.engine.corpora.documents import documents
-from holdsup.engine.counts import run
-from holdsup.engine.counts.samples import preview
+from holdsup.engine.methods.counts import run
+from holdsup.engine.methods.counts.samples import preview
 from holdsup.errors import HoldsupError
-from holdsup.files import plain_text
+from holdsup.files import normalise_text
 
 FACTS = [Fact("France", "Paris"), Fact("Perú", "Lima"), Fact("Mexico", "Mexico City"), Fact("Chad", "Chad")]
 TERMS = list(dict.fromkeys(term for fact in FACTS for term in fact))
@@ -106,13 +106,13 @@ def test_text_counts_the_same_however_its_accents_and_spaces_were_saved(form):
 
 def test_no_character_that_has_a_plainer_form_is_passed_over():
     characters = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
-    texts = [c for c in characters if plain_text(c) != c or unicodedata.normalize("NFD", c) != c]
+    texts = [c for c in characters if normalise_text(c) != c or unicodedata.normalize("NFD", c) != c]
     texts = [
         "." * (n % 70) + unicodedata.normalize(form, c) for n, c in enumerate(texts) for form in ("NFD", "NFC")
     ] + texts
     units = documents(pa.array(texts))
     found = [units.ids[a:b].tobytes().rstrip(b"\xff").decode() for a, b in zip(units.begins, units.ends, strict=True)]
-    assert found == list(map(plain_text, texts))
+    assert found == list(map(normalise_text, texts))
 
 
 def test_a_bad_line_is_named_and_a_lone_surrogate_is_not_bad():
@@ -354,9 +354,9 @@ def cluster():
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same(cluster, tmp_path, monkeypatch):
-    (address, worker), run_tasks = cluster, run.run_tasks
+    (address, worker), parallel_map = cluster, run.parallel_map
 
-    def killing(function, shared, tasks, *where):
+    def killing(function, tasks, workers):
         def slowly():
             for number, task in enumerate(tasks):
                 if number == 8:
@@ -364,9 +364,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_same(cluster, tmp_path, monkeyp
                     worker.kill()
                 yield task
 
-        return run_tasks(function, shared, slowly(), *where)
+        return parallel_map(function, slowly(), workers)
 
-    monkeypatch.setattr(run, "run_tasks", killing)
+    monkeypatch.setattr(run, "parallel_map", killing)
     given = config(str(tmp_path / save("a.bin", ROWS)), format="raw", dtype="uint16", row_length=17, cluster=address)
     assert agrees(run_count(given), ROWS)
     assert worker.wait(5) != 0

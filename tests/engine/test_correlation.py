@@ -6,8 +6,8 @@ from scipy import stats
 from sklearn.isotonic import IsotonicRegression
 
 from holdsup.engine import CorrelateConfig, run_correlate
-from holdsup.engine.analysis import correlation
-from holdsup.engine.analysis.statistics import Resampled
+from holdsup.engine.methods.analysis import correlation
+from holdsup.engine.methods.analysis.statistics import Resampled
 from holdsup.engine.sampling import estimate, weights_with_sample
 from holdsup.errors import HoldsupError
 

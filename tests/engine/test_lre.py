@@ -12,8 +12,8 @@ from plain_lre import Plain
 from tiny import RELATION
 
 from holdsup.engine import Fact, Lre, LreConfig, Relation, fit_lre, load_model, run_lre
-from holdsup.engine.lre import jacobian, jobs, plan
-from holdsup.engine.lre.sweep import BETAS, sweep
+from holdsup.engine.methods.lre import jacobian, jobs, plan
+from holdsup.engine.methods.lre.sweep import BETAS, sweep
 from holdsup.engine.models.model import Model
 from holdsup.engine.models.prompts import Prompter
 from holdsup.engine.sampling import generator

@@ -6,8 +6,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from holdsup.engine import PredictConfig, RegressConfig, run_predict, run_regress
-from holdsup.engine.analysis import folds, regression
-from holdsup.engine.analysis.forest import forest_predictions, mean_of_trees
+from holdsup.engine.methods.analysis import folds, regression
+from holdsup.engine.methods.analysis.forest import forest_predictions, mean_of_trees
 
 
 def some(relations=12, seed=0):

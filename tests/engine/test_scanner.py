@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from holdsup.engine.corpora.documents import documents
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
-from holdsup.engine.counts.scanner import Scanner
-from holdsup.files import plain_text
+from holdsup.engine.methods.counts.scanner import Scanner
+from holdsup.files import normalise_text
 
 PIECES = ["Niger", "ia", "D.C.", "a", "A", "é", "É", "São", "東京", "中", "𝒳", "😀", "K", "k", "ſ", "s", "1", "_", "C++", "’", "—",
           "\u0301", " ", " ", " ", ",", ".", "-", "(", "\n", "Mexico", " City"]  # fmt: skip
@@ -50,7 +50,7 @@ def as_units(rows):
 def test_text_equals_the_plain_version(docs, wanted, ignore_case):
     check(
         documents(pa.array(["skipped", *docs])[1:]),
-        list(map(plain_text, docs)),
+        list(map(normalise_text, docs)),
         wanted,
         Vocabulary.of_text(),
         ignore_case,
@@ -90,7 +90,7 @@ def test_runs_of_tokens_that_come_again_in_other_surroundings(kind, seed):
     docs = ["".join(rng.choice(pieces, n)) for n in rng.integers(0, 60, 400)]
     wanted = ["".join(rng.choice(pieces, rng.integers(1, 5))) for _ in range(12)]
     if kind == "text":
-        check(documents(pa.array(docs)), list(map(plain_text, docs)), wanted, Vocabulary.of_text(), seed % 2)
+        check(documents(pa.array(docs)), list(map(normalise_text, docs)), wanted, Vocabulary.of_text(), seed % 2)
     else:
         tokenizer, vocabulary = trained(kind)
         rows = [each.ids for each in tokenizer.encode_batch(docs)]
@@ -102,4 +102,4 @@ def test_long_units_and_many_terms():
     docs = ["".join(rng.choice(PIECES, n)) for n in (9000, 3000)] + ["a " * 2048, "a " * 2047, "a " * 2049]
     wanted = list({"".join(rng.choice(PIECES, rng.integers(1, 5))) for _ in range(1500)})
     tally = Scanner(wanted, [], Vocabulary.of_text()).count([documents(pa.array(docs))])
-    assert tally.mentions.tolist() == plain_counts.count(list(map(plain_text, docs)), wanted, [])[0]
+    assert tally.mentions.tolist() == plain_counts.count(list(map(normalise_text, docs)), wanted, [])[0]

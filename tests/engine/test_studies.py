@@ -10,10 +10,10 @@ import tiny
 from support import REPOSITORY, commit, files_of, git, holdsup, holdsup_json, theory
 
 from holdsup.engine import Fact, Relation, compute, run_study
-from holdsup.engine.counts import run as counting
-from holdsup.engine.methods import METHODS
-from holdsup.engine.studies import filing
-from holdsup.engine.studies.steps import read_study
+from holdsup.engine.methods.counts import run as counting
+from holdsup.engine.pipeline import filing
+from holdsup.engine.pipeline.registry import METHODS
+from holdsup.engine.pipeline.steps import read_study
 from holdsup.records import Record
 
 COUNT = ["count", "text.jsonl", "--relations", "relations"]
@@ -97,22 +97,24 @@ def test_bad_input_is_one_line_and_writes_nothing(ready, words, message):
 
 def test_an_input_that_changes_during_the_work_files_nothing(ready, monkeypatch):
     count = counting.run_count
-    monkeypatch.setattr(counting, "run_count", lambda config, work: (count(config), text(ready, "other words"))[0])
+    monkeypatch.setattr(
+        counting, "run_count", lambda config, work, on_read: (count(config), text(ready, "other words"))[0]
+    )
     assert "changed while" in holdsup(*COUNT, code=2)
     assert not ready.evidence()
 
 
 def test_a_large_corpus_is_hashed_as_it_is_read(ready, monkeypatch):
     from holdsup import digests
-    from holdsup.engine.studies import requests
+    from holdsup.engine.pipeline import requests
 
-    order, advance, count = [], digests.Hashing.advance, counting._count
+    order, advance, count = [], digests.FileHasher.advance, counting._count
     (ready.root / "text.jsonl").write_text('{"text": "Paris, France"}\n' * 4000)
     monkeypatch.setattr(requests, "LARGE", 1000)
     monkeypatch.setattr("holdsup.engine.corpora.text.TASK_BYTES", 10_000)
     monkeypatch.setattr(digests, "BLOCK", 1000)
     monkeypatch.setattr(
-        digests.Hashing,
+        digests.FileHasher,
         "advance",
         lambda self, end: (order.append("hash") if self.path.name == "text.jsonl" else 0, advance(self, end))[1],
     )
@@ -132,7 +134,7 @@ def test_a_file_renamed_to_another_format_is_counted_again(ready):
 @pytest.mark.parametrize(
     ("method", "saving", "given"),
     [
-        ("count", "holdsup.engine.counts.run.write_atomically", {"corpus": "text.jsonl"}),
+        ("count", "holdsup.engine.methods.counts.run.write_atomically", {"corpus": "text.jsonl"}),
         ("lre", "holdsup.engine.workspace.Workspace.save", {"model": "model", "examples": 2, "shots": 1, "rank": 4}),
     ],
 )
@@ -241,7 +243,7 @@ def test_a_fresh_clone_trains_again_only_when_it_must(ready, tmp_path, monkeypat
     (tmp_path / "clone/s.yaml").write_text(CHAIN.rstrip() + LATER)
     assert "needs its outputs" in run("--dry-run")[0]["why"]
     if not same_weights:  # as on another kind of processor
-        monkeypatch.setattr("holdsup.engine.training.train.WEIGHT_DECAY", 0.11)
+        monkeypatch.setattr("holdsup.engine.methods.training.train.WEIGHT_DECAY", 0.11)
     second = run()
     assert [a["id"] == b["id"] for a, b in zip(first, second, strict=False)] == [same_weights] * 4
     clone = Record.open()

@@ -20,9 +20,9 @@ from holdsup.engine import (
     run_intervene,
     run_pretrain,
 )
-from holdsup.engine.training import intervene, train
-from holdsup.engine.training.corpus import write_corpus
-from holdsup.engine.training.loss import NextTokenLoss
+from holdsup.engine.methods.training import intervene, train
+from holdsup.engine.methods.training.corpus import write_corpus
+from holdsup.engine.methods.training.loss import NextTokenLoss
 from holdsup.errors import HoldsupError
 
 SMALL = {"subjects": 12, "objects": 3, "layers": 2, "width": 32}
@@ -102,7 +102,7 @@ def test_the_saved_arms_differ_only_as_stated(tmp_path, layout, monkeypatch):
     )
     starts, new_model = [], train.new_model
     monkeypatch.setattr(
-        "holdsup.engine.training.runs.new_model",
+        "holdsup.engine.methods.training.runs.new_model",
         lambda *a: (starts.append(new_model(*a).state_dict()), new_model(*a))[1],
     )
     monkeypatch.setattr(intervene, "cores", lambda: 1)

@@ -138,7 +138,7 @@ def test_a_large_input_is_read_once(record, monkeypatch):
     (record.root / "big.bin").write_bytes(bytes(2**21))
     time.sleep(0.05)
     record.attach(record.add_evidence("probe", {"n": 1}, inputs=["big.bin"]).id, "THEORY-001")
-    monkeypatch.setattr(digests.Hashing, "advance", None)
+    monkeypatch.setattr(digests.FileHasher, "advance", None)
     assert Record.open().check("THEORY-001").verdict == "met"
 
 
@@ -149,4 +149,4 @@ def test_line_ends_across_blocks(tmp_path, monkeypatch):
     for size in range(1, 8):
         monkeypatch.setattr(digests, "BLOCK", size)
         monkeypatch.setattr(digests, "LONG", 2 * size)
-        assert digests.Hashing(path).finish() == hashlib.sha256(text.replace(b"\r\n", b"\n")).hexdigest()
+        assert digests.FileHasher(path).finish() == hashlib.sha256(text.replace(b"\r\n", b"\n")).hexdigest()

@@ -13,7 +13,7 @@ from holdsup.engine.corpora.documents import documents
 from holdsup.engine.corpora.rows import BATCH_TOKENS, Rows, check_ids
 from holdsup.engine.corpora.text import blaming
 from holdsup.engine.corpora.units import Units
-from holdsup.errors import HoldsupError, one_of
+from holdsup.errors import HoldsupError, suggest_choice
 
 MASK = "attention_mask"
 
@@ -36,7 +36,7 @@ class Column(Rows):
                 self.tokens = self.size // 2
         self.count = sum(self.groups)
         if name not in schema.names:
-            remedy = one_of(name, schema.names) + " --field names the column; token ids need --tokenizer."
+            remedy = suggest_choice(name, schema.names) + " --field names the column; token ids need --tokenizer."
             raise HoldsupError(f"it has no column '{name}'", remedy, path)
         kind = schema.field(name).type
         if vocabulary is None and not (pa.types.is_string(kind) or pa.types.is_large_string(kind)):

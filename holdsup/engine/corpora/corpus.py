@@ -17,7 +17,7 @@ from holdsup.engine.corpora.units import Task, Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
 from holdsup.engine.models.checkpoints import TrainingRun, find_tokenizer
 from holdsup.errors import HoldsupError
-from holdsup.files import expand
+from holdsup.files import expand_paths
 
 TOKEN_READERS = {
     "raw": flat.raw,
@@ -58,7 +58,10 @@ def open_corpus(config: CorpusConfig) -> Corpus:
     if config.order and kind not in ("olmo", "megatron"):
         raise HoldsupError(f"--order does not apply to {kind} files", "Use it with --format olmo or megatron.")
     # Paths are made absolute, since a cluster's workers start elsewhere.
-    files, order = [file.absolute() for file in files], tuple(str(file.absolute()) for file in expand(config.order))
+    files, order = (
+        [file.absolute() for file in files],
+        tuple(str(file.absolute()) for file in expand_paths(config.order)),
+    )
     config = replace(config, order=order, steps=tuple(sorted(set(config.steps))))
     if run := training_run(files):
         return _of_tokens(_as_trained(config, run, files[0]), kind, files, run.name)

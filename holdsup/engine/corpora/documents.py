@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numba import njit
 
 from holdsup.engine.corpora.units import Units
-from holdsup.files import plain_text
+from holdsup.files import normalise_text
 
 COMPOSING = 0x30000  # no character beyond takes part in composition
 STRIDE = 64  # bytes that are passed over together when all are ASCII
@@ -23,7 +23,7 @@ def documents(texts: pa.Array) -> Units:
     size = int(edges[-1] - edges[0])
     if (suspect := _holding(data, edges, _unsettled())).any():
         decoded = (text.decode(errors="surrogateescape") for text in texts.filter(suspect).to_pylist())
-        plain = pa.array((plain_text(text).encode(errors="surrogateescape") for text in decoded), texts.type)
+        plain = pa.array((normalise_text(text).encode(errors="surrogateescape") for text in decoded), texts.type)
         data, edges = _buffers(pc.replace_with_mask(texts, suspect, plain))
     padded, halves = _pad(data, edges)
     return Units.between(padded.view(np.uint16), halves, size)
@@ -43,7 +43,7 @@ def _unsettled() -> np.ndarray:
     for character in map(chr, range(0x80, COMPOSING)):
         parts = unicodedata.normalize("NFD", character)
         if parts != character or unicodedata.combining(character) or character.isspace():
-            table[ord(character)] |= plain_text(character) != character or unicodedata.combining(character) > 0
+            table[ord(character)] |= normalise_text(character) != character or unicodedata.combining(character) > 0
             for part in parts[1:]:
                 table[ord(part)] = True
     return table

@@ -6,7 +6,7 @@ from typing import Any
 from holdsup.engine.corpora.spec import ENDINGS, CorpusConfig
 from holdsup.engine.models.checkpoints import TrainingRun, find_tokenizer
 from holdsup.errors import HoldsupError
-from holdsup.files import expand, read_json, walk
+from holdsup.files import expand_paths, read_json, walk_files
 
 COLUMNAR = ("parquet", "arrow")
 BY_ENDING = ("jsonl", "text", *COLUMNAR, "datatrove")  # the other endings could be several formats
@@ -19,13 +19,15 @@ def corpus_files(config: CorpusConfig) -> tuple[str, list[Path]]:
     for pattern in config.corpus:
         folder = Path(pattern)
         if (folder / "state.json").is_file():  # a dataset saved by Hugging Face lists its shards
-            files += expand(folder / shard["filename"] for shard in read_json(folder / "state.json")["_data_files"])
+            files += expand_paths(
+                folder / shard["filename"] for shard in read_json(folder / "state.json")["_data_files"]
+            )
         elif folder.is_dir() and TrainingRun.read(folder):
             files.append(folder / "batches.bin")
         else:
-            files += expand([pattern], endings)
+            files += expand_paths([pattern], endings)
     if config.format == "megatron":
-        files = list(dict.fromkeys(expand(file.with_suffix(".bin") for file in files)))
+        files = list(dict.fromkeys(expand_paths(file.with_suffix(".bin") for file in files)))
     orders = {Path(name).resolve() for name in config.order}
     files = [file for file in files if file.resolve() not in orders]
     if config.format != "auto":
@@ -60,7 +62,7 @@ def passed_over(config: CorpusConfig) -> list[str]:
     """A note on the files in the given folders that were not read."""
     read = {*corpus_inputs(config), *order_inputs(config)}
     folders = [folder for folder in map(Path, config.corpus) if folder.is_dir() and not TrainingRun.read(folder)]
-    left = [file.name for folder in folders for file in walk(folder) if file not in read]
+    left = [file.name for folder in folders for file in walk_files(folder) if file not in read]
     return [f"{len(left):,} files in the corpus's folders were not read, such as {left[0]}."] if left else []
 
 
@@ -85,7 +87,7 @@ def tokenizer_inputs(config: CorpusConfig) -> list[Path]:
 
 def order_inputs(config: CorpusConfig) -> list[Path]:
     if config.format != "megatron":
-        return expand(config.order)
+        return expand_paths(config.order)
     return [path for name in config.order for path in shuffle_files(Path(name))]
 
 

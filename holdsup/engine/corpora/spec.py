@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from holdsup.engine.spec import Config, option
+from holdsup.engine.spec import MethodConfig, option
 
 _PACKED = ("", ".gz", ".zst", ".zstd")
 ENDINGS = {
@@ -20,16 +20,16 @@ FORMATS = ("auto", *ENDINGS)
 
 
 @dataclass(frozen=True)
-class CorpusConfig(Config):
+class CorpusConfig(MethodConfig):
     """Where a corpus is and how it is read."""
 
     corpus: tuple[str, ...] = option(
         "Files, folders or globs, in order; or a training entry.",
         (),
         positional=True,
-        reads="corpora.finding:corpus_inputs",
-        output="batches.bin",
-        read_as="corpora.finding:text_format",
+        list_files="holdsup.engine.corpora.finding:corpus_inputs",
+        training_output="batches.bin",
+        format_of="holdsup.engine.corpora.finding:text_format",
         ordered=True,
         streamed=True,
     )
@@ -37,23 +37,23 @@ class CorpusConfig(Config):
     tokenizer: str | None = option(
         "For token data: a hub name, a folder or a tokenizer.json.",
         None,
-        reads="corpora.finding:tokenizer_inputs",
-        hub=True,
+        list_files="holdsup.engine.corpora.finding:tokenizer_inputs",
+        hub_name=True,
     )
     dtype: str | None = option(
         "Of token ids, where the file does not say.", None, choices=("uint16", "uint32", "int32", "int64")
     )
-    row_length: int | None = option("Tokens in a training sequence.", None, least=1, most=2**26)
+    row_length: int | None = option("Tokens in a training sequence.", None, minimum=1, maximum=2**26)
     unit: str | None = option(
         "What a pair must share. Sequences, where there are any.", None, choices=("sequence", "document")
     )
-    eos: int | None = option("The token id between documents.", None, least=0)
-    steps: tuple[int, ...] = option("Count cumulatively up to these steps, such as 1000,2000.", (), least=0)
-    rows_per_step: int | None = option("Sequences in one training step.", None, least=1)
+    eos: int | None = option("The token id between documents.", None, minimum=0)
+    steps: tuple[int, ...] = option("Count cumulatively up to these steps, such as 1000,2000.", (), minimum=0)
+    rows_per_step: int | None = option("Sequences in one training step.", None, minimum=1)
     order: tuple[str, ...] = option(
         "OLMo's global_indices.npy (one an epoch), or Megatron's *_shuffle_idx.npy.",
         (),
-        reads="corpora.finding:order_inputs",
+        list_files="holdsup.engine.corpora.finding:order_inputs",
         ordered=True,
         streamed=True,
     )

@@ -14,7 +14,7 @@ import pyarrow.json
 from holdsup.engine.corpora.documents import documents
 from holdsup.engine.corpora.units import Task, Units
 from holdsup.errors import HoldsupError, first_line
-from holdsup.files import MB, decode
+from holdsup.files import MB, decode_text
 
 COMPRESSED = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 BLOCK_BYTES = 4 * MB
@@ -127,5 +127,5 @@ def _read_plain(paths: Sequence[Path]) -> Iterator[Units]:
                 data += block
                 if len(data) > MAX_DOCUMENT_BYTES:
                     raise _too_long(path)
-        texts.append(decode(bytes(data), path).encode())
+        texts.append(decode_text(bytes(data), path).encode())
     yield documents(pa.array(texts, pa.large_binary()))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from holdsup.errors import HoldsupError, one_of
+from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.records.checks import expression
 from holdsup.records.evidence.entry import NAME, hashed
 
@@ -34,7 +34,7 @@ def read_checks(header: "Document") -> dict[str, Clause]:
         )
     for key in given:
         if key not in PARTS:
-            raise header.error(("checks", key), f"checks has no key '{key}'", one_of(key, PARTS))
+            raise header.error(("checks", key), f"checks has no key '{key}'", suggest_choice(key, PARTS))
     checks = {part: _clause(header, given[part], ("checks", part)) for part in PARTS if part in given}
     if sum(len(list(leaves(checks, kind))) for kind in ("evidence", "item", "review")) > MAX_CLAUSES:
         raise header.error(("checks",), f"there are over {MAX_CLAUSES} clauses", "Split the item.")
@@ -51,7 +51,7 @@ def _clause(header: "Document", given: Any, where: "Where") -> Clause:
     known = [heads[0], *KEYS[heads[0]]] if len(heads) == 1 else [*KEYS, *KEYS["evidence"], *KEYS["item"]]
     for key in given:
         if key not in known:
-            raise header.error((*where, key), f"this clause has no key '{key}'", one_of(key, known))
+            raise header.error((*where, key), f"this clause has no key '{key}'", suggest_choice(key, known))
     if not heads:
         raise header.error(where, "this clause does not say what it is about", forms)
     if len(heads) > 1:

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from holdsup.errors import HoldsupError, one_of
+from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.metrics import PARTS
 
 Truth = bool | None
@@ -141,7 +141,7 @@ class _Compiler:
                 return self.name(name)
             case ast.Attribute(ast.Name(name), part):
                 if part not in PARTS:
-                    raise HoldsupError(f"a metric has no '{part}'", one_of(part, PARTS))
+                    raise HoldsupError(f"a metric has no '{part}'", suggest_choice(part, PARTS))
                 return self.name(f"{name}.{part}")
             case ast.UnaryOp(ast.USub() | ast.UAdd() as op, operand):
                 return _known(operator.neg if isinstance(op, ast.USub) else operator.pos, self.number(operand, depth))

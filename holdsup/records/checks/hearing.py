@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Container
 
-from holdsup.errors import suggestion
+from holdsup.errors import did_you_mean
 from holdsup.records.checks import reviews
 from holdsup.records.checks.clauses import Clause
 from holdsup.records.checks.expression import all_of, any_of
@@ -44,7 +44,7 @@ class Hearing:
             return outcome
         outcome.saw.append(f"its status is {other.status or 'not given'}")
         known = self.state.config.schemes[other.scheme].statuses
-        if wanted.casefold() not in map(str.casefold, [*known, other.status]) and (hint := suggestion(wanted, known)):
+        if wanted.casefold() not in map(str.casefold, [*known, other.status]) and (hint := did_you_mean(wanted, known)):
             outcome.missing.append(f"'{wanted}' is not a status of {other.scheme}. {hint}")
         else:
             outcome.value = other.status.casefold() == wanted.casefold()

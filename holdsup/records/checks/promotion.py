@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from holdsup.errors import HoldsupError
-from holdsup.files import decode, read_bytes, write_atomically
+from holdsup.files import decode_text, read_bytes, write_atomically
 from holdsup.records.checks import reviews
 from holdsup.records.checks.reports import Outcome, Report
 from holdsup.records.checks.verdicts import Judge
@@ -35,7 +35,7 @@ class Promotion:
     def diff(self) -> str:
         import difflib
 
-        old, new = (decode(data, self.path).splitlines(keepends=True) for data in (self.before, self.after))
+        old, new = (decode_text(data, self.path).splitlines(keepends=True) for data in (self.before, self.after))
         return "".join(difflib.unified_diff(old, new, self.path, self.path, n=2))
 
 

@@ -1,6 +1,6 @@
 """A person's signature on a clause or on a whole condition, and when it lapses."""
 
-from holdsup.errors import HoldsupError, one_of
+from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.records.checks.clauses import checks_hash, leaves
 from holdsup.records.evidence.entry import hashed
 from holdsup.records.evidence.log import Act
@@ -73,7 +73,9 @@ def sign(state: State, item: Item, stance: str, reason: str, clause: str | None,
         )
     chosen = [name for name in names if clause is None or name.casefold() == " ".join(clause.split()).casefold()]
     if not chosen:
-        raise HoldsupError(f"{item.code} has no review clause '{clause}'", one_of(clause or "", map(repr, names)))
+        raise HoldsupError(
+            f"{item.code} has no review clause '{clause}'", suggest_choice(clause or "", map(repr, names))
+        )
     return state.log(
         "review",
         [act for act in own if act["clause"].casefold() == chosen[0].casefold()],

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from holdsup.errors import suggestion
+from holdsup.errors import did_you_mean
 from holdsup.metrics import Metric
 from holdsup.records.checks import expression
 from holdsup.records.checks.clauses import Clause
@@ -53,7 +53,7 @@ class Test:
         reasons = []
         for name, metric, part in self.parts:
             if (found := entry.metric(metric)) is None:
-                reasons.append(f"it has no metric '{metric}'. {suggestion(metric, entry.metrics)}".strip(" ."))
+                reasons.append(f"it has no metric '{metric}'. {did_you_mean(metric, entry.metrics)}".strip(" ."))
             elif values[name] is None:
                 reasons.append(
                     f"{metric} is undefined: {found.reason}" if found.value is None else f"{metric} has no {part}"
@@ -85,7 +85,7 @@ def see(state: State, test: Test, attached: Attachment, refuting: bool) -> Seen:
     if standing == "stale":
         return Seen(name, "unknown", values, f"stale: {state.why(name)}", state.remedy(name))
     absent = [facet for facet, value in facets.items() if value is None and applies is None]
-    reasons = [f"it has no facet '{facet}'. {suggestion(facet, entry.facets)}".strip(" .") for facet in absent]
+    reasons = [f"it has no facet '{facet}'. {did_you_mean(facet, entry.facets)}".strip(" .") for facet in absent]
     why = "; ".join([*reasons, test.lacks(entry, values)] if passes is None else reasons)
     if not harmful and passes is not None:
         return Seen(name, "left out", values, why)
@@ -134,7 +134,7 @@ def weigh(
     if have < least:
         wanted = f"{least - have} more" if have else str(least)
         unlike = f", each with a different {distinct}" if distinct else ""
-        hint = suggestion(kind, others) or f"Attach with `holdsup attach ID {code}`."
+        hint = did_you_mean(kind, others) or f"Attach with `holdsup attach ID {code}`."
         missing.append(f"Needs {wanted} passing '{kind}' {'entry' if least - have == 1 else 'entries'}{unlike}. {hint}")
     return None if missing else True, seen, missing
 

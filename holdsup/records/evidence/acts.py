@@ -1,6 +1,6 @@
 """What people do to entries. Each function checks that the act makes sense, then logs it."""
 
-from holdsup.errors import HoldsupError, one_of
+from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.records.checks.clauses import checks_hash
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.log import STANCES, Act, Attachment
@@ -26,7 +26,7 @@ def _between(state: State, entry: str, target: tuple[str, str | None], *kinds: s
 def attach(state: State, entry_id: str, target: str, stance: str | None = None) -> Attachment:
     """Attaching again changes nothing, unless the stance is new."""
     if stance not in (None, *STANCES):
-        raise HoldsupError(f"'{stance}' is not a stance", one_of(stance or "", STANCES))
+        raise HoldsupError(f"'{stance}' is not a stance", suggest_choice(stance or "", STANCES))
     entry, (item, claim) = state.entry(entry_id), queries.target(state.graph, target)
     if (standing := state.standing(entry.id)) in ("altered", "retracted"):
         raise HoldsupError(f"{entry.id} is {standing}, and cannot be attached", state.remedy(entry.id))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from holdsup import __version__
 from holdsup.errors import HoldsupError
-from holdsup.files import MB, StrPath, expand, read_bytes
+from holdsup.files import MB, StrPath, expand_paths, read_bytes
 from holdsup.metrics import PARTS, Metric
 from holdsup.records import git
 from holdsup.records.evidence import inputs as inputs_of
@@ -129,7 +129,9 @@ def add_imported(
     if not measured and not tables and not figures:
         raise HoldsupError("there is no number to file", "Give at least one metric.")
     places = [_place(state.root, Path(path)) for path in inputs]
-    read = inputs_of.describe(state.root, state.digests, expand(places), [(p, [""]) for p in places if p.is_dir()])
+    read = inputs_of.describe(
+        state.root, state.digests, expand_paths(places), [(p, [""]) for p in places if p.is_dir()]
+    )
     sources = usable_parents(state, parents)
     drawn = {name: (_svg(path), name) for name, path in figures.items()}
     # An index that holds labels is data; column names become text, as Parquet needs.

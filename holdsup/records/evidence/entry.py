@@ -10,10 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from holdsup.errors import HoldsupError, one_of
-from holdsup.files import folder_within, read_json, scratch_name, sync_folder, write_atomically, write_durably
+from holdsup.errors import HoldsupError, suggest_choice
+from holdsup.files import folder_within, read_json, sync_folder, temporary_name, write_atomically, write_durably
 from holdsup.metrics import Metric
-from holdsup.records.config import EVIDENCE
+from holdsup.records.text.config import EVIDENCE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,7 +83,7 @@ class Entry:
         import pandas as pd
 
         if name not in (tables := self.document["tables"]):
-            raise HoldsupError(f"{self.id} has no table '{name}'", one_of(name, ["metrics", *tables]))
+            raise HoldsupError(f"{self.id} has no table '{name}'", suggest_choice(name, ["metrics", *tables]))
         return pd.read_parquet(self.folder / tables[name]["file"])
 
 
@@ -164,7 +164,7 @@ def write_entry(
     text = json.dumps(document, indent=1, allow_nan=False) + "\n"
     document, files[DOCUMENT] = json.loads(text), text.encode()
     folder = evidence_folder(root) / f"ev-{hashed(document)[:10]}"
-    scratch = scratch_name(folder)
+    scratch = temporary_name(folder)
     try:
         scratch.mkdir()
         for name, data in files.items():

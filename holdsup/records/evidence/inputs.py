@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from holdsup.digests import Digests
+from holdsup.digests import HashCache
 from holdsup.errors import HoldsupError
-from holdsup.files import MB, walk
+from holdsup.files import MB, walk_files
 from holdsup.records import git
-from holdsup.records.config import EVIDENCE
 from holdsup.records.graph.database import CACHE
+from holdsup.records.text.config import EVIDENCE
 
 Input = dict[str, Any]
 QUICK_TO_HASH = 256 * MB
@@ -48,12 +48,12 @@ def is_inside(stored: str) -> bool:
 
 
 def _files_in(root: Path, folder: Path, endings: Iterable[str]) -> list[str]:
-    names = (spell(root, file) for file in walk(folder) if file.name.lower().endswith(tuple(endings)))
+    names = (spell(root, file) for file in walk_files(folder) if file.name.lower().endswith(tuple(endings)))
     return [name for name in names if not name.startswith(EVIDENCE) and is_inside(name)]
 
 
 def describe(
-    root: Path, digests: Digests, files: Iterable[Path], folders: Iterable[tuple[Path, list[str]]] = ()
+    root: Path, digests: HashCache, files: Iterable[Path], folders: Iterable[tuple[Path, list[str]]] = ()
 ) -> list[Input]:
     """`folders` come with the endings of the files that were taken from them; one more such file is a change."""
     inputs: list[Input] = [
@@ -73,7 +73,7 @@ def describe(
 class Watcher:
     """Looks at each input once, however many entries share it."""
 
-    def __init__(self, root: Path, digests: Digests) -> None:
+    def __init__(self, root: Path, digests: HashCache) -> None:
         self.root, self.digests = root, digests
         self._now: dict[str, str] = {}
         self._listings: dict[tuple[str, tuple[str, ...]], list[str]] = {}

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from holdsup import __version__
-from holdsup.records.config import Config, config_texts, parse_config
 from holdsup.records.graph.scan import scan
 from holdsup.records.graph.schema import VERSION
+from holdsup.records.text.config import RecordConfig, config_texts, parse_config
 
 CACHE = ".holdsup"
 WAIT_SECONDS = 120  # for another process that is writing
@@ -33,7 +33,7 @@ def cache_folder(root: Path) -> Path | None:
 
 
 class Graph:
-    config: Config
+    config: RecordConfig
     owns_process = False  # set by the command; a library must leave other packages as it finds them
 
     def __init__(self, root: Path) -> None:
@@ -127,7 +127,7 @@ class Graph:
         signature = json.dumps([VERSION, __version__, self.root.stat().st_ino, texts])
         exists = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'meta'").fetchone()
         stored = exists and db.execute("SELECT config FROM meta WHERE signature = ?", [signature]).fetchone()
-        self.config = Config.from_json(json.loads(stored[0])) if stored else parse_config(texts)
+        self.config = RecordConfig.from_json(json.loads(stored[0])) if stored else parse_config(texts)
         if not stored:
             return sorted(scan(self.root, self.config, {})), [], signature
         known = dict(db.execute("SELECT path, stamp FROM files"))

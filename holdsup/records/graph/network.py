@@ -5,7 +5,7 @@ import json
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from holdsup.errors import HoldsupError, one_of
+from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.records.state import State
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Network(NamedTuple):
     def as_text(self, format: str) -> str:
         writers = {"json": _json, "graphml": _graphml, "dot": _dot}
         if format not in writers:
-            raise HoldsupError(f"'{format}' is not a graph format", one_of(format, writers))
+            raise HoldsupError(f"'{format}' is not a graph format", suggest_choice(format, writers))
         return "\n".join(writers[format](self)) + "\n"
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from holdsup.errors import HoldsupError, one_of, suggestion
+from holdsup.errors import HoldsupError, did_you_mean, suggest_choice
 from holdsup.records.graph.database import Graph
 from holdsup.records.text import codes
 from holdsup.records.text.claims import LEVELS
@@ -53,7 +53,7 @@ def items_where(graph: Graph, condition: str = "1", *values: Any) -> list[Item]:
 
 
 def find_item(graph: Graph, code: str) -> Item | None:
-    key = codes.key(code).encode(errors="replace").decode()
+    key = codes.normalise(code).encode(errors="replace").decode()
     rows = graph.rows(f"SELECT {_ITEM} FROM {NAMED} WHERE n.key = ?", key)
     return Item(*rows[0]) if rows else None
 
@@ -65,7 +65,7 @@ def item(graph: Graph, code: str) -> Item:
     hint = (
         ""
         if prefix.upper() in graph.config.schemes
-        else suggestion(code, (f"{p}-{tail}" for p in graph.config.schemes))
+        else did_you_mean(code, (f"{p}-{tail}" for p in graph.config.schemes))
     )
     raise HoldsupError(f"this record has no item {code}", hint or "`holdsup list` shows the codes.")
 
@@ -78,7 +78,7 @@ def listing(graph: Graph, scheme: str | None, status: str | None, tag: str | Non
     rows = graph.dicts(f"SELECT code, scheme, status, title, path FROM items i ORDER BY {ORDER}")
     statuses = {row["status"] for row in rows} | {s for each in graph.config.schemes.values() for s in each.statuses}
     for word, known, what in ((status, statuses, "status"), (tag, {t for each in tags.values() for t in each}, "tag")):
-        if word and word.casefold() not in map(str.casefold, known) and (hint := suggestion(word, known)):
+        if word and word.casefold() not in map(str.casefold, known) and (hint := did_you_mean(word, known)):
             raise HoldsupError(f"no item has the {what} '{word}'", hint)
     return [
         row | {"tags": tags.get(row["code"], [])}
@@ -195,7 +195,7 @@ def offering_claims(graph: Graph, code: str) -> list[str]:
 def claims(graph: Graph, notes: Sequence[str] | None = None, level: str | None = None) -> list[Row]:
     level = level and level.lower().replace(" ", "-")
     if level and level not in LEVELS:
-        raise HoldsupError(f"'{level}' is not a level", one_of(level, LEVELS))
+        raise HoldsupError(f"'{level}' is not a level", suggest_choice(level, LEVELS))
     among = "1" if notes is None else "c.note IN (SELECT value FROM json_each(?2))"
     return graph.dicts(
         f"""SELECT note, id, claim, strength, level, support FROM claims c JOIN items i USING (path)

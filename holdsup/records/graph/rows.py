@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdsup import yamltext
-from holdsup.digests import stamp
-from holdsup.errors import HoldsupError, suggestion
+from holdsup.digests import file_stamp
+from holdsup.errors import HoldsupError, did_you_mean
 from holdsup.files import read_text
 from holdsup.records.checks.clauses import read_checks
-from holdsup.records.config import Config, Reference, Scheme
 from holdsup.records.evidence.entry import DOCUMENT, read_entry
 from holdsup.records.evidence.log import read_act
 from holdsup.records.graph.scan import LOG, combined, is_evidence
 from holdsup.records.text import codes, items
-from holdsup.records.text.citing import citing
+from holdsup.records.text.citing import citation_matcher
 from holdsup.records.text.claims import read_claims
+from holdsup.records.text.config import RecordConfig, Reference, Scheme
 from holdsup.records.text.prose import Prose
 
 Rows = defaultdict[str, list[tuple[Any, ...]]]  # by table, without the path
@@ -33,13 +33,13 @@ class Read(NamedTuple):
     parts: str = ""  # an entry's other files, whose stamps are part of its own
 
 
-def read_file(root: Path, config: Config, path: str) -> Read:
+def read_file(root: Path, config: RecordConfig, path: str) -> Read:
     rows: Rows = defaultdict(list)
     if path.startswith(LOG):
-        return Read(path, stamp(root / path), _act_rows(root, path, rows))
+        return Read(path, file_stamp(root / path), _act_rows(root, path, rows))
     if is_evidence(path):
         return _entry(root, path, rows)
-    before = stamp(f"{root}/{path}")
+    before = file_stamp(f"{root}/{path}")
     folder, name = posixpath.split(path)
     here = [scheme for scheme in config.schemes.values() if scheme.folder == (folder or ".")]
     for scheme in [*here, *config.schemes.values()]:
@@ -64,8 +64,8 @@ def _act_rows(root: Path, path: str, rows: Rows) -> Rows:
 
 
 def _entry(root: Path, path: str, rows: Rows) -> Read:
-    stamps = {DOCUMENT: stamp(root / path / DOCUMENT)}
-    entry = read_entry(root / path, lambda name: stamps.update({name: stamp(root / path / name)}))
+    stamps = {DOCUMENT: file_stamp(root / path / DOCUMENT)}
+    entry = read_entry(root / path, lambda name: stamps.update({name: file_stamp(root / path / name)}))
     rows["evidence"].append((entry.id, entry.kind, entry.key, entry.created, entry.problem, entry.digest()))
     rows["metrics"] += [(entry.id, name, *metric) for name, metric in entry.metrics.items()]
     rows["facets"] += [(entry.id, *facet) for facet in entry.facets.items()]
@@ -79,10 +79,10 @@ def _leads_out(root: Path, path: str) -> bool:
 
 
 class _ItemReader:
-    def __init__(self, root: Path, config: Config, scheme: Scheme, path: str, code: str, rows: Rows) -> None:
+    def __init__(self, root: Path, config: RecordConfig, scheme: Scheme, path: str, code: str, rows: Rows) -> None:
         self.root, self.scheme, self.path, self.code, self.rows = root, scheme, path, code, rows
-        self.key, self.config = codes.key(code), config
-        self.citing = citing(tuple(config.schemes), tuple(config.remotes))
+        self.key, self.config = codes.normalise(code), config
+        self.citing = citation_matcher(tuple(config.schemes), tuple(config.remotes))
 
     def problem(self, kind: str, error: HoldsupError) -> None:
         self.rows["problems"].append((error.line or 1, kind, error.message))
@@ -127,7 +127,7 @@ class _ItemReader:
     def _prose(self, text: str, line: int) -> Prose:
         prose = Prose(text, line, self.citing)
         for (written, anchor, _), at, context in prose.citations:
-            if (target := codes.key(written)) != self.key or anchor:
+            if (target := codes.normalise(written)) != self.key or anchor:
                 anchor = anchor and (codes.claim_id(anchor) or anchor)
                 self.rows["citations"].append((self.key, "cites", target, None, written, anchor, at, context))
         self.rows["cited_numbers"] += [(self.code, *number) for number in prose.numbers]
@@ -145,7 +145,7 @@ class _ItemReader:
                 line = header.line((field, number))
                 for written in self._codes_in(value):
                     code, anchor = codes.split_target(written)
-                    ends = [self.key, codes.key(code)]
+                    ends = [self.key, codes.normalise(code)]
                     if converse == field:  # its own converse: one edge, whichever file wrote it
                         ends.sort()
                     edge = (ends[1], converse, ends[0], field) if backward else (ends[0], field, ends[1], converse)
@@ -153,19 +153,19 @@ class _ItemReader:
 
     def _codes_in(self, value: str) -> list[str]:
         """A field holds codes, though people also write links, or several codes on a line."""
-        if codes.key(value) != value or self.config.is_remote(value):
+        if codes.normalise(value) != value or self.config.is_remote(value):
             return [value]
         found = [cited for match in self.citing.pattern.finditer(value) if (cited := self.citing.cited(match))]
         return list(dict.fromkeys(f"{c.code}#{c.anchor}" if c.anchor else c.code for c in found)) or [value]
 
     def _names_and_tags(self, fields: dict[str, Any]) -> None:
         self.rows["aliases"].append((self.key, self.code, 0))
-        self.rows["aliases"] += [(codes.key(old), self.code, 1) for old in items.as_list(fields.get("formerly"))]
+        self.rows["aliases"] += [(codes.normalise(old), self.code, 1) for old in items.as_list(fields.get("formerly"))]
         tags = fields.get("tags")
         tags = items.as_list(tags.split(",") if isinstance(tags, str) else tags)
         self.rows["written_tags"] += [(self.code, tag, None) for tag in dict.fromkeys(tags)]
         for lender in items.as_list(fields.get(self.scheme.tags_from or ""))[:1]:
-            self.rows["written_tags"].append((self.code, None, codes.key(self._codes_in(lender)[0])))
+            self.rows["written_tags"].append((self.code, None, codes.normalise(self._codes_in(lender)[0])))
 
     def _checks(self, header: yamltext.Document) -> str | None:
         """The checks as JSON. Faulty ones are kept as their fault, so that they can never be met."""
@@ -175,7 +175,7 @@ class _ItemReader:
                     raise header.error((key,), f"{key} belongs under checks", "Indent it below a `checks:` line.")
                 meant = key not in ("checks", "promote_when") and key.lower().replace("-", "_").replace(" ", "_")
                 if meant in ("check", "checks", "cheks", "chekcs", "promote_when", "promotewhen"):
-                    raise header.error((key,), f"'{key}' is not read", suggestion(key, ("checks", "promote_when")))
+                    raise header.error((key,), f"'{key}' is not read", did_you_mean(key, ("checks", "promote_when")))
             return json.dumps(read_checks(header)) if "checks" in header.data else None
         except HoldsupError as error:
             self.problem("checks", error)

@@ -10,15 +10,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from holdsup.garbage import collector_paused
+from holdsup.parallel import Forks, parallel_map
 from holdsup.progress import progress
-from holdsup.records.config import Config
 from holdsup.records.evidence.log import Ledger
-from holdsup.records.forking import collector_paused, mapped
 from holdsup.records.graph import schema
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.rows import Read, read_file
 from holdsup.records.graph.scan import LOG, is_evidence
-from holdsup.records.text.codes import key
+from holdsup.records.text.codes import normalise
+from holdsup.records.text.config import RecordConfig
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -31,7 +32,7 @@ CHUNK = 200  # files read and written together
 def update(
     connection: sqlite3.Connection,
     root: Path,
-    config: Config,
+    config: RecordConfig,
     changed: Sequence[str],
     gone: Sequence[str],
     signature: str | None,
@@ -39,7 +40,12 @@ def update(
     """Within the caller's transaction. With a `signature`, start again from empty tables."""
     touched = [*changed, *gone]
     paths = [changed[i : i + CHUNK] for i in range(0, len(changed), CHUNK)]
-    with collector_paused(), mapped(partial(_read_chunk, root, config), paths, len(paths) > 2) as chunks:
+    with (
+        collector_paused(),
+        parallel_map(
+            partial(_read_chunk, root, config), paths, Forks.if_safe() if len(paths) > 2 else None, True
+        ) as chunks,
+    ):
         db = _sqlite_utils().Database(connection, execute_plugins=False)
         if signature:
             schema.create(db)
@@ -48,7 +54,7 @@ def update(
         _delete(db, touched)
         search_row = db.execute("SELECT coalesce(max(search_row), 0) FROM files").fetchone()[0]
         with progress("reading the record", len(changed), worth_showing=len(changed) > 5 * CHUNK) as advance:
-            for chunk in chunks:
+            for _, chunk in chunks:
                 search_row = _insert(db, chunk, search_row)
                 advance(len(chunk))
     renamed = bool(signature) or _aliases(db, touched) != aliases
@@ -73,7 +79,7 @@ def _sqlite_utils() -> Any:
             del sys.modules[name]
 
 
-def _read_chunk(root: Path, config: Config, paths: Sequence[str]) -> list[Read]:
+def _read_chunk(root: Path, config: RecordConfig, paths: Sequence[str]) -> list[Read]:
     return [read_file(root, config, path) for path in paths]
 
 
@@ -120,7 +126,7 @@ def _insert_rows(db: "Database", table: str, columns: list[str], rows: list[tupl
 def _attachments(db: "Database") -> None:
     names = dict(db.execute("SELECT key, code FROM names").fetchall())
     acts = (json.loads(data) for (data,) in db.execute("SELECT data FROM acts"))
-    ledger = Ledger(acts, lambda code: names.get(key(code), code))
+    ledger = Ledger(acts, lambda code: names.get(normalise(code), code))
     db.execute("DELETE FROM attachments")
     rows = [(a.evidence, a.code, a.claim, a.stance, ledger.state(a)) for a in ledger.attachments()]
     _insert_rows(db, "attachments", list(schema.DERIVED["attachments"]), rows)

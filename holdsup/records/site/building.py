@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holdsup import __version__
-from holdsup.errors import HoldsupError, one_of
-from holdsup.files import walk
+from holdsup.errors import HoldsupError, suggest_choice
+from holdsup.files import walk_files
+from holdsup.garbage import collector_paused
+from holdsup.parallel import Forks, parallel_map
 from holdsup.progress import progress
-from holdsup.records.config import EVIDENCE
-from holdsup.records.forking import collector_paused, mapped
 from holdsup.records.site.gathering import Gatherer
 from holdsup.records.site.jobs import Job
 from holdsup.records.site.output import Made, Output
 from holdsup.records.state import State
+from holdsup.records.text.config import EVIDENCE
 from holdsup.templates import TEMPLATES
 
 if TYPE_CHECKING:
@@ -41,9 +42,9 @@ class Built(NamedTuple):
 
 def templates_of(root: Path) -> tuple[dict[str, Path], bool]:
     """By name, and whether the record overrides any. Ours can always be had as `holdsup/NAME`, to extend."""
-    ours = {path.name: path for path in walk(TEMPLATES / "site")}
+    ours = {path.name: path for path in walk_files(TEMPLATES / "site")}
     folder = root / OVERRIDES
-    theirs = {path.relative_to(folder).as_posix(): path for path in walk(folder)} if folder.is_dir() else {}
+    theirs = {path.relative_to(folder).as_posix(): path for path in walk_files(folder)} if folder.is_dir() else {}
     for path in theirs.values():
         if not path.resolve().is_relative_to(folder):
             raise HoldsupError("this is a link to a file elsewhere", "Put the template itself here.", path)
@@ -67,7 +68,7 @@ def _folder(state: State, given: Path | None, default: str) -> Path:
 
 def build(state: State, folder: Path | None, format: str) -> Built:
     if format not in FORMATS:
-        raise HoldsupError(f"'{format}' is not a format", one_of(format, FORMATS))
+        raise HoldsupError(f"'{format}' is not a format", suggest_choice(format, FORMATS))
     ending, default = FORMATS[format]
     output = Output(_folder(state, folder, default), state.root, state.graph.cache)
     templates, overridden = templates_of(state.root)
@@ -103,12 +104,15 @@ def _make(state: State, maker: "Maker", pending: Signed, output: Output) -> None
     chunks = [[each] for each in searches] + [pages[i : i + CHUNK] for i in range(0, len(pages), CHUNK)]
     texts = {job.name: _texts(state, job) for job, _ in searches}  # here, since workers must not use our connection
 
-    def make(chunk: Signed) -> list[tuple[str, str, Made]]:
-        return [(job.name, signature, maker.make(job, texts.get(job.name, []))) for job, signature in chunk]
+    def make(number: int) -> list[tuple[str, str, Made]]:
+        return [(job.name, signature, maker.make(job, texts.get(job.name, []))) for job, signature in chunks[number]]
 
     many = len(pending) > 3 * CHUNK
-    with mapped(make, chunks, many) as results, progress("render", len(pending), worth_showing=many) as advance:
-        for done in results:
+    with (
+        parallel_map(make, range(len(chunks)), Forks.if_safe() if many else None, True) as results,
+        progress("render", len(pending), worth_showing=many) as advance,
+    ):
+        for _, done in results:
             output.write(done)
             advance(len(done))
 

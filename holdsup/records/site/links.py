@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from holdsup.digests import stamp
+from holdsup.digests import file_stamp
 from holdsup.files import MB
-from holdsup.records.config import Config
 from holdsup.records.site import urls
 from holdsup.records.text import codes
-from holdsup.records.text.citing import Cited, Citing, is_absolute, linked_evidence
+from holdsup.records.text.citing import CitationMatcher, CitedItem, is_absolute, linked_evidence
+from holdsup.records.text.config import RecordConfig
 
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
 MAX_IMAGE_BYTES = 16 * MB
@@ -31,20 +31,20 @@ class Links:
         self,
         root: Path,
         path: str,
-        citing: Citing,
+        citing: CitationMatcher,
         remotes: dict[str, str],
         cards: dict[str, Any],
         numbers: Sequence[Any],
         ending: str,
     ) -> None:
         self.root, self.path, self.citing, self.cards, self.ending = root, path, citing, cards, ending
-        self._config = Config("", {}, remotes)
+        self._config = RecordConfig("", {}, remotes)
         self._numbers = {(name, metric, text): (known, fault) for text, name, metric, known, fault in numbers}
         self.files: dict[str, bytes] = {}  # images to publish
         self.uses: dict[str, int | None] = {}  # the stamps of the files that were looked at
 
-    def to_item(self, cited: Cited) -> Target:
-        key = codes.key(cited.code)
+    def to_item(self, cited: CitedItem) -> Target:
+        key = codes.normalise(cited.code)
         if card := self.cards.get(key):
             code, status = card
             flag = status.lower() if status.lower() in ENDED else ""
@@ -71,7 +71,7 @@ class Links:
         if is_absolute(url) or not relative.lower().endswith(IMAGES) or "\0" in relative:
             return None
         path = self.root / relative
-        self.uses[relative] = stamp(path)
+        self.uses[relative] = file_stamp(path)
         if self.uses[relative] is None or not (real := path.resolve()).is_relative_to(self.root) or not real.is_file():
             return None
         if real.suffix.lower() not in IMAGES or real.stat().st_size > MAX_IMAGE_BYTES:

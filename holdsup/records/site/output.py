@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from holdsup.digests import stamp
+from holdsup.digests import file_stamp
 from holdsup.errors import HoldsupError
 from holdsup.files import read_text, write_atomically
 
@@ -62,7 +62,7 @@ class Output:
             or any(name not in self.owned or self._seal(name) != seal for name, seal in before[1].items())
         ):
             return False
-        if any(known == 0 or stamp(self.root / path) != known for path, known in before[2].items()):
+        if any(known == 0 or file_stamp(self.root / path) != known for path, known in before[2].items()):
             return False
         self._now[job] = before
         return True

@@ -12,15 +12,15 @@ from markupsafe import Markup
 
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import read_text
-from holdsup.metrics import Metric, seen_values, short
+from holdsup.metrics import Metric, format_number, format_values
 from holdsup.records.checks.weighing import result_word
-from holdsup.records.config import EVIDENCE
 from holdsup.records.site import neighbourhood, searching, to_html, to_markdown, urls
 from holdsup.records.site.jobs import Job, without_paths
 from holdsup.records.site.links import ENDED, Links
 from holdsup.records.site.output import Made
 from holdsup.records.text import codes, items
-from holdsup.records.text.citing import Cited, citing
+from holdsup.records.text.citing import CitedItem, citation_matcher
+from holdsup.records.text.config import EVIDENCE
 
 WORDS_A_MINUTE = 200
 TABLE_ROWS = 10
@@ -35,7 +35,7 @@ class Maker:
     ) -> None:
         self.root, self.site, self.templates, self.overridden, self.ending = root, site, templates, overridden, ending
         prefixes, self.remotes = site["config"]
-        self.citing = citing(tuple(prefixes), tuple(self.remotes))
+        self.citing = citation_matcher(tuple(prefixes), tuple(self.remotes))
         self.as_html = ending == ".html"
 
     @cached_property
@@ -51,8 +51,8 @@ class Maker:
         )
         environment.globals |= {"site": self.site, "ENDED": ENDED, "listing": urls.listing, "result_word": result_word}
         environment.filters |= {
-            "short": short,
-            "seen": seen_values,
+            "short": format_number,
+            "seen": format_values,
             "metric": lambda m: str(Metric(**m)),
             "text": to_markdown.as_text,
             "address": to_markdown.address,
@@ -107,7 +107,7 @@ class Maker:
     def _item(self, context: dict[str, Any], links: Links) -> dict[str, Any]:
         code, title, status, scheme, path, words, fields_json = context["item"]
         fields = json.loads(fields_json)
-        links.cards[codes.key(code)] = (code, "")
+        links.cards[codes.normalise(code)] = (code, "")
         body = items.body_of(self.root / path) if fields or not context["problems"] else ""
         related: dict[str, list[Any]] = {}
         for relation, card in context["links"]:
@@ -157,7 +157,7 @@ class Maker:
         numeric = [column in table.select_dtypes("number") for column in table]
         rows = [
             [
-                ("" if pd.isna(cell) is True else short(cell) if number else str(cell)[:200], number)
+                ("" if pd.isna(cell) is True else format_number(cell) if number else str(cell)[:200], number)
                 for cell, number in zip(row, numeric, strict=True)
             ]
             for row in table.head(TABLE_ROWS).itertuples(index=False)
@@ -188,9 +188,9 @@ def _properties(
         if name in references:  # only those that are no item of ours: remote, or dangling
             shown = [card[0] for card in related.get(name, ())]
             others = [
-                v for v in items.as_list(value) if not any(c in v or links.cards.get(codes.key(v)) for c in shown)
+                v for v in items.as_list(value) if not any(c in v or links.cards.get(codes.normalise(v)) for c in shown)
             ]
-            values = [(other, links.to_item(Cited(other)).url) for other in others]
+            values = [(other, links.to_item(CitedItem(other)).url) for other in others]
         elif name not in SHOWN_ELSEWHERE:
             texts = [items.as_text(each) for each in _listed(value) if each]
             values = [(text, urls.identifier_url(name, text)) for text in texts]

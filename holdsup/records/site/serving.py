@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from holdsup.digests import stamp
+from holdsup.digests import file_stamp
 from holdsup.errors import HoldsupError
-from holdsup.files import walk
-from holdsup.progress import say
-from holdsup.records.config import CONFIG_FILES
+from holdsup.files import walk_files
+from holdsup.progress import print_status
 from holdsup.records.graph.scan import scan
 from holdsup.records.site.building import OVERRIDES
+from holdsup.records.text.config import CONFIG_FILES
 from holdsup.templates import TEMPLATES
 
 if TYPE_CHECKING:
@@ -54,8 +54,8 @@ class Preview:
 
     def _look(self) -> Any:
         root = self.record.root
-        templates = list(walk(root / OVERRIDES)) if (root / OVERRIDES).is_dir() else []
-        return scan(root, self._config, {}), [stamp(path) for path in (*self._watched, *templates)]
+        templates = list(walk_files(root / OVERRIDES)) if (root / OVERRIDES).is_dir() else []
+        return scan(root, self._config, {}), [file_stamp(path) for path in (*self._watched, *templates)]
 
     def _build(self) -> None:
         state = self.record.state()
@@ -66,7 +66,7 @@ class Preview:
         with self.lock:
             built = self.record.render(self.folder)
             self.files = {
-                f"/{p.relative_to(self.folder).as_posix()}": p for p in walk(self.folder) if not p.is_symlink()
+                f"/{p.relative_to(self.folder).as_posix()}": p for p in walk_files(self.folder) if not p.is_symlink()
             }
             if built.written or built.removed or not self.version:
                 self.version = os.urandom(4).hex()
@@ -80,7 +80,7 @@ class Preview:
                         self._seen = now
                         self._build()
                 except (HoldsupError, OSError) as error:
-                    say(f"error: {error}")
+                    print_status(f"error: {error}")
         except KeyboardInterrupt:
             pass
 

@@ -11,13 +11,13 @@ _EVIDENCE = re.compile(r"(?:^|/)evidence\.d/(ev-[0-9a-f]+)(?:/evidence\.json|/)?
 _ABSOLUTE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
 
 
-class Cited(NamedTuple):
+class CitedItem(NamedTuple):
     code: str  # as written
     anchor: str | None = None
     label: str | None = None
 
 
-class Citing:
+class CitationMatcher:
     def __init__(self, prefixes: tuple[str, ...], remotes: tuple[str, ...]) -> None:
         local = "|".join(map(re.escape, sorted(prefixes, key=len, reverse=True)))
         remote = "|".join([rf"[A-Z][A-Z0-9]*-(?:{local})", *(rf"{re.escape(r)}-[A-Z][A-Z0-9]*" for r in remotes)])
@@ -32,25 +32,25 @@ class Citing:
         self._file = re.compile(rf"(?:^|/)((?:{local})-{TAIL})(?:[-_ .][^/#]*)?\.md(?:#(.*))?$", re.IGNORECASE)
 
     @staticmethod
-    def cited(match: re.Match[str]) -> Cited | None:
+    def cited(match: re.Match[str]) -> CitedItem | None:
         """What a match of `pattern` cites; a URL cites nothing."""
         if match["url"]:
             return None
         return (
-            Cited(match["wiki"], match["part"], match["label"])
+            CitedItem(match["wiki"], match["part"], match["label"])
             if match["wiki"]
-            else Cited(match["bare"], match["claim"])
+            else CitedItem(match["bare"], match["claim"])
         )
 
-    def _linked(self, url: str) -> Cited | None:
+    def _linked(self, url: str) -> CitedItem | None:
         """The item behind a relative link. A web address that ends in LIT-613.md is not our LIT-613."""
         match = None if _ABSOLUTE.match(url) else self._file.search(unquote(url))
-        return Cited(match[1], match[2]) if match else None
+        return CitedItem(match[1], match[2]) if match else None
 
 
 @functools.cache
-def citing(prefixes: tuple[str, ...], remotes: tuple[str, ...]) -> Citing:
-    return Citing(prefixes, remotes)
+def citation_matcher(prefixes: tuple[str, ...], remotes: tuple[str, ...]) -> CitationMatcher:
+    return CitationMatcher(prefixes, remotes)
 
 
 def linked_evidence(url: str) -> tuple[str, str | None] | None:

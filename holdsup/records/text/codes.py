@@ -9,7 +9,7 @@ _CLAIM = re.compile(r"C0*([0-9]{1,6}[a-z]?)", re.IGNORECASE)
 
 
 @functools.lru_cache(2**16)
-def key(code: str) -> str:
+def normalise(code: str) -> str:
     """One spelling for all the ways to write a code: `theory-025` is `THEORY-25`. Other text stays as it is."""
     match = _CODE.fullmatch(code := code.strip())
     if not match:

@@ -4,7 +4,7 @@ import io
 import re
 from typing import NamedTuple
 
-from holdsup.records.text.citing import Cited, Citing, is_absolute, linked_evidence
+from holdsup.records.text.citing import CitationMatcher, CitedItem, is_absolute, linked_evidence
 from holdsup.records.text.items import without_comments
 from holdsup.records.text.markdown import Parsed
 
@@ -15,7 +15,7 @@ _INLINE = {f"{sign}{tag}" for sign in "+-" for tag in ("Emphasis", "Strong", "St
 
 
 class Citation(NamedTuple):
-    cited: Cited
+    cited: CitedItem
     line: int
     context: str
 
@@ -40,7 +40,7 @@ class Table(NamedTuple):
 
 
 class Prose:
-    def __init__(self, text: str, first_line: int, citing: Citing) -> None:
+    def __init__(self, text: str, first_line: int, citing: CitationMatcher) -> None:
         self.blocks: list[str] = []
         self.citations: list[Citation] = []
         self.numbers: list[Number] = []
@@ -49,7 +49,7 @@ class Prose:
         self._citing, self._parsed = citing, Parsed(text)
         self._counted, self._line = 0, first_line
         self._text = io.StringIO()  # of the block so far
-        self._found: list[tuple[Cited, int, int]] = []  # with the place in `_text`, and the line
+        self._found: list[tuple[CitedItem, int, int]] = []  # with the place in `_text`, and the line
         self._read()
 
     def line(self, offset: int) -> int:

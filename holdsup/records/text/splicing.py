@@ -8,7 +8,7 @@ import yaml
 
 from holdsup import yamltext
 from holdsup.errors import HoldsupError
-from holdsup.files import decode
+from holdsup.files import decode_text
 from holdsup.records.text import items
 
 Splice = tuple[int, int, str]  # replace text[start:end]
@@ -16,7 +16,7 @@ Splice = tuple[int, int, str]  # replace text[start:end]
 
 def promoted_text(text: str, path: str, status: str, note: str, today: str) -> str:
     """`text` is the file as it is, BOM, line ends and all."""
-    parts = items.split(decode(text.encode(), path), path)
+    parts = items.split(decode_text(text.encode(), path), path)
     old = yamltext.parse(parts.header, path, parts.header_line)
     number = old.data.get("version") or "1"
     if not (isinstance(number, str) and number.isdecimal()):

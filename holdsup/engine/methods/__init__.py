@@ -1,0 +1,1 @@
+"""The built-in methods. They compute results from configs, and know nothing of records."""

@@ -1,0 +1,127 @@
+from dataclasses import dataclass
+
+from holdsup.engine.spec import Method, MethodConfig, option
+from holdsup.errors import HoldsupError
+from holdsup.results import Result
+
+_PER_SCORE = {
+    "r_pair": "Pearson's r of {} with ln mean pair count, over all points.",
+    "r_subject": "The same with ln mean subject count.",
+    "r_object": "The same with ln mean object count.",
+    "r_accuracy": "The same with accuracy.",
+    "r_pair_minus_subject": "r_pair less r_subject.",
+    "r_pair_minus_object": "r_pair less r_object.",
+    "r_within": "r_pair with both variables centred per checkpoint, which removes training time.",
+    "r_partial": "r_pair controlling for checkpoint, accuracy and both ln term counts.",
+    "spearman_pair": "Spearman's rho of {} with pair count.",
+    "spearman_subject": "The same with subject count.",
+    "spearman_object": "The same with object count.",
+    "spearman_accuracy": "The same with accuracy.",
+    "threshold": "The least count, on a grid of 0.1 in ln, at or above which mean {} exceeds 0.9.",
+    "threshold_crossing": "The count at which an isotonic fit of {} reaches 0.9.",
+    "accuracy_gap": "Mean absolute difference of accuracy and {}, at the last checkpoint.",
+    "r_pair_commonsense": "r_pair over the commonsense relations, which the other metrics leave out.",
+    "threshold_size_slope": "Given several models, the slope of ln threshold_crossing on ln parameters.",
+}
+
+
+@dataclass(frozen=True)
+class CorrelateConfig(MethodConfig):
+    lre: tuple[Result, ...] = option("LRE entries.", positional=True, parent="lre")
+    counts: tuple[Result, ...] = option(
+        "A count entry. Each model takes its own run's count, or else the first.", parent="count", ordered=True
+    )
+    seed: int = option("Seeds the resamples.", 0, minimum=0)
+
+
+CORRELATE = Method(
+    name="correlate",
+    kind="correlation",
+    version=1,
+    config=CorrelateConfig,
+    implementation="holdsup.engine.methods.analysis.correlation:run_correlate",
+    summary="Correlate LRE scores with counts, and find the threshold.",
+    example="holdsup correlate kind:lre --counts kind:count --attach THEORY-001",
+    headline=("r_pair", "r_within_hard", "r_partial_hard", "threshold_crossing", "threshold_size_slope"),
+    metrics={
+        "points": "Points used; a point is a relation at a checkpoint.",
+        "points_left_out": "Points with a mean count of 0, or with no causality.",
+        "relations": "Relations among the points used.",
+        **{name: meaning.format("causality") for name, meaning in _PER_SCORE.items()},
+        **{f"{name}_hard": f"{name} for hard causality." for name in _PER_SCORE},
+        "count_slope": "Given two counts, the slope of the first's ln pair counts on the second's.",
+    },
+)
+
+_PER_TARGET = {
+    "within_10x": "Share of held-out object counts predicted within a factor of 10, from LRE features.",
+    "within_10x_lm": "The same from the model's log probability and accuracy alone.",
+    "within_10x_gain": "within_10x less within_10x_lm.",
+    "within_10x_mean": "Baseline: always the mean training ln count.",
+    "within_10x_random": "Baseline: a random training count.",
+    "mae": "Mean absolute error of the object's ln count, from LRE features.",
+    "mae_lm": "The same from the model's log probability and accuracy alone.",
+    "mae_gain": "mae_lm less mae, so that more is better.",
+    "mae_mean": "Baseline: always the mean training ln count.",
+    "mae_random": "Baseline: a random training count.",
+}
+
+
+@dataclass(frozen=True)
+class RegressConfig(MethodConfig):
+    lre: tuple[Result, ...] = option("LRE entries of one model.", positional=True, parent="lre")
+    counts: tuple[Result, ...] = option("The count entry of that model's data.", parent="count")
+    step: int | None = option("The checkpoint to use. The last, by default.", None, minimum=0)
+    tokens: float | None = option("Tokens that the model had seen, where the count is not exact.", None, minimum=1)
+    test: tuple[Result, ...] = option("LRE entries of another model, to score the forests on.", (), parent="lre")
+    test_counts: tuple[Result, ...] = option("The count entry of the other model's data.", (), parent="count")
+    test_tokens: float | None = option("Tokens that the other model had seen.", None, minimum=1)
+    seed: int = option("Seeds the forests and the resamples.", 0, minimum=0)
+
+    def validate(self) -> None:
+        if len(self.counts) > 1 or len(self.test_counts) != bool(self.test):
+            raise HoldsupError("each model needs one count", "Give one --counts, and one --test-counts with --test.")
+
+
+REGRESS = Method(
+    name="regress",
+    kind="regression",
+    version=1,
+    config=RegressConfig,
+    implementation="holdsup.engine.methods.analysis.regression:run_regress",
+    summary="Test how well LRE scores predict counts, on held-out relations.",
+    example="holdsup regress kind:lre --counts kind:count",
+    headline=("within_10x", "within_10x_lm", "mae", "mae_gain"),
+    metrics=_PER_TARGET | {f"pair_{name}": f"{name} for the pair's count." for name in _PER_TARGET},
+)
+
+
+@dataclass(frozen=True)
+class PredictConfig(MethodConfig):
+    lre: tuple[Result, ...] = option("LRE entries of a model whose data is unknown.", positional=True, parent="lre")
+    regression: Result = option("The regression entry to predict from.", parent="regression")
+    tokens: float | None = option(
+        "Tokens that the model has seen. By default, as many as the regression's.", None, minimum=1
+    )
+    seed: int = option("Seeds the forests.", 0, minimum=0)
+
+
+PREDICT = Method(
+    name="predict",
+    kind="prediction",
+    version=1,
+    config=PredictConfig,
+    implementation="holdsup.engine.methods.analysis.prediction:run_predict",
+    summary="Estimate counts for a model whose training data is unknown.",
+    example="holdsup predict kind:lre --regression kind:regression --tokens 1e7",
+    headline=("median_count", "error_factor", "expected_within_10x"),
+    metrics={
+        "facts": "Facts with an estimate.",
+        "median_count": "The median estimated object count.",
+        "error_factor": "90% of the regression's held-out object counts were within this factor.",
+        "expected_within_10x": "The regression's within_10x.",
+        "pair_median_count": "median_count for pairs.",
+        "pair_error_factor": "error_factor for pairs.",
+        "pair_expected_within_10x": "The regression's pair_within_10x.",
+    },
+)

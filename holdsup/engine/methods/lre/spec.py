@@ -1,0 +1,68 @@
+from dataclasses import dataclass
+
+from holdsup.engine.models.spec import ModelConfig
+from holdsup.engine.spec import Method, option
+from holdsup.errors import HoldsupError
+
+SCORES = {
+    "causality": "Share of edits after which the target's first token is likelier than the original's (soft).",
+    "hard_causality": "Share of edits after which the target's first token is the top one.",
+    "faithfulness": "Share of facts where the LRE's top token is the model's.",
+    "faith_logprob": "The LRE's log probability of the object's first token.",
+    "accuracy": "Share of facts where the model's top token is the object's first, over 5 draws of demonstrations.",
+    "lm_logprob": "The model's log probability of the object's first token, over the same draws.",
+    "causality_tuned": "Causality with layer and rank chosen on the scored facts, as in the papers.",
+    "hard_causality_tuned": "Hard causality with layer and rank chosen on the scored facts.",
+    "faithfulness_tuned": "Faithfulness with layer and beta chosen on the scored facts.",
+    "faith_logprob_tuned": "The LRE's log probability with layer and beta chosen on the scored facts.",
+    "causality_no_edit": "Floor: causality with no edit.",
+    "hard_causality_no_edit": "Floor: hard causality with no edit.",
+    "causality_random_edit": "Floor: causality with a random edit of equal norm.",
+    "hard_causality_random_edit": "Floor: hard causality with a random edit of equal norm.",
+    "faithfulness_beta_0": "Floor: faithfulness of the bias alone.",
+    "swap_causality": "Ceiling: hard causality with the subject's state replaced by the target's own.",
+    "swap_soft_causality": "Ceiling: soft causality with the same replacement.",
+}
+
+
+@dataclass(frozen=True)
+class LreConfig(ModelConfig):
+    layer: tuple[str, ...] = option("A layer to sweep: emb, or a block from 0. All, by default.", ())
+    rank: tuple[int, ...] = option("A rank to sweep. Powers of two and the width, by default.", (), minimum=0)
+    examples: int = option("Facts that each map is fitted on.", 8, minimum=1, maximum=256)
+    shots: int = option("Demonstrations in each prompt.", 5, minimum=0)
+    max_facts: int | None = option("Score a seeded sample of at most this many facts a relation.", None, minimum=4)
+    trials: int = option("Times that the fit examples are drawn.", 1, minimum=1, maximum=100)
+    protocol: str = option("Whose prompts and matching to use.", "merullo", choices=("merullo", "hernandez"))
+    seed: int = option("Seeds the examples, halves and targets.", 0, minimum=0)
+    save_maps: bool = option(
+        "Keep each relation's tuned map, at the last checkpoint, as safetensors.",
+        False,
+        affects_result=False,
+        keeps_outputs=True,
+    )
+    cluster: str | None = option("The address of a Dask scheduler to sweep on.", None, affects_result=False)
+
+    def validate(self) -> None:
+        if self.shots > self.examples and self.protocol == "merullo":
+            cause = f"{self.shots} demonstrations cannot come from {self.examples} fit examples"
+            raise HoldsupError(cause, "Lower --shots or raise --examples.")
+
+
+LRE = Method(
+    name="lre",
+    kind="lre",
+    version=1,
+    config=LreConfig,
+    implementation="holdsup.engine.methods.lre.run:run_lre",
+    summary="Fit and score linear relational embeddings of a language model.",
+    example="holdsup lre --model kind:training --relations kind:training --layer 0 --rank 8",
+    real_example="holdsup lre --model EleutherAI/pythia-160m --relations relations/ --attach THEORY-001",
+    headline=("hard_causality", "faithfulness", "accuracy", "swap_causality"),
+    metrics={
+        "parameters": "Parameters of the model.",
+        "relations": "Relations scored.",
+        "facts": "Facts scored.",
+        **SCORES,
+    },
+)

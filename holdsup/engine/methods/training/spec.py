@@ -1,0 +1,130 @@
+from dataclasses import dataclass
+
+from holdsup.engine.spec import Method, MethodConfig, option
+from holdsup.errors import HoldsupError
+
+HEAD_SIZE = 16
+
+
+@dataclass(frozen=True)
+class TrainingConfig(MethodConfig):
+    """What `pretrain` and `intervene` share."""
+
+    exposures: tuple[int, ...] = option(
+        "Times that each fact is stated: one number for each relation, or one for all that are given.",
+        (10, 16, 26, 42, 68, 110, 180, 290, 470, 760, 1230, 2000),
+        minimum=0,
+        maximum=10**7,
+        ordered=True,
+    )
+    relations: tuple[str, ...] = option(
+        "A file, folder or glob of relations. Without one, relations are invented.",
+        (),
+        list_files="holdsup.engine.relations:relation_inputs",
+        check_file="holdsup.engine.relations:load_relations",
+        ordered=True,
+    )
+    subjects: int = option("Subjects of each invented relation.", 48, minimum=12, maximum=4096)
+    objects: int = option("Objects of each invented relation.", 8, minimum=2, maximum=1024)
+    subject_tokens: int = option("Tokens in an invented subject.", 1, minimum=1, maximum=2)
+    share: tuple[float, ...] = option(
+        "Relation k of the second half takes the subjects of relation k, and this share of its grouping.",
+        (),
+        minimum=0,
+        maximum=1,
+        ordered=True,
+    )
+    background: tuple[str, ...] = option(
+        "Text to train on as well: files, folders or globs.",
+        (),
+        list_files="holdsup.engine.corpora.finding:background_inputs",
+        format_of="holdsup.engine.corpora.finding:background_format",
+        ordered=True,
+    )
+    background_tokens: int = option(
+        "The most tokens to take from the start of that text.", 1_000_000, minimum=1, maximum=10**8
+    )
+    layout: str = option("Whether a row mixes relations or holds one.", "mixed", choices=("mixed", "blocked"))
+    layers: int = option("Blocks of the model.", 3, minimum=1, maximum=48)
+    width: int = option(f"Width of the model, a multiple of {HEAD_SIZE}.", 64, minimum=HEAD_SIZE, maximum=4096)
+    row_length: int = option("Tokens in a training sequence.", 41, minimum=8, maximum=2048)
+    rows_per_step: int = option("Sequences in a step.", 16, minimum=1, maximum=65536)
+    learning_rate: float = option("AdamW's peak learning rate.", 0.003, minimum=0, maximum=1)
+    seed: int = option("Seeds the corpus and the initial weights.", 0, minimum=0)
+    device: str = option("cpu, cuda or cuda:N. auto takes CUDA where there is one.", "auto", affects_result=False)
+
+    def validate(self) -> None:
+        if self.width % HEAD_SIZE:
+            raise HoldsupError(f"the width cannot be {self.width}", f"Use a multiple of {HEAD_SIZE}.")
+        if len(self.share) > (0 if self.relations else len(self.exposures) // 2):
+            raise HoldsupError("there are more --share values than pairs of invented relations", "Give fewer.")
+        if not any(self.exposures):
+            raise HoldsupError("no fact would ever be stated", "Give an exposure above 0.")
+
+
+@dataclass(frozen=True)
+class PretrainConfig(TrainingConfig):
+    checkpoints: int = option(
+        "Checkpoints to save: the last step, half of it, a quarter, and so on.", 4, minimum=1, maximum=30
+    )
+
+
+PRETRAIN = Method(
+    name="pretrain",
+    kind="training",
+    version=1,
+    config=PretrainConfig,
+    implementation="holdsup.engine.methods.training.pretrain:run_pretrain",
+    summary="Train a small model on a corpus in which each relation has a chosen exposure.",
+    example="holdsup pretrain --exposures 10,30,100 --seed 1",
+    headline=("parameters", "tokens", "loss"),
+    metrics={
+        "steps": "Training steps.",
+        "tokens": "Tokens in the batches, padding included.",
+        "parameters": "Parameters of the model.",
+        "loss": "Mean training loss over the last 50 steps.",
+    },
+)
+
+
+@dataclass(frozen=True)
+class InterveneConfig(TrainingConfig):
+    exposures: tuple[int, ...] = option(
+        "Times that each fact is stated while its relation is untreated: a number for each relation.",
+        (300,) * 6,
+        minimum=0,
+        maximum=10**7,
+        ordered=True,
+    )
+    doses: tuple[int, ...] = option(
+        "Times that each treated fact is stated, in each arm.", (20, 300, 1200), minimum=0, maximum=10**7
+    )
+    seeds: int = option(
+        "Seeds to run, from --seed on. The treated relation rotates over them.", 6, minimum=2, maximum=1000
+    )
+
+    def validate(self) -> None:
+        super().validate()
+        if len(self.doses) < 2 or len(set(self.doses)) < len(self.doses):
+            raise HoldsupError("an intervention needs at least two different doses", "Try --doses 20,300,1200.")
+
+
+INTERVENE = Method(
+    name="intervene",
+    kind="intervention",
+    version=1,
+    config=InterveneConfig,
+    implementation="holdsup.engine.methods.training.intervene:run_intervene",
+    summary="Train models that differ only in one relation's exposure, and compare them.",
+    example="holdsup intervene --exposures 20,20 --doses 5,50 --seeds 2",
+    headline=("effect", "effect_at_equal_accuracy", "accuracy_difference", "placebo"),
+    metrics={
+        "effect": "The treated relation's hard causality, highest arm less lowest, paired by seed.",
+        "effect_soft": "The same for soft causality.",
+        "accuracy_difference": "The same for accuracy.",
+        "effect_at_equal_accuracy": "effect between the highest and lowest arms whose accuracy is at least 0.95.",
+        "placebo": "effect for the mean of the untreated relations.",
+        "terms_that_differ": "Terms whose mentions, counted in the batches, differ between arms. It should be 0.",
+        "parameters": "Parameters of each model.",
+    },
+)
