@@ -14,6 +14,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # make bench ARGS="--relations relations/factual --text corpus.jsonl"
 bench: .venv/installed-dev .venv-peers/installed

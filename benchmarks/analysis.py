@@ -5,47 +5,68 @@ from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.timing import row, timed
 from holdsup.engine import CorrelateConfig, RegressConfig, run_correlate, run_regress
-from holdsup.engine.methods.analysis.folds import LM_FEATURES, LRE_FEATURES, SEEDS, trainable
+from holdsup.engine.methods.analysis.features import LM_FEATURES, LRE_FEATURES
+from holdsup.engine.methods.analysis.folds import REPEATS, is_safe_to_train_on
+from holdsup.engine.methods.analysis.spec import TARGET_PREFIXES
 from tests import planted
 
-RELATIONS, SAMPLED = 24, 6
+RELATIONS = 24
+CHECKPOINTS = 8
+FACTS_PER_RELATION = 334
+ALL_FOLDS = RELATIONS * REPEATS * len(TARGET_PREFIXES)
+PEER_FOLDS = 6  # scikit-learn runs only these, and its time is scaled up
 
 
-def planted_facts(relations, steps, each):
-    """Scores that follow the counts. As in a real sweep, a fact's are 0 or 1, or fifths."""
+def planted_facts(relations, steps, facts_per_relation):
+    """Return facts whose scores follow their counts. As in a real sweep, a score is 0 or 1, or a number of fifths."""
     rng = np.random.default_rng(0)
-    x = rng.uniform(2, 11, (relations, steps))
-    facts = planted.facts(x, x / 11 + rng.normal(0, 0.1, x.shape), each=each)
+    ln_count = rng.uniform(2, 11, (relations, steps))
+    causality = ln_count / 11 + rng.normal(0, 0.1, ln_count.shape)
+    facts = planted.facts(ln_count, causality, facts_per_relation=facts_per_relation)
     chance = np.clip(facts.causality, 0, 1)
-    for name, draws in {"causality": 1, "hard_causality": 1, "faithfulness": 1, "accuracy": 5}.items():
-        facts[name] = rng.binomial(draws, chance) / draws
+    for score, draws in {"causality": 1, "hard_causality": 1, "faithfulness": 1, "accuracy": 5}.items():
+        facts[score] = rng.binomial(draws, chance) / draws
     return facts.assign(faith_logprob=facts.faith_logprob + 4 * chance)
 
 
+def regress(facts):
+    """Run `regress` on planted facts."""
+    return run_regress(RegressConfig(lre=planted.lre(facts), counts=planted.counts(facts)))
+
+
+def regress_with_scikit_learn(facts, held_out_relations):
+    """Fit both forests for each held-out relation, and return the mean absolute error from the LRE features."""
+
+    def error(train, test, features):
+        forest = RandomForestRegressor(n_jobs=-1, random_state=0).fit(train[features], np.log(train.true_object))
+        return abs(forest.predict(test[features]) - np.log(test.true_object)).mean()
+
+    errors = []
+    for relation in held_out_relations:
+        test = facts[facts.relation == relation]
+        train = facts[is_safe_to_train_on(facts, test)]
+        errors.append(error(train, test, LRE_FEATURES))
+        error(train, test, LM_FEATURES)  # only for its time
+    return np.mean(errors)
+
+
 def run(args, folder):
-    facts = planted_facts(RELATIONS, 8, 334)
-    config = CorrelateConfig((planted.lre(facts),), (planted.counts(facts),))
-    row("correlate, 24 relations at 8 checkpoints", timed(lambda: run_correlate(config), 3)[0])
+    """Print the timings."""
+    facts = planted_facts(RELATIONS, CHECKPOINTS, FACTS_PER_RELATION)
+    config = CorrelateConfig(lre=planted.lre(facts), counts=planted.counts(facts))
+    seconds, _ = timed(lambda: run_correlate(config), 3)
+    row(f"correlate, {RELATIONS} relations at {CHECKPOINTS} checkpoints", seconds)
 
     facts = facts[facts.step == facts.step.max()]
-    run_regress(
-        RegressConfig((planted.lre(small := facts[::100]),), (planted.counts(small),))
-    )  # load the compiled code
-    seconds, result = timed(lambda: run_regress(RegressConfig((planted.lre(facts),), (planted.counts(facts),))))
-    names = sorted(set(facts.relation))[:SAMPLED]
+    regress(facts[::100])  # loads the compiled code
+    seconds, result = timed(lambda: regress(facts))
+    sampled = sorted(set(facts.relation))[:PEER_FOLDS]
+    object_scores = result.tables["relations"].query("target == 'object_count'")
+    our_error = object_scores.mae[object_scores.relation.isin(sampled)].mean()
 
-    def plain():
-        errors = {}
-        for name in names:
-            test = facts[facts.relation == name]
-            train = facts[trainable(facts, test)]
-            for columns in (LRE_FEATURES, LM_FEATURES):
-                forest = RandomForestRegressor(n_jobs=-1, random_state=0).fit(train[columns], np.log(train.other))
-                errors.setdefault(name, abs(forest.predict(test[columns]) - np.log(test.other)).mean())
-        return np.mean(list(errors.values()))
-
-    sampled, error = timed(plain)
-    peer = sampled * RELATIONS / SAMPLED * SEEDS * 2
-    ours = result.tables["relations"].query("target == 'object_count' and relation in @names").mae.mean()
-    row(f"scikit-learn on all cores, scaled from {SAMPLED} of 192 folds", peer, note=f"no importances; mae {error:.3f}")
-    row(f"regress, {len(facts):,} facts", seconds, peer, f"with importances; mae {ours:.3f} on the same folds")
+    sampled_seconds, peer_error = timed(lambda: regress_with_scikit_learn(facts, sampled))
+    peer_seconds = sampled_seconds * ALL_FOLDS / PEER_FOLDS
+    peer_title = f"scikit-learn on all cores, scaled from {PEER_FOLDS} of {ALL_FOLDS} folds"
+    row(peer_title, peer_seconds, note=f"no importances; mae {peer_error:.3f}")
+    our_note = f"with importances; mae {our_error:.3f} on the same folds"
+    row(f"regress, {len(facts):,} facts", seconds, peer_seconds, note=our_note)

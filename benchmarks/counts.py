@@ -1,10 +1,12 @@
 """Counting, beside hyperscan and ahocorasick-rs."""
 
 import json
+import math
 import os
 import re
 from collections import defaultdict
 from contextlib import contextmanager
+from functools import partial
 
 import ahocorasick_rs
 import hyperscan
@@ -15,159 +17,240 @@ from benchmarks.timing import HOLDSUP, command, documents, row, timed
 from holdsup.engine import CountConfig, run_count
 from holdsup.engine.corpora.rows import TASK_TOKENS
 from holdsup.engine.corpora.units import Units
+from holdsup.engine.corpora.utf8 import MAX_CHARACTER_BYTES
 from holdsup.engine.corpora.vocabulary import Vocabulary
 from holdsup.engine.methods.counts.scanner import Scanner
-from holdsup.engine.methods.counts.terms import read_wanted
+from holdsup.engine.methods.counts.terms import read_targets
 from holdsup.engine.models.checkpoints import find_tokenizer
 from holdsup.parallel import Threads, parallel_map
 from holdsup.records import Record
 
-TOKENIZER, ROW = "EleutherAI/pythia-160m", 2049
-WORD = re.compile(r"\w").match
+TOKENIZER = "EleutherAI/pythia-160m"
+ROW_LENGTH = 2049
+REPEATS = 3
+HYPERSCAN_BLOCK_BYTES = 2**26
+is_word_character = re.compile(r"\w").match
 
 
 @contextmanager
 def one_core():
+    """Keep this process to one core for a while."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
     yield
     os.sched_setaffinity(0, cores)
 
 
-def compiled(patterns):
+def hyperscan_database(literals):
+    """Compile byte strings that are to be matched exactly."""
+    expressions = [b"".join(b"\\x%02x" % byte for byte in literal) for literal in literals]
     database = hyperscan.Database()
-    database.compile(
-        [b"".join(b"\\x%02x" % byte for byte in pattern) for pattern in patterns], list(range(len(patterns)))
-    )
+    database.compile(expressions, list(range(len(literals))))
     return database
 
 
-def whole_job(path, wanted, find):
-    """What a user of either library writes. `find` gives the terms of a text that stand alone, with their spans."""
-    number, objects = {term: i for i, term in enumerate(wanted.terms)}, defaultdict(list)
-    for pair, (subject, object_) in enumerate(wanted.pairs):
-        objects[number[subject]].append((pair, number[object_]))
-    mentions, pairs = [0] * len(number), [0] * len(wanted.pairs)
+def count_with_library(path, targets, find_mentions):
+    """Count mentions and pairs as a user of either library would.
+
+    `find_mentions` gives the term's number, start and end for each whole-word match in a text.
+    """
+    term_numbers = {term: number for number, term in enumerate(targets.terms)}
+    pairs_by_subject = defaultdict(list)
+    for pair, (subject, object_) in enumerate(targets.pairs):
+        pairs_by_subject[term_numbers[subject]].append((pair, term_numbers[object_]))
+    mentions = [0] * len(targets.terms)
+    pair_units = [0] * len(targets.pairs)
     with open(path, "rb") as file:
         for line in file:
-            first_end, last_start = {}, {}
-            for term, start, end in find(json.loads(line)["text"]):
+            first_end = {}
+            last_start = {}
+            for term, start, end in find_mentions(json.loads(line)["text"]):
                 mentions[term] += 1
                 first_end.setdefault(term, end)
                 last_start[term] = start
-            for subject, end in first_end.items():
-                for pair, other in objects.get(subject, ()):
-                    pairs[pair] += other in first_end and (
-                        end <= last_start[other] or first_end[other] <= last_start[subject]
-                    )
-    return mentions, pairs
+            for subject, subject_end in first_end.items():
+                for pair, object_ in pairs_by_subject.get(subject, ()):
+                    if object_ not in first_end:
+                        continue
+                    if subject_end <= last_start[object_] or first_end[object_] <= last_start[subject]:
+                        pair_units[pair] += 1
+    return mentions, pair_units
 
 
-def by_automaton(terms):
+def ahocorasick_finder(terms):
+    """Return a `find_mentions` that uses ahocorasick-rs."""
     automaton = ahocorasick_rs.AhoCorasick(terms, implementation=ahocorasick_rs.Implementation.DFA)
-    return lambda text: [
-        (term, start, end)
-        for term, start, end in automaton.find_matches_as_indexes(text, overlapping=True)
-        if not (start and WORD(text, start - 1)) and not WORD(text, end)
-    ]
+
+    def find_mentions(text):
+        return [
+            (term, start, end)
+            for term, start, end in automaton.find_matches_as_indexes(text, overlapping=True)
+            if not (start and is_word_character(text, start - 1)) and not is_word_character(text, end)
+        ]
+
+    return find_mentions
 
 
-def by_hyperscan(terms):
-    database, sizes = compiled([term.encode() for term in terms]), [len(term.encode()) for term in terms]
+def hyperscan_finder(terms):
+    """Return a `find_mentions` that uses hyperscan."""
+    literals = [term.encode() for term in terms]
+    lengths = [len(literal) for literal in literals]
+    database = hyperscan_database(literals)
 
-    def find(text):
-        data, found = text.encode(), []
+    def find_mentions(text):
+        data = text.encode()
+        mentions = []
 
-        def matched(term, _, end, flags, context):
-            start = end - sizes[term]
-            before = data[max(0, start - 4) : start].decode(errors="ignore")[-1:]
-            after = data[end : end + 4].decode(errors="ignore")
-            if not WORD(before) and not WORD(after):
-                found.append((term, start, end))
+        def on_match(term, _, end, flags, context):
+            start = end - lengths[term]
+            before = data[max(0, start - MAX_CHARACTER_BYTES) : start].decode(errors="ignore")[-1:]
+            after = data[end : end + MAX_CHARACTER_BYTES].decode(errors="ignore")
+            if not is_word_character(before) and not is_word_character(after):
+                mentions.append((term, start, end))
 
-        database.scan(data, matched)
-        return found
+        database.scan(data, on_match)
+        return mentions
 
-    return find
+    return find_mentions
 
 
-def in_tasks(ids):
-    parts = np.split(ids, range(size := TASK_TOKENS // ROW * ROW, len(ids), size))
-    return [Units.between(part, np.arange(0, len(part) + 1, ROW)) for part in parts]
+def median_seconds(function):
+    """Time a function several times."""
+    seconds, _ = timed(function, REPEATS)
+    return seconds
+
+
+class CountBenchmark:
+    """One text, repeated to the size asked for and written both as ids and as JSON Lines."""
+
+    def __init__(self, args, folder):
+        self.folder = folder
+        self.relations = (str(args.relations.resolve()),)
+        self.targets = read_targets(CountConfig(("-",), relations=self.relations))
+        self.tokenizer_path = find_tokenizer(TOKENIZER)
+        self.tokenizer = Tokenizer.from_file(str(self.tokenizer_path))
+        self.token_options = {
+            "format": "raw",
+            "dtype": "uint16",
+            "row_length": ROW_LENGTH,
+            "tokenizer": str(self.tokenizer_path),
+        }
+
+        texts = documents(args.text)
+        encodings = self.tokenizer.encode_batch_fast(texts)
+        one_copy = np.concatenate([np.array([*encoding.ids, 0], np.uint16) for encoding in encodings])
+        copies = math.ceil(int(args.tokens) / len(one_copy))
+        row_count = len(one_copy) * copies // ROW_LENGTH
+        self.ids = np.tile(one_copy, copies)[: row_count * ROW_LENGTH]
+        self.ids.tofile(folder / "ids.bin")
+
+        lines = "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts).encode()
+        self.small_megabytes = len(lines) / 1e6
+        (folder / "small.jsonl").write_bytes(lines)
+        (folder / "text.jsonl").write_bytes(lines * copies)
+        print(
+            f"{len(self.ids) / 1e6:.0f}M tokens: {len(one_copy) / 1e6:.1f}M of English, {copies} times",
+            f"({self.small_megabytes * copies:.0f} MB as text)",
+        )
+
+    def time_tokens(self):
+        """Time the scan and the whole count of the ids, beside hyperscan."""
+        scanner = Scanner(self.targets.terms, self.targets.pairs, Vocabulary.of_tokenizer(self.tokenizer_path))
+        batches = self._task_sized_batches()
+
+        def scan(workers):
+            with parallel_map(lambda units: scanner.count([units]), batches, workers) as results:
+                return list(results)
+
+        with one_core():
+            peer = self._time_bare_hyperscan()
+            self._report(f"hyperscan's bare scan of the ids, {len(self.targets.terms):,} terms", peer)
+            self._report("the scan alone, one core", median_seconds(lambda: scan(None)), peer)
+            on_one_core, _ = self._time_count("ids.bin", workers=1, **self.token_options)
+            self._report("tokens, one core", on_one_core, peer)
+
+        self._report("the scan alone, all cores", median_seconds(lambda: scan(Threads())), peer)
+        on_all_cores, _ = self._time_count("ids.bin", **self.token_options)
+        self._report("tokens, all cores", on_all_cores, peer)
+
+        more_terms = self._write_nine_times_the_terms()
+        with one_core():
+            tenfold, _ = self._time_count("ids.bin", workers=1, terms=str(more_terms), **self.token_options)
+        row("tokens, one core, 10 times the terms", tenfold, note=f"{tenfold / on_one_core:.2f} times as long")
+
+    def time_text(self):
+        """Time the count of the text, beside both libraries, and check that they agree with it."""
+        finders = {
+            "ahocorasick-rs": ahocorasick_finder(self.targets.terms),
+            "hyperscan": hyperscan_finder(self.targets.terms),
+        }
+        peers = []
+        with one_core():
+            on_one_core, result = self._time_count("text.jsonl", workers=1)
+            expected = result.tables["terms"].mentions.tolist(), result.tables["pairs"].units.tolist()
+            for name, finder in finders.items():
+                seconds, counts = timed(partial(count_with_library, self.folder / "text.jsonl", self.targets, finder))
+                assert counts == expected
+                row(f"text by {name}, the same answers", seconds)
+                peers.append(seconds)
+        self._report("text, one core", on_one_core, min(peers))
+        on_all_cores, _ = self._time_count("text.jsonl")
+        self._report("text, all cores", on_all_cores, min(peers))
+
+    def time_commands(self):
+        """Time the whole command, in a new record."""
+        root = Record.init(self.folder / "record").root
+        token_flags = []
+        for name, value in self.token_options.items():
+            token_flags += ["--" + name.replace("_", "-"), value]
+        arguments_by_label = {
+            "tokens": ["../ids.bin", *token_flags],
+            "text": ["../text.jsonl"],
+            f"{self.small_megabytes:.0f} MB of text": ["../small.jsonl"],
+        }
+        for label, arguments in arguments_by_label.items():
+            cost = command([*HOLDSUP, "count", *arguments, "--relations", *self.relations], root)
+            row(f"the command on {label}, hashing and filing included", cost.seconds, note=f"{cost.megabytes:.0f} MB")
+
+    def _time_count(self, corpus, **options):
+        config = CountConfig((str(self.folder / corpus),), relations=self.relations, **options)
+        return timed(lambda: run_count(config), REPEATS)
+
+    def _time_bare_hyperscan(self):
+        """Time hyperscan in looking for each term's usual ids, with nothing done about a match."""
+        literals = [np.array(self.tokenizer.encode(f" {term}").ids, np.uint16).tobytes() for term in self.targets.terms]
+        database = hyperscan_database(literals)
+        data = self.ids.tobytes()
+
+        def scan():
+            for start in range(0, len(data), HYPERSCAN_BLOCK_BYTES):
+                database.scan(data[start : start + HYPERSCAN_BLOCK_BYTES], lambda *_: None)
+
+        return median_seconds(scan)
+
+    def _task_sized_batches(self):
+        size = TASK_TOKENS // ROW_LENGTH * ROW_LENGTH
+        parts = np.split(self.ids, range(size, len(self.ids), size))
+        return [Units.between(part, np.arange(0, len(part) + 1, ROW_LENGTH)) for part in parts]
+
+    def _write_nine_times_the_terms(self):
+        """Write further terms, each two random words of the real ones, and return the file."""
+        terms = self.targets.terms
+        rng = np.random.default_rng(0)
+        words = [word for term in terms for word in term.split()]
+        draws = rng.integers(len(words), size=(10 * len(terms), 2))  # some will be the same
+        new_terms = sorted({f"{words[first]} {words[second]}" for first, second in draws})
+        path = self.folder / "terms.txt"
+        path.write_text("\n".join(rng.permutation(new_terms)[: 9 * len(terms)]), "utf-8")
+        return path
+
+    def _report(self, label, seconds, peer=None):
+        row(label, seconds, peer, f"{len(self.ids) / seconds / 1e6:.0f}M tokens/s")
 
 
 def run(args, folder):
-    docs = documents(args.text)
-    tokenizer = Tokenizer.from_file(str(find_tokenizer(TOKENIZER)))
-    relations = (str(args.relations.resolve()),)
-    once = np.concatenate([np.array([*each.ids, 0], np.uint16) for each in tokenizer.encode_batch_fast(docs)])
-    times = -(-int(args.tokens) // len(once))
-    ids = np.tile(once, times)[: len(once) * times // ROW * ROW]
-    ids.tofile(folder / "ids.bin")
-    lines = "".join(json.dumps({"text": doc}, ensure_ascii=False) + "\n" for doc in docs).encode()
-    (folder / "small.jsonl").write_bytes(lines)
-    (folder / "text.jsonl").write_bytes(lines * times)
-    print(
-        f"{len(ids) / 1e6:.0f}M tokens: {len(once) / 1e6:.1f}M of English, {times} times",
-        f"({len(lines) * times / 1e6:.0f} MB as text)",
-    )
-
-    def ours(corpus, workers, **more):
-        return timed(
-            lambda: run_count(CountConfig((str(folder / corpus),), relations=relations, workers=workers, **more)), 3
-        )
-
-    def rate(seconds):
-        return f"{len(ids) / seconds / 1e6:.0f}M tokens/s"
-
-    shape = {"format": "raw", "dtype": "uint16", "row_length": ROW, "tokenizer": str(find_tokenizer(TOKENIZER))}
-    wanted = read_wanted(CountConfig(("-",), relations=relations))
-    database = compiled([np.array(tokenizer.encode(f" {t}").ids, np.uint16).tobytes() for t in wanted.terms])
-    data = ids.tobytes()
-    with one_core():
-        peer = timed(
-            lambda: [database.scan(data[i : i + 2**26], lambda *_: None) for i in range(0, len(data), 2**26)], 3
-        )[0]
-        row(f"hyperscan's bare scan of the ids, {len(wanted.terms):,} terms", peer, note=rate(peer))
-        scanner = Scanner(wanted.terms, wanted.pairs, Vocabulary.of_tokenizer(find_tokenizer(TOKENIZER)))
-        units = in_tasks(ids)
-        row(
-            "the scan alone, one core",
-            seconds := timed(lambda: [scanner.count([u]) for u in units], 3)[0],
-            peer,
-            rate(seconds),
-        )
-        row("tokens, one core", one := ours("ids.bin", 1, **shape)[0], peer, rate(one))
-
-    def scan_on_all_cores():
-        with parallel_map(lambda unit: scanner.count([unit]), units, Threads()) as results:
-            return list(results)
-
-    seconds = timed(scan_on_all_cores, 3)[0]
-    row("the scan alone, all cores", seconds, peer, rate(seconds))
-    row("tokens, all cores", seconds := ours("ids.bin", None, **shape)[0], peer, rate(seconds))
-    rng, words = np.random.default_rng(0), [word for term in wanted.terms for word in term.split()]
-    more = {" ".join(words[i] for i in pair) for pair in rng.integers(len(words), size=(10 * len(wanted.terms), 2))}
-    (folder / "terms.txt").write_text("\n".join(rng.permutation(sorted(more))[: 9 * len(wanted.terms)]), "utf-8")
-    with one_core():
-        tenfold = ours("ids.bin", 1, **shape, terms=str(folder / "terms.txt"))[0]
-        row("tokens, one core, 10 times the terms", tenfold, note=f"{tenfold / one:.2f} times as long")
-        seconds, result = ours("text.jsonl", 1)
-        peers = []
-        for name, find in (("ahocorasick-rs", by_automaton(wanted.terms)), ("hyperscan", by_hyperscan(wanted.terms))):
-            spent, answers = timed(lambda find=find: whole_job(folder / "text.jsonl", wanted, find))
-            assert answers == (result.tables["terms"].mentions.tolist(), result.tables["pairs"].units.tolist())
-            row(f"text by {name}, the same answers", spent)
-            peers.append(spent)
-    row("text, one core", seconds, min(peers), rate(seconds))
-    row("text, all cores", seconds := ours("text.jsonl", None)[0], min(peers), rate(seconds))
-
-    root = Record.init(folder / "record").root
-    flags = [w for k, v in shape.items() for w in (f"--{k.replace('_', '-')}", v)]
-    for what, words in (
-        ("tokens", ["../ids.bin", *flags]),
-        ("text", ["../text.jsonl"]),
-        (f"{len(lines) / 1e6:.0f} MB of text", ["../small.jsonl"]),
-    ):
-        cost = command([*HOLDSUP, "count", *words, "--relations", *relations], root)
-        row(f"the command on {what}, hashing and filing included", cost.seconds, note=f"{cost.megabytes:.0f} MB")
+    """Print the timings."""
+    benchmark = CountBenchmark(args, folder)
+    benchmark.time_tokens()
+    benchmark.time_text()
+    benchmark.time_commands()

@@ -1,3 +1,5 @@
+"""Runs the command, for `python -m holdsup`."""
+
 from holdsup.cli import main
 
 main()

@@ -1,131 +1,170 @@
-"""Content hashes of inputs, remembered so that a large file is read once."""
+"""Hashes of data and of files. A large file's hash is cached, so that it is read once."""
 
 import contextlib
 import hashlib
+import json
 import os
 import sqlite3
 import stat
 import sys
 import time
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from holdsup.errors import HoldsupError
 from holdsup.files import MB, StrPath
 from holdsup.progress import progress
+from holdsup.sqlite_errors import is_corrupt, is_unavailable
 
 if sys.platform == "win32":
     from holdsup.windows import change_time_ns
 
-BLOCK = 2 * MB
-WORTH_REMEMBERING = MB
-LONG = 512 * MB  # to hash in silence
+BLOCK_BYTES = 2 * MB
+MIN_CACHED_BYTES = MB  # a smaller file is hashed sooner than it is looked up
+PROGRESS_BYTES = 512 * MB  # a larger file gets a progress bar
+TEXT_PROBE_BYTES = 8000  # git takes a file for text when there is no NUL among these
+TOO_RECENT = 0  # the stamp of a file that may change again unseen; it matches no other stamp
+FINE_TICK_NS = 20_000_000
+COARSE_TICK_NS = 2_000_000_000  # FAT keeps times to two seconds
+
+
+def json_hash(data: Any) -> str:
+    """Return the SHA-256 of some data as canonical JSON."""
+    canonical = json.dumps(data, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()
 
 
 def file_stamp(path: StrPath) -> int | None:
-    """A number that changes whenever the file does; None when there is no file.
+    """Return a number that changes whenever the file does, or None when there is no file.
 
-    It is 0, which matches nothing, for a file so new that another write could fall in the same tick of the clock.
+    It is TOO_RECENT for a file so new that another write could fall in the same tick of the clock.
     """
     try:
-        about = os.stat(path)
-        modified, changed = about.st_mtime_ns, about.st_ctime_ns
+        status = os.stat(path)
+        changed = status.st_ctime_ns
         if sys.platform == "win32":
             changed = change_time_ns(path) or changed
     except (OSError, ValueError):
         return None
-    tick = 20_000_000 if modified % 10_000_000 else 2_000_000_000
-    if -tick < time.time_ns() - (changed if changed > modified else modified) < tick:
-        return 0
-    return hash((about.st_size, modified, changed, about.st_ino)) or 1
+    modified = status.st_mtime_ns
+    tick = FINE_TICK_NS if modified % 10_000_000 else COARSE_TICK_NS
+    latest = changed if changed > modified else modified  # max() is slower, and every command stamps every file
+    if -tick < time.time_ns() - latest < tick:
+        return TOO_RECENT
+    return hash((status.st_size, modified, changed, status.st_ino)) or 1
 
 
 class FileHasher:
-    """SHA-256 of a file, a part at a time. In text (by git's rule: no NUL near the start) CRLF counts as LF."""
+    """Computes a file's SHA-256 a part at a time. In a text file, CRLF counts as LF."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.done, self._hash, self._text, self._held = path, 0, hashlib.sha256(), False, b""
+        self.path = path
         self.stamp = file_stamp(path)
+        self.bytes_read = 0
+        self._hash = hashlib.sha256()
+        self._is_text = False
+        self._trailing_cr = b""  # held back, since its LF may be in the next block
 
     def advance(self, end: int) -> None:
+        """Hash at least the first `end` bytes."""
         try:
             if not stat.S_ISREG(os.stat(self.path).st_mode):
                 raise HoldsupError("an input must be an ordinary file", "Save it to one.", self.path)
             with open(self.path, "rb") as file:
-                file.seek(self.done)
-                while self.done < end and (block := file.read(BLOCK)):
-                    self._text = self._text if self.done else b"\0" not in block[:8000]
-                    self.done += len(block)
-                    if self._text and (self._held or b"\r" in block):
-                        block = (self._held + block).replace(b"\r\n", b"\n")
-                        self._held = b"\r" if block.endswith(b"\r") else b""  # its LF may be in the next block
-                        block = block.removesuffix(b"\r")
-                    self._hash.update(block)
+                file.seek(self.bytes_read)
+                while self.bytes_read < end and (block := file.read(BLOCK_BYTES)):
+                    self._add(block)
         except OSError as error:
             raise HoldsupError(f"cannot read it ({error.strerror})", "Check the path.", self.path) from None
 
+    def _add(self, block: bytes) -> None:
+        if self.bytes_read == 0:
+            self._is_text = b"\0" not in block[:TEXT_PROBE_BYTES]
+        self.bytes_read += len(block)
+        if self._is_text and (self._trailing_cr or b"\r" in block):
+            block = (self._trailing_cr + block).replace(b"\r\n", b"\n")
+            self._trailing_cr = b"\r" if block.endswith(b"\r") else b""
+            block = block.removesuffix(b"\r")
+        self._hash.update(block)
+
     def finish(self) -> str:
-        left = os.path.getsize(self.path) - self.done if self.stamp is not None else 0
-        if left > LONG:
-            with progress(f"hash {self.path.name}", left, in_bytes=True) as advance:
-                for end in range(self.done + LONG, self.done + left, LONG):
+        """Hash the rest of the file, and return the digest."""
+        size = 0 if self.stamp is None else os.path.getsize(self.path)
+        remaining = size - self.bytes_read
+        if remaining > PROGRESS_BYTES:
+            with progress(f"hash {self.path.name}", remaining, in_bytes=True) as advance:
+                for end in range(self.bytes_read + PROGRESS_BYTES, size, PROGRESS_BYTES):
                     self.advance(end)
-                    advance(LONG)
-        self.advance(2**63)
-        self._hash.update(self._held)
+                    advance(PROGRESS_BYTES)
+        self.advance(sys.maxsize)
+        self._hash.update(self._trailing_cr)
         return self._hash.hexdigest()
 
 
+class _StampedHash(NamedTuple):
+    stamp: int
+    sha256: str
+
+
 class HashCache:
-    """The cache is a convenience: when it cannot be read or written, files are just hashed again."""
+    """Hashes files, and remembers the answers. When its database cannot be used, files are just hashed again."""
 
-    def __init__(self, cache: Path | None) -> None:
-        self._cache = cache
-        self._partial: dict[Path, FileHasher] = {}
-        self._known: dict[Path, tuple[int | None, str]] = {}
+    def __init__(self, database: Path | None) -> None:
+        self._database = database
+        self._unfinished: dict[Path, FileHasher] = {}
+        self._in_memory: dict[Path, _StampedHash] = {}
 
-    def _sql(self, statement: str, *values: object) -> list[tuple[str]]:
-        if self._cache is None:
+    def sha256(self, path: Path) -> str:
+        """Return a file's hash, reading it only if it has changed."""
+        if digest := self.cached(path):
+            return digest
+        hasher = self._unfinished.pop(path, None)
+        if hasher is None or hasher.stamp != file_stamp(path):
+            hasher = FileHasher(path)
+        digest = hasher.finish()
+        if hasher.stamp and hasher.stamp == file_stamp(path):  # it did not change while it was read
+            self._in_memory[path] = _StampedHash(hasher.stamp, digest)
+            if hasher.bytes_read >= MIN_CACHED_BYTES:
+                self._execute("REPLACE INTO digests VALUES (?, ?, ?)", bytes(path.absolute()), hasher.stamp, digest)
+        return digest
+
+    def cached(self, path: Path) -> str | None:
+        """Return a file's hash if it is known without reading the file."""
+        stamp = file_stamp(path)
+        if not stamp:
+            return None
+        known = self._in_memory.get(path)
+        if known and known.stamp == stamp:
+            return known.sha256
+        if path.stat().st_size < MIN_CACHED_BYTES:
+            return None
+        rows = self._execute("SELECT sha256 FROM digests WHERE path = ? AND stamp = ?", bytes(path.absolute()), stamp)
+        if not rows:
+            return None
+        ((digest,),) = rows
+        self._in_memory[path] = _StampedHash(stamp, digest)
+        return digest
+
+    def hash_up_to(self, path: Path, end: int) -> None:
+        """Hash as far as a scan is about to read, so that the scan finds those bytes in memory."""
+        if self.cached(path):
+            return
+        hasher = self._unfinished.setdefault(path, FileHasher(path))
+        hasher.advance(end)
+        if hasher.stamp and hasher.bytes_read >= path.stat().st_size:
+            self.sha256(path)
+
+    def _execute(self, statement: str, *values: object) -> list[tuple[str]]:
+        if self._database is None:
             return []
         try:
-            with contextlib.closing(sqlite3.connect(self._cache, timeout=10)) as db, db:
+            with contextlib.closing(sqlite3.connect(self._database, timeout=10)) as db, db:
                 db.execute("CREATE TABLE IF NOT EXISTS digests (path BLOB PRIMARY KEY, stamp INTEGER, sha256 TEXT)")
                 return db.execute(statement, values).fetchall()
-        except sqlite3.OperationalError:
+        except sqlite3.DatabaseError as error:
+            if is_corrupt(error):
+                with contextlib.suppress(OSError):
+                    self._database.unlink()
+            elif not is_unavailable(error):
+                raise
             return []
-        except sqlite3.DatabaseError:
-            with contextlib.suppress(OSError):
-                self._cache.unlink()
-            return []
-
-    def remembered(self, path: Path) -> str | None:
-        if not (now := file_stamp(path)):
-            return None
-        if path not in self._known or self._known[path][0] != now:
-            large = path.stat().st_size >= WORTH_REMEMBERING
-            rows = large and self._sql(
-                "SELECT sha256 FROM digests WHERE path = ? AND stamp = ?", bytes(path.absolute()), now
-            )
-            if not rows:
-                return None
-            self._known[path] = now, rows[0][0]
-        return self._known[path][1]
-
-    def reading(self, path: Path, end: int) -> None:
-        """Hash up to where a scan is about to read, so that the scan finds those bytes in memory."""
-        if self.remembered(path) is None:
-            hashing = self._partial.setdefault(path, FileHasher(path))
-            hashing.advance(end)
-            if hashing.stamp and hashing.done >= path.stat().st_size:
-                self.of(path)
-
-    def of(self, path: Path) -> str:
-        if digest := self.remembered(path):
-            return digest
-        hashing = self._partial.pop(path, None)
-        hashing = hashing if hashing and hashing.stamp == file_stamp(path) else FileHasher(path)
-        digest = hashing.finish()
-        if hashing.stamp and hashing.stamp == file_stamp(path):
-            self._known[path] = hashing.stamp, digest
-            if hashing.done >= WORTH_REMEMBERING:
-                self._sql("REPLACE INTO digests VALUES (?, ?, ?)", bytes(path.absolute()), hashing.stamp, digest)
-        return digest

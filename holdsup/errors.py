@@ -1,7 +1,9 @@
-"""The one exception that users see: where, the cause, and the remedy."""
+"""The one exception that users see. It says where the fault is, what caused it, and how to put it right."""
 
 from collections.abc import Iterable
 from os import PathLike
+
+MIN_SIMILARITY = 0.7  # by difflib's ratio, for a word to count as a misspelling of another
 
 
 class HoldsupError(Exception):
@@ -13,33 +15,42 @@ class HoldsupError(Exception):
         self, cause: str, remedy: str = "", path: str | PathLike[str] | None = None, line: int | None = None
     ) -> None:
         super().__init__(cause, remedy, path, line)
-        self.cause, self.remedy, self.path, self.line = cause, remedy, path, line
+        self.cause = cause
+        self.remedy = remedy
+        self.path = path
+        self.line = line
 
     @property
     def message(self) -> str:
-        """The cause and the remedy, without the place."""
+        """The cause and the remedy, without the path and the line."""
         return f"{self.cause.rstrip('.')}. {self.remedy}".strip()
 
     def __str__(self) -> str:
-        place = "" if self.path is None else f"{self.path}:{self.line}: " if self.line else f"{self.path}: "
-        return place + self.message
+        if self.path is None:
+            return self.message
+        if self.line:
+            return f"{self.path}:{self.line}: {self.message}"
+        return f"{self.path}: {self.message}"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """Return "Did you mean ...?" when `word` is close to a known one, and otherwise nothing."""
+    """Return "Did you mean ...?" when `word` is close to a known one, and otherwise an empty string."""
     import difflib
 
-    by_case = {name.casefold(): name for name in known}
-    close = difflib.get_close_matches(word.casefold(), by_case, n=1, cutoff=0.7)
-    return f"Did you mean '{by_case[close[0]]}'?" if close else ""
+    spellings = {name.casefold(): name for name in known}
+    closest = difflib.get_close_matches(word.casefold(), spellings, n=1, cutoff=MIN_SIMILARITY)
+    if not closest:
+        return ""
+    return f"Did you mean '{spellings[closest[0]]}'?"
 
 
 def suggest_choice(word: str, known: Iterable[str]) -> str:
-    """The remedy for a word outside a short list: the nearest, or else the list."""
-    names = list(known)
-    return did_you_mean(word, names) or f"Use one of: {', '.join(names)}."
+    """Return the remedy for a word that is not in a short list: the nearest choice, or else the whole list."""
+    choices = list(known)
+    return did_you_mean(word, choices) or f"Use one of: {', '.join(choices)}."
 
 
 def first_line(error: BaseException) -> str:
-    """A library's exception as the cause in one of ours."""
-    return (str(error).strip() or type(error).__name__).splitlines()[0]
+    """Return the first line of a library's exception, to quote as the cause in one of ours."""
+    text = str(error).strip() or type(error).__name__
+    return text.splitlines()[0]

@@ -16,8 +16,13 @@ from holdsup.errors import HoldsupError
 MB = 2**20
 StrPath = str | os.PathLike[str]
 
+# What stands in the place of a number in a natural sort key. Both sort before any real number.
+_TEXT_RANK = -1
+_END_RANK = -2
+
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
+    """Return the content of a file, refusing one of more than `limit` bytes."""
     try:
         if not os.path.isfile(path):
             raise HoldsupError("no such file", "Check the path.", path)
@@ -30,37 +35,42 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
 
 
 def decode_text(data: bytes, path: StrPath) -> str:
-    """UTF-8 text without its BOM, and with LF line ends."""
+    """Decode UTF-8, dropping a byte order mark and making every line end LF. `path` is only for errors."""
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1  # the offset leaves out a byte order mark
         raise HoldsupError("this is not UTF-8 text", "Save the file as UTF-8.", path, line) from None
     if "\0" in text:
         raise HoldsupError("this is not UTF-8 text (it holds NUL bytes)", "Save the file as UTF-8.", path)
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if "\r" in text:
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 def normalise_text(text: str) -> str:
-    """With accents composed and no-break spaces as spaces, so that what looks the same is the same."""
+    """Compose accents and turn no-break spaces into spaces, so that texts which look the same are equal."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def read_text(path: StrPath, limit: int = 64 * MB) -> str:
+    """Return the text of a UTF-8 file, with LF line ends."""
     return decode_text(read_bytes(path, limit), path)
 
 
 def read_json(path: StrPath) -> Any:
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Return the value in a JSON file, refusing an object that has a key twice."""
+
+    def to_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping = dict(pairs)
         if len(mapping) < len(pairs):
             keys = sorted(key for key, _ in pairs)
-            twice = next(a for a, b in pairwise(keys) if a == b)
-            raise HoldsupError(f"the key '{twice}' is given twice", "Keep one.", path)
+            repeated = next(key for key, next_key in pairwise(keys) if key == next_key)
+            raise HoldsupError(f"the key '{repeated}' is given twice", "Keep one.", path)
         return mapping
 
     try:
-        return json.loads(read_text(path), object_pairs_hook=unique)
+        return json.loads(read_text(path), object_pairs_hook=to_dict)
     except json.JSONDecodeError as error:
         raise HoldsupError(f"not valid JSON ({error.msg})", "Fix the syntax.", path, error.lineno) from None
     except (RecursionError, ValueError):
@@ -68,6 +78,7 @@ def read_json(path: StrPath) -> Any:
 
 
 def write_durably(path: Path, data: bytes) -> None:
+    """Write a file, and wait until its content is on the disk."""
     with open(path, "wb") as file:
         file.write(data)
         file.flush()
@@ -75,7 +86,7 @@ def write_durably(path: Path, data: bytes) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Make a rename survive a power cut, where folders can be opened (not on Windows)."""
+    """Make a rename in this folder survive a power cut, where folders can be opened (not on Windows)."""
     with contextlib.suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -85,30 +96,29 @@ def sync_folder(folder: Path) -> None:
 
 
 def temporary_name(path: Path) -> Path:
-    """A hidden name beside `path` to build it under; readers pass over such names."""
+    """Return a random hidden name beside `path`, under which to build it. Readers skip hidden names."""
     return path.with_name(f".tmp-{os.urandom(8).hex()}")
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """After a crash or on a full disk, `path` has its old content or all of the new."""
-    scratch = temporary_name(path)
+    """Write a file so that after a crash, or on a full disk, it has either its old content or all of the new."""
+    temporary = temporary_name(path)
     try:
-        write_durably(scratch, data)
+        write_durably(temporary, data)
         if path.exists():
-            scratch.chmod(path.stat().st_mode)
-        os.replace(scratch, path)
+            temporary.chmod(path.stat().st_mode)
+        os.replace(temporary, path)
     except OSError as error:
-        raise HoldsupError(
-            f"cannot write it ({error.strerror})", "Check the folder, its permissions and free space.", path
-        ) from None
+        remedy = "Check the folder, its permissions and free space."
+        raise HoldsupError(f"cannot write it ({error.strerror})", remedy, path) from None
     finally:
         with contextlib.suppress(OSError):
-            scratch.unlink()
+            temporary.unlink()
     sync_folder(path.parent)
 
 
 def folder_within(root: Path, relative: str) -> Path:
-    """A folder of the record to write in, which no link may lead out of."""
+    """Return a folder of the record to write in, refusing one that a symbolic link puts outside the record."""
     folder = root / relative
     if not folder.resolve().is_relative_to(root):
         raise HoldsupError("this is a link to a folder outside the record", "Put the folder itself here.", folder)
@@ -116,7 +126,7 @@ def folder_within(root: Path, relative: str) -> Path:
 
 
 def walk_files(folder: StrPath) -> Iterator[Path]:
-    """The files below `folder` in name order, less hidden ones and Python's caches."""
+    """Yield the files below `folder` in name order, skipping hidden ones, Python's caches and linked folders."""
     for entry in sorted(os.scandir(folder), key=lambda entry: natural_sort_key(entry.name)):
         if entry.name.startswith(".") or entry.name == "__pycache__":
             continue
@@ -127,23 +137,37 @@ def walk_files(folder: StrPath) -> Iterator[Path]:
 
 
 def natural_sort_key(name: str) -> list[tuple[int, str]]:
-    """A sort key under which shard-2 comes before shard-10."""
-    return [(int(number or -1), text) for number, text in re.findall(r"([0-9]+)|([^0-9]+)", name)] + [(-2, name)]
+    """Return a sort key under which shard-2 comes before shard-10."""
+    key = []
+    for digits, text in re.findall(r"([0-9]+)|([^0-9]+)", name):
+        key.append((int(digits) if digits else _TEXT_RANK, text))
+    key.append((_END_RANK, name))  # the name itself settles a tie, as between shard-02 and shard-2
+    return key
 
 
 def expand_paths(patterns: Iterable[StrPath], endings: tuple[str, ...] = ("",)) -> list[Path]:
-    """Files, folders and globs as files, in the order given. A folder gives those with `endings`."""
-    found: list[Path] = []
-    for pattern in map(str, patterns):
-        matches = (
-            [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True), key=natural_sort_key)
-        )
-        if not matches:
-            raise HoldsupError("no such file or folder", "Check the path.", pattern)
-        files: list[Path] = []
-        for match in map(Path, matches):
-            files += [f for f in walk_files(match) if f.name.lower().endswith(endings)] if match.is_dir() else [match]
-        if not files:
-            raise HoldsupError(f"no file here ends in {', '.join(endings)}", "Name the files themselves.", pattern)
-        found += dict.fromkeys(files)  # `**` matches a folder and its files alike
-    return found
+    """Turn files, folders and globs into a list of files, in the order given.
+
+    A folder stands for the files below it whose names have one of the `endings`.
+    """
+    files: list[Path] = []
+    for pattern in patterns:
+        files += _expand_pattern(str(pattern), endings)
+    return files
+
+
+def _expand_pattern(pattern: str, endings: tuple[str, ...]) -> list[Path]:
+    is_plain_path = os.path.exists(pattern)  # even if it holds a character that is special in a glob
+    matches = [pattern] if is_plain_path else sorted(glob.glob(pattern, recursive=True), key=natural_sort_key)
+    if not matches:
+        raise HoldsupError("no such file or folder", "Check the path.", pattern)
+
+    files: list[Path] = []
+    for match in map(Path, matches):
+        if match.is_dir():
+            files += [file for file in walk_files(match) if file.name.lower().endswith(endings)]
+        else:
+            files.append(match)
+    if not files:
+        raise HoldsupError(f"no file here ends in {', '.join(endings)}", "Name the files themselves.", pattern)
+    return list(dict.fromkeys(files))  # without repeats, since `**` matches a folder and its files alike

@@ -3,7 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
-PARTS = ("value", "low", "high", "n")
+PARTS = ("value", "low", "high", "n")  # the fields of a metric that hold numbers
+_MAX_SHOWN_IN_FULL = 1e15  # a float holds no more digits than this has
+_MIN_SHOWN_WITHOUT_DECIMALS = 1000
 
 
 class Metric(NamedTuple):
@@ -17,42 +19,61 @@ class Metric(NamedTuple):
 
     @classmethod
     def of(cls, value: Any, low: Any = None, high: Any = None, n: Any = None, reason: str | None = None) -> "Metric":
-        """Build one from any numbers. NaN and infinity become undefined, so no check can pass on them."""
-        size = None if _finite(n) is None else int(n)
-        if _finite(value) is None:
-            return cls(None, n=size, reason=reason or ("no value was given" if value is None else f"it was {value}"))
-        return cls(_finite(value), _finite(low), _finite(high), size)
+        """Build a metric from any numbers. NaN and infinity become undefined, so no check can pass on them."""
+        sample_size = None if _finite_or_none(n) is None else int(n)
+        finite_value = _finite_or_none(value)
+        if finite_value is not None:
+            return cls(finite_value, low=_finite_or_none(low), high=_finite_or_none(high), n=sample_size)
+        if not reason:
+            reason = "no value was given" if value is None else f"it was {value}"
+        return cls(None, n=sample_size, reason=reason)
 
     def to_json(self) -> dict[str, Any]:
-        fields = {"value": self.value, "low": self.low, "high": self.high, "n": self.n}
-        return fields if self.reason is None else fields | {"reason": self.reason}
+        """Return the metric as it is stored. The reason is left out when there is none."""
+        fields: dict[str, Any] = {"value": self.value, "low": self.low, "high": self.high, "n": self.n}
+        if self.reason is not None:
+            fields["reason"] = self.reason
+        return fields
 
     def __str__(self) -> str:
         if self.value is None:
             return f"undefined ({self.reason})"
-        bounded = self.low is not None or self.high is not None
-        interval = f" [{format_number(self.low)}, {format_number(self.high)}]" if bounded else ""
-        return format_number(self.value) + interval + ("" if self.n is None else f" n={self.n}")
+        text = format_number(self.value)
+        if self.low is not None or self.high is not None:
+            text += f" [{format_number(self.low)}, {format_number(self.high)}]"
+        if self.n is not None:
+            text += f" n={self.n}"
+        return text
 
 
-def _finite(number: Any) -> float | None:
+def _finite_or_none(number: Any) -> float | None:
+    if number is None:
+        return None
     try:
-        return float(number) if number is not None and math.isfinite(number) else None
-    except OverflowError:
+        return float(number) if math.isfinite(number) else None
+    except OverflowError:  # an integer that is too large for a float
         return None
 
 
 def format_number(number: float | None) -> str:
-    """A number for people to read: whole numbers in full, others to four significant digits."""
+    """Format a number for people: whole and large numbers in full, others to four significant digits."""
     if number is None:
         return "undefined"
-    whole = abs(number) < 1e15 and (number == int(number) or abs(number) >= 1000)
-    return f"{number:,.0f}" if whole else f"{number:.4g}"
+    if abs(number) < _MAX_SHOWN_IN_FULL:  # false for NaN and infinity, which `int` would refuse
+        is_whole = number == int(number)
+        if is_whole or abs(number) >= _MIN_SHOWN_WITHOUT_DECIMALS:
+            return f"{number:,.0f}"
+    return f"{number:.4g}"
 
 
 def format_values(values: dict[str, Any]) -> str:
-    """What a clause saw, with digits enough to tell a near miss from a pass."""
-    shown = {
-        name: "unknown" if v is None else f'"{v}"' if isinstance(v, str) else f"{v:.6g}" for name, v in values.items()
-    }
-    return ", ".join(f"{name} = {text}" for name, text in shown.items())
+    """Format the values that a clause was checked on, with digits enough to tell a near miss from a pass."""
+    return ", ".join(f"{name} = {_format_value(value)}" for name, value in values.items())
+
+
+def _format_value(value: Any) -> str:
+    if value is None:
+        return "unknown"
+    if isinstance(value, str):
+        return f'"{value}"'
+    return f"{value:.6g}"

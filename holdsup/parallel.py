@@ -12,7 +12,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -103,7 +102,7 @@ class Threads(Workers):
 
         pool = ThreadPoolExecutor(self.count)
         try:
-            yield partial(pool.submit, function)
+            yield lambda task: pool.submit(function, task)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -122,7 +121,7 @@ class Processes(Workers):
 
         pool = ProcessPoolExecutor(self.count, env=dict.fromkeys(THREAD_VARIABLES, "1"))
         try:
-            yield partial(pool.submit, function)
+            yield lambda task: pool.submit(function, task)
         finally:
             pool.shutdown(kill_workers=True)
 
@@ -155,7 +154,7 @@ class Forks(Workers):
             initargs=(function, os.getpid()),
         )
         try:
-            yield partial(pool.submit, _call_inherited)
+            yield lambda task: pool.submit(_call_inherited, task)
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -207,11 +206,24 @@ class Cluster(Workers):
             warnings.filterwarnings("ignore", "Sending large graph")
             # A task and not scattered data, so that the scheduler can make it again when its worker dies.
             remote_function = client.submit(_Opaque.unwrap, _Opaque(function), pure=False)
-            pool = client.get_executor(pure=False)
             try:
-                yield lambda task: pool.submit(_call_remote, remote_function, _Opaque(task))
+                yield lambda task: _as_future(client.submit(_call_remote, remote_function, _Opaque(task), pure=False))
             except KilledWorker:
                 raise HoldsupError("one task keeps killing its worker", "Give the workers more memory.") from None
+
+
+def _as_future(dask_future: Any) -> Future[Any]:
+    """Wrap a Dask future in an ordinary one. Dask's own executor takes a result for an error if its worker dies."""
+    future: Future[Any] = Future()
+
+    def fetch_result(finished: Any) -> None:
+        try:
+            future.set_result(finished.result())
+        except BaseException as error:  # whoever asks for the result gets it, even a cancellation
+            future.set_exception(error)
+
+    dask_future.add_done_callback(fetch_result)
+    return future
 
 
 class _Opaque:

@@ -1,4 +1,4 @@
-"""CSV as people save it: any usual separator, a title above the header, empty rows, any letter case."""
+"""Reading CSV as people save it: any usual separator, a title above the header, empty rows, any letter case."""
 
 import contextlib
 import csv
@@ -7,95 +7,155 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from operator import itemgetter
+from operator import attrgetter
+from typing import NamedTuple
 
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath, read_text
 
+SEPARATORS = ",;\t|"
+MAX_TITLE_ROWS = 20
+MAX_CELLS = 32_000_000  # counting the empty ones
+# Excel's hint about the separator, and the fences round a table that was copied from Markdown.
+_SKIPPED_ROW_STARTS = ("sep=", "SEP=", "```")
+
 NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 # 0,82 and 1,234 and 82% and (0.5) and $3: a number to a person, but which one depends on who typed it.
-DRESSED_NUMBER = re.compile(r"['(]?[-+]?[$€£]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?[-)]?", re.IGNORECASE)
-_ONLY_DIGITS = re.compile(r"[-+.0-9eE]*")
-_PLAIN = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}  # full-width forms, and minus
-MAX_TITLE_ROWS = 20
-MAX_CELLS = 32_000_000  # empty ones too
+_AMBIGUOUS_NUMBER = re.compile(r"['(]?[-+]?[$€£]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?[-)]?", re.IGNORECASE)
+_VERSION = r"\d+(\.\d+){2,}"  # such as 1.2.0
+_NUMBER_CHARACTERS = re.compile(r"[-+.0-9eE]*")
+_FULL_WIDTH_FORMS = range(0xFF01, 0xFF5F)
+_FULL_WIDTH_OFFSET = 0xFEE0  # from an ASCII character to its full-width form
+_TO_ASCII = {wide: wide - _FULL_WIDTH_OFFSET for wide in _FULL_WIDTH_FORMS} | {ord("−"): ord("-")}
+
+HeaderTest = Callable[[Sequence[str]], bool]  # says whether a row with these column names can be the header
+# A row with its line in the file. These are plain pairs, since a sheet can have millions of rows.
+LineAndCells = tuple[int, list[str]]
+LineAndRow = tuple[int, dict[str, str]]
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """The cells of a CSV file, as text."""
+
     path: StrPath
     columns: dict[str, list[str]]  # by name: lower case, with _ for spaces
     lines: list[int]  # of each row, in the file
 
     @property
-    def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Each with its line."""
+    def rows(self) -> Iterator[LineAndRow]:
+        """The line of each row, and its cells by column name."""
         for line, *cells in zip(self.lines, *self.columns.values(), strict=True):
             yield line, dict(zip(self.columns, cells, strict=True))
 
-    def grouped(self, column: str) -> dict[str, list[tuple[int, dict[str, str]]]]:
-        """The rows by their label in a column. Labels that differ only in case or punctuation are refused."""
-        groups: dict[str, list[tuple[int, dict[str, str]]]] = {}
-        spellings: dict[str, str] = {}
+    def group_by(self, column: str) -> dict[str, list[LineAndRow]]:
+        """Group the rows by their label in a column. Labels that differ only in case or punctuation are refused."""
+        groups: dict[str, list[LineAndRow]] = {}
+        first_spellings: dict[str, str] = {}
         for line, row in self.rows:
-            if not (label := unicodedata.normalize("NFC", row[column])):
+            label = unicodedata.normalize("NFC", row[column])
+            if not label:
                 raise HoldsupError(f"this row names no {column}", "Fill it in on every row.", self.path, line)
-            plain = re.sub(r"\W", "", unicodedata.normalize("NFKC", label).casefold())
-            if (first := spellings.setdefault(plain, label)) != label:
-                raise HoldsupError(
-                    f"'{label}' and '{first}' look like one {column}", "Spell it one way.", self.path, line
-                )
+            letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", label).casefold())
+            first_spelling = first_spellings.setdefault(letters, label)
+            if label != first_spelling:
+                cause = f"'{label}' and '{first_spelling}' look like one {column}"
+                raise HoldsupError(cause, "Spell it one way.", self.path, line)
             groups.setdefault(label, []).append((line, row))
         if not groups:
             raise HoldsupError("there is no row under the header", "Add one.", self.path)
         return groups
 
 
-def column_name(cell: str) -> str:
+def read_sheet(path: StrPath, is_header: HeaderTest, wanted: str) -> Sheet:
+    """Read a CSV file from its header down. `wanted` describes the headers that `is_header` accepts, for the error."""
+    text = read_text(path)
+    candidates = _header_candidates(text, path, is_header)
+    if not candidates:
+        list(_split_rows(text, ",", path))  # raises on bad quoting, which is the likelier cause if there is any
+        raise HoldsupError("no header row was found", f"Give it {wanted}.", path)
+    best = max(candidates, key=attrgetter("fits_as_table", "column_count"))
+
+    rows = islice(_split_rows(text, best.separator, path), best.rows_above, None)
+    header_line, header = next(rows)
+    width = len(header)
+    lines, cells = _read_body(rows, header, path)
+
+    names = {index: _column_name(cell) for index, cell in enumerate(header) if cell}
+    has_row_labels = not header[0] and any(cells[::width])  # pandas and R write row labels under no name
+    if has_row_labels:
+        names = {0: "index"} | names
+    if len(set(names.values())) < len(names):
+        raise HoldsupError("two columns have the same name", "Rename one.", path, header_line)
+    columns = {name: cells[index::width] for index, name in names.items()}
+    return Sheet(path, columns, lines)
+
+
+def _column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.strip().lower())
 
 
-def _rows(text: str, separator: str, path: StrPath) -> Iterator[tuple[int, list[str]]]:
-    lines = map(itemgetter(0), re.finditer(r".*\n|.+", text))  # StringIO would copy the text, at 4 bytes a character
+def _split_rows(text: str, separator: str, path: StrPath) -> Iterator[LineAndCells]:
+    """Yield the rows that hold something, with the spaces round each cell removed."""
+    # StringIO would copy the text, at 4 bytes a character.
+    lines = map(re.Match.group, re.finditer(r".*\n|.+", text))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for row in reader:
-            if any(cells := list(map(str.strip, row))) and not cells[0].startswith(("sep=", "SEP=", "```")):
+            cells = list(map(str.strip, row))
+            if any(cells) and not cells[0].startswith(_SKIPPED_ROW_STARTS):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise HoldsupError(f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num) from None
 
 
-def _find_header(text: str, path: StrPath, is_header: Callable[[Sequence[str]], bool]) -> tuple[str, int] | None:
-    """The separator, and the number of the widest of the first rows that could be the header."""
-    found = []
-    for separator in ",;\t|":
-        with contextlib.suppress(HoldsupError):
-            rows = [row for _, row in islice(_rows(text, separator, path), MAX_TITLE_ROWS + 1)]
-            for start, row in enumerate(rows[:MAX_TITLE_ROWS]):
-                if is_header(names := [column_name(cell) for cell in row if cell]):
-                    # A title is narrower than the header, or at least does not have the width of the row below it.
-                    fits = all(len(below) == len(row) for below in rows[start + 1 : start + 2])
-                    found.append(((fits and len(row) > 1, len(names) + (not row[0] and fits)), separator, start))
-    return max(found, key=itemgetter(0))[1:] if found else None
+class _HeaderCandidate(NamedTuple):
+    """A row that could be the header, when the file is split at this separator.
+
+    A title may pass for a header too. But it is narrower, or at least does not have the width of the row below it.
+    """
+
+    separator: str
+    rows_above: int
+    fits_as_table: bool  # it has several cells, and as many as the row below it
+    column_count: int
 
 
-def read_sheet(path: StrPath, is_header: Callable[[Sequence[str]], bool], wanted: str) -> Sheet:
-    """`wanted` says what `is_header` accepts, for the error."""
-    text = read_text(path)
-    if not (found := _find_header(text, path, is_header)):
-        list(_rows(text, ",", path))  # bad quoting is the likelier cause, if there is any
-        raise HoldsupError("no header row was found", f"Give it {wanted}.", path)
-    rows = islice(_rows(text, found[0], path), found[1], None)
-    header_line, header = next(rows)
-    width, lines, cells = len(header), list[int](), list[str]()
-    unnamed = [index for index in range(1, width) if not header[index]]
+def _header_candidates(text: str, path: StrPath, is_header: HeaderTest) -> list[_HeaderCandidate]:
+    candidates = []
+    for separator in SEPARATORS:
+        with contextlib.suppress(HoldsupError):  # the quotes make no sense with this separator
+            first_rows = islice(_split_rows(text, separator, path), MAX_TITLE_ROWS + 1)
+            rows = [cells for _, cells in first_rows]
+            for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
+                names = [_column_name(cell) for cell in row if cell]
+                if not is_header(names):
+                    continue
+                is_last_row = index + 1 == len(rows)
+                fits_row_below = is_last_row or len(rows[index + 1]) == len(row)
+                has_row_labels = fits_row_below and not row[0]
+                candidate = _HeaderCandidate(
+                    separator=separator,
+                    rows_above=index,
+                    fits_as_table=fits_row_below and len(row) > 1,
+                    column_count=len(names) + 1 if has_row_labels else len(names),
+                )
+                candidates.append(candidate)
+    return candidates
+
+
+def _read_body(rows: Iterator[LineAndCells], header: list[str], path: StrPath) -> tuple[list[int], list[str]]:
+    """Return the line of each row, and all the cells in one list, with every row made as wide as the header."""
+    width = len(header)
+    unnamed_columns = [index for index in range(1, width) if not header[index]]  # the first may hold row labels
+    lines: list[int] = []
+    cells: list[str] = []
     for line, row in rows:
         if row == header:  # files joined end to end repeat their header
             continue
-        if len(row) != width or unnamed:
+        if len(row) != width or unnamed_columns:
             row += [""] * (width - len(row))
-            if any(row[width:]) or any(row[index] for index in unnamed):
+            if any(row[width:]) or any(row[index] for index in unnamed_columns):
                 remedy = "Put quotes around a cell that holds the separator."
                 raise HoldsupError("this row has a cell under no column name", remedy, path, line)
             del row[width:]
@@ -103,30 +163,32 @@ def read_sheet(path: StrPath, is_header: Callable[[Sequence[str]], bool], wanted
         cells += row
         if len(cells) > MAX_CELLS:
             raise HoldsupError(f"the table is over the limit of {MAX_CELLS:,} cells", "Split it.", path, line)
-    names = {index: column_name(cell) for index, cell in enumerate(header) if cell}
-    if not header[0] and any(cells[::width]):  # pandas and R write row labels under no name
-        names = {0: "index"} | names
-    if len(set(names.values())) < len(names):
-        raise HoldsupError("two columns have the same name", "Rename one.", path, header_line)
-    return Sheet(path, {name: cells[index::width] for index, name in names.items()}, lines)
+    return lines, cells
 
 
-def plain_numbers(cells: Sequence[str]) -> list[float] | None:
-    """All at once, where every cell is a number in the plainest spelling. `number` takes the rest."""
+def parse_plain_numbers(cells: Sequence[str]) -> list[float] | None:
+    """Convert a whole column quickly, if every cell is a plainly written number. If not, return None.
+
+    `number` reads the other columns, one cell at a time.
+    """
+    if not _NUMBER_CHARACTERS.fullmatch("".join(cells)):
+        return None
     try:
-        return list(map(float, cells)) if _ONLY_DIGITS.fullmatch("".join(cells)) else None
+        return list(map(float, cells))
     except ValueError:
         return None
 
 
-def number(cell: str, path: StrPath, line: int | None) -> float | None:
-    """The number in a cell, or None for text. A spelling that could mean two numbers is refused."""
-    cell = cell if cell.isascii() else cell.translate(_PLAIN)
-    if cell[:1].isalpha() and cell[0] not in "nNiI":  # most text, at a glance
+def parse_number(cell: str, path: StrPath, line: int | None) -> float | None:
+    """Return the number in a cell, or None for text. A spelling that could mean two numbers is refused."""
+    if not cell.isascii():
+        cell = cell.translate(_TO_ASCII)
+    # This settles most text without a pattern. Only "nan" and "inf" are numbers that start with a letter.
+    if cell[:1].isalpha() and cell[0] not in "nNiI":
         return None
     if NUMBER.fullmatch(cell):
         return float(cell)
-    if DRESSED_NUMBER.fullmatch(cell) and not re.fullmatch(r"\d+(\.\d+){2,}", cell):  # 1.2.0 is a version
+    if _AMBIGUOUS_NUMBER.fullmatch(cell) and not re.fullmatch(_VERSION, cell):
         remedy = "Write it plainly, with a decimal point and no unit or thousands separator."
         raise HoldsupError(f"'{cell}' looks like a number, but its spelling is ambiguous", remedy, path, line)
     return None

@@ -1,4 +1,4 @@
-"""YAML read as text, with the line of every value.
+"""Reading YAML with every value left as text, and with the line of every value.
 
 Typed loaders turn `no` into false, `025` into 21 and the arXiv id 2504.12450 into another paper's. Here
 every scalar stays a string (or None), and whoever knows the field gives it a type.
@@ -13,109 +13,184 @@ import yaml
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
 
+Where = tuple[str | int, ...]  # the keys and indices that lead to a value
+
 MAX_DEPTH = 32
 MAX_VALUES = 200_000  # with aliases written out
-Where = tuple[str | int, ...]  # the keys and indices that lead to a value
-SYNTAX = "Fix the YAML; text that holds ': ' or starts with a bracket, * or a quote needs quotes around it."
-_UNSEEN = {
+_CHARACTERS_PER_VALUE = 100  # a long text counts as several values towards that limit
+_MERGE_KEY = "<<"
+_NULL = re.compile(r"|~|null|Null|NULL")
+
+_GENERAL_REMEDY = "Fix the YAML; text that holds ': ' or starts with a bracket, * or a quote needs quotes around it."
+# Causes of a syntax error that are easy to overlook, by the text that gives them away.
+_SPECIFIC_REMEDIES = {
     "\t": "Indent with spaces, not tabs.",
     "\xa0": "There is a no-break space here; type a plain one.",
     "```": "Remove the ``` lines.",
 }
-_NULL = re.compile(r"|~|null|Null|NULL")
 
 
 class Document(NamedTuple):
+    """A YAML mapping, with the line of each value in its file."""
+
     data: dict[str, Any]
     lines: dict[Where, int]
     path: StrPath
 
     def line(self, where: Where) -> int:
+        """Return the line of a value or, if it is not there, of the nearest value that would contain it."""
         while where and where not in self.lines:
             where = where[:-1]
         return self.lines.get(where, 1)
 
     def error(self, where: Where, cause: str, remedy: str) -> HoldsupError:
+        """Return an error that points at the line of a value."""
         return HoldsupError(cause, remedy, self.path, self.line(where))
 
 
 def parse(text: str, path: StrPath, first_line: int = 1) -> Document:
-    """A mapping. `first_line` is where `text` starts in its file."""
-    builder = _Builder(yaml.parse(text, yaml.CBaseLoader), path, first_line)
-    data = None
+    """Parse YAML that holds one mapping, or nothing. `first_line` is where `text` starts in its file."""
+    builder = _ValueBuilder(yaml.parse(text, yaml.CBaseLoader), path, first_line)
     try:
-        for event in builder.events:
-            if isinstance(event, yaml.NodeEvent):
-                value = builder.value(event, ())
-                if data is not None and value is not None:
-                    raise builder.error(event, "a second YAML document starts here", "Remove the --- line above.")
-                data = data or value
+        data = builder.build_root()
     except yaml.MarkedYAMLError as error:
-        line = mark.line if (mark := error.problem_mark or error.context_mark) else 0
-        near = "\n".join(text.split("\n")[max(0, line - 2) : line + 1])
-        remedy = next((words for sign, words in _UNSEEN.items() if sign in near), SYNTAX)
-        raise HoldsupError(f"not valid YAML ({error.problem})", remedy, path, line + first_line) from None
+        raise _syntax_error(error, text, path, first_line) from None
     except yaml.YAMLError:
         raise HoldsupError("the YAML holds a control character", "Remove it.", path, first_line) from None
-    if not isinstance(data, dict | None):
+    if data is None:
+        data = {}
+    if not isinstance(data, dict):
         raise HoldsupError("this YAML is not a mapping", "Write it as `key: value` lines.", path, first_line)
-    return Document(data or {}, builder.lines, path)
+    return Document(data, builder.lines, path)
 
 
-class _Builder:
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: StrPath, first_line: int) -> HoldsupError:
+    """Turn the parser's error into ours, choosing the remedy by the faulty line and the two above it."""
+    mark = error.problem_mark or error.context_mark
+    line_index = mark.line if mark else 0
+    nearby_lines = text.split("\n")[max(0, line_index - 2) : line_index + 1]
+    remedy = _remedy_for("\n".join(nearby_lines))
+    return HoldsupError(f"not valid YAML ({error.problem})", remedy, path, first_line + line_index)
+
+
+def _remedy_for(faulty_text: str) -> str:
+    for symptom, remedy in _SPECIFIC_REMEDIES.items():
+        if symptom in faulty_text:
+            return remedy
+    return _GENERAL_REMEDY
+
+
+class _AnchoredValue(NamedTuple):
+    """A value with an anchor (&name), and what each alias of it (*name) adds towards the limits."""
+
+    value: Any
+    size: int
+    depth: int
+
+
+class _ValueBuilder:
+    """Builds strings, lists and dicts from the parser's events, and notes the line of each."""
+
     def __init__(self, events: Iterator[Any], path: StrPath, first_line: int) -> None:
-        self.events, self.path, self.first_line = events, path, first_line
+        self.events = events
+        self.path = path
+        self.first_line = first_line
         self.lines: dict[Where, int] = {}
-        self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its depth
-        self.size = self.deepest = 0
+        self.anchors: dict[str, _AnchoredValue] = {}
+        self.size = 0  # how many values there are so far
+        self.deepest = 0
 
-    def _line(self, event: Any) -> int:
-        return event.start_mark.line + self.first_line
+    def build_root(self) -> Any:
+        """Build the value of the one document. Empty documents, as a stray `---` makes, are passed over."""
+        root = None
+        for event in self.events:
+            if not isinstance(event, yaml.NodeEvent):
+                continue
+            value = self._build_value(event, where=())
+            if root is not None and value is not None:
+                raise self._error(event, "a second YAML document starts here", "Remove the --- line above.")
+            root = root or value
+        return root
 
-    def error(self, event: Any, cause: str, remedy: str) -> HoldsupError:
-        return HoldsupError(cause, remedy, self.path, self._line(event))
+    def _build_value(self, event: Any, where: Where) -> Any:
+        """Build the value that starts with `event`, taking the rest of its events from the parser."""
+        event_type = type(event)
+        depth = len(where)
+        if event_type is yaml.AliasEvent:
+            return self._resolve_alias(event, depth)
 
-    def value(self, event: Any, where: Where) -> Any:
-        before, kind = self.size, type(event)
+        size_before = self.size
         value: Any
-        if kind is yaml.AliasEvent:
-            if event.anchor not in self.anchors:
-                raise self.error(
-                    event, f"*{event.anchor} refers to no anchor", "Put quotes around text that starts with *."
-                )
-            value, size, depth = self.anchors[event.anchor]
-            self._grow(event, size, len(where) + depth)
-            return value
-        self._grow(event, 1 + (len(event.value) // 100 if kind is yaml.ScalarEvent else 0), len(where))
-        if kind is yaml.ScalarEvent:
-            value = None if not event.style and _NULL.fullmatch(event.value) else event.value
-        elif kind is yaml.SequenceStartEvent:
-            value = []
-            while type(item := next(self.events)) is not yaml.SequenceEndEvent:
-                self.lines[inner := (*where, len(value))] = self._line(item)
-                value.append(self.value(item, inner))
+        if event_type is yaml.ScalarEvent:
+            self._count(event, 1 + len(event.value) // _CHARACTERS_PER_VALUE, depth)
+            is_null = not event.style and _NULL.fullmatch(event.value)  # in quotes, "null" is text
+            value = None if is_null else event.value
+        elif event_type is yaml.SequenceStartEvent:
+            self._count(event, 1, depth)
+            value = self._build_list(where)
         else:
-            value = self._mapping(where)
+            self._count(event, 1, depth)
+            value = self._build_mapping(where)
         if event.anchor:
-            self.anchors[event.anchor] = value, self.size - before, self.deepest - len(where)
+            self.anchors[event.anchor] = _AnchoredValue(value, size=self.size - size_before, depth=self.deepest - depth)
         return value
 
-    def _grow(self, event: Any, size: int, depth: int) -> None:
-        self.size, self.deepest = self.size + size, max(self.deepest, depth)
+    def _resolve_alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self.anchors:
+            remedy = "Put quotes around text that starts with *."
+            raise self._error(event, f"*{event.anchor} refers to no anchor", remedy)
+        anchored = self.anchors[event.anchor]
+        self._count(event, anchored.size, depth + anchored.depth)
+        return anchored.value
+
+    def _build_list(self, where: Where) -> list[Any]:
+        values: list[Any] = []
+        for event in self.events:
+            if type(event) is yaml.SequenceEndEvent:
+                break
+            item_where = (*where, len(values))
+            self.lines[item_where] = self._line(event)
+            values.append(self._build_value(event, item_where))
+        return values
+
+    def _build_mapping(self, where: Where) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key_event in self.events:
+            if type(key_event) is yaml.MappingEndEvent:
+                break
+            if type(key_event) is not yaml.ScalarEvent:
+                raise self._error(key_event, "this key is not plain text", _GENERAL_REMEDY)
+            key = key_event.value
+            if key in mapping:
+                raise self._error(key_event, f"the key '{key}' is given twice", "Keep one.")
+            value_where = (*where, key)
+            self.lines[value_where] = self._line(key_event)
+            mapping[key] = self._build_value(next(self.events), value_where)
+        if _MERGE_KEY in mapping:
+            return _apply_merge_key(mapping)
+        return mapping
+
+    def _count(self, event: Any, size: int, depth: int) -> None:
+        """Count `size` more values at this depth, and refuse YAML that is past the limits."""
+        self.size += size
+        if depth > self.deepest:
+            self.deepest = depth
         if self.size > MAX_VALUES or depth > MAX_DEPTH:
             cause = f"the YAML is past the limits of {MAX_VALUES:,} values and {MAX_DEPTH} levels"
-            raise self.error(event, cause, "Use less nesting and fewer aliases.")
+            raise self._error(event, cause, "Use less nesting and fewer aliases.")
 
-    def _mapping(self, where: Where) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        while type(key := next(self.events)) is not yaml.MappingEndEvent:
-            if type(key) is not yaml.ScalarEvent:
-                raise self.error(key, "this key is not plain text", SYNTAX)
-            if key.value in own:
-                raise self.error(key, f"the key '{key.value}' is given twice", "Keep one.")
-            self.lines[inner := (*where, key.value)] = self._line(key)
-            own[key.value] = self.value(next(self.events), inner)
-        merged = own.pop("<<", None)
-        for other in merged if isinstance(merged, list) else [merged]:
-            own = other | own if isinstance(other, dict) else own
-        return own
+    def _line(self, event: Any) -> int:
+        return self.first_line + event.start_mark.line
+
+    def _error(self, event: Any, cause: str, remedy: str) -> HoldsupError:
+        return HoldsupError(cause, remedy, self.path, self._line(event))
+
+
+def _apply_merge_key(mapping: dict[str, Any]) -> dict[str, Any]:
+    """Replace the key `<<` by the keys of the mappings that it names. Own keys win, and then earlier mappings."""
+    merged = mapping.pop(_MERGE_KEY)
+    sources = merged if isinstance(merged, list) else [merged]
+    for source in sources:
+        if isinstance(source, dict):
+            mapping = source | mapping
+    return mapping

@@ -1,64 +1,77 @@
-"""LRE and count results with a planted answer."""
+"""LRE and count results with a planted answer. `facts` makes the data, and `lre` and `counts` present it as results."""
 
 import numpy as np
 import pandas as pd
 
 from holdsup.engine import Result
 
+SCORES = ["causality", "hard_causality", "faithfulness", "accuracy"]
+# The true counts. They are named unlike the engine's own columns, so that a test can merge the two.
+COUNTS = ["true_pair", "true_subject", "true_object"]
+
 
 def lre(facts, model="m", parameters=1000):
-    """From one row a fact and step."""
-    scores = ["causality", "hard_causality", "faithfulness", "accuracy"]
+    """Return the LRE result of a model with these scores."""
+    mean_scores = {score: (score, "mean") for score in SCORES}
     relations = facts.groupby(["relation", "step", "type"], as_index=False).agg(
-        facts=("subject", "size"), **{s: (s, "mean") for s in scores}
+        facts=("subject", "size"), **mean_scores
     )
     steps = sorted(set(facts.step))
-    checkpoints = pd.DataFrame({"step": steps, "fingerprint": [f"{model}{s}" for s in steps], "parameters": parameters})
+    fingerprints = [f"{model}{step}" for step in steps]
     tables = {
-        "facts": facts.drop(columns=["pair", "own", "other"]),
+        "facts": facts.drop(columns=COUNTS),
         "relations": relations.assign(swap_causality=1.0),
-        "checkpoints": checkpoints,
+        "checkpoints": pd.DataFrame({"step": steps, "fingerprint": fingerprints, "parameters": parameters}),
     }
-    return Result({}, {"model": model, "protocol": "merullo"}, tables)
+    return Result(metrics={}, facets={"model": model, "protocol": "merullo"}, tables=tables)
 
 
 def counts(facts, run="m", tokens=1e6):
-    sides = [
-        facts[[side, "step", column]].set_axis(["term", "step", "mentions"], axis=1)
-        for side, column in (("subject", "own"), ("object", "other"))
-    ]
+    """Return the count result of a training run with these counts."""
+    term_columns = ["term", "step", "mentions"]
+    subjects = facts[["subject", "step", "true_subject"]].set_axis(term_columns, axis=1)
+    objects = facts[["object", "step", "true_object"]].set_axis(term_columns, axis=1)
     tables = {
-        "terms": pd.concat(sides).drop_duplicates(["term", "step"]),
-        "pairs": facts[["relation", "subject", "object", "step"]].assign(units=facts.pair),
+        "terms": pd.concat([subjects, objects]).drop_duplicates(["term", "step"]),
+        "pairs": facts[["relation", "subject", "object", "step"]].assign(units=facts.true_pair),
         "totals": pd.DataFrame({"step": sorted(set(facts.step)), "tokens": tokens}),
     }
-    return Result({}, {"corpus": "c", "unit": "sequence", "run": run}, tables)
+    return Result(metrics={}, facets={"corpus": "c", "unit": "sequence", "run": run}, tables=tables)
 
 
-def facts(ln_count, causality, accuracy=None, each=1, rng=None):
-    """From arrays [relations, steps]. With `each` above 1, the facts of a relation scatter about its values."""
-    rng = rng or np.random.default_rng(0)
-    relation, step, fact = (index.ravel() for index in np.indices((*ln_count.shape, each)))
-    noise = lambda size: rng.normal(0, size, len(fact))  # noqa: E731
-    accuracy = rng.random(ln_count.shape) if accuracy is None else accuracy
-    x = ln_count[relation, step] + noise(0.3 * (each > 1))
-    y = causality[relation, step] + noise(0.03 * (each > 1))
-    names = [f"{r}.{f}" for r, f in zip(relation, fact, strict=True)]
+def facts(ln_count, causality, accuracy=None, facts_per_relation=1, rng=None):
+    """Return a row of scores and counts for each fact and step, given arrays [relations, steps].
+
+    Where a relation has several facts, they scatter about its values. Accuracy is random by default.
+    """
+    if rng is None:
+        rng = np.random.default_rng(0)
+    if accuracy is None:
+        accuracy = rng.random(ln_count.shape)
+    relation, step, fact = np.indices((*ln_count.shape, facts_per_relation)).reshape(3, -1)
+
+    def noise(deviation):
+        return rng.normal(0, deviation, len(fact))
+
+    scatter = 1 if facts_per_relation > 1 else 0
+    fact_ln_count = ln_count[relation, step] + noise(0.3 * scatter)
+    fact_causality = causality[relation, step] + noise(0.03 * scatter)
+    names = [f"{relation_number}.{number}" for relation_number, number in zip(relation, fact, strict=True)]
     return pd.DataFrame(
         {
-            "relation": [f"r{r:02d}" for r in relation],
+            "relation": [f"r{number:02d}" for number in relation],
             "step": 100 * (step + 1),
             "type": "factual",
-            "subject": [f"s{n}" for n in names],
-            "object": [f"o{n}" for n in names],
-            "causality": y,
-            "hard_causality": y,
+            "subject": [f"s{name}" for name in names],
+            "object": [f"o{name}" for name in names],
+            "causality": fact_causality,
+            "hard_causality": fact_causality,
             "accuracy": accuracy[relation, step],
             "faithfulness": rng.random(len(fact)),
             "lm_logprob": noise(1),
             "faith_logprob": noise(1),
-            "pair": np.exp(x),
-            "own": np.exp(x + 3 + noise(1)),
-            "other": np.exp(x + 3 + noise(0.5)),
+            "true_pair": np.exp(fact_ln_count),
+            "true_subject": np.exp(fact_ln_count + 3 + noise(1)),
+            "true_object": np.exp(fact_ln_count + 3 + noise(0.5)),
         }
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from holdsup.cli import main
-from holdsup.records.text.config import DEFAULTS
+from holdsup.records.text.config import DEFAULT_SCHEMES
 
 REPOSITORY = Path(__file__).parent.parent
 CLAIMS = """## Claims
@@ -22,7 +22,7 @@ CLAIMS = """## Claims
 
 
 def write(record, code, header="", body="", status=None, title=None):
-    scheme = DEFAULTS[code.partition("-")[0]]
+    scheme = DEFAULT_SCHEMES[code.partition("-")[0]]
     status = status or ("Proposed" if scheme.prefix == "THEORY" else scheme.active)
     path = record.root / scheme.folder / f"{code}.md"
     path.parent.mkdir(parents=True, exist_ok=True)

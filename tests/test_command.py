@@ -18,7 +18,7 @@ from support import files_of, holdsup, holdsup_json, theory
 
 from holdsup.cli import main
 from holdsup.engine import METHODS
-from holdsup.records import starting
+from holdsup.records.actions import starting
 
 NAMES = main.list_commands(None)
 
@@ -64,10 +64,20 @@ def english(folder):
     (folder / "corpus.jsonl.gz").write_bytes(gzip.compress(json.dumps({"text": text}).encode()))
 
 
+def ask_less_of_the_small_model(folder):
+    """This demo's model is too small to meet the real condition, so ask only that the correlation was computed."""
+    path = folder / "record/theory.d/THEORY-001.md"
+    checks = "checks: {met_if: {evidence: correlation, expect: points > 0}}\n---"
+    path.write_text(re.sub(r"checks:.*?---", checks, path.read_text("utf-8"), flags=re.DOTALL), "utf-8")
+
+
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"demo", "serve"}))
 def test_the_example_in_the_help_runs_in_the_demo(demo, name):
     if name == "additivity":
         english(demo)
+    if name in ("check", "promote"):
+        assert holdsup_json("check", "THEORY-001", code=1)["items"][0]["verdict"] != "met"
+        ask_less_of_the_small_model(demo)
     assert name in shlex.split(example(name)[-1])
     for line in example(name):
         program, *words = shlex.split(line.partition("  # ")[0])
@@ -78,8 +88,7 @@ def test_the_example_in_the_help_runs_in_the_demo(demo, name):
             continue
         with contextlib.chdir(demo):  # -C moves the process
             result = CliRunner().invoke(main, words, catch_exceptions=False)
-        # This small demo's theory need not be met.
-        assert result.exit_code in ((0, 1) if name in ("check", "promote") else (0,)), result.output
+        assert result.exit_code == 0, result.output
     assert "--json" in holdsup(name, "--help")
 
 
@@ -108,6 +117,17 @@ def test_a_kind_names_its_one_standing_entry(record):
     third = record.add_evidence("my-probe", {"auc": 0.7})
     assert f"could be {second.id} or {third.id}" in holdsup("retract", "kind:my-probe", "--reason", "a", code=2)
     assert "Did you mean 'my-probe'" in holdsup("show", "kind:my-prob", code=2)
+
+
+@pytest.mark.parametrize("spell", [str, str.upper, lambda id: id[3:9], lambda id: id[:8], lambda id: "Kind:Training"])
+def test_an_id_is_spelt_the_same_everywhere(demo, spell):
+    id = holdsup_json("show", "kind:training")["id"]
+    assert holdsup_json("show", spell(id))["id"] == id
+    counted = holdsup_json("count", spell(id), "--relations", spell(id))
+    assert not counted["computed"]
+    assert counted["provenance"]["parameters"]["corpus"] == [id]
+    (demo / "one.yaml").write_text(f"steps:\n  lre: {{model: '{spell(id)}', relations: '{spell(id)}', seed: 5}}\n")
+    assert holdsup_json("run", "one.yaml", "--dry-run")["steps"][0]["action"] == "compute"
 
 
 def test_completion(demo):

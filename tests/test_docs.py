@@ -32,21 +32,41 @@ def test_each_command_is_documented(name):
     assert name in holdsup("--help")
 
 
+def page_on(method):
+    """The page that commands.md gives for a method, less the sections on the other methods there."""
+    (page,) = re.findall(rf"(?m)^\|[^|]*`{method.name}`.*\((methods/\w+\.md)\)", DOCS["docs/commands.md"])
+    sections = re.split(r"(?m)^(?=## )", DOCS[f"docs/{page}"])
+    others = {f"## {name}" for name in engine.METHODS if name != method.name}
+    return "".join(section for section in sections if section.partition("\n")[0] not in others)
+
+
 @pytest.mark.parametrize("method", engine.METHODS.values(), ids=engine.METHODS)
 def test_each_metric_and_option_is_documented(method):
-    text = "".join(text for page, text in DOCS.items() if page.startswith("docs/methods/"))
+    text = page_on(method)
     names = {
         re.sub(r"_hard$", "", name) if method.name == "correlate" else re.sub(r"^pair_", "", name)
         for name in method.metrics
     }
     assert [name for name in names if f"`{name}`" not in text] == []
-    assert [p.flag for p in parameters(method.config).values() if not p.option.positional and p.flag not in text] == []
+    assert [
+        p.flag
+        for p in parameters(method.config).values()
+        if not p.option.positional and not re.search(rf"{p.flag}(?![\w-])", text)
+    ] == []
     assert callable(resolve(method.implementation))
     assert set(method.headline) <= set(method.metrics)
 
 
 def test_every_exported_name_loads():
     assert all(getattr(engine, name) for name in engine.__all__)
+
+
+def test_the_architecture_page_names_every_command_and_only_files_that_exist():
+    page = DOCS["docs/architecture.md"]
+    assert [name for name in COMMANDS if f"`{name}`" not in page] == []
+    paths = re.findall(r"`((?:cli|engine|records)/[\w/.]*)`", page)
+    assert len(paths) > 30
+    assert [path for path in paths if not (REPOSITORY / "holdsup" / path).exists()] == []
 
 
 def test_links_in_the_docs_lead_somewhere():
@@ -85,10 +105,11 @@ def test_the_documented_tables_and_queries(tmp_path):
 @pytest.mark.parametrize("name", ["pythia-pile.yaml", "olmo-dolma.yaml"])
 def test_the_ready_studies_are_valid(record, monkeypatch, name):
     """Their models and corpora are not here, so only the looking for those is left out."""
-    from holdsup.engine.pipeline import steps as study_file
+    from holdsup.engine.pipeline import study_file
 
-    for finder in ("require_on_hub", "load_relations", "expand_paths"):
+    for finder in ("require_on_hub", "expand_paths"):
         monkeypatch.setattr(study_file, finder, lambda *_: None)
+    monkeypatch.setattr("holdsup.engine.relations.load_relations", lambda *_: None)
     steps = study_file.read_study(record.state(), REPOSITORY / "docs/studies" / name)
     by_method = {step.method.name: step.given for step in steps}
     assert [re.search(r"step(\d+)", revision)[1] for revision in by_method["lre"]["revision"]] == by_method["count"][

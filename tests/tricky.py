@@ -37,8 +37,10 @@ PNG = bytes.fromhex(
 
 
 def make(folder):
+    """Make the record in a new folder. Return it, with the entry that has markup in every part."""
     record = Record.open(shutil.copytree(REPOSITORY / "holdsup/templates/example", folder))
-    quoted, root = json.dumps(MARKUP), record.root
+    root = record.root
+    quoted = json.dumps(MARKUP)
     (root / "holdsup.yaml").write_text(f"title: {quoted}")
     fields = "".join(f"{name}: {quoted}\n" for name in ("summary", "promote_when", "tags", "doi", "paper", quoted))
     write(
@@ -54,8 +56,9 @@ def make(folder):
     (root / "record/notes.d/near.svg").write_text(SVG)
     (root / "record/notes.d/dot.png").write_bytes(PNG)
     (root / "a.py").write_text("1")
-    (outside := folder.parent / "outside input.bin").write_text("1")
-    more = {
+    outside = folder.parent / "outside input.bin"
+    outside.write_text("1")
+    entry_parts = {
         "facets": {
             "model": MARKUP,
             "exposure": "exact",
@@ -66,7 +69,7 @@ def make(folder):
         "figures": {"plot": root / "record/notes.d/near.svg"},
     }
     metrics = {"r_within_hard": {"value": 0.8, "low": 0.6, "high": 0.9}, "none": {"value": None, "reason": MARKUP}}
-    entry = attached(record, metrics, "correlation", inputs=[outside], stance="supports", **more)
+    entry = attached(record, metrics, "correlation", inputs=[outside], stance="supports", **entry_parts)
     record.attach(entry.id, "NOTE-009#C1", "contests")
     record.review("THEORY-004", MARKUP, by=MARKUP)
     attached(record, {"a": 1}, "regression", "THEORY-003", inputs=[root / "a.py"])

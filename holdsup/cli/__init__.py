@@ -10,70 +10,87 @@ from typing import Any
 
 import click
 
-from holdsup import __version__
-from holdsup.cli.output import clean
-from holdsup.cli.surroundings import ignore_working_folder
+from holdsup import __version__, plugins
+from holdsup.cli.output import printable
 from holdsup.errors import HoldsupError, did_you_mean
 
+# Beside these, every installed method is a command of the family "compute".
 FAMILIES = {
-    "start": "demo init new",
-    "read": "list show search backlinks claims impact graph lint",
-    "compute": "lre count correlate regress predict pretrain intervene probe additivity run",
-    "evidence": "import attach detach retract accept rerun export",
-    "decide": "check review promote",
-    "publish": "render serve",
+    "start": ["demo", "init", "new"],
+    "read": ["list", "show", "search", "backlinks", "claims", "impact", "graph", "lint"],
+    "compute": ["run"],
+    "evidence": ["import", "attach", "detach", "retract", "accept", "rerun", "export"],
+    "decide": ["check", "review", "promote"],
+    "publish": ["render", "serve"],
 }
-COMPUTING = {"demo", "rerun", *FAMILIES["compute"].split()}
-_FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names.split()}
+FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names}
+EXIT_ERROR = 2
+EXIT_INTERRUPTED = 130
 
 
-class _Commands(click.Group):
+def _commands_in(family: str) -> list[str]:
+    if family != "compute":
+        return FAMILIES[family]
+    methods = [name for name in plugins.all_entry_points() if name not in FAMILY_OF]
+    return [*methods, *FAMILIES[family]]
+
+
+class _LazyGroup(click.Group):
+    """Loads a command when it is asked for. Only help, a method or a slip looks for installed methods."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_FAMILY_OF)
+        return [name for family in FAMILIES for name in _commands_in(family)]
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in _FAMILY_OF:
-            return None
-        return importlib.import_module(f"holdsup.cli.{_FAMILY_OF[name]}").commands.commands[name]
+        if name in FAMILY_OF:
+            return importlib.import_module(f"holdsup.cli.{FAMILY_OF[name]}").commands.commands[name]
+        from holdsup.cli.methods import method_command
+
+        return method_command(name)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        if args[0] not in _FAMILY_OF and not ctx.resilient_parsing:
-            raise HoldsupError(
-                f"there is no command '{args[0]}'", did_you_mean(args[0], _FAMILY_OF) or "See `holdsup --help`."
-            )
+        name = args[0]
+        if not ctx.resilient_parsing and self.get_command(ctx, name) is None:
+            remedy = did_you_mean(name, self.list_commands(ctx)) or "See `holdsup --help`."
+            raise HoldsupError(f"there is no command '{name}'", remedy)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for family, names in FAMILIES.items():
-            found = [(name, self.get_command(ctx, name)) for name in names.split()]
+        for family in FAMILIES:
+            rows = []
+            for name in _commands_in(family):
+                if command := self.get_command(ctx, name):
+                    rows.append((name.ljust(10), command.get_short_help_str(100)))
             with formatter.section(family.capitalize()):
-                formatter.write_dl(
-                    [(name.ljust(10), command.get_short_help_str(100)) for name, command in found if command]
-                )
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
-        """The one place where exceptions become exit codes."""
+        """Run the command. This is the one place where exceptions become exit codes."""
+        exit_code = EXIT_ERROR
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            where = error.ctx.command_path if error.ctx else "holdsup"
-            message, code = f"{error.format_message()} See `{where} --help`.", 2
+            command_path = error.ctx.command_path if error.ctx else "holdsup"
+            message = f"{error.format_message()} See `{command_path} --help`."
         except HoldsupError as error:
-            message, code = str(error), error.exit_code
+            message = str(error)
+            exit_code = error.exit_code
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
             remedy = "Check the path, its permissions and free space."
-            message, code = str(HoldsupError(str(error.strerror or error), remedy, error.filename)), 2
+            message = str(HoldsupError(str(error.strerror or error), remedy, error.filename))
         except MemoryError:
-            message, code = "out of memory. Use a smaller input, or a larger machine.", 2
+            message = "out of memory. Use a smaller input, or a larger machine."
         except KeyboardInterrupt:
-            message, code = "interrupted. Nothing is half written; long work resumes when it is run again.", 130
-        click.echo("error: " + " ".join(clean(message).replace(os.getcwd() + os.sep, "").split()), err=True)
-        ctx.exit(code)
+            message = "interrupted. Nothing is half written; long work resumes when it is run again."
+            exit_code = EXIT_INTERRUPTED
+        with_relative_paths = printable(message).replace(os.getcwd() + os.sep, "")
+        click.echo("error: " + " ".join(with_relative_paths.split()), err=True)
+        ctx.exit(exit_code)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.option("-C", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Run as if started in DIR.")
 @click.version_option(__version__, message="holdsup %(version)s")
 def main(folder: Path | None) -> None:
@@ -83,11 +100,6 @@ def main(folder: Path | None) -> None:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot take every title
         sys.stdout.reconfigure(errors="replace")
-    from holdsup.records.graph.database import Graph
-
-    Graph.owns_process = True
     gc.set_threshold(1_000_000)  # by default the collector walks a large record's rows again and again
     if folder:
         os.chdir(folder)
-    if click.get_current_context().invoked_subcommand in COMPUTING:
-        ignore_working_folder()

@@ -1,48 +1,57 @@
 """What the shell offers for a half-typed argument."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-from click.shell_completion import CompletionItem
 
-from holdsup.cli.output import clean
+from holdsup.cli.output import printable
 from holdsup.errors import HoldsupError
-from holdsup.records import Record
+
+if TYPE_CHECKING:
+    from holdsup.records import Record
 
 Completer = Callable[[click.Context, click.Parameter, str], list[Any]]
 
 
-def _from_record(offers: Callable[[Record], dict[str, str]]) -> Completer:
-    """`offers` gives each word with its description."""
+def _from_record(describe_words: "Callable[[Record], dict[str, str]]") -> Completer:
+    """Make a completer from a function that gives each possible word with its description."""
 
-    def complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+    def complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        from holdsup.records import Record
+
         try:
-            found = offers(Record.open(ctx.find_root().params.get("folder") or "."))
+            descriptions = describe_words(Record.open(ctx.find_root().params.get("folder") or "."))
         except HoldsupError:
             return []
-        # Words are pasted into a command line, and a stranger's record can give a folder any name.
-        fitting = (
-            word for word in found if word.lower().startswith(typed.lower()) and word.replace("-", "_").isidentifier()
-        )
-        return [CompletionItem(word, help=" ".join(clean(found[word]).split())) for word in fitting]
+        offers = []
+        for word, description in descriptions.items():
+            # Words are pasted into a command line, and a stranger's record can give a folder any name.
+            is_plain = word.replace("-", "_").isidentifier()
+            if is_plain and word.lower().startswith(typed.lower()):
+                offers.append(CompletionItem(word, help=" ".join(printable(description).split())))
+        return offers
 
     return complete
 
 
-def _items(record: Record) -> dict[str, str]:
+def _items(record: "Record") -> dict[str, str]:
     return {item["code"]: item["title"] for item in record.items()}
 
 
-def _entries(record: Record, kind: str | None = None) -> dict[str, str]:
+def _entries(record: "Record", kind: str | None = None) -> dict[str, str]:
     return {entry["id"]: f"{entry['kind']}, {entry['state']}" for entry in record.evidence(kind)}
 
 
 def entries_of(kind: str) -> Completer:
+    """Make a completer for the ids of one kind of evidence."""
     return _from_record(lambda record: _entries(record, kind))
 
 
 def among(choices: tuple[str, ...]) -> Completer:
+    """Make a completer for a fixed list of words."""
     return lambda ctx, parameter, typed: [choice for choice in choices if choice.startswith(typed)]
 
 

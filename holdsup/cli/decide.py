@@ -1,13 +1,13 @@
-"""check, review and promote."""
+"""The commands check, review and promote."""
 
 from typing import Any
 
 import click
 
-from holdsup.cli import completion, printing
-from holdsup.cli.output import json_option, line, report
+from holdsup.cli import completion
+from holdsup.cli.options import code_argument, json_option, open_record
+from holdsup.cli.output import print_json, print_line, print_outcome
 from holdsup.errors import HoldsupError
-from holdsup.records import Record
 
 commands = click.Group()
 
@@ -24,45 +24,45 @@ def check(codes: tuple[str, ...], as_json: bool) -> None:
     \b
     Example: holdsup check THEORY-001
     """
-    board = Record.open().check_all(codes)
+    from holdsup.cli.print_verdicts import print_board, print_report
 
-    def show() -> None:
-        for number, each in enumerate(board.items):
-            if number:
-                line()
-            printing.report(each)
-
-    data = as_json and {"items": [each.to_json() for each in board.items], "problems": board.problems}
-    report(as_json, data, show if codes else lambda: printing.board(board))
-    passed = all(each.verdict == "met" for each in board.items) if codes else board.ok
+    board = open_record().check_all(codes)
+    if as_json:
+        print_json({"items": [report.to_json() for report in board.items], "problems": board.problems})
+    elif not codes:
+        print_board(board)
+    else:
+        for index, report in enumerate(board.items):
+            if index > 0:
+                print_line()
+            print_report(report)
+    passed = all(report.verdict == "met" for report in board.items) if codes else board.ok
     click.get_current_context().exit(0 if passed else 1)
 
 
 @commands.command()
-@click.argument("code", shell_complete=completion.codes)
+@code_argument
 @click.option("--reason", required=True, help="What you saw, and why you sign.")
 @click.option("--clause", help="Which review clause, where there are several.")
 @click.option("--for/--against", "in_favour", default=True, help="Sign for it (the default) or against it.")
 @click.option("--withdraw", is_flag=True, help="Withdraw your own review.")
 @click.option("--by", metavar="NAME", help="Who signs. git's user.name, by default.")
 @json_option
-def review(code: str, reason: str, in_favour: bool, as_json: bool, **how: Any) -> None:
+def review(code: str, reason: str, in_favour: bool, as_json: bool, **options: Any) -> None:
     """Sign a review clause, or a condition that is only prose.
 
     \b
     Example: holdsup review THEORY-004 --reason "read the tables" --by "A. Reader"
     """
-    record = Record.open()
-    act = record.review(code, reason, against=not in_favour, **how)
+    record = open_record()
+    act = record.review(code, reason, against=not in_favour, **options)
     verdict = record.check(code).verdict
-    did = "withdrew a review of" if act["stance"] == "withdrawn" else f"signed {act['stance']}"
-    report(
-        as_json, act | {"verdict": verdict}, lambda: line(f"{act['by']} {did} {act['target']}, which is now {verdict}.")
-    )
+    deed = "withdrew a review of" if act["stance"] == "withdrawn" else f"signed {act['stance']}"
+    print_outcome(as_json, {**act, "verdict": verdict}, f"{act['by']} {deed} {act['target']}, which is now {verdict}.")
 
 
 @commands.command()
-@click.argument("code", shell_complete=completion.codes)
+@code_argument
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @json_option
@@ -72,32 +72,37 @@ def promote(code: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     \b
     Example: holdsup promote THEORY-001 --dry-run
     """
-    record = Record.open()
+    from holdsup.cli.print_verdicts import print_report
+
+    record = open_record()
     plan = record.plan_promotion(code)
     code = plan.report.code
     if not as_json:
-        printing.report(plan.report)
-        line("\n", plan.diff)
-    if not dry_run and not yes:
-        try:
-            agreed = not as_json and click.confirm("Checks may cover only part of the prose. Is all of it met?")
-        except click.Abort:
-            agreed = False
-        if not agreed:
-            raise HoldsupError(f"{code} was not promoted", "Answer y, or give --yes.")
+        print_report(plan.report)
+        print_line("\n", plan.diff)
     if not dry_run:
+        can_ask = not as_json
+        if not yes and not (can_ask and _user_agrees()):
+            raise HoldsupError(f"{code} was not promoted", "Answer y, or give --yes.")
         record.promote(plan)
+    if as_json:
+        data = {
+            "code": code,
+            "promoted": not dry_run,
+            "diff": plan.diff,
+            "evidence": plan.evidence,
+            "open_questions": plan.open_questions,
+            "report": plan.report.to_json(),
+        }
+        print_json(data)
+        return
+    print_line(f"Nothing was changed; {code} could be promoted." if dry_run else f"{code} is promoted.")
+    for question in plan.open_questions:
+        print_line(f"It answers {question}, which is still Open.")
 
-    def show() -> None:
-        line(f"Nothing was changed; {code} could be promoted." if dry_run else f"{code} is promoted.")
-        for question in plan.open_questions:
-            line(f"It answers {question}, which is still Open.")
 
-    data = {
-        "code": code,
-        "promoted": not dry_run,
-        "diff": plan.diff,
-        "evidence": plan.evidence,
-        "open_questions": plan.open_questions,
-    }
-    report(as_json, data | {"report": plan.report.to_json()}, show)
+def _user_agrees() -> bool:
+    try:
+        return click.confirm("Checks may cover only part of the prose. Is all of it met?")
+    except click.Abort:
+        return False

@@ -1,48 +1,30 @@
 """Commands that file evidence or act on it."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
-from holdsup.cli import completion, printing
-from holdsup.cli.output import counted, json_option, line, report
+from holdsup.cli import completion
+from holdsup.cli.options import (
+    FILE,
+    PATH,
+    attach_options,
+    hardware_options,
+    id_argument,
+    json_option,
+    open_record,
+    reason_option,
+    stance_option,
+    target_argument,
+)
+from holdsup.cli.output import pluralise, print_json, print_outcome
 from holdsup.errors import HoldsupError
-from holdsup.records import Record
-from holdsup.records.evidence.log import STANCES
-from holdsup.records.graph import queries
 
 commands = click.Group()
-id_argument = click.argument("id", shell_complete=completion.ids)
-target_argument = click.argument("target", shell_complete=completion.codes)
-reason_option = click.option("--reason", required=True, help="Why, for whoever reads the record later.")
-stance_option = click.option(
-    "--as",
-    "stance",
-    type=click.Choice(STANCES, case_sensitive=False),
-    help="How it bears on the target. informs, by default.",
-)
-
-
-def attach_options(command: Callable[..., None]) -> Any:
-    attach = click.option(
-        "--attach",
-        metavar="TARGET",
-        multiple=True,
-        help="Attach the result to this item or claim. May be repeated.",
-        shell_complete=completion.codes,
-    )
-    return attach(stance_option(command))
-
-
-def where_options(command: Callable[..., None]) -> Any:
-    cluster = click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, for the methods that can use one.")
-    return click.option("--device", help="cpu, cuda or cuda:N, for the methods that run a model.")(cluster(command))
 
 
 @commands.command("import")
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=PATH)
 @click.option("--kind", required=True, help="What kind of result it is, such as my-probe. Checks ask for it by this.")
 @click.option(
     "--input", "inputs", type=click.Path(), multiple=True, help="A file or folder that it depends on. May be repeated."
@@ -51,14 +33,7 @@ def where_options(command: Callable[..., None]) -> Any:
     "--parent", "parents", metavar="ID", multiple=True, help="An entry that it was made from. May be repeated."
 )
 @click.option("--facet", "facets", metavar="NAME=TEXT", multiple=True, help="A further facet. May be repeated.")
-@click.option(
-    "--figure",
-    "figures",
-    metavar="SVG",
-    multiple=True,
-    type=click.Path(path_type=Path),
-    help="A figure. May be repeated.",
-)
+@click.option("--figure", "figures", metavar="SVG", multiple=True, type=PATH, help="A figure. May be repeated.")
 @click.option(
     "--supersedes", metavar="ID", help="The entry whose place and attachments it takes.", shell_complete=completion.ids
 )
@@ -67,12 +42,14 @@ def where_options(command: Callable[..., None]) -> Any:
 def import_(
     file: Path,
     kind: str,
+    inputs: tuple[str, ...],
+    parents: tuple[str, ...],
     facets: tuple[str, ...],
     figures: tuple[Path, ...],
+    supersedes: str | None,
     attach: tuple[str, ...],
     stance: str | None,
     as_json: bool,
-    **more: Any,
 ) -> None:
     """File a JSON or CSV result of your own as evidence.
 
@@ -80,19 +57,26 @@ def import_(
     Example: echo '{"model": "gpt2", "auc": 0.91}' > probe.json
              holdsup import probe.json --kind my-probe --attach THEORY-007
     """
-    record = Record.open()
-    if not all("=" in facet for facet in facets):
+    from holdsup.cli.print_details import print_filed
+    from holdsup.records.actions.filing import Placement
+    from holdsup.records.actions.importing import import_result, result_from_file
+    from holdsup.records.reports.details import describe_entry
+
+    state = open_record().state()
+    named_figures = {f"figure-{number}": path for number, path in enumerate(figures, 1)}
+    result = result_from_file(file, _parse_facets(facets), named_figures)
+    filed = import_result(state, kind, result, Placement(attach, stance, supersedes), inputs, parents, file.name)
+    details = describe_entry(state, filed.entry)
+    if as_json:
+        print_json(details.to_json())
+    else:
+        print_filed(details, filed.computed)
+
+
+def _parse_facets(written: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in facet for facet in written):
         raise HoldsupError("a facet needs a name and a value", "Write --facet model=gpt2.")
-    with record.batch():
-        state = record.state()
-        for target in attach:
-            queries.target(state.graph, target)
-        before, drawn = set(state.entries), {f"figure-{n}": path for n, path in enumerate(figures, 1)}
-        entry = record.import_file(file, kind, dict(facet.split("=", 1) for facet in facets), figures=drawn, **more)
-        for target in attach:
-            record.attach(entry.id, target, stance)
-    data = record.show(entry.id)
-    report(as_json, data, lambda: printing.filed(data, entry.id not in before))
+    return dict(facet.split("=", 1) for facet in written)
 
 
 @commands.command()
@@ -106,9 +90,9 @@ def attach(id: str, target: str, stance: str | None, as_json: bool) -> None:
     \b
     Example: holdsup attach kind:correlation NOTE-001#C3 --as informs
     """
-    done = Record.open().attach(id, target, stance)
-    data = {"id": done.evidence, "target": done.target, "stance": done.stance}
-    report(as_json, data, lambda: line(f"{done.evidence} {done.stance} {done.target}."))
+    attachment = open_record().attach(id, target, stance)
+    data = {"id": attachment.evidence, "target": attachment.target, "stance": attachment.stance}
+    print_outcome(as_json, data, f"{attachment.evidence} {attachment.stance} {attachment.target}.")
 
 
 @commands.command()
@@ -122,12 +106,9 @@ def detach(id: str, target: str, reason: str, as_json: bool) -> None:
     \b
     Example: holdsup detach kind:correlation QUESTION-001 --reason "another question"
     """
-    act = Record.open().detach(id, target, reason)
-    report(
-        as_json,
-        {"id": act["evidence"], "target": act["target"]},
-        lambda: line(f"{act['evidence']} is detached from {act['target']}."),
-    )
+    act = open_record().detach(id, target, reason)
+    data = {"id": act["evidence"], "target": act["target"]}
+    print_outcome(as_json, data, f"{act['evidence']} is detached from {act['target']}.")
 
 
 @commands.command()
@@ -140,10 +121,8 @@ def retract(id: str, reason: str, as_json: bool) -> None:
     \b
     Example: holdsup retract kind:regression --reason "the labels leaked"
     """
-    name = Record.open().retract(id, reason)["evidence"]
-    report(
-        as_json, {"id": name}, lambda: line(f"{name} is retracted. `holdsup impact {name}` shows what rested on it.")
-    )
+    id = open_record().retract(id, reason)["evidence"]
+    print_outcome(as_json, {"id": id}, f"{id} is retracted. `holdsup impact {id}` shows what rested on it.")
 
 
 @commands.command()
@@ -159,51 +138,46 @@ def accept(id: str, reason: str, as_json: bool) -> None:
              echo '# a comment' >> study.yaml
              holdsup accept kind:my-probe --reason "only a comment changed"
     """
-    record = Record.open()
-    changes, name = record.accept(id, reason), record.entry(id).id
-    report(as_json, {"id": name, "accepted": changes}, lambda: line(f"{name} stands, though {'; '.join(changes)}."))
+    record = open_record()
+    id = record.entry(id).id
+    changes = record.accept(id, reason)
+    print_outcome(as_json, {"id": id, "accepted": changes}, f"{id} stands, though {'; '.join(changes)}.")
 
 
 @commands.command()
 @id_argument
-@where_options
+@hardware_options
 @json_option
-def rerun(id: str, as_json: bool, **where: str | None) -> None:
+def rerun(id: str, as_json: bool, **hardware: str | None) -> None:
     """Compute an entry again, stale parents first, and show each metric's difference.
 
     \b
     Example: holdsup rerun kind:correlation
     """
-    from holdsup.engine.pipeline.filing import rerun
+    from holdsup.cli.print_runs import print_rerun
+    from holdsup.cli.working_folder import ignore_working_folder
+    from holdsup.engine.pipeline.rerun import rerun
 
-    done = rerun(Record.open(), id, **where)
-
-    def show() -> None:
-        for each in done:
-            printing.differences(each)
-
-    *parents, last = (each.to_json() for each in done)
-    report(as_json, last | {"parents": parents}, show)
+    ignore_working_folder()
+    reruns = rerun(open_record(), id, **hardware)
+    if as_json:
+        *parents, asked_for = reruns
+        print_json(asked_for.to_json() | {"parents": [parent.to_json() for parent in parents]})
+        return
+    for repeated in reruns:
+        print_rerun(repeated)
 
 
 @commands.command()
 @id_argument
-@click.option(
-    "--table", "name", default="metrics", show_default=True, help="Which table; `holdsup show ID` lists them."
-)
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(path_type=Path, dir_okay=False),
-    help="A .csv, .json or .parquet file.",
-)
+@click.option("--table", default="metrics", show_default=True, help="Which table; `holdsup show ID` lists them.")
+@click.option("-o", "--output", required=True, type=FILE, help="A .csv, .json or .parquet file.")
 @json_option
-def export(id: str, name: str, output: Path, as_json: bool) -> None:
+def export(id: str, table: str, output: Path, as_json: bool) -> None:
     """Write one table of an entry as CSV, JSON or Parquet.
 
     \b
     Example: holdsup export kind:correlation --table points -o points.csv
     """
-    rows = Record.open().export(id, output, name)
-    report(as_json, {"path": str(output), "rows": rows}, lambda: line(f"Wrote {counted(rows, 'row')} to {output}."))
+    rows = open_record().export(id, output, table)
+    print_outcome(as_json, {"path": str(output), "rows": rows}, f"Wrote {pluralise(rows, 'row')} to {output}.")

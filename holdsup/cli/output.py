@@ -1,13 +1,11 @@
 """How commands print: strict JSON, or aligned text in which nothing from a record can drive the terminal."""
 
-import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 COLOURS = {
     **dict.fromkeys(("met", "pass", "clear", "current", "true"), "green"),
     **dict.fromkeys(("waiting", "unknown", "stale"), "yellow"),
@@ -17,50 +15,71 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class Styled(str):
-    """Text that is already clean, and has our own colours in it."""
+    """Text that is already printable, and has our own colours in it."""
 
 
-def clean(text: object) -> str:
+def printable(text: object) -> str:
+    """Replace the control characters in any text but our own."""
     return text if isinstance(text, Styled) else _CONTROLS.sub("�", str(text))
 
 
-def styled(text: str, **style: Any) -> Styled:
-    """In the colour of its meaning, unless a style is given."""
-    return Styled(click.style(clean(text), **(style or {"fg": COLOURS.get(text.strip())})))
+def bold(text: str) -> Styled:
+    """Return text in bold."""
+    return Styled(click.style(printable(text), bold=True))
 
 
-def line(*parts: object) -> None:
-    click.echo("".join(map(clean, parts)))
+def coloured(word: str, like: str | None = None) -> Styled:
+    """Return a word in the colour of its meaning, or in that of the word `like`."""
+    return Styled(click.style(printable(word), fg=COLOURS.get(like or word.strip())))
 
 
-def report(as_json: bool, data: Any, show: Callable[[], object]) -> None:
+def print_line(*parts: object) -> None:
+    """Print parts with nothing between them."""
+    click.echo("".join(map(printable, parts)))
+
+
+def print_heading(text: str) -> None:
+    """Print a heading after an empty line."""
+    print_line("\n", bold(text))
+
+
+def print_json(data: Any) -> None:
+    """Print data as strict JSON, on one line."""
+    import json
+
+    click.echo(json.dumps(data, allow_nan=False))
+
+
+def print_outcome(as_json: bool, data: Any, sentence: str) -> None:
+    """Print what a command did: as data, or as one sentence."""
     if as_json:
-        click.echo(json.dumps(data, allow_nan=False))
+        print_json(data)
     else:
-        show()
+        print_line(sentence)
 
 
-def table(rows: Iterable[Sequence[object]], indent: str = "", empty: str = "") -> None:
-    """The last column is not padded."""
-    cells = [[clean(cell) for cell in row] for row in rows]
-    lengths = [[len(click.unstyle(cell) if isinstance(cell, Styled) else cell) for cell in row] for row in cells]
-    widths = [max(column) for column in zip(*lengths, strict=True)]
-    lines = [
-        (indent + "  ".join(cell + " " * (width - n) for cell, n, width in zip(row, own, widths, strict=True))).rstrip()
-        for row, own in zip(cells, lengths, strict=True)
-    ]
-    if lines or empty:
-        click.echo("\n".join(lines) or empty)
+def print_table(rows: Iterable[Sequence[object]], indent: str = "", if_empty: str = "") -> None:
+    """Print rows in aligned columns."""
+    table = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(_visible_length, column)) for column in zip(*table, strict=True)]
+    lines = []
+    for row in table:
+        padded = [cell + " " * (width - _visible_length(cell)) for cell, width in zip(row, widths, strict=True)]
+        lines.append((indent + "  ".join(padded)).rstrip())
+    if lines or if_empty:
+        click.echo("\n".join(lines) or if_empty)
 
 
-def heading(text: str) -> None:
-    line("\n", styled(text, bold=True))
+def _visible_length(cell: str) -> int:
+    return len(click.unstyle(cell) if isinstance(cell, Styled) else cell)
 
 
-def brief(text: str, most: int = 100) -> str:
+def shorten(text: str, length: int = 100) -> str:
+    """Put text on one line, and cut it to a length."""
     text = " ".join(text.split())
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def counted(n: int, noun: str) -> str:
-    return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
+def pluralise(count: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 row" or "2,000 rows"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,12 +1,11 @@
-"""render and serve."""
+"""The commands render and serve."""
 
 from pathlib import Path
 
 import click
 
-from holdsup.cli import printing
-from holdsup.cli.output import counted, json_option, line, report
-from holdsup.records import Record
+from holdsup.cli.options import PATH, json_option, open_record
+from holdsup.cli.output import pluralise, print_json, print_line
 
 commands = click.Group()
 
@@ -16,7 +15,7 @@ commands = click.Group()
     "-o",
     "--output",
     metavar="DIR",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="An empty folder, or one rendered before. site/ in the record, by default.",
 )
 @click.option(
@@ -33,17 +32,15 @@ def render(output: Path | None, format: str, as_json: bool) -> None:
     \b
     Example: holdsup render -o public
     """
-    built = Record.open().render(output, format)
+    from holdsup.cli.print_details import print_problems
 
-    def show() -> None:
-        printing.problems(built.problems)
-        line(
-            counted(built.files, "file"),
-            f": {built.written:,} written, {built.removed:,} removed. Open ",
-            built.home.as_uri(),
-        )
-
-    report(as_json, built._asdict() | {"home": str(built.home)}, show)
+    site = open_record().render(output, format)
+    if as_json:
+        print_json(site._asdict() | {"home": str(site.home)})
+        return
+    print_problems(site.problems)
+    changes = f"{site.written:,} written, {site.removed:,} removed"
+    print_line(f"{pluralise(site.files, 'file')}: {changes}. Open {site.home.as_uri()}")
 
 
 @commands.command()
@@ -56,6 +53,6 @@ def serve(port: int) -> None:
     """
     from holdsup.records.site.serving import Preview
 
-    with Preview(Record.open(), port) as preview:
-        line(f"Serving {preview.url} (Ctrl-C stops)")
+    with Preview(open_record(), port) as preview:
+        print_line(f"Serving {preview.url} (Ctrl-C stops)")
         preview.watch()

@@ -1,21 +1,21 @@
 """Commands that read the record and change nothing in it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from holdsup.cli import completion, printing
-from holdsup.cli.output import brief, counted, json_option, line, report, styled, table
+from holdsup.cli import completion
+from holdsup.cli.options import FILE, code_argument, json_option, name_argument, open_record
+from holdsup.cli.output import bold, pluralise, print_json, print_line, print_outcome, print_table, shorten
 from holdsup.errors import HoldsupError
-from holdsup.files import write_atomically
-from holdsup.records import Record
 from holdsup.records.text.claims import LEVELS
 
 commands = click.Group()
 
 
 @commands.command("list")
-@click.argument("named", metavar="[SCHEME]", required=False)
+@click.argument("scheme_argument", metavar="[SCHEME]", required=False)
 @click.option("--scheme", help="Only this scheme, such as theory.")
 @click.option("--status", help="Only items with this status.")
 @click.option("--tag", help="Only items with this tag.")
@@ -23,7 +23,7 @@ commands = click.Group()
 @click.option("--kind", help="List the evidence of this kind.")
 @json_option
 def list_(
-    named: str | None,
+    scheme_argument: str | None,
     scheme: str | None,
     status: str | None,
     tag: str | None,
@@ -36,19 +36,32 @@ def list_(
     \b
     Example: holdsup list theory --status Proposed
     """
-    if not evidence and not kind:
-        items = Record.open().items(named or scheme, status, tag)
-        rows = ((item["code"], item["status"], brief(item["title"])) for item in items)
-        report(as_json, {"items": items}, lambda: table(rows, empty="No items."))
+    scheme = scheme_argument or scheme
+    if evidence or kind:
+        if scheme or status or tag:
+            raise HoldsupError("evidence has no scheme, status or tag", "Filter it with --kind.")
+        _list_evidence(kind, as_json)
         return
-    if named or scheme or status or tag:
-        raise HoldsupError("evidence has no scheme, status or tag", "Filter it with --kind.")
-    entries = Record.open().evidence(kind)
-    report(as_json, {"evidence": entries}, lambda: printing.entries(entries))
+    items = open_record().items(scheme, status, tag)
+    if as_json:
+        print_json({"items": items})
+    else:
+        print_table([(item["code"], item["status"], shorten(item["title"])) for item in items], if_empty="No items.")
+
+
+def _list_evidence(kind: str | None, as_json: bool) -> None:
+    from holdsup.cli.print_details import print_entries
+    from holdsup.records.reports.details import as_dicts, list_entries
+
+    entries = list_entries(open_record().state(), kind)
+    if as_json:
+        print_json({"evidence": as_dicts(entries)})
+    else:
+        print_entries(entries)
 
 
 @commands.command()
-@click.argument("name", metavar="CODE-or-ID", shell_complete=completion.codes_and_ids)
+@name_argument
 @json_option
 def show(name: str, as_json: bool) -> None:
     """Show an item, a claim or an entry.
@@ -56,16 +69,22 @@ def show(name: str, as_json: bool) -> None:
     \b
     Example: holdsup show NOTE-001
     """
-    data = Record.open().show(name)
-    if "provenance" in data:
-        from holdsup.engine.pipeline.filing import newer_version
+    from holdsup.cli.print_details import print_claim, print_entry, print_item
+    from holdsup.records.reports.details import ClaimDetails, EntryDetails, describe
 
-        data["drift"] += newer_version(data["provenance"])
-        report(as_json, data, lambda: printing.entry(data))
-    elif "claim" in data:
-        report(as_json, data, lambda: printing.claim(data))
+    details = describe(open_record().state(), name)
+    if isinstance(details, EntryDetails) and "version" in details.provenance:
+        from holdsup.engine.pipeline.registry import version_drift
+
+        details.drift.extend(version_drift(details.provenance))
+    if as_json:
+        print_json(details.to_json())
+    elif isinstance(details, EntryDetails):
+        print_entry(details)
+    elif isinstance(details, ClaimDetails):
+        print_claim(details)
     else:
-        report(as_json, data, lambda: printing.item(data))
+        print_item(details)
 
 
 @commands.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
@@ -80,19 +99,19 @@ def search(text: tuple[str, ...], limit: int, as_json: bool) -> None:
     \b
     Example: holdsup search linear relation
     """
-    found = Record.open().search(" ".join(text), limit, ("", "") if as_json else ("«", "»"))
-
-    def show() -> None:
-        for row in found:
-            line(styled(row["code"], bold=True), f"  {row['status']}  {brief(row['title'])}\n    {row['excerpt']}")
-        if not found:
-            line("Nothing matches.")
-
-    report(as_json, {"results": found}, show)
+    marks = ("", "") if as_json else ("«", "»")
+    results = open_record().search(" ".join(text), limit, marks)
+    if as_json:
+        print_json({"results": results})
+        return
+    for result in results:
+        print_line(bold(result["code"]), f"  {result['status']}  {shorten(result['title'])}\n    {result['excerpt']}")
+    if not results:
+        print_line("Nothing matches.")
 
 
 @commands.command()
-@click.argument("code", shell_complete=completion.codes)
+@code_argument
 @json_option
 def backlinks(code: str, as_json: bool) -> None:
     """List what refers to an item, with the citing sentence.
@@ -100,9 +119,14 @@ def backlinks(code: str, as_json: bool) -> None:
     \b
     Example: holdsup backlinks LIT-001
     """
-    found = Record.open().backlinks(code)
-    rows = ((row["code"], row["status"], row["relation"], row["context"] or brief(row["title"])) for row in found)
-    report(as_json, {"backlinks": found}, lambda: table(rows, empty="No backlinks."))
+    links = open_record().backlinks(code)
+    if as_json:
+        print_json({"backlinks": links})
+        return
+    rows = [
+        (link["code"], link["status"], link["relation"], link["context"] or shorten(link["title"])) for link in links
+    ]
+    print_table(rows, if_empty="No backlinks.")
 
 
 @commands.command()
@@ -115,12 +139,19 @@ def claims(code: str | None, level: str | None, as_json: bool) -> None:
     \b
     Example: holdsup claims THEORY-001 --level strong
     """
-    found = Record.open().claims(code, level)
-    report(as_json, {"claims": found}, lambda: printing.claims(found))
+    from holdsup.records.graph.claims import claims_bearing_on
+
+    found = claims_bearing_on(open_record().state().graph, code, level)
+    if as_json:
+        print_json({"claims": [claim._asdict() for claim in found]})
+    else:
+        from holdsup.cli.print_details import print_claims
+
+        print_claims(found)
 
 
 @commands.command()
-@click.argument("name", metavar="CODE-or-ID", shell_complete=completion.codes_and_ids)
+@name_argument
 @json_option
 def impact(name: str, as_json: bool) -> None:
     """List what rests on an item or an entry, with the path.
@@ -128,9 +159,18 @@ def impact(name: str, as_json: bool) -> None:
     \b
     Example: holdsup impact LIT-001
     """
-    found = Record.open().impact(name)
-    rows = ((row["code"], row["status"], printing.path(row["path"], row["relations"])) for row in found)
-    report(as_json, {"impact": found}, lambda: table(rows, empty="Nothing rests on it."))
+    dependants = open_record().impact(name)
+    if as_json:
+        print_json({"impact": dependants})
+        return
+    rows = [(row["code"], row["status"], _format_path(row["path"], row["relations"])) for row in dependants]
+    print_table(rows, if_empty="Nothing rests on it.")
+
+
+def _format_path(names: Sequence[str], relations: Sequence[str]) -> str:
+    start, *further = names
+    steps = [f" ←{relation}─ {name}" for relation, name in zip(relations, further, strict=True)]
+    return start + "".join(steps)
 
 
 @commands.command()
@@ -141,7 +181,7 @@ def impact(name: str, as_json: bool) -> None:
     type=click.Choice(["json", "graphml", "dot"], case_sensitive=False),
     help="By default the file's ending, or json.",
 )
-@click.option("-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Write it to this file.")
+@click.option("-o", "--output", type=FILE, help="Write it to this file.")
 @json_option
 def graph(centre: str | None, depth: int, format: str | None, output: Path | None, as_json: bool) -> None:
     """Export the graph, or a neighbourhood, as JSON, GraphML or DOT.
@@ -149,20 +189,19 @@ def graph(centre: str | None, depth: int, format: str | None, output: Path | Non
     \b
     Example: holdsup graph THEORY-001 --depth 2 --format dot
     """
+    from holdsup.files import write_atomically
+
     if as_json and not output and format not in (None, "json"):
         raise HoldsupError(f"--json and --format {format} disagree", "Give one, or write to a file with -o.")
-    network = Record.open().network(centre, depth)
-    text = network.as_text(format or (output.suffix.lower()[1:].replace("gv", "dot") if output else "json"))
-    if not output:
-        click.echo(text.encode(), nl=False)  # UTF-8 whatever the terminal takes
+    network = open_record().network(centre, depth)
+    if output is None:
+        click.echo(network.as_text(format or "json").encode(), nl=False)  # UTF-8, whatever the terminal takes
         return
-    write_atomically(output, text.encode())
-    sizes = {"nodes": len(network.nodes), "edges": len(network.edges)}
-    report(
-        as_json,
-        {"path": str(output), **sizes},
-        lambda: line(f"Wrote {sizes['nodes']:,} nodes and {sizes['edges']:,} edges to {output}."),
-    )
+    ending = output.suffix.lower().removeprefix(".")
+    format_by_ending = "dot" if ending == "gv" else ending
+    write_atomically(output, network.as_text(format or format_by_ending).encode())
+    data = {"path": str(output), "nodes": len(network.nodes), "edges": len(network.edges)}
+    print_outcome(as_json, data, f"Wrote {len(network.nodes):,} nodes and {len(network.edges):,} edges to {output}.")
 
 
 @commands.command()
@@ -173,11 +212,12 @@ def lint(as_json: bool) -> None:
     \b
     Example: holdsup lint
     """
-    found = Record.open().lint()
+    from holdsup.cli.print_details import print_problems
 
-    def show() -> None:
-        printing.problems(found)
-        line(f"{counted(len(found), 'problem')}." if found else "No problems.")
-
-    report(as_json, {"problems": found}, show)
-    click.get_current_context().exit(1 if found else 0)
+    problems = open_record().lint()
+    if as_json:
+        print_json({"problems": problems})
+    else:
+        print_problems(problems)
+        print_line(f"{pluralise(len(problems), 'problem')}." if problems else "No problems.")
+    click.get_current_context().exit(1 if problems else 0)

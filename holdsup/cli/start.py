@@ -1,18 +1,18 @@
-"""demo, init and new."""
+"""The commands demo, init and new."""
 
 from pathlib import Path
 
 import click
 
-from holdsup.cli import completion, printing
-from holdsup.cli.output import heading, json_option, line, report
-from holdsup.records import Record
+from holdsup.cli import completion
+from holdsup.cli.options import PATH, json_option, open_record
+from holdsup.cli.output import print_heading, print_json, print_line, print_outcome
 
 commands = click.Group()
 
 
 @commands.command()
-@click.argument("folder", metavar="[DIR]", default="holdsup-demo", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="[DIR]", default="holdsup-demo", type=PATH)
 @json_option
 def demo(folder: Path, as_json: bool) -> None:
     """Make an example record, run its study, and render it.
@@ -22,30 +22,29 @@ def demo(folder: Path, as_json: bool) -> None:
     \b
     Example: holdsup demo
     """
-    from holdsup.cli.compute import print_step
-    from holdsup.engine import run_study
-    from holdsup.records.starting import copy_example
+    from holdsup.cli.print_runs import print_step
+    from holdsup.cli.print_verdicts import print_board
+    from holdsup.cli.working_folder import ignore_working_folder
+    from holdsup.engine.pipeline.study_runner import run_study
+    from holdsup.records.actions.starting import copy_example
 
+    ignore_working_folder()
     copy_example(folder)
-    record = Record.open(folder)
+    record = open_record(folder)
     steps = run_study(record, record.root / "study.yaml", each=None if as_json else print_step)
-    board, page = record.check_all(), record.render().home
-
-    def show() -> None:
-        heading("Verdicts")
-        printing.board(board)
-        line(f"\nOpen {page.as_uri()}\nThen try: holdsup -C {folder} check THEORY-001")
-
-    data = {
-        "steps": [vars(step) for step in steps],
-        "items": [item.to_json() for item in board.items],
-        "page": str(page),
-    }
-    report(as_json, data, show)
+    board = record.check_all()
+    page = record.render().home
+    if as_json:
+        items = [report.to_json() for report in board.items]
+        print_json({"steps": [vars(step) for step in steps], "items": items, "page": str(page)})
+        return
+    print_heading("Verdicts")
+    print_board(board)
+    print_line(f"\nOpen {page.as_uri()}\nThen try: holdsup -C {folder} check THEORY-001")
 
 
 @commands.command()
-@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="[DIR]", default=".", type=PATH)
 @json_option
 def init(folder: Path, as_json: bool) -> None:
     """Start a record, leaving alone whatever is there.
@@ -53,8 +52,10 @@ def init(folder: Path, as_json: bool) -> None:
     \b
     Example: holdsup init my-record
     """
+    from holdsup.records import Record
+
     root = Record.init(folder).root
-    report(as_json, {"root": str(root)}, lambda: line(f'The record is in {root}. Next: holdsup new theory "A title"'))
+    print_outcome(as_json, {"root": str(root)}, f'The record is in {root}. Next: holdsup new theory "A title"')
 
 
 @commands.command()
@@ -71,7 +72,7 @@ def new(scheme: str, title: tuple[str, ...], paper: str | None, source: tuple[st
     \b
     Example: holdsup new note "A second reading" --paper LIT-001
     """
-    record = Record.open()
-    code, path = record.new(scheme, " ".join(title), paper, source)
-    relative = path.relative_to(record.root).as_posix()
-    report(as_json, {"code": code, "path": relative}, lambda: line(code, "  ", relative))
+    record = open_record()
+    item = record.new(scheme, " ".join(title), paper, source)
+    path = item.path.relative_to(record.root).as_posix()
+    print_outcome(as_json, {"code": item.code, "path": path}, f"{item.code}  {path}")

@@ -1,42 +1,48 @@
-"""The science. Names load when first used, so that importing this package loads neither torch nor numba."""
+"""The science. Each name loads when it is first used, so that importing this package loads neither torch nor numba."""
 
+import importlib
 from typing import Any
 
-from holdsup.engine.spec import resolve
-
-_MODULES = {
-    "spec": "Result Method MethodConfig option",
-    "relations": "Fact Relation load_relations",
-    "models.model": "Model",
-    "models.loading": "load_model",
-    "methods.lre.fit": "Lre fit_lre",
-    "methods.lre.spec": "LreConfig",
-    "methods.lre.run": "run_lre",
-    "methods.counts.spec": "CountConfig",
-    "methods.counts.run": "run_count",
-    "methods.analysis.spec": "CorrelateConfig RegressConfig PredictConfig",
-    "methods.analysis.correlation": "run_correlate",
-    "methods.analysis.regression": "run_regress",
-    "methods.analysis.prediction": "run_predict",
-    "methods.training.spec": "PretrainConfig InterveneConfig",
-    "methods.training.intervene": "run_intervene",
-    "methods.attributes.spec": "ProbeConfig AdditivityConfig",
-    "methods.attributes.probe": "run_probe",
-    "methods.attributes.additivity": "run_additivity",
-    "methods.training.pretrain": "run_pretrain",
-    "pipeline.registry": "METHODS",
-    "pipeline.filing": "compute rerun",
-    "pipeline.run": "run_study",
+_NAMES_BY_MODULE = {
+    "holdsup.metrics": ["Metric"],
+    "holdsup.results": ["Figure", "Result"],
+    "holdsup.engine.spec": ["Method", "MethodConfig", "option"],
+    "holdsup.engine.relations": ["Fact", "Relation", "load_relations"],
+    "holdsup.engine.models.model": ["Model"],
+    "holdsup.engine.models.loading": ["load_model"],
+    "holdsup.engine.methods.lre.fit": ["Lre", "fit_lre"],
+    "holdsup.engine.pipeline.registry": ["METHODS"],
+    "holdsup.engine.pipeline.runner": ["compute"],
+    "holdsup.engine.pipeline.rerun": ["rerun"],
+    "holdsup.engine.pipeline.study_runner": ["run_study"],
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
-__all__ = sorted(_HOMES)
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+
+def _names_of_methods() -> dict[str, Any]:
+    """Return the config and the function of each of our methods, under names such as `LreConfig` and `run_lre`."""
+    from holdsup import plugins
+
+    references = {}
+    for entry_point in plugins.own_entry_points().values():
+        method = entry_point.load()
+        references[method.config.__name__] = method.config
+        references[f"run_{method.name}"] = method.implementation
+    return references
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return resolve(f"holdsup.engine.{_HOMES[name]}:{name}")
+    if name in _MODULE_OF:
+        return getattr(importlib.import_module(_MODULE_OF[name]), name)
+    if name == "__all__":
+        return __dir__()
+    could_be_of_method = name.startswith("run_") or name.endswith("Config")
+    if could_be_of_method and (reference := _names_of_methods().get(name)):
+        from holdsup.engine.spec import resolve
+
+        return resolve(reference)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted([*_MODULE_OF, *_names_of_methods()])

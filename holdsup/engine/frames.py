@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 
-def labelled(table: pd.DataFrame, **labels: object) -> pd.DataFrame:
-    """With constant columns in front, which say what part it is from."""
-    return table.assign(**labels)[[*labels, *table]]
+def with_labels(table: pd.DataFrame, **labels: object) -> pd.DataFrame:
+    """Return the table with a constant column in front for each label, to say which part its rows are from."""
+    return table.assign(**labels)[[*labels, *table.columns]]
 
 
-def stacked(parts: Sequence[Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
-    """Each table's rows from all the parts that have it, in order."""
-    names = dict.fromkeys(name for part in parts for name in part)
-    return {name: pd.concat([part[name] for part in parts if name in part], ignore_index=True) for name in names}
+def concatenate_tables(parts: Sequence[Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+    """Concatenate the tables that have the same name, in the order of the parts. A part may lack a table."""
+    tables_by_name: dict[str, list[pd.DataFrame]] = {}
+    for part in parts:
+        for name, table in part.items():
+            tables_by_name.setdefault(name, []).append(table)
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in tables_by_name.items()}

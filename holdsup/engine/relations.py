@@ -11,113 +11,182 @@ from holdsup.errors import HoldsupError
 from holdsup.files import StrPath, expand_paths, normalise_text, read_json
 from holdsup.sheets import read_sheet
 
-ENDINGS = (".json", ".csv", ".tsv")
-COLUMNS = ("relation", "subject", "object", "template")
-MAX_TERM_LENGTH = 1000
-CONTROLS = re.compile(r"[\x00\x1b\ud800-\udfff]")  # padding, a terminal's colours, and halves of a character
-ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
+FILE_SUFFIXES = (".json", ".csv", ".tsv")
+CSV_COLUMNS = ("relation", "subject", "object", "template")
+DEFAULT_RELATION_TYPE = "factual"
+MAX_TERM_LENGTH = 1000  # a term is a subject or an object
+# NUL is padding, ESC starts a terminal's colours, and a surrogate is half of a character.
+FORBIDDEN_CHARACTERS = re.compile(r"[\x00\x1b\ud800-\udfff]")
+LITERAL_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 
 
 class Fact(NamedTuple):
+    """Pairs a subject with its object, such as France with Paris."""
+
     subject: str
     object: str
 
 
 @dataclass(frozen=True)
 class Relation:
+    """Holds the facts of one kind, with the template that asks a model for them."""
+
     name: str
     template: str  # `{}` is the subject
     facts: list[Fact]
-    type: str = "factual"
-    cleaning: dict[str, int] = field(default_factory=dict, compare=False)  # what was repaired or noticed
+    type: str = DEFAULT_RELATION_TYPE
+    cleaning: dict[str, int] = field(default_factory=dict, compare=False)  # how often each oddity was met in its file
 
 
-def relation_files(patterns: Iterable[StrPath]) -> list[Path]:
-    return list(dict.fromkeys(expand_paths(patterns, ENDINGS)))
+class _RawFact(NamedTuple):
+    """Holds a fact as its file gives it, before it is cleaned."""
+
+    subject: str
+    object: str
+    line: int | None  # known only for CSV
 
 
-def relation_inputs(config: Any) -> list[Path]:
-    return relation_files(config.relations)
+def list_relation_files(config: Any) -> list[Path]:
+    """List the files that a config's `relations` name."""
+    return _find_relation_files(config.relations)
 
 
 def load_relations(*patterns: StrPath) -> list[Relation]:
-    """Every relation in the given files, folders and globs, in order."""
-    relations: dict[str, Relation] = {}
-    for path in relation_files(patterns):
-        for relation in _read_json(path) if path.suffix.lower() == ".json" else _read_csv(path):
-            if relations.setdefault(relation.name, relation) != relation:
+    """Read every relation in the given files, folders and globs, in order."""
+    by_name: dict[str, Relation] = {}
+    for path in _find_relation_files(patterns):
+        read_file = _read_json_relations if path.suffix.lower() == ".json" else _read_csv_relations
+        for relation in read_file(path):
+            first_of_that_name = by_name.setdefault(relation.name, relation)
+            if first_of_that_name != relation:
                 raise HoldsupError(f"a different relation is already named '{relation.name}'", "Rename one.", path)
-    return list(relations.values())
+    return list(by_name.values())
 
 
 def cleaning_report(relations: Sequence[Relation]) -> list[str]:
-    """One sentence on what was repaired or noticed, or none."""
-    total = sum((Counter(relation.cleaning) for relation in relations), Counter())
-    return ["In the relations: " + "; ".join(f"{what}: {n}" for what, n in total.items()) + "."] if total else []
-
-
-def _read_json(path: Path) -> list[Relation]:
-    data = read_json(path)
-    relations = []
-    for one in data if isinstance(data, list) and data else [data]:
-        try:
-            templates = one["prompt_templates"]
-            template = templates if isinstance(templates, str) else templates[0]
-            samples = [(None, sample["subject"], sample["object"]) for sample in one["samples"]]
-            kind = (one.get("properties") or {}).get("relation_type") or "factual"
-            relations.append(_relation(one["name"], template, kind, samples, path))
-        except (KeyError, IndexError, TypeError, AttributeError) as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else "this is not a relation"
-            remedy = "A relation has name, prompt_templates, and samples that each have a subject and an object."
-            raise HoldsupError(cause, remedy, path) from None
-    return relations
-
-
-def _read_csv(path: Path) -> list[Relation]:
-    sheet = read_sheet(path, set(COLUMNS).issubset, "the columns " + ", ".join(COLUMNS))
-    relations = []
-    for name, rows in sheet.grouped("relation").items():
-        template = next((clean_term(row["template"]) for _, row in rows if row["template"]), "")
-        for line, row in rows:
-            if clean_term(row["template"]) not in ("", template):
-                raise HoldsupError(f"'{name}' has a second template", "Use one for each relation.", path, line)
-        samples = [(line, row["subject"], row["object"]) for line, row in rows]
-        relations.append(_relation(name, template, rows[0][1].get("type") or "factual", samples, path))
-    return relations
+    """Return one note that counts what was repaired or noticed in the relations, or no note if they were clean."""
+    totals: Counter[str] = Counter()
+    for relation in relations:
+        totals += Counter(relation.cleaning)
+    if not totals:
+        return []
+    counts = "; ".join(f"{oddity}: {count}" for oddity, count in totals.items())
+    return [f"In the relations: {counts}."]
 
 
 def clean_term(term: str) -> str:
-    """Undo escapes that were written literally (Bras\\u00edlia), and strip the ends."""
-
-    def unescape(match: re.Match[str]) -> str:
-        return bytes.fromhex(match[0].replace("\\u", "")).decode("utf-16-be", "replace")
-
-    return normalise_text(ESCAPES.sub(unescape, term)).strip()
+    r"""Decode escapes that were written literally (Bras\u00edlia), normalise the text, and strip its ends."""
+    return normalise_text(LITERAL_ESCAPES.sub(_decode_escapes, term)).strip()
 
 
-def _relation(
-    name: str, template: str, kind: str, samples: Sequence[tuple[int | None, Any, Any]], path: Path
-) -> Relation:
-    if not samples:
+def _decode_escapes(match: re.Match[str]) -> str:
+    """Decode a run of escapes together, since two of them may be the halves of one character."""
+    hex_digits = match.group().replace("\\u", "")
+    return bytes.fromhex(hex_digits).decode("utf-16-be", "replace")
+
+
+def _find_relation_files(patterns: Iterable[StrPath]) -> list[Path]:
+    """List the files that the patterns match, in order and each once."""
+    return list(dict.fromkeys(expand_paths(patterns, FILE_SUFFIXES)))
+
+
+def _read_json_relations(path: Path) -> list[Relation]:
+    """Read a file that holds one relation, or a list of them."""
+    content = read_json(path)
+    holds_several = isinstance(content, list) and len(content) > 0
+    json_relations = content if holds_several else [content]
+    try:
+        return [_relation_from_json(json_relation, path) for json_relation in json_relations]
+    except (KeyError, IndexError, TypeError, AttributeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else "this is not a relation"
+        remedy = "A relation has name, prompt_templates, and samples that each have a subject and an object."
+        raise HoldsupError(cause, remedy, path) from None
+
+
+def _relation_from_json(json_relation: Any, path: Path) -> Relation:
+    templates = json_relation["prompt_templates"]
+    template = templates if isinstance(templates, str) else templates[0]
+    raw_facts = [
+        _RawFact(_json_term_as_text(sample["subject"]), _json_term_as_text(sample["object"]), line=None)
+        for sample in json_relation["samples"]
+    ]
+    properties = json_relation.get("properties") or {}
+    relation_type = properties.get("relation_type") or DEFAULT_RELATION_TYPE
+    return _clean_relation(json_relation["name"], template, relation_type, raw_facts, path)
+
+
+def _json_term_as_text(term: Any) -> str:
+    """Return text or a whole number as text. Anything else, even true or false, becomes "" and is refused later."""
+    return str(term) if type(term) in (str, int) else ""
+
+
+def _read_csv_relations(path: Path) -> list[Relation]:
+    """Read a table with a row for each fact. A relation's template need only be on one of its rows."""
+    is_header = set(CSV_COLUMNS).issubset
+    sheet = read_sheet(path, is_header, "the columns " + ", ".join(CSV_COLUMNS))
+    relations = []
+    for name, rows in sheet.group_by("relation").items():
+        written_templates = [row["template"] for _, row in rows if row["template"]]
+        template = clean_term(written_templates[0]) if written_templates else ""
+        for line, row in rows:
+            if clean_term(row["template"]) not in ("", template):
+                raise HoldsupError(f"'{name}' has a second template", "Use one for each relation.", path, line)
+        _, first_row = rows[0]
+        relation_type = first_row.get("type") or DEFAULT_RELATION_TYPE
+        raw_facts = [_RawFact(row["subject"], row["object"], line) for line, row in rows]
+        relations.append(_clean_relation(name, template, relation_type, raw_facts, path))
+    return relations
+
+
+def _clean_relation(name: str, template: str, relation_type: str, raw_facts: list[_RawFact], path: Path) -> Relation:
+    """Check a relation as its file gives it, clean its terms, and drop duplicate facts."""
+    if not raw_facts:
         raise HoldsupError(f"'{name}' has no facts", "Add samples.", path)
-    if template.count("{}") != 1 or CONTROLS.search(template):
+    if template.count("{}") != 1 or FORBIDDEN_CHARACTERS.search(template):
         remedy = "Give plain text, with {} once, where the subject goes."
-        raise HoldsupError(f"'{name}' has the template '{template}'", remedy, path, samples[0][0])
-    seen: Counter[str] = Counter()
-    facts: dict[Fact, None] = {}
-    for number, (line, *given) in enumerate(samples, 1):
-        raw = [str(term) if type(term) in (str, int) else "" for term in given]
-        fact = Fact(*map(clean_term, raw))
-        if not all(0 < len(term) <= MAX_TERM_LENGTH and not CONTROLS.search(term) for term in fact):
+        raise HoldsupError(f"'{name}' has the template '{template}'", remedy, path, raw_facts[0].line)
+
+    facts = []
+    for number, raw_fact in enumerate(raw_facts, start=1):
+        fact = Fact(clean_term(raw_fact.subject), clean_term(raw_fact.object))
+        if not _is_usable_term(fact.subject) or not _is_usable_term(fact.object):
+            cause = f"fact {number} of '{name}' lacks a usable subject or object"
             remedy = f"Give both as plain text of 1 to {MAX_TERM_LENGTH} characters."
-            raise HoldsupError(f"fact {number} of '{name}' lacks a usable subject or object", remedy, path, line)
-        seen["literal escapes decoded"] += sum(bool(ESCAPES.search(term)) for term in raw)
-        seen["terms stripped of spaces"] += sum(term != term.strip() for term in raw)
-        seen["duplicate facts dropped"] += fact in facts
-        facts[fact] = None
-    seen["subjects with several objects"] = sum(n > 1 for n in Counter(s for s, _ in facts).values())
-    seen["subject equal to object"] = sum(s == o for s, o in facts)
-    seen["one term inside the other"] = sum(s != o and (s in o or o in s) for s, o in facts)
-    seen["facts with non-ASCII terms"] = sum(not (s + o).isascii() for s, o in facts)
-    seen["facts with braces"] = sum("{" in s + o or "}" in s + o for s, o in facts)
-    return Relation(clean_term(name), clean_term(template), list(facts), kind.strip().lower(), dict(+seen))
+            raise HoldsupError(cause, remedy, path, raw_fact.line)
+        facts.append(fact)
+    distinct_facts = list(dict.fromkeys(facts))
+    return Relation(
+        name=clean_term(name),
+        template=clean_term(template),
+        facts=distinct_facts,
+        type=relation_type.strip().lower(),
+        cleaning=_count_oddities(raw_facts, distinct_facts),
+    )
+
+
+def _is_usable_term(term: str) -> bool:
+    return 0 < len(term) <= MAX_TERM_LENGTH and not FORBIDDEN_CHARACTERS.search(term)
+
+
+def _count_oddities(raw_facts: list[_RawFact], facts: list[Fact]) -> dict[str, int]:
+    """Count what cleaning repaired, and what is odd about the facts that are left. Counts of 0 are left out."""
+    raw_terms = [raw_fact.subject for raw_fact in raw_facts] + [raw_fact.object for raw_fact in raw_facts]
+    objects_per_subject = Counter(fact.subject for fact in facts)
+    joined_terms = [fact.subject + fact.object for fact in facts]
+    counts = {
+        "literal escapes decoded": sum(bool(LITERAL_ESCAPES.search(term)) for term in raw_terms),
+        "terms stripped of spaces": sum(term != term.strip() for term in raw_terms),
+        "duplicate facts dropped": len(raw_facts) - len(facts),
+        "subjects with several objects": sum(count > 1 for count in objects_per_subject.values()),
+        "subject equal to object": sum(fact.subject == fact.object for fact in facts),
+        "one term inside the other": sum(_has_one_term_inside_the_other(fact) for fact in facts),
+        "facts with non-ASCII terms": sum(not text.isascii() for text in joined_terms),
+        "facts with braces": sum("{" in text or "}" in text for text in joined_terms),
+    }
+    return {oddity: count for oddity, count in counts.items() if count > 0}
+
+
+def _has_one_term_inside_the_other(fact: Fact) -> bool:
+    if fact.subject == fact.object:
+        return False
+    return fact.subject in fact.object or fact.object in fact.subject

@@ -35,7 +35,7 @@ class Option:
     minimum: float | None = None
     maximum: float | None = None
     affects_result: bool = True  # False for a device or a thread count, which are no part of the key
-    ordered: bool = False  # the order of its values can change the result
+    ordered: bool = True  # False if the order of its values cannot change the result
     parent: str | None = None  # the value names entries of this kind, and the config holds their Results
 
     # For values that name files.
@@ -73,6 +73,11 @@ class Parameter:
     def flag(self) -> str:
         """Its name on the command line."""
         return "--" + self.name.replace("_", "-")
+
+    @property
+    def negative_flag(self) -> str:
+        """The flag that turns it off, for a switch that is on by default."""
+        return self.flag.replace("--", "--no-", 1)
 
     @property
     def names_files(self) -> bool:

@@ -1,4 +1,7 @@
-"""`Record`: all that the commands do to a record, as a library."""
+"""`Record`: all that the commands do to a record, as a library.
+
+Each method imports what it needs when it is called, so that a query does not wait for the rest to load.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,55 +11,54 @@ from typing import TYPE_CHECKING, Any
 from holdsup.digests import HashCache
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
-from holdsup.records import describing
-from holdsup.records.checks import reviews
-from holdsup.records.checks.reports import Board, Report
-from holdsup.records.checks.verdicts import Judge
-from holdsup.records.evidence import acts
-from holdsup.records.evidence.entry import Entry
-from holdsup.records.evidence.log import Act, Attachment
-from holdsup.records.graph import queries
+from holdsup.records.checks.state import RecordState
 from holdsup.records.graph.database import Graph
-from holdsup.records.state import State, is_entry_id
+from holdsup.records.graph.items import ListedItem, get_item, list_items
 from holdsup.records.text.config import find_root
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
-    from holdsup.records.checks.promotion import Promotion
-    from holdsup.records.graph.network import Network
+    from holdsup.records.actions.new_items import NewItem
+    from holdsup.records.actions.promotion import Promotion
+    from holdsup.records.checks.results import Board, Report
+    from holdsup.records.evidence.entry import Entry
+    from holdsup.records.evidence.ledger import Attachment
+    from holdsup.records.evidence.log import Act
+    from holdsup.records.graph.links import LinkedItem
+    from holdsup.records.graph.problems import Problem
+    from holdsup.records.graph.search import SearchResult
+    from holdsup.records.reports.network import Network
     from holdsup.records.site.building import Built
 
-Rows = list[dict[str, Any]]
-Strings = list[str]
 FRAMES = ("items", "edges", "claims", "metrics", "facets", "attachments", "tags")
 
 
 class Record:
-    """Every call first catches up with the files, so there is nothing to sync or to save."""
+    """A research record. Every call first catches up with the files, so there is nothing to sync or to save."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self._graph = Graph(root)
         self.cache = self._graph.cache
-        self._digests = HashCache(self.cache and self.cache / "digests.db")
-        self._held: State | None = None
+        self._hashes = HashCache(self.cache / "digests.db" if self.cache else None)
+        self._batch_state: RecordState | None = None
 
     def __repr__(self) -> str:
         return f"<Record {self.root}>"
 
     @classmethod
     def open(cls, path: StrPath = ".") -> "Record":
-        """The record at `path` or above it."""
+        """Open the record at `path` or above it."""
         return cls(find_root(Path(path)))
 
     @classmethod
     def init(cls, path: StrPath = ".") -> "Record":
         """Start a record; where there is one already, just open it."""
-        from holdsup.records.starting import init
+        from holdsup.records.actions.starting import init_record
 
-        init(Path(path))
+        init_record(Path(path))
         return cls.open(path)
 
     def close(self) -> None:
@@ -69,105 +71,101 @@ class Record:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def state(self) -> State:
-        return self._held or State(self._graph, self._digests)
+    def state(self) -> RecordState:
+        """Return the record as it is now; or, within a batch, as the batch knows it."""
+        return self._batch_state or self._fresh_state()
+
+    def _fresh_state(self) -> RecordState:
+        """Look at the files, even within a batch. Verdicts and reports never come from an older view."""
+        return RecordState(self._graph, self._hashes)
 
     @contextmanager
     def batch(self) -> Iterator[None]:
         """Look at the files once for many additions and attachments. Each is still written at once."""
-        before, self._held = self._held, self.state()
+        outer_state = self._batch_state
+        self._batch_state = self.state()
         try:
             yield
         finally:
-            self._held = before
+            self._batch_state = outer_state
 
-    def _fresh(self) -> State:
-        """Verdicts never come from a held view."""
-        return State(self._graph, self._digests)
+    def new(self, scheme: str, title: str, paper: str | None = None, source: Sequence[str] = ()) -> "NewItem":
+        """Write a starter item with the next number. Return its code and its file."""
+        from holdsup.records.actions.new_items import new_item
+
+        references = {"paper": [paper] if paper else [], "source": source}
+        return new_item(self._fresh_state(), scheme, title, references)
 
     # Reading
 
-    def new(self, scheme: str, title: str, paper: str | None = None, source: Sequence[str] = ()) -> tuple[str, Path]:
-        """Write a starter item with the next number. Returns its code and its file."""
-        from holdsup.records.starting import new_item
-
-        return new_item(self._fresh(), scheme, title, {"paper": [paper] if paper else [], "source": source})
-
-    def items(self, scheme: str | None = None, status: str | None = None, tag: str | None = None) -> Rows:
-        return queries.listing(self._fresh().graph, scheme, status, tag)
+    def items(self, scheme: str | None = None, status: str | None = None, tag: str | None = None) -> list[ListedItem]:
+        """List the items, or only those with a scheme, a status or a tag."""
+        return list_items(self._fresh_state().graph, scheme, status, tag)
 
     def show(self, name: str) -> dict[str, Any]:
-        """An item, a claim or an entry, as `show --json` prints it."""
-        return describing.describe(self._fresh(), name)
+        """Describe an item, a claim or an entry, as `show --json` prints it."""
+        from holdsup.records.reports.details import describe
 
-    def search(self, text: str, limit: int = 10, marks: tuple[str, str] = ("", "")) -> Rows:
-        """Ranked items. `marks` go around the words of each excerpt that matched."""
-        swap = dict(zip(map(ord, queries.MARKS), marks, strict=True))
-        return [
-            row | {"excerpt": row["excerpt"].translate(swap)}
-            for row in queries.search(self._fresh().graph, text, limit)
-        ]
+        return describe(self._fresh_state(), name).to_json()
 
-    def backlinks(self, code: str) -> Rows:
-        graph = self._fresh().graph
-        return queries.backlinks(graph, queries.item(graph, code).code)
+    def search(self, text: str, limit: int = 10, marks: tuple[str, str] = ("", "")) -> "list[SearchResult]":
+        """Search the items, best match first. `marks` go around the words of each excerpt that matched."""
+        from holdsup.records.graph.search import search
 
-    def claims(self, code: str | None = None, level: str | None = None) -> Rows:
-        """All claims; or a note's own, those of a paper's notes, or all that a theory's sources offer."""
-        graph = self._fresh().graph
-        if code is None:
-            return queries.claims(graph, None, level)
-        item, claim = queries.target(graph, code)
-        notes = [item.code] if claim else queries.offering_claims(graph, item.code)
-        return [row for row in queries.claims(graph, notes, level) if claim in (None, row["id"])]
+        return search(self._fresh_state().graph, text, limit, marks)
 
-    def impact(self, name: str) -> Rows:
-        """What rests on an item, a claim or an entry, each with the path that leads to it."""
-        from holdsup.records.graph.impact import impact
+    def backlinks(self, code: str) -> "list[LinkedItem]":
+        """List what refers to an item."""
+        from holdsup.records.graph.links import backlinks_of
 
-        state = self._fresh()
-        if is_entry_id(name):
-            return impact(state, state.entry_id(name))
-        item, claim = queries.target(state.graph, name)
-        return impact(state, f"{item.code}#{claim}" if claim else item.code)
+        graph = self._fresh_state().graph
+        return backlinks_of(graph, get_item(graph, code).code)
+
+    def claims(self, code: str | None = None, level: str | None = None) -> list[dict[str, Any]]:
+        """List all claims; or a note's own, those of a paper's notes, or all that a theory's sources offer."""
+        from holdsup.records.graph.claims import claims_bearing_on
+
+        return [claim._asdict() for claim in claims_bearing_on(self._fresh_state().graph, code, level)]
+
+    def impact(self, name: str) -> list[dict[str, Any]]:
+        """List what rests on an item, a claim or an entry, each with the path that leads to it."""
+        from holdsup.records.reports.impact import find_impact
+
+        return [dependant._asdict() for dependant in find_impact(self._fresh_state(), name)]
 
     def graph(self, centre: str | None = None, depth: int = 1) -> "nx.MultiDiGraph":
+        """Return the record, or what lies within `depth` steps of an item or an entry, as a networkx graph."""
         return self.network(centre, depth).to_networkx()
 
     def network(self, centre: str | None = None, depth: int = 1) -> "Network":
-        """The same as plain nodes and edges, with `as_text` for JSON, GraphML and DOT."""
-        from holdsup.records.graph.network import network_of
+        """Return the same as plain nodes and edges, with `as_text` for JSON, GraphML and DOT."""
+        from holdsup.records.reports.network import build_network
 
-        state = self._fresh()
-        if centre is not None:
-            centre = state.entry(centre).id if is_entry_id(centre) else queries.item(state.graph, centre).code
-        return network_of(state, centre, depth)
+        return build_network(self._fresh_state(), centre, depth)
 
-    def lint(self) -> Rows:
-        from holdsup.records.lint import lint
+    def lint(self) -> "list[Problem]":
+        """List what is wrong with the record."""
+        from holdsup.records.reports.lint import lint
 
-        return lint(self._fresh())
+        return lint(self._fresh_state())
 
     def frame(self, name: str) -> "pd.DataFrame":
-        """items, edges, claims, metrics, facets, attachments or tags, as a pandas frame."""
+        """Return items, edges, claims, metrics, facets, attachments or tags, as a pandas frame."""
         if name not in FRAMES:
             raise HoldsupError(f"there is no frame '{name}'", f"Use one of: {', '.join(FRAMES)}.")
-        return self._fresh().graph.frame(f"SELECT * FROM {name} ORDER BY 1, 2")
+        return self._fresh_state().graph.frame(f"SELECT * FROM {name} ORDER BY 1, 2")
 
     # Evidence
 
-    def entry(self, id: str) -> Entry:
+    def entry(self, id: str) -> "Entry":
+        """Return one entry."""
         return self.state().entry(id)
 
-    def evidence(self, kind: str | None = None) -> Rows:
-        """Every entry in brief, oldest first."""
-        state = self._fresh()
-        attached = describing.by_entry(state)
-        return [
-            describing.summary(state, e, attached.get(e.id, []))
-            for e in state.entries.values()
-            if kind in (None, e.kind)
-        ]
+    def evidence(self, kind: str | None = None) -> list[dict[str, Any]]:
+        """List every entry in brief, oldest first."""
+        from holdsup.records.reports.details import as_dicts, list_entries
+
+        return as_dicts(list_entries(self._fresh_state(), kind))
 
     def add_evidence(
         self,
@@ -181,57 +179,81 @@ class Record:
         figures: Mapping[str, StrPath] | None = None,
         supersedes: str | None = None,
         source: str | None = None,
-    ) -> Entry:
+    ) -> "Entry":
         """File a result of your own. A metric is a number, a Metric, or a mapping with value, low, high and n."""
-        from holdsup.records.evidence.adding import add_imported
+        from holdsup.records.actions.filing import Placement
+        from holdsup.records.actions.importing import import_result, result_from
 
-        state = self.state()
-        supersedes = supersedes and acts.check_supersedable(state, supersedes, kind.strip().lower())
-        inputs = [inputs] if isinstance(inputs, str | Path) else inputs
-        parents = [parents] if isinstance(parents, str) else parents
-        entry = add_imported(state, kind, metrics, facets or {}, inputs, parents, tables or {}, figures or {}, source)
-        if supersedes:
-            acts.supersede(state, supersedes, entry)
-        return entry
+        result = result_from(metrics, facets or {}, tables or {}, figures or {})
+        return import_result(
+            self.state(), kind, result, Placement(supersedes=supersedes), inputs, parents, source
+        ).entry
 
-    def import_file(self, path: StrPath, kind: str, facets: Mapping[str, str] | None = None, **more: Any) -> Entry:
-        """File a JSON or CSV result. It takes the further arguments of `add_evidence`."""
-        from holdsup.records.text.result_files import read_result
+    def import_file(
+        self,
+        path: StrPath,
+        kind: str,
+        facets: Mapping[str, str] | None = None,
+        *,
+        inputs: Iterable[StrPath] = (),
+        parents: Iterable[str] = (),
+        figures: Mapping[str, StrPath] | None = None,
+        supersedes: str | None = None,
+    ) -> "Entry":
+        """File a JSON or CSV result."""
+        from holdsup.records.actions.filing import Placement
+        from holdsup.records.actions.importing import import_result, result_from_file
 
-        metrics, found, tables = read_result(Path(path))
-        return self.add_evidence(
-            kind, metrics, facets={**found, **(facets or {})}, tables=tables, source=Path(path).name, **more
-        )
+        result = result_from_file(Path(path), facets or {}, figures or {})
+        placement = Placement(supersedes=supersedes)
+        return import_result(self.state(), kind, result, placement, inputs, parents, Path(path).name).entry
 
-    def attach(self, id: str, target: str, stance: str | None = None) -> Attachment:
-        """To an item or a claim. The stance is supports, contests or (by default) informs."""
-        return acts.attach(self.state(), id, target, stance)
+    def attach(self, id: str, target: str, stance: str | None = None) -> "Attachment":
+        """Attach an entry to an item or a claim. The stance is supports, contests or (by default) informs."""
+        from holdsup.records.actions.acts import attach
 
-    def detach(self, id: str, target: str, reason: str) -> Act:
-        return acts.detach(self.state(), id, target, reason)
+        return attach(self.state(), id, target, stance)
 
-    def retract(self, id: str, reason: str) -> Act:
-        return acts.retract(self.state(), id, reason)
+    def detach(self, id: str, target: str, reason: str) -> "Act":
+        """Stop an entry counting for one target."""
+        from holdsup.records.actions.acts import detach
 
-    def accept(self, id: str, reason: str) -> Strings:
-        """Declare harmless the changes that make an entry stale. Returns them."""
-        return acts.accept(self._fresh(), id, reason)
+        return detach(self.state(), id, target, reason)
+
+    def retract(self, id: str, reason: str) -> "Act":
+        """Declare an entry wrong, for good."""
+        from holdsup.records.actions.acts import retract
+
+        return retract(self.state(), id, reason)
+
+    def accept(self, id: str, reason: str) -> list[str]:
+        """Declare harmless the changes that make an entry stale, and return them."""
+        from holdsup.records.actions.acts import accept
+
+        return accept(self._fresh_state(), id, reason)
 
     def export(self, id: str, path: StrPath, table: str = "metrics") -> int:
-        """Write a table as CSV, JSON or Parquet, by the file's ending. Returns its number of rows."""
-        from holdsup.records.evidence.exporting import export
+        """Write a table as CSV, JSON or Parquet, by the file's ending. Return its number of rows."""
+        from holdsup.records.actions.exporting import export_table
 
-        return export(self.entry(id), table, Path(path))
+        return export_table(self.entry(id), table, Path(path))
 
     # Deciding
 
-    def check(self, code: str) -> Report:
-        return self.check_all([code]).items[0]
+    def check(self, code: str) -> "Report":
+        """Return the verdict on one item, with all that led to it."""
+        (report,) = self.check_all([code]).items
+        return report
 
-    def check_all(self, codes: Sequence[str] = ()) -> Board:
-        """Those items, or the board of every condition."""
-        judge = Judge(self._fresh())
-        return Board([judge.report(queries.item(self._graph, code)) for code in codes], []) if codes else judge.board()
+    def check_all(self, codes: Sequence[str] = ()) -> "Board":
+        """Check some items; or, given none, every item that has a condition."""
+        from holdsup.records.checks.results import Board
+        from holdsup.records.checks.verdicts import Checker
+
+        checker = Checker(self._fresh_state())
+        if not codes:
+            return checker.board()
+        return Board([checker.check(get_item(self._graph, code)) for code in codes], problems=[])
 
     def review(
         self,
@@ -242,24 +264,30 @@ class Record:
         against: bool = False,
         withdraw: bool = False,
         by: str | None = None,
-    ) -> Act:
+    ) -> "Act":
+        """Sign for or against an item's condition or one of its review clauses, or withdraw a signature."""
+        from holdsup.records.actions.reviewing import sign_review
+
         if against and withdraw:
             raise HoldsupError("a review cannot be both against and withdrawn", "Choose one.")
-        state, stance = self._fresh(), "withdrawn" if withdraw else "against" if against else "for"
-        return reviews.sign(state, queries.item(state.graph, code), stance, acts.required_reason(reason), clause, by)
+        stance = "against" if against else "for"
+        if withdraw:
+            stance = "withdrawn"
+        state = self._fresh_state()
+        return sign_review(state, get_item(state.graph, code), stance, reason, clause, by)
 
     def plan_promotion(self, code: str) -> "Promotion":
-        """What `promote` would do, with nothing written."""
-        from holdsup.records.checks.promotion import plan
+        """Return what `promote` would do, and write nothing."""
+        from holdsup.records.actions.promotion import plan_promotion
 
-        return plan(self._fresh(), code)
+        return plan_promotion(self._fresh_state(), code)
 
     def promote(self, theory: "str | Promotion") -> "Promotion":
-        """Make a met theory Active. Given a plan, it is refused if anything has changed since."""
-        from holdsup.records.checks.promotion import carry_out
+        """Make a met theory Active. Given a plan, refuse it if anything has changed since."""
+        from holdsup.records.actions.promotion import promote
 
-        shown = self.plan_promotion(theory) if isinstance(theory, str) else theory
-        return carry_out(self._fresh(), shown)
+        plan = self.plan_promotion(theory) if isinstance(theory, str) else theory
+        return promote(self._fresh_state(), plan)
 
     # Publishing
 
@@ -267,4 +295,4 @@ class Record:
         """Write the site, by default to site/ in the record; or the notes as Markdown."""
         from holdsup.records.site.building import build
 
-        return build(self._fresh(), Path(folder) if folder else None, format)
+        return build(self._fresh_state(), Path(folder) if folder else None, format)

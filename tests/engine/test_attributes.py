@@ -1,3 +1,5 @@
+"""Probes and additivity, against plain versions and on planted data."""
+
 import json
 import re
 from collections import Counter
@@ -19,10 +21,10 @@ from sklearn.preprocessing import StandardScaler
 from holdsup.engine import AdditivityConfig, PretrainConfig, ProbeConfig, run_additivity, run_pretrain, run_probe
 from holdsup.engine.corpora import text
 from holdsup.engine.corpora.corpus import open_corpus
-from holdsup.engine.corpora.documents import documents as as_units
+from holdsup.engine.corpora.documents import texts_as_units
 from holdsup.engine.corpora.spec import CorpusConfig
 from holdsup.engine.corpora.vocabulary import Vocabulary
-from holdsup.engine.corpora.words import IRREGULAR, words_of
+from holdsup.engine.corpora.words import IRREGULAR_CAPITALS, split_into_words
 from holdsup.engine.methods.attributes import additivity, contexts, probe, ridge
 from holdsup.engine.methods.training.corpus import invent_relations
 from holdsup.errors import HoldsupError
@@ -51,8 +53,8 @@ def plain_auc(x, labels, rng):
         return np.round(rows, 6)
 
     won = pairs = 0
-    for test in list(ridge.folds(labels, 5, rng)):
-        inner = sum(wins(x[:, ~test], labels[~test], out) for out in ridge.folds(labels[~test], 4, rng))
+    for test in list(ridge.stratified_folds(labels, 5, rng)):
+        inner = sum(wins(x[:, ~test], labels[~test], out) for out in ridge.stratified_folds(labels[~test], 4, rng))
         won += wins(x, labels, test)[inner.argmax(0), range(labels.shape[1])]
         pairs += labels[test].sum(0) * (~labels[test]).sum(0)
     return won / pairs
@@ -76,7 +78,7 @@ def test_sharing_subjects_plants_a_correlation():
     relations = invent_relations(
         PretrainConfig(exposures=(1,) * 6, share=(1, 0), objects=4, subjects=200), np.random.default_rng(0)
     )
-    found = probe.greatest_correlations({relation.name: probe.attributes(relation) for relation in relations})
+    found = probe.greatest_correlations({relation.name: probe.attribute_labels(relation) for relation in relations})
     by_relation = [[phi for (name, _), phi in found.items() if name == relation.name] for relation in relations]
     assert by_relation[0] + by_relation[3] == pytest.approx([1] * 8)
     assert max(by_relation[1]) < 0.25
@@ -114,7 +116,7 @@ PIECES = [b"a", b"B", b"_1", b" ", b".", b"\0", b"\xff", b"\xe4\xb8", *map(str.e
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map(b"".join), max_size=5))
 def test_words_equal_the_plain_version(documents):
-    found = words_of(as_units(pa.array(documents, pa.large_binary())), Vocabulary.of_text())
+    found = split_into_words(texts_as_units(pa.array(documents, pa.large_binary())), Vocabulary.of_text())
     assert [found.words[a:b].to_pylist() for a, b in pairwise(found.edges)] == [
         re.findall(r"\w+", normalise_text(document.decode(errors="replace")).lower()) for document in documents
     ]
@@ -122,36 +124,41 @@ def test_words_equal_the_plain_version(documents):
 
 def test_every_character_is_split_and_lowered_as_python_does():
     everything = " ".join(chr(code) for code in range(1, 0x110000) if not 0xD800 <= code < 0xE000)
-    everything = normalise_text(everything).translate(dict.fromkeys(map(ord, IRREGULAR)))
-    found = words_of(as_units(pa.array([everything])), Vocabulary.of_text())
+    everything = normalise_text(everything).translate(dict.fromkeys(map(ord, IRREGULAR_CAPITALS)))
+    found = split_into_words(texts_as_units(pa.array([everything])), Vocabulary.of_text())
     assert found.words.to_pylist() == re.findall(r"\w+", everything.lower())
 
 
 def test_word_counts_equal_the_plain_version(tmp_path, monkeypatch):
-    for module, name, size in ((text, "BLOCK_BYTES", 90), (contexts, "BLOCK", 7), (contexts, "MERGE_ROWS", 20)):
+    for module, name, size in ((text, "BLOCK_BYTES", 90), (contexts, "BLOCK_WORDS", 7), (contexts, "MERGE_ROWS", 20)):
         monkeypatch.setattr(module, name, size)
     rng = np.random.default_rng(0)
     documents = [rng.choice(list("abcdef"), n).tolist() for n in rng.integers(0, 25, 40)] + [["rare", "once"]]
-    (path := tmp_path / "a.jsonl").write_text("".join(json.dumps({"text": " ".join(d)}) + "\n" for d in documents))
-    corpus, words = open_corpus(CorpusConfig((str(path),))), Counter(word for d in documents for word in d)
-    assert contexts.frequencies(corpus, set(), 1) == (words, words.total())
+    path = tmp_path / "a.jsonl"
+    path.write_text("".join(json.dumps({"text": " ".join(d)}) + "\n" for d in documents))
+    corpus = open_corpus(CorpusConfig((str(path),)))
+    words = Counter(word for d in documents for word in d)
+    assert contexts.count_words(corpus, set(), 1) == (words, words.total())
     monkeypatch.setattr(contexts, "MAX_VOCABULARY", 7)
-    assert contexts.frequencies(corpus, {"rare"}, 1)[0] == dict(words.most_common(3)) | {"rare": 1}
+    assert contexts.count_words(corpus, {"rare"}, 1)[0] == dict(words.most_common(3)) | {"rare": 1}
 
-    plain, rng = Counter(), np.random.default_rng(1)
+    plain = Counter()
+    rng = np.random.default_rng(1)
     for d in documents:
         halves = rng.integers(2, size=len(d) // 7 + 1)
         plain.update((halves[i // 7], a, b) for i, a in enumerate(d) for j, b in enumerate(d) if 0 < abs(i - j) <= 3)
-    counts = contexts.cooccurrence(corpus, "ca", "abe", 3, np.random.default_rng(1))
+    counts = contexts.count_cooccurrences(corpus, "ca", "abe", 3, np.random.default_rng(1))
     assert counts.tolist() == [[[plain[half, a, b] for b in "abe"] for a in "ca"] for half in (0, 1)]
 
 
 def planted_corpus(folder, own):
     """Each second word shifts its first word's contexts: by `own` in its own way, and otherwise as its family does."""
-    rng, docs = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    docs = []
     shared = rng.normal(size=40)
     for pair in range(40):  # the pairs beyond the sixth are only there to be matched
-        base, share = rng.normal(0, 0.5, 40), own if pair < 6 else 1
+        base = rng.normal(0, 0.5, 40)
+        share = own if pair < 6 else 1
         shift = 0.7 * ((1 - share) ** 0.5 * shared + share**0.5 * rng.normal(size=40))
         for word, logits in ((f"a{pair}", base), (f"B{pair}", base + shift)):
             around = rng.choice(40, (200, 10), p=np.exp(logits) / np.exp(logits).sum())
@@ -176,9 +183,9 @@ def test_the_floor_holds_where_cells_are_mostly_empty(mean):
     rng = np.random.default_rng(0)
     rates = mean * np.exp(rng.normal(0, 1, 2000) + rng.normal(0, 0.5, (2, 2000)))
     halves = rng.poisson(rates / 2, (2, 8, 2, 2000))
-    own = additivity._differences(halves.sum(0), 0.5)
-    left, floor, *_ = additivity._statistics(own, additivity._noise(halves, 0.5), [own], np.ones(8, bool))
-    assert floor == pytest.approx(left, rel=0.2)
+    own = additivity._pmi_differences(halves.sum(0), 0.5)
+    statistics = additivity._statistics(own, additivity._sampling_variances(halves, 0.5), [own], np.ones(8, bool))
+    assert statistics.floor == pytest.approx(statistics.unexplained, rel=0.2)
 
 
 def test_a_correlation_that_rests_on_one_relation_has_no_interval():
@@ -196,7 +203,7 @@ def test_additivity_reads_token_files_too(tmp_path):
     docs, config = planted_corpus(tmp_path, 0.5)
     tokenizer = tiny.byte_level(docs[:2000])
     tokenizer.save(str(tmp_path / "tokenizer.json"))
-    np.concatenate([[*each.ids, 0] for each in tokenizer.encode_batch(docs)]).astype(np.uint16).tofile(
+    np.concatenate([[*encoding.ids, 0] for encoding in tokenizer.encode_batch(docs)]).astype(np.uint16).tofile(
         tmp_path / "a.bin"
     )
     tokens = AdditivityConfig(

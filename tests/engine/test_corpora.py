@@ -21,9 +21,10 @@ import tiny
 from holdsup.engine import CountConfig, Fact, LreConfig, Relation, run_count, run_lre
 from holdsup.engine.corpora import rows as rows_module
 from holdsup.engine.corpora import text
-from holdsup.engine.corpora.documents import documents
+from holdsup.engine.corpora.documents import texts_as_units
+from holdsup.engine.corpora.finding import order_inputs
 from holdsup.engine.methods.counts import run
-from holdsup.engine.methods.counts.samples import preview
+from holdsup.engine.methods.counts.preview import preview_mentions
 from holdsup.errors import HoldsupError
 from holdsup.files import normalise_text
 
@@ -58,6 +59,7 @@ def config(*corpus, **options):
 
 
 def agrees(result, units, step=None):
+    """Assert that the result has the plain counts of these units, and return whether it read as many."""
     decoded = [u if isinstance(u, str) else TOKENIZER.decode(list(u), skip_special_tokens=False) for u in units]
     terms, pairs = (t if step is None else t[t.step == step] for t in (result.tables["terms"], result.tables["pairs"]))
     assert (terms.mentions.tolist(), terms.units.tolist(), pairs.units.tolist()) == plain_counts.count(
@@ -110,7 +112,7 @@ def test_no_character_that_has_a_plainer_form_is_passed_over():
     texts = [
         "." * (n % 70) + unicodedata.normalize(form, c) for n, c in enumerate(texts) for form in ("NFD", "NFC")
     ] + texts
-    units = documents(pa.array(texts))
+    units = texts_as_units(pa.array(texts))
     found = [units.ids[a:b].tobytes().rstrip(b"\xff").decode() for a, b in zip(units.begins, units.ends, strict=True)]
     assert found == list(map(normalise_text, texts))
 
@@ -142,9 +144,9 @@ def test_plain_files_parquet_text_and_terms(tmp_path):
     result = run_count(
         CountConfig(("docs",), terms=save("t.txt", b"\xef\xbb\xbfPARIS \r\n\r\nparis"), ignore_case=True)
     )
-    assert result.tables["terms"].mentions.tolist() == plain_counts.count(DOCS, ["Paris"], [])[0] * 2
-    assert all("[" in line for line in preview(config("docs", show=3)))
-    assert len(list(preview(config("docs", show=3)))) == 3
+    assert result.tables["terms"].mentions.tolist() == plain_counts.count(DOCS, ["Paris"], []).mentions * 2
+    assert all("[" in line for line in preview_mentions(config("docs", show=3)))
+    assert len(list(preview_mentions(config("docs", show=3)))) == 3
 
 
 def test_raw_and_npy_rows_are_cumulative_in_the_order_given():
@@ -152,11 +154,11 @@ def test_raw_and_npy_rows_are_cumulative_in_the_order_given():
     save("a.bin", ROWS[31:])
     np.save("all.npy", ROWS.astype(np.int64))
     steps = {"steps": (0, 3, 11, 20), "rows_per_step": 4}
-    for given in (
+    for count_config in (
         config("b.bin", "a.bin", format="raw", dtype="uint16", row_length=17, **steps),
         config("all.npy", format="npy", **steps),
     ):
-        result = run_count(given)
+        result = run_count(count_config)
         assert all(agrees(result, ROWS[: 4 * step], step) for step in steps["steps"])
     refused("step 999 is beyond the data", "all.npy", format="npy", steps=(999,), rows_per_step=4)
 
@@ -210,6 +212,17 @@ def test_olmo_drops_remainders_keeps_repeats_and_follows_its_order():
     refused("shuffled order", *names, **shape)
 
 
+@pytest.mark.parametrize("order_pattern", ["data/epoch0.npy", "data/epoch*.npy"])
+def test_order_files_among_the_shards_are_not_taken_for_shards(order_pattern, tmp_path):
+    (tmp_path / "data").mkdir()
+    order = np.random.default_rng(1).permutation(len(ROWS)).astype(np.uint32)
+    save("data/part.npy", ROWS)
+    save("data/epoch0.npy", order)
+    shape = {"format": "olmo", "dtype": "uint16", "row_length": 17, "rows_per_step": 32, "steps": (1,)}
+    assert agrees(run_count(config("data", **shape, order=(order_pattern,))), ROWS[order[:32]])
+    refused("every file of the corpus", "data", **shape, order=("data/*.npy",))
+
+
 def megatron_files(sequences, marks, code=4):
     sizes = np.array(list(map(len, sequences)), np.int32)
     offsets = (np.cumsum(sizes) - sizes).astype(np.int64) * 4
@@ -233,19 +246,26 @@ def test_megatron_documents_and_sequences():
 
 
 def test_megatron_training_rows_share_one_token():
-    sequences, rng = [[*ids, 0] for ids in ENCODED], np.random.default_rng(2)
+    sequences = [[*ids, 0] for ids in ENCODED]
+    rng = np.random.default_rng(2)
     megatron_files(sequences, range(121))
     documents = rng.permutation(120)
     places = [(position, offset) for position, d in enumerate(documents) for offset in range(len(sequences[d]))]
-    flat, marks = np.concatenate([sequences[d] for d in documents]), list(range(0, len(places), 16))
+    flat = np.concatenate([sequences[d] for d in documents])
+    marks = list(range(0, len(places), 16))
     shuffle = rng.permutation(len(marks) - 1)
     for name, array in (("doc", documents), ("sample", [places[m] for m in marks]), ("shuffle", shuffle)):
         np.save(f"m_train_{name}_idx.npy", np.array(array, np.int32))
     rows = [flat[a : b + 1] for a, b in pairwise(marks)]
     options = {"format": "megatron", "order": ("m_train_shuffle_idx.npy",), "rows_per_step": 3, "steps": (25,)}
     assert agrees(run_count(config("m.bin", **options)), [rows[k] for k in shuffle[:75]])
+    by_glob = config("m.bin", **options | {"order": ("*_shuffle_idx.npy",)})
+    assert len(order_inputs(by_glob)) == 3
+    assert agrees(run_count(by_glob), [rows[k] for k in shuffle[:75]])
     np.save("m_train_doc_idx.npy", documents[::-1].astype(np.int32))
     refused("m_train_shuffle_idx.npy", "m.bin", **options)
+    save("m_train_shuffle_idx.npy", b"")
+    refused("m_train_shuffle_idx.npy: cannot read it", "m.bin", **options)
 
 
 def test_llmc_header_is_no_tokens_and_documents_cross_shards():
@@ -276,10 +296,9 @@ def test_datatrove():
 @pytest.mark.parametrize("kind", [pa.list_(pa.int32()), pa.large_list(pa.int64()), pa.list_(pa.uint16(), 80)])
 def test_arrow_and_parquet_ids(kind, tmp_path):
     pad = TOKENIZER.encode(" Paris").ids * 80
-    table = pa.table({
-        "input_ids": pa.array([*((ids + pad)[:80] for ids in ENCODED), None], kind),
-        "attention_mask": [*([1] * len(ids) + [0] * (80 - len(ids)) for ids in ENCODED), None],
-    })  # fmt: skip
+    padded = [(ids + pad)[:80] for ids in ENCODED]
+    masks = [[1] * len(ids) + [0] * (80 - len(ids)) for ids in ENCODED]
+    table = pa.table({"input_ids": pa.array([*padded, None], kind), "attention_mask": [*masks, None]})
     (tmp_path / "set").mkdir()
     for name, part, writer in (("b.arrow", table[:50], pa.ipc.new_stream), ("a.arrow", table[50:], pa.ipc.new_file)):
         with writer(f"set/{name}", table.schema) as file:
@@ -295,9 +314,9 @@ def test_arrow_and_parquet_ids(kind, tmp_path):
 
 
 def test_a_killed_count_resumes(tmp_path, monkeypatch):
-    given = config(save("a.bin", ROWS), format="raw", dtype="uint16", row_length=17, workers=1)
+    count_config = config(save("a.bin", ROWS), format="raw", dtype="uint16", row_length=17, workers=1)
     calls = []
-    count = run._count
+    count = run._count_task
 
     def failing(scanner, task):
         calls.append(task)
@@ -306,10 +325,10 @@ def test_a_killed_count_resumes(tmp_path, monkeypatch):
         return count(scanner, task)
 
     monkeypatch.setattr(run, "SAVE_SECONDS", 0)
-    monkeypatch.setattr(run, "_count", failing)
+    monkeypatch.setattr(run, "_count_task", failing)
     with pytest.raises(KeyboardInterrupt):
-        run_count(given, tmp_path)
-    assert agrees(run_count(given, tmp_path), ROWS)
+        run_count(count_config, tmp_path)
+    assert agrees(run_count(count_config, tmp_path), ROWS)
     assert len(calls) <= -(-len(ROWS) // 10) + 3
 
 
@@ -336,7 +355,8 @@ def cluster():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
+    address = f"tcp://127.0.0.1:{port}"
+    dask = [sys.executable, "-m", "dask"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     started = [subprocess.Popen([*dask, "scheduler", "--port", str(port), *local], **quiet)]
@@ -348,13 +368,14 @@ def cluster():
             client.wait_for_workers(2, timeout=60)
         yield address, started[1]
     finally:
-        for each in started:
-            each.kill()
-            each.wait()
+        for process in started:
+            process.kill()
+            process.wait()
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same(cluster, tmp_path, monkeypatch):
-    (address, worker), parallel_map = cluster, run.parallel_map
+    address, worker = cluster
+    parallel_map = run.parallel_map
 
     def killing(function, tasks, workers):
         def slowly():
@@ -367,8 +388,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_same(cluster, tmp_path, monkeyp
         return parallel_map(function, slowly(), workers)
 
     monkeypatch.setattr(run, "parallel_map", killing)
-    given = config(str(tmp_path / save("a.bin", ROWS)), format="raw", dtype="uint16", row_length=17, cluster=address)
-    assert agrees(run_count(given), ROWS)
+    count_config = config(
+        str(tmp_path / save("a.bin", ROWS)), format="raw", dtype="uint16", row_length=17, cluster=address
+    )
+    assert agrees(run_count(count_config), ROWS)
     assert worker.wait(5) != 0
     refused(
         "a.bin: token id",

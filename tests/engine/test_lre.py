@@ -1,41 +1,49 @@
+"""Fitting, editing and the sweep, against the plain version in `plain_lre.py`."""
+
 import json
 import os
 import shutil
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 import tiny
 import torch
-from plain_lre import Plain
+from plain_lre import PlainLre
 from tiny import RELATION
 
 from holdsup.engine import Fact, Lre, LreConfig, Relation, fit_lre, load_model, run_lre
-from holdsup.engine.methods.lre import jacobian, jobs, plan
-from holdsup.engine.methods.lre.sweep import BETAS, sweep
+from holdsup.engine.methods.lre import jacobian, plan, tasks
+from holdsup.engine.methods.lre.grid import BETAS
+from holdsup.engine.methods.lre.sweep import sweep
 from holdsup.engine.models.model import Model
 from holdsup.engine.models.prompts import Prompter
-from holdsup.engine.sampling import generator
+from holdsup.engine.sampling import random_stream
 from holdsup.errors import HoldsupError
 
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
+DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+LAYERS = ("emb", "0", "1")  # of a tiny model
 CONFIG = LreConfig("unused", ("unused",), examples=4, shots=2, rank=(4, 32))
 
 
 def facts_of(table, prefix=""):
+    """Return the facts in a table's subject and object columns."""
     return [Fact(*pair) for pair in table[[f"{prefix}subject", f"{prefix}object"]].values]
 
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_maps_equal_the_plain_version(family, device, monkeypatch):
-    monkeypatch.setattr(jacobian, "CPU_ROWS", 1)
-    model, examples = tiny.model(family, device), RELATION.facts[2:6]
+    monkeypatch.setattr(jacobian, "CPU_ROWS_TIMES_TOKENS", 1)
+    monkeypatch.setattr(jacobian, "MIN_CPU_ROWS", 12)  # so that the 32 rows take three passes, the last one short
+    model = tiny.model(family, device)
+    examples = RELATION.facts[2:6]
     lres = fit_lre(model, RELATION, examples, shots=2)
     assert list(lres) == ["emb", 0, 1]
     for layer, lre in lres.items():
-        weight, bias = Plain(model, RELATION).fit(examples, layer, shots=2)
+        weight, bias = PlainLre(model, RELATION).fit(examples, layer, shots=2)
         assert weight.abs().max() > 1e-3
         torch.testing.assert_close(lre.weight, weight, rtol=1e-3, atol=1e-4 * weight.abs().max().item())
         torch.testing.assert_close(lre.bias, bias, rtol=1e-3, atol=1e-4 * bias.abs().max().item())
@@ -44,110 +52,134 @@ def test_maps_equal_the_plain_version(family, device, monkeypatch):
 @pytest.mark.parametrize("template", ["{}", "{}'s capital is", "Say the capital of {}"])
 @pytest.mark.parametrize("shots", [0, 2])
 def test_a_subject_first_or_last_and_no_demonstrations(template, shots):
-    model, relation = tiny.model("gpt2"), replace(RELATION, template=template)
+    model = tiny.model("gpt2")
+    relation = replace(RELATION, template=template)
     lre = fit_lre(model, relation, relation.facts[:3], [0], shots)[0]
-    torch.testing.assert_close(
-        lre.weight, Plain(model, relation).fit(relation.facts[:3], 0, shots)[0], rtol=1e-3, atol=1e-4
-    )
+    weight, _ = PlainLre(model, relation).fit(relation.facts[:3], 0, shots)
+    torch.testing.assert_close(lre.weight, weight, rtol=1e-3, atol=1e-4)
+
+
+class PlainSweep:
+    """Recomputes the scores of a sweep, a prompt at a time, for the examples and targets that its tables list."""
+
+    def __init__(self, model, tables):
+        self.model = model
+        self.plain = PlainLre(model, RELATION)
+        self.examples = facts_of(tables["examples"])
+        self.demonstrations = self.examples[: CONFIG.shots]
+        self.facts = facts_of(tables["facts"])
+        self.edits = list(zip(facts_of(tables["edits"]), facts_of(tables["edits"], "target_"), strict=True))
+        self.maps = {layer: self.plain.fit(self.examples, layer, CONFIG.shots) for layer in LAYERS}
+        self.unedited = {}
+        for layer in LAYERS:
+            self.unedited[layer] = {fact: self.run(fact, layer) for fact in self.facts}
+
+    @torch.no_grad()
+    def run(self, fact, layer, delta=None):
+        """Run a fact's prompt."""
+        return self.plain.run(self.plain.prompt(self.demonstrations, fact.subject), layer, delta)
+
+    def causality(self, layer, make_delta):
+        """Return each fact's mean `soft` and `hard` causality, given a function of its run and its target's."""
+        runs = self.unedited[layer]
+        rows = []
+        for fact, target in self.edits:
+            logits = self.run(fact, layer, make_delta(runs[fact], runs[target])).logits
+            rows.append(self.plain.causality(logits, fact, target))
+        by_edit = pd.DataFrame(rows, index=[fact.subject for fact, _ in self.edits])
+        return by_edit.groupby(level=0).mean().loc[[fact.subject for fact in self.facts]]
+
+    def map_causality(self, layer, rank):
+        """Return each fact's causality under the edits of a layer's map."""
+        weight, _ = self.maps[layer]
+        inverse = self.plain.inverse(weight, rank)
+        return self.causality(layer, lambda own, target: inverse @ (target.z - own.z))
+
+    def faithfulness(self, layer):
+        """Return whether a layer's map is faithful, and its log probability of the object: each [facts, betas]."""
+        weight, bias = self.maps[layer]
+        faithful = []
+        logprobs = []
+        for fact, run in self.unedited[layer].items():
+            logits = torch.stack([self.model.logits(beta * weight @ run.s + bias) for beta in BETAS])
+            faithful.append((logits.argmax(1) == run.logits.argmax()).tolist())
+            logprobs.append(logits.log_softmax(1)[:, self.plain.first_token(fact)].tolist())
+        return np.array(faithful, float), np.array(logprobs)
+
+
+def demonstration_draws(relation, examples):
+    """Return the sets of demonstrations over which a sweep with `CONFIG` averages accuracy."""
+    rng = random_stream(CONFIG.seed, 0, relation.name, "demonstrations")
+    return [examples[: CONFIG.shots], *plan.draw_demonstrations(examples, CONFIG.shots, rng)]
 
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_every_score_equals_the_plain_version(family, device):
     model = tiny.model(family, device)
-    tables, plain = sweep(model, RELATION, CONFIG).tables, Plain(model, RELATION)
-    examples = facts_of(tables["examples"])
-    facts = tables["facts"].set_index("subject", drop=False)
-    edits = tables["edits"]
-    shown, pairs = examples[:2], list(zip(facts_of(edits), facts_of(edits, "target_"), strict=True))
-    fits = {layer: plain.fit(examples, layer, 2) for layer in ("emb", "0", "1")}
-    torch.set_grad_enabled(False)
-    try:
-        clean = {s: plain.run(plain.prompt(shown, s)) for s in facts.subject}
+    tables = sweep(model, RELATION, CONFIG).tables
+    facts = tables["facts"]
+    plain = PlainSweep(model, tables)
+    grid = {(layer, rank): plain.map_causality(layer, rank) for layer, rank in product(LAYERS, CONFIG.rank)}
+    assert tables["grid"].hard_causality.tolist() == pytest.approx([scores.hard.mean() for scores in grid.values()])
 
-        def by_fact(rows):
-            return pd.DataFrame(rows, index=edits.subject).groupby(level=0).mean().loc[facts.subject]
-
-        def edited(layer, delta_of):
-            return by_fact(
-                [
-                    plain.judge(
-                        plain.run(plain.prompt(shown, f.subject), layer, delta_of(f.subject, t.subject))[2], f, t
-                    )
-                    for f, t in pairs
-                ]
-            )
-
-        grid, faithful, logprob, states = {}, {}, {}, {}
-        for layer, (weight, bias) in fits.items():
-            for rank in CONFIG.rank:
-                inverse = plain.inverse(weight, rank)
-                grid[layer, rank] = edited(layer, lambda a, b, inverse=inverse: inverse @ (clean[b][1] - clean[a][1]))
-            states[layer] = {s: plain.run(plain.prompt(shown, s), layer)[0] for s in facts.subject}
-            logits = {
-                s: torch.stack([model.logits(beta * weight @ state + bias) for beta in BETAS])
-                for s, state in states[layer].items()
+    def check_scores(chosen_on, scored, tuned):
+        layer, rank = max(grid, key=lambda point: round(grid[point].hard[chosen_on].mean(), 9))
+        faithful, logprobs = plain.faithfulness(layer)
+        beta_place = faithful[chosen_on].sum(0).argmax()
+        expected = {
+            "causality": grid[layer, rank].soft,
+            "hard_causality": grid[layer, rank].hard,
+            "faithfulness": faithful[:, beta_place],
+            "faith_logprob": logprobs[:, beta_place],
+        }
+        if tuned:
+            expected = {f"{name}_tuned": values for name, values in expected.items()}
+        else:
+            swap = plain.causality(layer, lambda own, target: target.s - own.s)
+            no_edit = plain.causality(layer, lambda own, target: None)
+            expected |= {
+                "swap_soft_causality": swap.soft,
+                "swap_causality": swap.hard,
+                "faithfulness_beta_0": faithful[:, 0],
+                "causality_no_edit": no_edit.soft,
+                "hard_causality_no_edit": no_edit.hard,
             }
-            faithful[layer] = np.array(
-                [(logits[s].argmax(1) == clean[s][2].argmax()).tolist() for s in facts.subject], float
-            )
-            logprob[layer] = np.array(
-                [logits[f.subject].log_softmax(1)[:, plain.first_token(f)].tolist() for f in facts_of(facts)]
-            )
-        assert tables["grid"].hard_causality.tolist() == pytest.approx([scores[1].mean() for scores in grid.values()])
+            choices = set(zip(facts.layer[scored], facts["rank"][scored], facts.beta[scored], strict=True))
+            assert choices == {(layer, rank, BETAS[beta_place])}
+        for name, values in expected.items():
+            assert facts[name].to_numpy()[scored] == pytest.approx(np.asarray(values)[scored], abs=2e-3), name
 
-        halves = facts.half.to_numpy()
-        for choosing, scored, suffix in (
-            (halves == 0, halves == 1, ""),
-            (halves == 1, halves == 0, ""),
-            (halves < 2, halves < 2, "_tuned"),
-        ):
-            layer, rank = max(grid, key=lambda point: round(grid[point][1][choosing].mean(), 9))
-            beta = faithful[layer][choosing].sum(0).argmax()
-            wanted = {"causality": grid[layer, rank][0], "hard_causality": grid[layer, rank][1]}
-            wanted |= {"faithfulness": faithful[layer][:, beta], "faith_logprob": logprob[layer][:, beta]}
-            if not suffix:
-                s = states[layer]
-                swap, still = edited(layer, lambda a, b, s=s: s[b] - s[a]), edited(layer, lambda a, b: None)
-                wanted |= {
-                    "swap_soft_causality": swap[0],
-                    "swap_causality": swap[1],
-                    "faithfulness_beta_0": faithful[layer][:, 0],
-                }
-                wanted |= {"causality_no_edit": still[0], "hard_causality_no_edit": still[1]}
-                assert set(zip(facts.layer[scored], facts["rank"][scored], facts.beta[scored], strict=True)) == {
-                    (layer, rank, BETAS[beta])
-                }
-            for name, values in wanted.items():
-                assert facts[name + suffix].to_numpy()[scored] == pytest.approx(np.asarray(values)[scored], abs=2e-3), (
-                    name
-                )
+    halves = facts.half.to_numpy()
+    every_fact = np.full(len(facts), True)
+    check_scores(chosen_on=halves == 0, scored=halves == 1, tuned=False)
+    check_scores(chosen_on=halves == 1, scored=halves == 0, tuned=False)
+    check_scores(chosen_on=every_fact, scored=every_fact, tuned=True)
 
-        draws = [shown, *plan.draw_demonstrations(examples, 2, generator(0, 0, RELATION.name, "demonstrations"))]
-        for fact in facts_of(facts):
-            logits = torch.stack([plain.run(plain.prompt(draw, fact.subject))[2] for draw in draws])
-            token = plain.first_token(fact)
-            assert facts.accuracy[fact.subject] == pytest.approx((logits.argmax(1) == token).float().mean().item())
-            assert facts.lm_logprob[fact.subject] == pytest.approx(
-                logits.log_softmax(1)[:, token].mean().item(), abs=1e-3
-            )
-    finally:
-        torch.set_grad_enabled(True)
+    plain_lre = PlainLre(model, RELATION)
+    draws = demonstration_draws(RELATION, plain.examples)
+    for fact, row in zip(plain.facts, facts.itertuples(), strict=True):
+        logits = torch.stack([plain_lre.run(plain_lre.prompt(draw, fact.subject)).logits for draw in draws])
+        token = plain_lre.first_token(fact)
+        assert row.accuracy == pytest.approx((logits.argmax(1) == token).float().mean().item())
+        assert row.lm_logprob == pytest.approx(logits.log_softmax(1)[:, token].mean().item(), abs=1e-3)
 
 
 def test_results_do_not_depend_on_batch_size(monkeypatch):
     model = tiny.model("llama")
     together = sweep(model, RELATION, CONFIG).tables
-    monkeypatch.setattr("holdsup.engine.models.model.CPU_WORKING_BYTES", 1)
+    monkeypatch.setattr("holdsup.engine.models.model.CPU_BATCH_BYTES", 1)
     for name, table in sweep(model, RELATION, CONFIG).tables.items():
         pd.testing.assert_frame_equal(table, together[name], atol=1e-3)
     assert together["facts"].hard_causality.between(0.01, 1).any()
 
 
 def test_examples_are_never_scored_and_targets_stay_in_their_half():
-    relation = replace(RELATION, facts=[*RELATION.facts, *(Fact(s, "Tokyo") for s in tiny.SUBJECTS[2:7])])
+    second_objects = [Fact(subject, "Tokyo") for subject in tiny.SUBJECTS[2:7]]
+    relation = replace(RELATION, facts=RELATION.facts + second_objects)
     tables = sweep(tiny.model("gpt2"), relation, CONFIG).tables
-    facts, edits = tables["facts"], tables["edits"]
+    facts = tables["facts"]
+    edits = tables["edits"]
     assert not set(tables["examples"].subject) & set(facts.subject)
     assert tables["examples"].object.is_unique
     assert facts.groupby("subject").half.nunique().max() == 1
@@ -157,14 +189,10 @@ def test_examples_are_never_scored_and_targets_stay_in_their_half():
 
 
 def test_one_shared_first_token_leaves_causality_undefined(tmp_path):
-    relation = Relation("one", "{} is in", [Fact(s, "Paris") for s in tiny.SUBJECTS])
-    result = run_lre(
-        replace(
-            CONFIG,
-            model=str(tiny.save(tmp_path / "m")),
-            relations=(str(tiny.save_relation(tmp_path / "r.json", relation)),),
-        )
-    )
+    relation = Relation("one", "{} is in", [Fact(subject, "Paris") for subject in tiny.SUBJECTS])
+    model_folder = tiny.save(tmp_path / "m")
+    relation_file = tiny.save_relation(tmp_path / "r.json", relation)
+    result = run_lre(replace(CONFIG, model=str(model_folder), relations=(str(relation_file),)))
     assert result.metrics["hard_causality"].value is None
     assert "no fact has a target" in result.metrics["hard_causality"].reason
     assert result.metrics["accuracy"].value is not None
@@ -190,16 +218,21 @@ def test_hernandez_protocol_scores_only_known_facts():
 
 
 def test_a_saved_map_predicts_and_edits(tmp_path):
-    model, plain = (model := tiny.model("gptj")), Plain(model, RELATION)
-    fit_lre(model, RELATION, RELATION.facts[:4], [0], 2)[0].save(tmp_path / "map.safetensors")
+    model = tiny.model("gptj")
+    plain = PlainLre(model, RELATION)
+    fit_lre(model, RELATION, RELATION.facts[:4], layers=[0], shots=2)[0].save(tmp_path / "map.safetensors")
     lre = Lre.load(tmp_path / "map.safetensors")
-    s, z, _ = plain.run(prompt := plain.prompt(RELATION.facts[:2], "Oman"), 0)
-    assert lre.predict(model, "Oman")[0][1] == pytest.approx(
-        model.logits(lre.weight @ s + lre.bias).softmax(0).max().item(), abs=1e-4
-    )
-    change = plain.run(plain.prompt(RELATION.facts[:2], "Fiji"))[1] - z
-    logits = plain.run(prompt, 0, plain.inverse(lre.weight, 4) @ change)[2]
-    assert lre.edit(model, "Oman", "Fiji", rank=4)[0][1] == pytest.approx(logits.softmax(0).max().item(), abs=1e-3)
+
+    prompt = plain.prompt(RELATION.facts[:2], "Oman")
+    run = plain.run(prompt, 0)
+    logits = model.logits(lre.weight @ run.s + lre.bias)
+    _, top_probability = lre.predict(model, "Oman")[0]
+    assert top_probability == pytest.approx(logits.softmax(0).max().item(), abs=1e-4)
+
+    change = plain.run(plain.prompt(RELATION.facts[:2], "Fiji")).z - run.z
+    logits = plain.run(prompt, 0, plain.inverse(lre.weight, 4) @ change).logits
+    _, top_probability = lre.edit(model, "Oman", "Fiji", rank=4)[0]
+    assert top_probability == pytest.approx(logits.softmax(0).max().item(), abs=1e-3)
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
@@ -226,7 +259,8 @@ def test_what_cannot_be_scored_is_refused(tmp_path):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_half_precision_stays_close(dtype, device):
-    full, half = (sweep(tiny.model("gpt2", device, each), RELATION, CONFIG).tables for each in (torch.float32, dtype))
+    full = sweep(tiny.model("gpt2", device, torch.float32), RELATION, CONFIG).tables
+    half = sweep(tiny.model("gpt2", device, dtype), RELATION, CONFIG).tables
     assert half["facts"].lm_logprob.tolist() == pytest.approx(full["facts"].lm_logprob.tolist(), abs=0.5)
     assert half["grid"].causality.tolist() == pytest.approx(full["grid"].causality.tolist(), abs=0.15)
 
@@ -254,7 +288,7 @@ def test_checkpoints_trials_skips_and_resuming(tmp_path, monkeypatch):
     )
     calls = []
 
-    def counted(*args):
+    def sweep_interrupted_once(*args):
         if len(calls) == 5:
             calls.append("stop")
             raise KeyboardInterrupt
@@ -262,7 +296,7 @@ def test_checkpoints_trials_skips_and_resuming(tmp_path, monkeypatch):
         return sweep(*args)
 
     whole = run_lre(config, tmp_path / "whole")
-    monkeypatch.setattr(jobs, "sweep", counted)
+    monkeypatch.setattr(tasks, "sweep", sweep_interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         run_lre(config, tmp_path / "work")
     resumed = run_lre(config, tmp_path / "work")
@@ -282,29 +316,32 @@ def test_checkpoints_trials_skips_and_resuming(tmp_path, monkeypatch):
 @pytest.mark.skipif(not os.environ.get("REAL_MODELS"), reason="set REAL_MODELS=1, with the models in the hub's cache")
 @pytest.mark.parametrize("name", ["openai-community/gpt2", "EleutherAI/pythia-160m", "HuggingFaceTB/SmolLM2-135M"])
 def test_real_models_equal_the_plain_version(name):
-    """A sample of W's rows, and every reported edit, accuracy and faithfulness."""
-    pairs = (
-        "France Paris,Japan Tokyo,Italy Rome,Peru Lima,Spain Madrid,Cuba Havana,Egypt Cairo,Chile Santiago,Iran Tehran"
-    )
-    relation = Relation("capital", "The capital of {} is", [Fact(*pair.split()) for pair in pairs.split(",")])
-    model, rows = load_model(name), [0, 101, 333, 575]
+    """Check a sample of W's rows, and every reported edit, accuracy and faithfulness."""
+    countries = "France Japan Italy Peru Spain Cuba Egypt Chile Iran".split()
+    capitals = "Paris Tokyo Rome Lima Madrid Havana Cairo Santiago Tehran".split()
+    facts = [Fact(country, capital) for country, capital in zip(countries, capitals, strict=True)]
+    relation = Relation("capital", "The capital of {} is", facts)
+    model = load_model(name)
     tables = sweep(model, relation, replace(CONFIG, examples=3, layer=("4",), rank=(64,))).tables
-    plain = Plain(model, relation)
-    examples, edits = facts_of(tables["examples"]), tables["edits"]
-    lres = fit_lre(model, relation, examples, ["emb", 4], 2)
+    plain = PlainLre(model, relation)
+    examples = facts_of(tables["examples"])
+    lres = fit_lre(model, relation, examples, ["emb", 4], shots=2)
+    rows = [0, 101, 333, 575]
     for layer, lre in lres.items():
-        weight, bias = plain.fit(examples, layer, 2, rows)
+        weight, bias = plain.fit(examples, layer, shots=2, rows=rows)
         assert (lre.weight[rows] - weight).norm() < 0.01 * weight.norm()
         assert (lre.bias[rows] - bias).norm() < 0.01 * bias.norm()
     with torch.no_grad():
+        edits = tables["edits"]
         inverse = plain.inverse(lres[4].weight, 64)
         outcomes = [
-            list(plain.edit(examples[:2], *pair, 4, inverse))
-            for pair in zip(facts_of(edits), facts_of(edits, "target_"), strict=True)
+            list(plain.edit(examples[:2], fact, target, 4, inverse))
+            for fact, target in zip(facts_of(edits), facts_of(edits, "target_"), strict=True)
         ]
         assert edits[["causality", "hard_causality"]].values.tolist() == outcomes
-        draws = [examples[:2], *plan.draw_demonstrations(examples, 2, generator(0, 0, relation.name, "demonstrations"))]
+        draws = demonstration_draws(relation, examples)
         for row in tables["facts"].itertuples():
             runs = [plain.run(plain.prompt(draw, row.subject), 4) for draw in draws]
-            assert row.accuracy == pytest.approx(np.mean([logits.argmax() == row.first_token for _, _, logits in runs]))
-            assert row.faithfulness == (model.logits(lres[4](runs[0][0], row.beta)).argmax() == runs[0][2].argmax())
+            assert row.accuracy == pytest.approx(np.mean([run.logits.argmax() == row.first_token for run in runs]))
+            map_top_token = model.logits(lres[4](runs[0].s, row.beta)).argmax()
+            assert row.faithfulness == (map_top_token == runs[0].logits.argmax())

@@ -1,3 +1,5 @@
+"""Reading relations from JSON and CSV, and cleaning them."""
+
 import json
 
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from holdsup.engine import Fact, load_relations
 from holdsup.errors import HoldsupError
 
-CLEAN = "relation,subject,object,template\ncapital,France,Paris,{} has\ncapital,Brazil,Brasília,{} has\n"
+CLEAN_CSV = "relation,subject,object,template\ncapital,France,Paris,{} has\ncapital,Brazil,Brasília,{} has\n"
 
 
 def test_dirty_facts_are_cleaned_and_counted(tmp_path):
@@ -21,7 +23,7 @@ def test_dirty_facts_are_cleaned_and_counted(tmp_path):
     data = {
         "name": "r",
         "prompt_templates": ["{} has ", "no"],
-        "samples": [{"subject": s, "object": o} for s, o in pairs],
+        "samples": [{"subject": subject, "object": object_} for subject, object_ in pairs],
     }
     (tmp_path / "r.json").write_text(json.dumps(data), encoding="utf-8-sig")
     (relation,) = load_relations(tmp_path)
@@ -35,14 +37,14 @@ def test_dirty_facts_are_cleaned_and_counted(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace(",", ";"),
-        "```csv\n" + CLEAN.replace("í", "i\u0301").replace("Paris,{} ", "Paris,{}\xa0") + "```\n",
-        CLEAN.replace(",", "\t"),
-        "sep=;\n" + CLEAN.replace(",", ";"),
-        "My relations, 2026\n\n" + CLEAN.replace("\n", "\n,,,\n"),
-        CLEAN.replace("relation,subject,object", " Relation , SUBJECT ,Object"),
-        CLEAN.replace("Brasília,{} has", "Brasília,"),
+        "\ufeff" + CLEAN_CSV.replace("\n", "\r\n"),
+        CLEAN_CSV.replace(",", ";"),
+        "```csv\n" + CLEAN_CSV.replace("í", "i\u0301").replace("Paris,{} ", "Paris,{}\xa0") + "```\n",
+        CLEAN_CSV.replace(",", "\t"),
+        "sep=;\n" + CLEAN_CSV.replace(",", ";"),
+        "My relations, 2026\n\n" + CLEAN_CSV.replace("\n", "\n,,,\n"),
+        CLEAN_CSV.replace("relation,subject,object", " Relation , SUBJECT ,Object"),
+        CLEAN_CSV.replace("Brasília,{} has", "Brasília,"),
     ],
 )
 def test_csv_as_people_save_it(tmp_path, text):
@@ -53,11 +55,11 @@ def test_csv_as_people_save_it(tmp_path, text):
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
-        ("r.csv", CLEAN.encode("cp1252"), r"r.csv:3: this is not UTF-8"),
-        ("r.csv", CLEAN.replace("Paris", "Paris, TX").encode(), r"r.csv:2: this row has a cell under no column"),
-        ("r.csv", CLEAN.replace("Paris", "").encode(), r"r.csv:2: fact 1"),
-        ("r.csv", CLEAN.replace("{}", "it").encode(), r"with \{\} once"),
-        ("r.csv", CLEAN.replace("capital,B", "Capital,B").encode(), "r.csv:3: .*look like one relation"),
+        ("r.csv", CLEAN_CSV.encode("cp1252"), r"r.csv:3: this is not UTF-8"),
+        ("r.csv", CLEAN_CSV.replace("Paris", "Paris, TX").encode(), r"r.csv:2: this row has a cell under no column"),
+        ("r.csv", CLEAN_CSV.replace("Paris", "").encode(), r"r.csv:2: fact 1"),
+        ("r.csv", CLEAN_CSV.replace("{}", "it").encode(), r"with \{\} once"),
+        ("r.csv", CLEAN_CSV.replace("capital,B", "Capital,B").encode(), "r.csv:3: .*look like one relation"),
         ("r.csv", b"a,b\n1,2\n", "no header row"),
         ("r.json", b'{"name": "r",\nsamples}', "r.json:2: not valid JSON"),
         ("r.json", b'{"name": "r"}', "'prompt_templates' is missing"),

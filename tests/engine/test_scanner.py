@@ -1,3 +1,5 @@
+"""The scanner against the plain count, on text and on tokens."""
+
 import functools
 import tempfile
 from pathlib import Path
@@ -10,7 +12,7 @@ import tiny
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holdsup.engine.corpora.documents import documents
+from holdsup.engine.corpora.documents import texts_as_units
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
 from holdsup.engine.methods.counts.scanner import Scanner
@@ -19,7 +21,7 @@ from holdsup.files import normalise_text
 PIECES = ["Niger", "ia", "D.C.", "a", "A", "é", "É", "São", "東京", "中", "𝒳", "😀", "K", "k", "ſ", "s", "1", "_", "C++", "’", "—",
           "\u0301", " ", " ", " ", ",", ".", "-", "(", "\n", "Mexico", " City"]  # fmt: skip
 texts = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
-terms = st.lists(
+term_lists = st.lists(
     st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join), min_size=1, max_size=8, unique=True
 )
 
@@ -34,11 +36,13 @@ def trained(kind):
         return tokenizer, Vocabulary.of_tokenizer(Path(path))
 
 
-def check(units, decoded, wanted, vocabulary, ignore_case):
-    wanted = list(dict.fromkeys([*wanted, "a", "Niger", "é", "a a", "D.C."]))
-    pairs = [(s, o) for o in wanted for s in wanted]
-    tally = Scanner(wanted, pairs, vocabulary, ignore_case).count([units])
-    assert [each.tolist() for each in tally[:3]] == list(plain_counts.count(decoded, wanted, pairs, ignore_case))
+def check(units, decoded, terms, vocabulary, ignore_case):
+    terms = list(dict.fromkeys([*terms, "a", "Niger", "é", "a a", "D.C."]))
+    pairs = [(s, o) for o in terms for s in terms]
+    tally = Scanner(terms, pairs, vocabulary, ignore_case).count([units])
+    assert [tally.mentions.tolist(), tally.units.tolist(), tally.pairs.tolist()] == list(
+        plain_counts.count(decoded, terms, pairs, ignore_case)
+    )
 
 
 def as_units(rows):
@@ -46,12 +50,12 @@ def as_units(rows):
 
 
 @settings(max_examples=150)
-@given(st.lists(texts, min_size=1, max_size=5), terms, st.booleans())
-def test_text_equals_the_plain_version(docs, wanted, ignore_case):
+@given(st.lists(texts, min_size=1, max_size=5), term_lists, st.booleans())
+def test_text_equals_the_plain_version(docs, terms, ignore_case):
     check(
-        documents(pa.array(["skipped", *docs])[1:]),
+        texts_as_units(pa.array(["skipped", *docs])[1:]),
         list(map(normalise_text, docs)),
-        wanted,
+        terms,
         Vocabulary.of_text(),
         ignore_case,
     )
@@ -59,20 +63,20 @@ def test_text_equals_the_plain_version(docs, wanted, ignore_case):
 
 @pytest.mark.parametrize("kind", ["byte_level", "sentence_piece"])
 @settings(max_examples=200)
-@given(st.lists(st.lists(texts | st.just(", (a a) "), max_size=4), min_size=1, max_size=4), terms, st.booleans())
-def test_tokens_equal_their_decoded_text(kind, docs, wanted, ignore_case):
+@given(st.lists(st.lists(texts | st.just(", (a a) "), max_size=4), min_size=1, max_size=4), term_lists, st.booleans())
+def test_tokens_equal_their_decoded_text(kind, docs, terms, ignore_case):
     tokenizer, vocabulary = trained(kind)
     rows = [[i for part in parts for i in tokenizer.encode(part).ids] for parts in docs]  # odd splits, too
-    check(as_units(rows), [tokenizer.decode(row) for row in rows], wanted, vocabulary, ignore_case)
+    check(as_units(rows), [tokenizer.decode(row) for row in rows], terms, vocabulary, ignore_case)
 
 
 @settings(max_examples=200)
-@given(texts, terms, st.integers(1, 7))
-def test_rows_that_cut_a_character(text, wanted, length):
+@given(texts, term_lists, st.integers(1, 7))
+def test_rows_that_cut_a_character(text, terms, length):
     tokenizer, vocabulary = trained("byte_level")
     ids = [i for piece in text for i in tokenizer.encode(piece).ids]
     rows = [ids[i : i + length] for i in range(0, len(ids), length)] or [[]]
-    check(as_units(rows), [tokenizer.decode(row) for row in rows], wanted, vocabulary, False)
+    check(as_units(rows), [tokenizer.decode(row) for row in rows], terms, vocabulary, False)
 
 
 def test_a_special_token_is_a_boundary():
@@ -88,18 +92,18 @@ def test_runs_of_tokens_that_come_again_in_other_surroundings(kind, seed):
     rng = np.random.default_rng(seed)
     pieces = [*rng.choice(PIECES, 5), " ", "a", "é", "—"]
     docs = ["".join(rng.choice(pieces, n)) for n in rng.integers(0, 60, 400)]
-    wanted = ["".join(rng.choice(pieces, rng.integers(1, 5))) for _ in range(12)]
+    terms = ["".join(rng.choice(pieces, rng.integers(1, 5))) for _ in range(12)]
     if kind == "text":
-        check(documents(pa.array(docs)), list(map(normalise_text, docs)), wanted, Vocabulary.of_text(), seed % 2)
+        check(texts_as_units(pa.array(docs)), list(map(normalise_text, docs)), terms, Vocabulary.of_text(), seed % 2)
     else:
         tokenizer, vocabulary = trained(kind)
-        rows = [each.ids for each in tokenizer.encode_batch(docs)]
-        check(as_units(rows), tokenizer.decode_batch(rows), wanted, vocabulary, seed % 2)
+        rows = [encoding.ids for encoding in tokenizer.encode_batch(docs)]
+        check(as_units(rows), tokenizer.decode_batch(rows), terms, vocabulary, seed % 2)
 
 
 def test_long_units_and_many_terms():
     rng = np.random.default_rng(1)
     docs = ["".join(rng.choice(PIECES, n)) for n in (9000, 3000)] + ["a " * 2048, "a " * 2047, "a " * 2049]
-    wanted = list({"".join(rng.choice(PIECES, rng.integers(1, 5))) for _ in range(1500)})
-    tally = Scanner(wanted, [], Vocabulary.of_text()).count([documents(pa.array(docs))])
-    assert tally.mentions.tolist() == plain_counts.count(list(map(normalise_text, docs)), wanted, [])[0]
+    terms = list({"".join(rng.choice(PIECES, rng.integers(1, 5))) for _ in range(1500)})
+    tally = Scanner(terms, [], Vocabulary.of_text()).count([texts_as_units(pa.array(docs))])
+    assert tally.mentions.tolist() == plain_counts.count(list(map(normalise_text, docs)), terms, []).mentions

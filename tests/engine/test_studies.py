@@ -9,11 +9,10 @@ import pytest
 import tiny
 from support import REPOSITORY, commit, files_of, git, holdsup, holdsup_json, theory
 
-from holdsup.engine import Fact, Relation, compute, run_study
+from holdsup.engine import Fact, Relation, compute, rerun, run_study
 from holdsup.engine.methods.counts import run as counting
-from holdsup.engine.pipeline import filing
 from holdsup.engine.pipeline.registry import METHODS
-from holdsup.engine.pipeline.steps import read_study
+from holdsup.engine.pipeline.study_file import read_study
 from holdsup.records import Record
 
 COUNT = ["count", "text.jsonl", "--relations", "relations"]
@@ -106,19 +105,19 @@ def test_an_input_that_changes_during_the_work_files_nothing(ready, monkeypatch)
 
 def test_a_large_corpus_is_hashed_as_it_is_read(ready, monkeypatch):
     from holdsup import digests
-    from holdsup.engine.pipeline import requests
+    from holdsup.engine.pipeline import method_request
 
-    order, advance, count = [], digests.FileHasher.advance, counting._count
+    order, advance, count = [], digests.FileHasher.advance, counting._count_task
     (ready.root / "text.jsonl").write_text('{"text": "Paris, France"}\n' * 4000)
-    monkeypatch.setattr(requests, "LARGE", 1000)
+    monkeypatch.setattr(method_request, "LARGE_BYTES", 1000)
     monkeypatch.setattr("holdsup.engine.corpora.text.TASK_BYTES", 10_000)
-    monkeypatch.setattr(digests, "BLOCK", 1000)
+    monkeypatch.setattr(digests, "BLOCK_BYTES", 1000)
     monkeypatch.setattr(
         digests.FileHasher,
         "advance",
         lambda self, end: (order.append("hash") if self.path.name == "text.jsonl" else 0, advance(self, end))[1],
     )
-    monkeypatch.setattr(counting, "_count", lambda *a: (order.append("count"), count(*a))[1])
+    monkeypatch.setattr(counting, "_count_task", lambda *a: (order.append("count"), count(*a))[1])
     first = holdsup_json(*COUNT, "--workers", "1")
     assert order[:4].count("count") >= 1
     assert first["metrics"]["units"]["value"] == 4000
@@ -193,7 +192,7 @@ def test_a_study_respects_what_people_did(ready, monkeypatch):
     assert [(s["action"], s["left_detached"]) for s in run()] == [("computed", ["THEORY-001"])]
     import dataclasses
 
-    monkeypatch.setitem(METHODS, "count", dataclasses.replace(METHODS["count"], version=2))
+    monkeypatch.setitem(METHODS.loaded, "count", dataclasses.replace(METHODS["count"], version=2))
     assert "now at version 2" in run("--dry-run")[0]["why"]
     assert "now at version 2" in holdsup("show", first["id"])
 
@@ -224,7 +223,7 @@ def test_rerun_takes_stale_parents_first(ready):
     assert correlation["facets"]["exposure"] == "proxy"
     text(ready, "Tokyo, Japan")
     assert "is stale" in holdsup("correlate", lre["id"], "--counts", counts, code=2)
-    done = filing.rerun(ready, correlation["id"])
+    done = rerun(ready, correlation["id"])
     assert [each.old.id for each in done] == [counts, correlation["id"]]
     assert ready.show(done[-1].entry.id)["state"] == "current"
 

@@ -1,3 +1,5 @@
+"""`pretrain` and `intervene`: the loss, what the corpora state, resuming, and the effects."""
+
 import json
 from dataclasses import replace
 
@@ -21,20 +23,25 @@ from holdsup.engine import (
     run_pretrain,
 )
 from holdsup.engine.methods.training import intervene, train
-from holdsup.engine.methods.training.corpus import write_corpus
+from holdsup.engine.methods.training.corpus import build_corpus
+from holdsup.engine.methods.training.effects import effects_by_seed, mean_effects
 from holdsup.engine.methods.training.loss import NextTokenLoss
 from holdsup.errors import HoldsupError
 
 SMALL = {"subjects": 12, "objects": 3, "layers": 2, "width": 32}
+DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 
 
-@pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
+@pytest.mark.parametrize("device", DEVICES)
 def test_the_loss_and_its_gradients_are_the_models_own(device):
-    model, generator = train.new_model(PretrainConfig(**SMALL), 50), torch.Generator().manual_seed(0)
+    model = train.new_model(PretrainConfig(**SMALL), 50)
+    generator = torch.Generator().manual_seed(0)
     for parameter in model.parameters():
         parameter.data += 0.2 * torch.randn(parameter.shape, generator=generator)
-    model, batch = model.to(device), torch.randint(50, (5, 12), generator=generator).to(device)
-    ours, own = NextTokenLoss(model, 11)(batch), model(batch, labels=batch.masked_fill(batch == 0, -100)).loss
+    model = model.to(device)
+    batch = torch.randint(50, (5, 12), generator=generator).to(device)
+    ours = NextTokenLoss(model, positions=11)(batch)
+    own = model(batch, labels=batch.masked_fill(batch == 0, -100)).loss
     torch.testing.assert_close(ours, own)
     torch.testing.assert_close(
         *(torch.autograd.grad(loss, list(model.parameters())) for loss in (ours, own)), atol=1e-5, rtol=1e-3
@@ -44,7 +51,7 @@ def test_the_loss_and_its_gradients_are_the_models_own(device):
 @pytest.mark.parametrize("layout", ["mixed", "blocked"])
 @pytest.mark.parametrize("subject_tokens", [1, 2])
 def test_each_fact_is_stated_exactly_as_often_as_asked(layout, subject_tokens):
-    corpus = write_corpus(PretrainConfig(exposures=(0, 3, 7), layout=layout, subject_tokens=subject_tokens, **SMALL))
+    corpus = build_corpus(PretrainConfig(exposures=(0, 3, 7), layout=layout, subject_tokens=subject_tokens, **SMALL))
     rows = corpus.tokenizer.decode_batch(corpus.rows.tolist())
     for relation, exposure in zip(corpus.relations, (0, 3, 7), strict=True):
         assert {"".join(rows).count(f"{s} {relation.name} {o}\n") for s, o in relation.facts} == {exposure}
@@ -77,17 +84,19 @@ def test_own_relations_over_a_background_count_like_any_corpus(tmp_path):
 
 
 def test_a_resumed_run_has_the_same_weights(tmp_path, monkeypatch):
-    config, rate = PretrainConfig(exposures=(60, 60), device="cpu", **SMALL), train.learning_rate
-    whole, steps = run_pretrain(config, tmp_path / "whole"), []
+    config = PretrainConfig(exposures=(60, 60), device="cpu", **SMALL)
+    whole = run_pretrain(config, tmp_path / "whole")
+    learning_rate = train.learning_rate
+    steps = []
 
-    def failing(peak, step, total):
+    def interrupt_once_at_step_7(peak, step, total):
         steps.append(step)
-        if steps.count(7) == 1 == (step == 7):
+        if step == 7 and steps.count(7) == 1:
             raise KeyboardInterrupt
-        return rate(peak, step, total)
+        return learning_rate(peak, step, total)
 
-    monkeypatch.setattr(train, "SAVE_SECONDS", 0)
-    monkeypatch.setattr(train, "learning_rate", failing)
+    monkeypatch.setattr(train, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(train, "learning_rate", interrupt_once_at_step_7)
     with pytest.raises(KeyboardInterrupt):
         run_pretrain(config, tmp_path / "work")
     assert run_pretrain(config, tmp_path / "work").facets == whole.facets
@@ -100,21 +109,24 @@ def test_the_saved_arms_differ_only_as_stated(tmp_path, layout, monkeypatch):
     config = InterveneConfig(
         exposures=(5, 5), doses=(0, 4, 9), seeds=2, layout=layout, subject_tokens=2, **SMALL | {"subjects": 20}
     )
-    starts, new_model = [], train.new_model
-    monkeypatch.setattr(
-        "holdsup.engine.methods.training.runs.new_model",
-        lambda *a: (starts.append(new_model(*a).state_dict()), new_model(*a))[1],
-    )
+    initial_weights = []
+
+    def recording_new_model(*arguments):
+        initial_weights.append(train.new_model(*arguments).state_dict())
+        return train.new_model(*arguments)
+
+    monkeypatch.setattr("holdsup.engine.methods.training.runs.new_model", recording_new_model)
     monkeypatch.setattr(intervene, "cores", lambda: 1)
     result = run_intervene(config, tmp_path)
     assert result.metrics["terms_that_differ"].value == 0
     assert result.metrics["effect"].n == 2
-    torch.testing.assert_close(starts[0], starts[2], atol=0, rtol=0)
+    torch.testing.assert_close(initial_weights[0], initial_weights[2], atol=0, rtol=0)
     for seed in (0, 1):
         folders = {dose: result.outputs / f"seed{seed}-dose{dose}" for dose in config.doses}
         relations = load_relations(folders[0] / "relations")
         tokenizer = Tokenizer.from_file(str(folders[0] / "tokenizer.json"))
-        treated, other = relations[seed], relations[1 - seed]
+        treated = relations[seed]
+        other = relations[1 - seed]
         ids = {dose: np.fromfile(folder / "batches.bin", np.uint16).reshape(-1, 41) for dose, folder in folders.items()}
         rows = {dose: tokenizer.decode_batch(each.tolist()) for dose, each in ids.items()}
         terms = sorted({term for relation in relations for fact in relation.facts for term in fact})
@@ -128,7 +140,7 @@ def test_the_saved_arms_differ_only_as_stated(tmp_path, layout, monkeypatch):
                 # A subject shares a row with its object only where it is stated.
                 assert all(f"{s} {treated.name} {o}" in row for s, o in treated.facts if s in row and o in row)
     assert result.tables["arms"].query("treated and dose == 0").pair_count.sum() == 0
-    monkeypatch.setattr(intervene, "_arm", None)
+    monkeypatch.setattr(intervene, "_run_arm", None)
     assert run_intervene(config, tmp_path).metrics == result.metrics
 
 
@@ -141,7 +153,7 @@ def test_effects_are_paired_by_seed(planted):
     )
     hard = scores.seed / 10 + scores.treated * (scores.dose - 1) / 2 * planted + rng.normal(0, 0.02, len(scores))
     scores = scores.assign(**dict.fromkeys(intervene.SCORES, hard)).assign(accuracy=np.where(scores.dose > 1, 1.0, 0.4))
-    metrics, _ = intervene.effects(scores)
+    metrics = mean_effects(effects_by_seed(scores))
     arms = scores[scores.treated].pivot(index="seed", columns="dose", values="hard_causality")
     assert metrics["effect"][1:3] == pytest.approx(tuple(stats.ttest_rel(arms[3], arms[1]).confidence_interval()))
     for name, truth in (
@@ -151,4 +163,4 @@ def test_effects_are_paired_by_seed(planted):
         ("accuracy_difference", 0.6),
     ):
         assert metrics[name].value == pytest.approx(truth, abs=0.03)
-    assert intervene.effects(scores.assign(accuracy=0.5))[0]["effect_at_equal_accuracy"].value is None
+    assert mean_effects(effects_by_seed(scores.assign(accuracy=0.5)))["effect_at_equal_accuracy"].value is None

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdsup.errors import HoldsupError
-from holdsup.records.checks.expression import parse
+from holdsup.records.text.expression import parse
 
 T, F, U = True, False, None
 AND = {(T, T): T, (T, F): F, (T, U): U, (F, T): F, (F, F): F, (F, U): F, (U, T): U, (U, F): F, (U, U): U}

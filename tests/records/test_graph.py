@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import shutil
@@ -15,7 +16,8 @@ from support import CLAIMS, REPOSITORY, attached, files_of, holdsup, holdsup_jso
 
 from holdsup.errors import HoldsupError
 from holdsup.records import Record
-from holdsup.records.graph import queries, schema
+from holdsup.records.graph import schema
+from holdsup.records.graph.links import find_neighbours
 
 LURIA = """
 vocabularies:
@@ -40,10 +42,7 @@ schemes:
 def dump(record):
     graph = record.state().graph
     cites = [
-        (s, t, text)
-        for s, found in queries.all_neighbours(graph)[0].items()
-        for how, t, text in found
-        if how == "cites"
+        (s, t, text) for s, found in find_neighbours(graph).links.items() for how, t, text in found if how == "cites"
     ]
     assert sorted(c[:2] for c in cites) == graph.rows(
         "SELECT source, target FROM edges WHERE relation = 'cites' ORDER BY 1, 2"
@@ -142,6 +141,40 @@ def test_a_damaged_database_is_rebuilt(record, damage):
             }[damage]
         )
     assert dump(Record.open(record.root)) == wanted == dump(record)
+
+
+@pytest.mark.parametrize(
+    "sql", ["SELECT missing FROM items", "SELECT * FROM nowhere", "SELEKT 1", "SELECT ?", "SELECT * FROM search('\"')"]
+)
+def test_a_mistake_in_a_query_is_raised_and_costs_no_database(record, sql):
+    write(record, "LIT-001")
+    graph = record.state().graph
+    mark_database(record)
+    with pytest.raises(sqlite3.DatabaseError):
+        graph.rows(sql)
+    assert is_marked(record)
+
+
+def test_a_mistake_in_an_update_is_raised_and_costs_no_database(record, monkeypatch):
+    record.state()
+    mark_database(record)
+    write(record, "LIT-001")
+    with monkeypatch.context() as patch:
+        patch.setattr("holdsup.records.graph.writing.PATH_IS_LISTED", "missing = ?")
+        with pytest.raises(sqlite3.OperationalError, match="no such column"):
+            record.items()
+    assert [item["code"] for item in record.items()] == ["LIT-001"]
+    assert is_marked(record)
+
+
+def mark_database(record):
+    with contextlib.closing(sqlite3.connect(record.cache / "record.db")) as db:
+        db.execute("PRAGMA user_version = 7")
+
+
+def is_marked(record):
+    with contextlib.closing(sqlite3.connect(record.cache / "record.db")) as db:
+        return db.execute("PRAGMA user_version").fetchall() == [(7,)]
 
 
 def test_reading_changes_nothing_and_needs_nowhere_to_write(record):

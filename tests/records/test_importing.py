@@ -55,8 +55,8 @@ def test_every_spelling_of_one_result_is_one_entry(record, text):
 
 @given(st.lists(st.text("-+.019eE_ n", max_size=5), max_size=4))
 def test_a_whole_column_of_numbers_equals_its_cells(cells):
-    if (whole := sheets.plain_numbers(cells)) is not None:
-        assert whole == [sheets.number(cell, "a.csv", 1) for cell in cells]
+    if (whole := sheets.parse_plain_numbers(cells)) is not None:
+        assert whole == [sheets.parse_number(cell, "a.csv", 1) for cell in cells]
     else:
         assert not all(map(sheets.NUMBER.fullmatch, cells))
 
@@ -97,6 +97,12 @@ def test_faults_leave_nothing_behind(record, name, text, message):
     assert message in said
     assert said.count("\n") == 1
     assert files_of(record.root) == before
+
+
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+def test_bytes_that_are_not_utf_8_are_reported_on_their_line(record, mark):
+    (record.root / "r.csv").write_bytes(mark + b"run,auc\na,1\n\xff,2\n")
+    assert "r.csv:3: this is not UTF-8" in holdsup("import", "r.csv", "--kind", "probe", code=2)
 
 
 def test_a_bad_target_is_found_before_anything_is_filed(record):
@@ -147,6 +153,6 @@ def test_line_ends_across_blocks(tmp_path, monkeypatch):
 
     (path := tmp_path / "a.txt").write_bytes(text := b"a\r\nb\r\r\n\r\nc\rd\r")
     for size in range(1, 8):
-        monkeypatch.setattr(digests, "BLOCK", size)
-        monkeypatch.setattr(digests, "LONG", 2 * size)
+        monkeypatch.setattr(digests, "BLOCK_BYTES", size)
+        monkeypatch.setattr(digests, "PROGRESS_BYTES", 2 * size)
         assert digests.FileHasher(path).finish() == hashlib.sha256(text.replace(b"\r\n", b"\n")).hexdigest()

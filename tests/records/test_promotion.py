@@ -2,7 +2,7 @@ import pytest
 from support import attached, files_of, holdsup, holdsup_json, theory, write
 
 from holdsup.errors import HoldsupError
-from holdsup.records.checks.promotion import promoted_text
+from holdsup.records.text.splicing import promoted_text
 
 GOOD = {"evidence": "probe", "expect": "auc > 0.8"}
 ENTRY = "- version: {}\n  date: '2027-01-02'\n  note: \"n\"\n"

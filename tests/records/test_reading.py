@@ -1,16 +1,19 @@
 """The ways that real files trip readers."""
 
+from pathlib import Path
+
 import pytest
 from support import CLAIMS, attached, holdsup, write
 
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
-from holdsup.records.lint import agrees
-from holdsup.records.text.claims import level
+from holdsup.records.reports.cited_numbers import agrees
+from holdsup.records.text.claims import strength_level
 from holdsup.yamltext import parse
 
 
-def cited(record, body, header=""):
+def citing_sentences(record, body, header=""):
+    """Write a note, and return the context of each citation of LIT-972 that the graph finds in it."""
     write(record, "LIT-972")
     write(record, "NOTE-001", header, body)
     return [row["context"] for row in record.backlinks("LIT-972")]
@@ -39,8 +42,8 @@ def cited(record, body, header=""):
         "x[^1]\n\n[^1]: LIT-972",
     ],
 )
-def test_these_cite(record, text):
-    assert len(cited(record, text)) == 1
+def test_these_are_citations(record, text):
+    assert len(citing_sentences(record, text)) == 1
 
 
 @pytest.mark.parametrize(
@@ -65,8 +68,8 @@ def test_these_cite(record, text):
         "<div><!-- LIT-972 --></div>",
     ],
 )
-def test_these_do_not(record, text):
-    assert not cited(record, text)
+def test_these_are_not_citations(record, text):
+    assert not citing_sentences(record, text)
     assert not record.lint()
 
 
@@ -74,9 +77,9 @@ def test_the_citing_sentence(record):
     body = (
         "First one. As Merullo et al. show in\n[their *paper*](LIT-972.md), r = 0.8 (Fig. 2). Last one. LIT-972 again."
     )
-    assert cited(record, body) == ["As Merullo et al. show in their paper, r = 0.8 (Fig. 2)."]
-    assert cited(record, "", "summary: [[LIT-972]]") == ["LIT-972"]
-    assert cited(record, "", "promote_when: When LIT-972 is repeated.") == ["When LIT-972 is repeated."]
+    assert citing_sentences(record, body) == ["As Merullo et al. show in their paper, r = 0.8 (Fig. 2)."]
+    assert citing_sentences(record, "", "summary: [[LIT-972]]") == ["LIT-972"]
+    assert citing_sentences(record, "", "promote_when: When LIT-972 is repeated.") == ["When LIT-972 is repeated."]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +103,7 @@ def test_the_citing_sentence(record):
     ],
 )
 def test_levels(expected, typed):
-    assert {level(words) for words in typed} == {expected}
+    assert {strength_level(words) for words in typed} == {expected}
 
 
 def test_claims_with_pipes_and_in_a_list(record):
@@ -111,11 +114,9 @@ def test_claims_with_pipes_and_in_a_list(record):
         "C4 | a | b | strong | z",
     ]
     table = "".join(f"  | {row} |\n" for row in ["ID | Claim | Strength | Support", "-|-|-|-", *rows])
-    write(
-        record,
-        "NOTE-001",
-        body=f"## claims\n\n- item\n\n{table}\n```\n{CLAIMS}```\n## Other\n\n{CLAIMS.partition('ms')[2].replace('C', 'C9')}",
-    )
+    _, _, without_heading = CLAIMS.partition("Claims")
+    other_table = without_heading.replace("C", "C9")
+    write(record, "NOTE-001", body=f"## claims\n\n- item\n\n{table}\n```\n{CLAIMS}```\n## Other\n\n{other_table}")
     assert [(c["id"], c["claim"], c["strength"], c["level"]) for c in record.claims()] == [
         ("C1", "I(S; E | S) is 0", "strong", "strong"),
         ("C2", "$|a|$ and `b|c`", "**weak**", "weak"),
@@ -168,8 +169,8 @@ def test_lint_lists_every_fault_with_its_line_and_hides_nothing(record):
         "checks:\n  met_if:\n  - {evidence: corelation}\n  - {evidence: probe, expect: auk > 1}\n  - {item: LIT-2, status: Read}",
     )
     attached(record, {"aukk": 1})
-    found = [(p["path"].rpartition("/")[2][:-3], p["line"], p["kind"]) for p in record.lint()]
-    assert found == [
+    problems = [(Path(problem["path"]).stem, problem["line"], problem["kind"]) for problem in record.lint()]
+    assert problems == [
         ("LIT-001", 5, "unreadable"),
         ("LIT-002", 1, "duplicate"),
         ("LIT-003", 1, "unreadable"),
@@ -219,7 +220,8 @@ def test_a_cited_number_at_the_precision_shown(value, right, wrong):
 
 
 def test_cited_numbers_follow_their_entry(record):
-    (script := record.root / "a.py").write_text("1")
+    script = record.root / "a.py"
+    script.write_text("1")
     entry = record.add_evidence("probe", {"r": {"value": 0.82, "low": 0.7}}, inputs=["a.py"])
     write(
         record,

@@ -119,14 +119,16 @@ def test_an_input_elsewhere_drifts_and_decides_nothing(record, tmp_path):
 
 @pytest.mark.parametrize("damage", ["number", "kind", "table", "document", "folder"])
 @pytest.mark.parametrize("superseded", [False, True])
-def test_a_failure_that_is_altered_or_gone_still_blocks(record, damage, superseded):
+def test_a_failure_that_is_altered_or_gone_still_blocks(record, tmp_path, damage, superseded):
     import pandas as pd
 
     theory(record, GOOD)
     failure = attached(record, {"auc": 0.1}, tables={"rows": pd.DataFrame({"a": [1]})})
     attached(record, {"auc": 0.9}, supersedes=failure.id if superseded else None)
     assert verdict(record) != "met"
-    document, kept = failure.folder / "evidence.json", shutil.copytree(failure.folder, record.root / "kept")
+    verdict_before = verdict(record)
+    document = failure.folder / "evidence.json"
+    backup = shutil.copytree(failure.folder, record.root / "backup")
     {
         "number": lambda: document.write_text(document.read_text("utf-8").replace('"value": 0.1', '"value": 0.95')),
         "kind": lambda: document.write_text(document.read_text("utf-8").replace('"probe"', '"other"')),
@@ -139,10 +141,16 @@ def test_a_failure_that_is_altered_or_gone_still_blocks(record, damage, supersed
     assert any(problem["kind"] == "evidence" for problem in record.lint())
     for words in (["list", "--evidence"], ["render"], ["show", "THEORY-001"], ["impact", failure.id], ["graph"]):
         holdsup(*words)
-    holdsup("retract", failure.id[:9], "--reason", "lost")
-    assert verdict(record) == "met"
+
+    # Each of the two remedies works: retracting it, and restoring its folder.
+    retracted = Record.open(shutil.copytree(record.root, tmp_path / "retracted"))
+    retracted.retract(failure.id[:9], "lost")
+    assert verdict(retracted) == "met"
+    assert not retracted.lint()
+    shutil.copytree(backup, failure.folder, dirs_exist_ok=True)
+    assert verdict(record) == verdict_before == ("waiting" if superseded else "unmet")
+    assert record.entry(failure.id).metrics["auc"].value == 0.1
     assert not record.lint()
-    assert kept.exists()
 
 
 def test_other_line_ends_or_indents_do_not_alter_an_entry(record):

@@ -7,6 +7,7 @@ import os
 import shutil
 import threading
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 import tricky
@@ -18,8 +19,27 @@ from holdsup.records.site.serving import Preview
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 AXE = Path(os.environ.get("AXE_CORE", REPOSITORY / ".venv/node_modules/axe-core/axe.min.js"))
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
-PAGES = ["index", "NOTE-001", "NOTE-002", "NOTE-009", "THEORY-001", "THEORY-002", "THEORY-003", "THEORY-004", "LIT-009", "LIT-010",
-         "list.theory", "claims", "evidence", "backlinks.lit-001"]  # fmt: skip
+PAGES = [
+    "index",
+    "NOTE-001",
+    "NOTE-002",
+    "NOTE-009",
+    "THEORY-001",
+    "THEORY-002",
+    "THEORY-003",
+    "THEORY-004",
+    "LIT-009",
+    "LIT-010",
+    "list.theory",
+    "claims",
+    "evidence",
+    "backlinks.lit-001",
+]
+
+
+class RenderedSite(NamedTuple):
+    folder: Path
+    entry_id: str
 
 
 @pytest.fixture(scope="module")
@@ -29,17 +49,17 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def made(tmp_path_factory):
+def site(tmp_path_factory):
     record, entry = tricky.make(tmp_path_factory.mktemp("tricky") / "record")
-    return record.render().home.parent, entry
+    return RenderedSite(record.render().home.parent, entry.id)
 
 
 @pytest.fixture(scope="module", params=["disk", "sub-path"])
-def base(request, made):
+def base(request, site):
     if request.param == "disk":
-        yield made[0].as_uri()
+        yield site.folder.as_uri()
         return
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=made[0].parent.parent)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=site.folder.parent.parent)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/record/site"
@@ -58,9 +78,9 @@ def page(browser, base):
     assert not faults
 
 
-def test_no_page_runs_a_notes_script_or_scrolls_sideways(page, base, made):
+def test_no_page_runs_a_notes_script_or_scrolls_sideways(page, base, site):
     page.set_viewport_size({"width": 360, "height": 700})
-    for name in [*PAGES, made[1].id]:
+    for name in [*PAGES, site.entry_id]:
         page.goto(f"{base}/{name}.html")
         assert page.evaluate("[window.ran, document.documentElement.scrollWidth]") == [None, 360], name
 
@@ -115,10 +135,10 @@ def test_it_works_under_its_own_policy_and_reads_without_scripts(browser, base):
 
 @pytest.mark.skipif(not AXE.exists() and not os.environ.get("CI"), reason="needs axe-core")
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 380)])
-def test_no_serious_accessibility_finding(browser, made, scheme, width):
+def test_no_serious_accessibility_finding(browser, site, scheme, width):
     page, found = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 900}), []
-    for name in [*PAGES, made[1].id]:
-        page.goto((made[0] / f"{name}.html").as_uri())
+    for name in [*PAGES, site.entry_id]:
+        page.goto((site.folder / f"{name}.html").as_uri())
         if name == "evidence":
             page.keyboard.press("/")
             page.keyboard.type("linear")

@@ -1,6 +1,9 @@
+import dataclasses
 import gc
+import json
 import re
 import shutil
+import time
 from html.parser import HTMLParser
 from urllib.parse import unquote
 
@@ -9,16 +12,22 @@ import pytest
 import tricky
 from hypothesis import given
 from hypothesis import strategies as st
-from support import CLAIMS, attached, files_of, holdsup, theory, write
+from support import CLAIMS, attached, files_of, holdsup, process, theory, write
 
 from holdsup.errors import HoldsupError
 from holdsup.records import Record
+from holdsup.records.site.catalogue import Catalogue
+from holdsup.records.site.gathering import gather_pages, site_context
+from holdsup.records.site.searching import BUCKETS, MAX_SCORE, MAX_WORD_LENGTH
+from holdsup.records.site.signatures import PageHasher
+from holdsup.records.site.templates import find_templates
 
 
-class Page(HTMLParser):
+class ParsedPage(HTMLParser):
     def __init__(self, text):
         super().__init__()
-        self.tags, self.text = [], ""
+        self.tags = []
+        self.text = ""
         self.feed(text)
 
     def handle_starttag(self, tag, attributes):
@@ -27,11 +36,11 @@ class Page(HTMLParser):
     def handle_data(self, data):
         self.text += data
 
-    def all(self, *names):
+    def attribute_values(self, *names):
         return [value for _, attributes in self.tags for name, value in attributes.items() if name in names]
 
 
-def body_of(record, text, format="html"):
+def rendered_body(record, text, format="html"):
     write(record, "NOTE-001", body=text)
     page = record.render(format=format).home.with_stem("NOTE-001").read_text("utf-8")
     return page.partition('<div class="prose">')[2].partition("</div>\n<section")[0] if format == "html" else page
@@ -60,7 +69,7 @@ def body_of(record, text, format="html"):
     ],
 )
 def test_markdown(record, text, html):
-    assert html in (body := body_of(record, text))
+    assert html in (body := rendered_body(record, text))
     assert "hidden" not in body
 
 
@@ -84,48 +93,51 @@ def test_any_markdown_gives_only_our_own_tags(record):
 
     @given(st.lists(st.sampled_from(pieces), max_size=40).map("".join))
     def check(text):
-        page = Page(body_of(record, text))
+        page = ParsedPage(rendered_body(record, text))
         assert not {"script", "img"} & {tag for tag, _ in page.tags}
-        assert not any(url.startswith("java") for url in page.all("href"))
-        assert body_of(record, text, "markdown")
+        assert not any(url.startswith("java") for url in page.attribute_values("href"))
+        assert rendered_body(record, text, "markdown")
 
     check()
 
 
 @pytest.fixture(scope="module")
-def made(tmp_path_factory):
+def tricky_record(tmp_path_factory):
     return tricky.make(tmp_path_factory.mktemp("tricky") / "record")
 
 
 @pytest.mark.parametrize("format", ["html", "markdown"])
-def test_no_dead_link_no_script_and_no_path_of_this_machine(made, format):
-    record, entry = made
+def test_no_dead_link_no_script_and_no_path_of_this_machine(tricky_record, format):
+    record, entry = tricky_record
     files = files_of(record.render(format=format).home.parent)
     as_html = (
         bytes.decode
         if format == "html"
         else lambda data: pyromark.html(data.decode(), options=pyromark.Options.ENABLE_TABLES)
     )
-    pages = {name: Page(as_html(data)) for name, data in files.items() if name.endswith((".html", ".md"))}
+    pages = {name: ParsedPage(as_html(data)) for name, data in files.items() if name.endswith((".html", ".md"))}
     assert len(pages) > 100
     assert f"data/{entry.id}-rows.csv" in files
     for name, page in pages.items():
         assert [a for tag, a in page.tags if tag == "script"] == [{"src": "site.js"}] * (format == "html"), name
         assert not [key for _, attributes in page.tags for key in attributes if key.startswith("on")], name
-        assert len(page.all("id")) == len(set(page.all("id"))), name
-        for url in page.all("href", "src"):
+        assert len(page.attribute_values("id")) == len(set(page.attribute_values("id"))), name
+        for url in page.attribute_values("href", "src"):
             if not url.startswith(("https://", "data:image/svg", "data:,")):
                 target, _, anchor = unquote(url).partition("#")
                 assert (target or name) in files, (name, url)
-                assert not anchor or format != "html" or anchor in pages[target or name].all("id"), (name, url)
-        assert not [url for url in page.all("src") if "://" in url]
+                assert not anchor or format != "html" or anchor in pages[target or name].attribute_values("id"), (
+                    name,
+                    url,
+                )
+        assert not [url for url in page.attribute_values("src") if "://" in url]
     for name, data in files.items():
         assert not re.search(rb"/home/|private|" + re.escape(str(record.root.parent).encode()), data), name
     assert tricky.MARKUP in pages["NOTE-009" + (".html" if format == "html" else ".md")].text
 
 
-def test_what_each_page_says(made):
-    record, entry = made
+def test_what_each_page_says(tricky_record):
+    record, entry = tricky_record
     site = record.render().home.parent
     wanted = {
         "NOTE-001": [
@@ -145,7 +157,7 @@ def test_what_each_page_says(made):
         "claims.not-claimed": ["More exposure is the cause"],
     }
     for name, texts in wanted.items():
-        text = " ".join(Page((site / f"{name}.html").read_text("utf-8")).text.split())
+        text = " ".join(ParsedPage((site / f"{name}.html").read_text("utf-8")).text.split())
         assert [each for each in texts if each not in text] == [], name
 
 
@@ -242,9 +254,93 @@ def test_a_record_overrides_a_template_in_a_sandbox(record):
             record.render()
 
 
+@pytest.mark.parametrize(("format", "ending"), [("html", ".html"), ("markdown", ".md")])
+def test_templates_written_for_earlier_releases_still_work(record, format, ending):
+    """They index and unpack rows, and subscript what were then dicts."""
+    write(record, "LIT-001", title="Paper", status="Active")
+    theory(record, {"evidence": "probe", "expect": "a > 0"}, title="Idea", status="Proposed", body="See LIT-001.")
+    entry = attached(record, {"a": {"value": 0.5, "n": 1200}})
+    templates = {
+        "list": "{% for row in rows %}{{ row[0] }} {{ row[1] }} {{ row[3] }}{% endfor %}",
+        "item": "{{ item[1] }} {{ report is defined }}"
+        "{% for relation, (code, title, status), context in backlinks %} {{ relation }} {{ code }}{% endfor %}"
+        "{% for e in evidence %}{% for name, m in e['metrics'] %} {{ name }} {{ m | metric }}{% endfor %}{% endfor %}"
+        "{% if report %} {{ report.clauses[0].entries[0]['values'] | seen }}{% endif %}",
+        "evidence": "{{ entry['metrics']['a']['n'] | thousands }} {{ places[0][2][1] }}"
+        "{% for row, card in resting %} {{ row['code'] }} {{ card[2] }}{% endfor %}",
+        "home": "{% for verdict, n, rows, page in board if n %}{{ rows[0][0] }} {{ listing('board', verdict) }}"
+        "{% endfor %} {{ site['schemes'][0][1] }} {{ ENDED[0] }}",
+    }
+    (folder := record.root / "holdsup-templates").mkdir()
+    for name, text in templates.items():
+        (folder / f"{name}{ending}").write_text(text)
+    site = record.render(format=format).home.parent
+    expected = {
+        "list.theory": "THEORY-001 Idea met",
+        "LIT-001": "Paper False cites THEORY-001",
+        "THEORY-001": "Idea True a 0.5 n=1200 a = 0.5",
+        entry.id: "1,200 Idea THEORY-001 Proposed",
+        "index": "THEORY-001 board.met list.lit rejected",
+    }
+    assert {name: (site / f"{name}{ending}").read_text("utf-8") for name in expected} == expected
+
+
+def test_every_process_gives_a_page_the_same_signature(tmp_path, monkeypatch):
+    record, _ = tricky.make(tmp_path / "record")
+    time.sleep(0.1)  # the stamp of a newer file is not trusted
+    signatures = []
+    for seed in ("1", "2"):
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        process("render", cwd=record.root, check=True)
+        (cache_file,) = record.cache.glob("site-*.json")
+        signatures.append({name: signature for name, (signature, _, _) in json.loads(cache_file.read_bytes()).items()})
+        cache_file.unlink()
+    assert signatures[0] == signatures[1]
+
+
+def with_one_change(value):
+    """Yield copies of a value that each differ in one place. Only the first element of a list is changed."""
+    if dataclasses.is_dataclass(value):
+        for fields in with_one_change(vars(value)):
+            yield type(value)(**fields)
+    elif isinstance(value, dict):
+        for key, element in value.items():
+            yield from (value | {key: changed} for changed in with_one_change(element))
+    elif isinstance(value, tuple):
+        for fields in with_one_change(value._asdict()):
+            yield type(value)(**fields)
+    elif isinstance(value, list) and value:
+        yield value[1:]
+        yield from ([changed, *value[1:]] for changed in with_one_change(value[0]))
+    elif isinstance(value, str):
+        yield value + "x"
+        yield value + "\0"
+    elif isinstance(value, int | float):
+        yield value + 1
+
+
+def test_any_change_to_a_context_changes_its_signature(tricky_record):
+    record, _ = tricky_record
+    catalogue = Catalogue(record.state())
+    hasher = PageHasher(site_context(catalogue), find_templates(record.root), "html")
+    for name, context in gather_pages(catalogue, as_html=True):
+        signatures = [hasher.signature(version) for version in (context, *with_one_change(context))]
+        assert len(set(signatures)) == len(signatures), name
+
+
+def test_long_words_that_start_alike_are_all_found(record):
+    start = "x" * MAX_WORD_LENGTH
+    write(record, "LIT-001", body=f"{start}a")
+    write(record, "LIT-002", body=f"{start}b")
+    write(record, "LIT-003", body=start)
+    script = (record.render().home.parent / f"search/LIT-0.{ord('x') % BUCKETS}.js").read_text("utf-8")
+    postings = json.loads(script[script.index("{") : script.rindex(")")])
+    assert sorted(posting // (MAX_SCORE + 1) for posting in postings[start]) == [0, 1, 2]
+
+
 def test_markdown_output_links_and_escapes(record):
     write(record, "LIT-001", status="Superseded")
-    page = body_of(
+    page = rendered_body(
         record,
         "# NOTE-001: t\n\nLIT-1, [[LIT-001|it]], [*x*](../literature.d/LIT-001.md) <bos> $5-$10 `LIT-1` $a<b$ <!-- c -->\n\n| a |\n|-|\n| I(S|E) |",
         "markdown",

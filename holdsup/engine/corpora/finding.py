@@ -1,109 +1,173 @@
-"""From what the user named to the files and their format. Finding a stored result needs only this."""
+"""Finding a corpus's files and their format, from what the user named.
 
+Looking up a stored result needs only this module, so it loads none of the readers.
+"""
+
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from holdsup.engine.corpora.spec import ENDINGS, CorpusConfig
 from holdsup.engine.models.checkpoints import TrainingRun, find_tokenizer
 from holdsup.errors import HoldsupError
 from holdsup.files import expand_paths, read_json, walk_files
 
-COLUMNAR = ("parquet", "arrow")
-BY_ENDING = ("jsonl", "text", *COLUMNAR, "datatrove")  # the other endings could be several formats
+COLUMNAR_FORMATS = ("parquet", "arrow")
+KNOWN_BY_ENDING = ("jsonl", "text", *COLUMNAR_FORMATS, "datatrove")  # the other endings could be several formats
+ALL_ENDINGS = tuple(chain.from_iterable(ENDINGS.values()))
 
 
-def corpus_files(config: CorpusConfig) -> tuple[str, list[Path]]:
-    """The format, and the data files in order."""
-    endings = ENDINGS.get(config.format) or tuple(ending for each in ENDINGS.values() for ending in each)
-    files: list[Path] = []
+class CorpusFiles(NamedTuple):
+    """A corpus's format, and its data files in order."""
+
+    format: str
+    paths: list[Path]
+
+
+def corpus_files(config: CorpusConfig) -> CorpusFiles:
+    """Find the corpus's format and its data files."""
+    endings = ENDINGS.get(config.format, ALL_ENDINGS)
+    paths: list[Path] = []
     for pattern in config.corpus:
-        folder = Path(pattern)
-        if (folder / "state.json").is_file():  # a dataset saved by Hugging Face lists its shards
-            files += expand_paths(
-                folder / shard["filename"] for shard in read_json(folder / "state.json")["_data_files"]
-            )
-        elif folder.is_dir() and TrainingRun.read(folder):
-            files.append(folder / "batches.bin")
-        else:
-            files += expand_paths([pattern], endings)
+        paths += _expand_pattern(pattern, endings)
     if config.format == "megatron":
-        files = list(dict.fromkeys(expand_paths(file.with_suffix(".bin") for file in files)))
-    orders = {Path(name).resolve() for name in config.order}
-    files = [file for file in files if file.resolve() not in orders]
-    if config.format != "auto":
-        return config.format, files
-    if training_run(files):
-        return "raw", files
-    kinds = {next((f for f in BY_ENDING if file.name.lower().endswith(ENDINGS[f])), None): file for file in files}
-    if None in kinds:
+        # A .bin file may be named by its .idx, or by a glob that matches both.
+        data_paths = expand_paths(path.with_suffix(".bin") for path in paths)
+        paths = list(dict.fromkeys(data_paths))
+    if config.order:
+        paths = _without_order_files(paths, config.order)
+    file_format = _detect_format(paths) if config.format == "auto" else config.format
+    return CorpusFiles(file_format, paths)
+
+
+def _expand_pattern(pattern: str, endings: tuple[str, ...]) -> list[Path]:
+    """Return the data files that one file name, folder or glob stands for."""
+    folder = Path(pattern)
+    dataset_state = folder / "state.json"
+    if dataset_state.is_file():  # a dataset saved by Hugging Face lists its shards
+        shards = read_json(dataset_state)["_data_files"]
+        return expand_paths(folder / shard["filename"] for shard in shards)
+    if folder.is_dir() and TrainingRun.read(folder):
+        return [folder / "batches.bin"]
+    return expand_paths([pattern], endings)
+
+
+def _without_order_files(paths: list[Path], order_patterns: tuple[str, ...]) -> list[Path]:
+    """Leave out the files that --order names, which may lie among the shards and have the same ending."""
+    order_paths: set[Path] = set()
+    for pattern in order_patterns:
+        with suppress(HoldsupError):  # a missing order file is reported where the order is read
+            order_paths.update(path.resolve() for path in expand_paths([pattern]))
+    shards = [path for path in paths if path.resolve() not in order_paths]
+    if not shards:
+        raise HoldsupError("--order names every file of the corpus", "Give --order only the order files.")
+    return shards
+
+
+def _detect_format(paths: list[Path]) -> str:
+    if training_run_of(paths):
+        return "raw"
+    example_by_format = {_format_by_ending(path): path for path in paths}
+    if None in example_by_format:
         remedy = f"Give --format: {', '.join(ENDINGS)}."
-        raise HoldsupError("its ending does not say what format it is", remedy, kinds[None])
-    if len(kinds) > 1:
-        cause = "the corpus mixes formats: " + " and ".join(file.name for file in kinds.values())
+        raise HoldsupError("its ending does not say what format it is", remedy, example_by_format[None])
+    if len(example_by_format) > 1:
+        cause = "the corpus mixes formats: " + " and ".join(path.name for path in example_by_format.values())
         raise HoldsupError(cause, "Give --format, or a glob that matches one kind.")
-    return str(*kinds), files
+    return next(filter(None, example_by_format), "")
 
 
-def holds_text(kind: str, config: CorpusConfig) -> bool:
-    return kind in ("jsonl", "text") or (kind in COLUMNAR and not config.tokenizer)
+def _format_by_ending(path: Path) -> str | None:
+    name = path.name.lower()
+    for file_format in KNOWN_BY_ENDING:
+        if name.endswith(ENDINGS[file_format]):
+            return file_format
+    return None
+
+
+def holds_text(file_format: str, config: CorpusConfig) -> bool:
+    """Say whether the files hold text, and not token ids."""
+    if file_format in COLUMNAR_FORMATS:
+        return not config.tokenizer
+    return file_format in ("jsonl", "text")
 
 
 def text_format(config: CorpusConfig) -> str | None:
-    """The same bytes are one document in a .txt file, and many in a .jsonl."""
-    kind, _ = corpus_files(config)
-    return kind if holds_text(kind, config) else None
+    """Return the format of a text corpus, or None for token ids.
+
+    It is part of an entry's key, since the same bytes are one document in a .txt file and many in a .jsonl.
+    """
+    file_format = corpus_files(config).format
+    return file_format if holds_text(file_format, config) else None
 
 
 def background_format(config: Any) -> str | None:
+    """Return the format of the background text that a training config names."""
     return text_format(CorpusConfig(config.background))
 
 
-def passed_over(config: CorpusConfig) -> list[str]:
-    """A note on the files in the given folders that were not read."""
-    read = {*corpus_inputs(config), *order_inputs(config)}
-    folders = [folder for folder in map(Path, config.corpus) if folder.is_dir() and not TrainingRun.read(folder)]
-    left = [file.name for folder in folders for file in walk_files(folder) if file not in read]
-    return [f"{len(left):,} files in the corpus's folders were not read, such as {left[0]}."] if left else []
-
-
 def corpus_inputs(config: CorpusConfig) -> list[Path]:
+    """List the data files, and then the files beside them that say how they are read."""
     if not config.corpus:
         return []
-    kind, files = corpus_files(config)
-    extra = [file.with_suffix(".idx") for file in files if kind == "megatron"]
-    extra += [other for file in files if kind == "datatrove" for other in datatrove_companions(file)]
-    if training_run(files):
-        extra += [files[0].with_name(name) for name in ("run.json", "tokenizer.json")]
-    return files + [file for file in extra if file.is_file()]
+    file_format, paths = corpus_files(config)
+    companions: list[Path] = []
+    for path in paths:
+        if file_format == "megatron":
+            companions.append(path.with_suffix(".idx"))
+        elif file_format == "datatrove":
+            companions += datatrove_companions(path)
+    if training_run_of(paths):
+        companions += [paths[0].with_name("run.json"), paths[0].with_name("tokenizer.json")]
+    return paths + [path for path in companions if path.is_file()]
 
 
 def background_inputs(config: Any) -> list[Path]:
+    """List the files of the background text that a training config names."""
     return corpus_inputs(CorpusConfig(config.background))
 
 
 def tokenizer_inputs(config: CorpusConfig) -> list[Path]:
+    """List the tokenizer's file, if there is a tokenizer."""
     return [find_tokenizer(config.tokenizer)] if config.tokenizer else []
 
 
 def order_inputs(config: CorpusConfig) -> list[Path]:
+    """List the files that give the order of training."""
+    named = expand_paths(config.order)
     if config.format != "megatron":
-        return expand_paths(config.order)
-    return [path for name in config.order for path in shuffle_files(Path(name))]
+        return named
+    return [path for shuffle_index in named for path in megatron_order_files(shuffle_index)]
 
 
-def training_run(files: list[Path]) -> TrainingRun | None:
-    """The run whose batches these files are."""
-    return TrainingRun.read(files[0].parent) if [file.name for file in files] == ["batches.bin"] else None
+def unread_files_notes(config: CorpusConfig) -> list[str]:
+    """Return a note on the files in the corpus's folders that are not read, if there are any."""
+    inputs = {*corpus_inputs(config), *order_inputs(config)}
+    unread: list[Path] = []
+    for folder in map(Path, config.corpus):
+        if folder.is_dir() and not TrainingRun.read(folder):
+            unread += [path for path in walk_files(folder) if path not in inputs]
+    if not unread:
+        return []
+    return [f"{len(unread):,} files in the corpus's folders were not read, such as {unread[0].name}."]
 
 
-def datatrove_companions(path: Path) -> list[Path]:
-    return [path.with_name(path.name + ending) for ending in (".index", ".metadata")]
+def training_run_of(paths: list[Path]) -> TrainingRun | None:
+    """Return the training run of ours whose batches these files are, if there is one."""
+    is_batches_file = len(paths) == 1 and paths[0].name == "batches.bin"
+    return TrainingRun.read(paths[0].parent) if is_batches_file else None
 
 
-def shuffle_files(order: Path) -> list[Path]:
-    """Megatron's doc, sample and shuffle files, given the last."""
-    stem = order.name.removesuffix("_shuffle_idx.npy")
-    paths = [order.with_name(f"{stem}_{part}_idx.npy") for part in ("doc", "sample", "shuffle")]
+def datatrove_companions(path: Path) -> tuple[Path, Path]:
+    """Return where a .ds file's index and its metadata would be."""
+    return path.with_name(path.name + ".index"), path.with_name(path.name + ".metadata")
+
+
+def megatron_order_files(shuffle_path: Path) -> list[Path]:
+    """Return Megatron's doc, sample and shuffle files, given the last."""
+    stem = shuffle_path.name.removesuffix("_shuffle_idx.npy")
+    paths = [shuffle_path.with_name(f"{stem}_{part}_idx.npy") for part in ("doc", "sample", "shuffle")]
     for path in paths:
         if not path.is_file():
             remedy = "Give --order the *_shuffle_idx.npy, with *_doc_idx.npy and *_sample_idx.npy beside it."

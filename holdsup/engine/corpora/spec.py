@@ -1,11 +1,20 @@
+"""The options that say where a corpus is and how it is read."""
+
 from dataclasses import dataclass
 
 from holdsup.engine.spec import MethodConfig, option
 
-_PACKED = ("", ".gz", ".zst", ".zstd")
+COMPRESSION_BY_ENDING = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+
+
+def _plain_or_compressed(*endings: str) -> tuple[str, ...]:
+    return tuple(ending + compression for ending in endings for compression in ("", *COMPRESSION_BY_ENDING))
+
+
+# The endings of each format's data files.
 ENDINGS = {
-    "jsonl": tuple(stem + packed for stem in (".jsonl", ".ndjson", ".json") for packed in _PACKED),
-    "text": tuple(stem + packed for stem in (".txt", ".md") for packed in _PACKED),
+    "jsonl": _plain_or_compressed(".jsonl", ".ndjson", ".json"),
+    "text": _plain_or_compressed(".txt", ".md"),
     "parquet": (".parquet",),
     "arrow": (".arrow",),
     "raw": (".bin",),
@@ -30,7 +39,6 @@ class CorpusConfig(MethodConfig):
         list_files="holdsup.engine.corpora.finding:corpus_inputs",
         training_output="batches.bin",
         format_of="holdsup.engine.corpora.finding:text_format",
-        ordered=True,
         streamed=True,
     )
     format: str = option("The corpus's layout. auto goes by the file's ending.", "auto", choices=FORMATS)
@@ -39,6 +47,7 @@ class CorpusConfig(MethodConfig):
         None,
         list_files="holdsup.engine.corpora.finding:tokenizer_inputs",
         hub_name=True,
+        ordered=False,
     )
     dtype: str | None = option(
         "Of token ids, where the file does not say.", None, choices=("uint16", "uint32", "int32", "int64")
@@ -48,13 +57,14 @@ class CorpusConfig(MethodConfig):
         "What a pair must share. Sequences, where there are any.", None, choices=("sequence", "document")
     )
     eos: int | None = option("The token id between documents.", None, minimum=0)
-    steps: tuple[int, ...] = option("Count cumulatively up to these steps, such as 1000,2000.", (), minimum=0)
+    steps: tuple[int, ...] = option(
+        "Count cumulatively up to these steps, such as 1000,2000.", (), minimum=0, ordered=False
+    )
     rows_per_step: int | None = option("Sequences in one training step.", None, minimum=1)
     order: tuple[str, ...] = option(
         "OLMo's global_indices.npy (one an epoch), or Megatron's *_shuffle_idx.npy.",
         (),
         list_files="holdsup.engine.corpora.finding:order_inputs",
-        ordered=True,
         streamed=True,
     )
     run: str | None = option("The model that trained on exactly these steps; joins to it are exact.", None)

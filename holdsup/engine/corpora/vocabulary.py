@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,71 +13,115 @@ import numpy as np
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import read_text
 
-BOUNDARY = b"\xff"  # never part of UTF-8, so it is no word character and no term holds it
-MAX_SIZE = 2**21 - 1  # so that the kernel can put three ids in one number
+# What a special token stands for. It is never part of UTF-8, so it is no word character and no term holds it.
+BOUNDARY_BYTE = 0xFF
+BOUNDARY = bytes([BOUNDARY_BYTE])
+ID_BITS = 21  # so that the kernel can put three ids in one 64-bit number
+MAX_SIZE = 2**ID_BITS - 1
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    data: np.ndarray  # uint8: every token's bytes, end to end
+    """The bytes of every token. Token t is data[offsets[t]:offsets[t + 1]], which is never empty."""
+
+    data: np.ndarray  # uint8
     offsets: np.ndarray  # int32 [tokens + 1]
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def spell(self, ids: np.ndarray) -> bytes:
+    def to_bytes(self, ids: np.ndarray) -> bytes:
+        """Return the bytes of these tokens, end to end."""
         ids = ids.astype(np.int64)
-        starts, sizes = self.offsets[ids], self.offsets[ids + 1] - self.offsets[ids]
-        return self.data[np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())].tobytes()
+        starts = self.offsets[ids]
+        lengths = self.offsets[ids + 1] - starts
+        starts_in_result = lengths.cumsum() - lengths
+        sources = np.repeat(starts - starts_in_result, lengths) + np.arange(lengths.sum())
+        return self.data[sources].tobytes()
 
     @classmethod
     def of_text(cls) -> "Vocabulary":
-        """Text read two bytes at a time is token data, so one scanner serves both."""
-        return cls(np.arange(2**16, dtype=np.uint16).view(np.uint8), np.arange(0, 2**17 + 1, 2, dtype=np.int32))
+        """Return the vocabulary in which every pair of bytes is a token.
+
+        Text read two bytes at a time is then token data, so one scanner serves both.
+        """
+        size = 2**16
+        data = np.arange(size, dtype=np.uint16).view(np.uint8)
+        offsets = np.arange(0, 2 * size + 1, 2, dtype=np.int32)
+        return cls(data, offsets)
 
     @classmethod
     def of_tokenizer(cls, path: Path) -> "Vocabulary":
+        """Read the vocabulary of a tokenizer.json."""
         try:
-            data = json.loads(read_text(path))
-            steps, vocabulary = _decoder_steps(data["decoder"] or {}), data["model"]["vocab"]
-            listed = isinstance(vocabulary, list)  # Unigram lists each piece with its score
-            pieces = {n: p for n, (p, _) in enumerate(vocabulary)} if listed else {n: p for p, n in vocabulary.items()}
-            pieces |= {added["id"]: "" if added["special"] else added["content"] for added in data["added_tokens"]}
+            tokenizer = json.loads(read_text(path))
+            decoder_types = _decoder_types(tokenizer["decoder"] or {})
+            pieces = _pieces_by_id(tokenizer)
             size = max(pieces) + 1
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise HoldsupError(f"not a tokenizer ({first_line(error)})", "Give a tokenizer.json.", path) from None
         if size > MAX_SIZE:
             raise HoldsupError(f"the tokenizer has over {MAX_SIZE:,} tokens", "Count the text itself.", path)
-        if "ByteLevel" in steps:
-            spell = _byte_level
-        elif steps & {"Metaspace", "Replace"}:
-            spell = _with_byte_fallback if "ByteFallback" in steps else _sentence_piece
-        else:
-            remedy = "Use a byte-level BPE or SentencePiece tokenizer, or count the text itself."
-            raise HoldsupError("this tokenizer's tokens do not each stand for fixed bytes", remedy, path)
-        tokens = [spell(pieces.get(number, "")) or BOUNDARY for number in range(size)]
-        return cls(np.frombuffer(b"".join(tokens), np.uint8).copy(), np.cumsum([0, *map(len, tokens)], dtype=np.int32))
+        decode = _choose_decoder(decoder_types, path)
+        tokens = [decode(pieces.get(token_id, "")) or BOUNDARY for token_id in range(size)]
+        data = np.frombuffer(b"".join(tokens), np.uint8).copy()
+        offsets = np.cumsum([0, *map(len, tokens)], dtype=np.int32)
+        return cls(data, offsets)
 
 
-def _decoder_steps(decoder: dict[str, Any]) -> set[str]:
-    return {decoder.get("type", "")}.union(*map(_decoder_steps, decoder.get("decoders", [])))
+def _pieces_by_id(tokenizer: dict[str, Any]) -> dict[int, str]:
+    """Return each token as the tokenizer writes it. A special token is empty."""
+    vocab = tokenizer["model"]["vocab"]
+    if isinstance(vocab, list):  # Unigram lists each piece with its score
+        pieces = {token_id: piece for token_id, (piece, _) in enumerate(vocab)}
+    else:
+        pieces = {token_id: piece for piece, token_id in vocab.items()}
+    for added in tokenizer["added_tokens"]:
+        token_id = added["id"]
+        pieces[token_id] = "" if added["special"] else added["content"]
+    return pieces
 
 
-# GPT-2's alphabet: a printable byte stands for itself, and the others are numbered from U+0100.
-_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
-_BYTE_OF = {b: b for b in _PRINTABLE} | {256 + n: b for n, b in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))}
+def _decoder_types(decoder: dict[str, Any]) -> set[str]:
+    """Return the type of this decoder, and of all those nested in it."""
+    types = {decoder.get("type", "")}
+    for nested in decoder.get("decoders", []):
+        types |= _decoder_types(nested)
+    return types
 
 
-def _byte_level(piece: str) -> bytes:
+def _choose_decoder(decoder_types: set[str], path: Path) -> Callable[[str], bytes]:
+    if "ByteLevel" in decoder_types:
+        return _decode_byte_level
+    if decoder_types & {"Metaspace", "Replace"}:
+        return _decode_with_byte_fallback if "ByteFallback" in decoder_types else _decode_sentence_piece
+    remedy = "Use a byte-level BPE or SentencePiece tokenizer, or count the text itself."
+    raise HoldsupError("this tokenizer's tokens do not each stand for fixed bytes", remedy, path)
+
+
+def _byte_level_alphabet() -> dict[int, int]:
+    """Map GPT-2's code points to bytes. A printable byte stands for itself, and the others are numbered from U+0100."""
+    printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    unprintable = sorted(set(range(256)) - set(printable))
+    return {byte: byte for byte in printable} | dict(enumerate(unprintable, start=0x100))
+
+
+_BYTE_BY_CODE_POINT = _byte_level_alphabet()
+
+
+def _decode_byte_level(piece: str) -> bytes:
     try:
-        return codecs.charmap_encode(piece, "strict", _BYTE_OF)[0]
+        data, _ = codecs.charmap_encode(piece, "strict", _BYTE_BY_CODE_POINT)
     except UnicodeEncodeError:  # an added token, such as NeoX's runs of spaces, is plain text
         return piece.encode()
+    return data
 
 
-def _sentence_piece(piece: str) -> bytes:
+def _decode_sentence_piece(piece: str) -> bytes:
     return piece.replace("▁", " ").encode()
 
 
-def _with_byte_fallback(piece: str) -> bytes:
-    return bytes.fromhex(piece[3:5]) if re.fullmatch(r"<0x[0-9A-Fa-f]{2}>", piece) else _sentence_piece(piece)
+def _decode_with_byte_fallback(piece: str) -> bytes:
+    if single_byte := re.fullmatch(r"<0x([0-9A-Fa-f]{2})>", piece):
+        return bytes.fromhex(single_byte[1])
+    return _decode_sentence_piece(piece)

@@ -1,4 +1,4 @@
-"""A corpus as words: runs of Python's \\w, in lower case."""
+"""Splitting a corpus into words: runs of Python's \\w, in lower case."""
 
 import functools
 import re
@@ -9,91 +9,111 @@ import numpy as np
 import pyarrow as pa
 from numba import njit
 
-from holdsup.engine.corpora.documents import wide_character
 from holdsup.engine.corpora.units import Units
+from holdsup.engine.corpora.utf8 import ASCII_LIMIT, decode_multibyte, encode_multibyte
 from holdsup.engine.corpora.vocabulary import Vocabulary
 
-CASED = 0x1F000  # no letter beyond has a case
-IRREGULAR = "Σİ"  # in lower case the one depends on its neighbours, and the other is two characters
+CASED_LIMIT = 0x1F000  # no letter beyond has a case
+# No table can lower these: the one depends on its neighbours, and the other becomes two characters.
+IRREGULAR_CAPITALS = "Σİ"
+END_OF_UNIT = 0  # the byte NUL
+SPACE = ord(" ")
+NOT_IN_A_WORD = 0  # in place of a code point
 
 
-class Words(NamedTuple):
+class WordBatch(NamedTuple):
+    """The words of a batch of units. Unit k has words[edges[k]:edges[k + 1]]."""
+
     words: pa.Array
-    edges: np.ndarray  # unit k has words[edges[k]:edges[k + 1]]
+    edges: np.ndarray
 
 
 @functools.cache
 def word_characters() -> np.ndarray:
-    """For each code point, whether Python's \\w matches it."""
-    everything = np.arange(sys.maxunicode + 1, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    table = np.zeros(len(everything), np.bool_)
-    for run in re.finditer(r"\w+", everything):
+    """Return, for each code point, whether it is a word character to Python's regular expressions."""
+    code_points = np.arange(sys.maxunicode + 1, dtype="<u4")
+    every_character = code_points.tobytes().decode("utf-32-le", "surrogatepass")
+    table = np.zeros(len(every_character), np.bool_)
+    for run in re.finditer(r"\w+", every_character):
         table[run.start() : run.end()] = True
     return table
 
 
 @functools.cache
-def _lower_case() -> np.ndarray:
-    """For each code point, its lower case; or 0, if that is no word character."""
+def _lower_case_table() -> np.ndarray:
+    """Return, for each code point, its lower case; or NOT_IN_A_WORD, if that is no word character."""
     lower = np.arange(sys.maxunicode + 1, dtype=np.int32)
-    lower[:CASED] = [ord(chr(code).lower()[0]) for code in range(CASED)]
-    return lower * word_characters()[lower]
+    lower[:CASED_LIMIT] = [ord(chr(code_point).lower()[0]) for code_point in range(CASED_LIMIT)]
+    return np.where(word_characters()[lower], lower, NOT_IN_A_WORD)
 
 
-def words_of(units: Units, vocabulary: Vocabulary) -> Words:
-    spelt = _spell(*units.arrays(), vocabulary.data, vocabulary.offsets)
-    text = str(spelt.data, "utf-8", "replace")
-    if any(letter in text for letter in IRREGULAR):
+def split_into_words(units: Units, vocabulary: Vocabulary) -> WordBatch:
+    """Return the words of these units."""
+    raw_bytes = _units_to_bytes(*units.kernel_arrays(), vocabulary.data, vocabulary.offsets)
+    text = str(raw_bytes.data, "utf-8", "replace")
+    if any(capital in text for capital in IRREGULAR_CAPITALS):
         text = text.lower()
-    data, ends, edges = _split(np.frombuffer(text.encode(), np.uint8), len(units.begins), _lower_case())
-    return Words(pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(data)), edges)
+    valid_bytes = np.frombuffer(text.encode(), np.uint8)
+    word_bytes, word_edges, unit_edges = _find_words(valid_bytes, len(units.begins), _lower_case_table())
+    words = pa.LargeStringArray.from_buffers(len(word_edges) - 1, pa.py_buffer(word_edges), pa.py_buffer(word_bytes))
+    return WordBatch(words, unit_edges)
+
+
+# In these kernels the busiest indices are unsigned, so that numba adds no code to wrap negative ones around.
 
 
 @njit(cache=True, nogil=True)
-def _spell(ids: np.ndarray, begins: np.ndarray, ends: np.ndarray, data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The units' bytes, each unit ended by a NUL. A NUL within one becomes a space."""
+def _units_to_bytes(
+    ids: np.ndarray, begins: np.ndarray, ends: np.ndarray, data: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    """Return the units' bytes, with END_OF_UNIT after each. Within a unit, that byte becomes a space."""
     size = len(begins)
     for unit in range(len(begins)):
         for token in ids[begins[unit] : ends[unit]]:
             size += offsets[token + 1] - offsets[token]
-    spelt, at = np.zeros(size, np.uint8), np.uint64(0)
+    text = np.zeros(size, np.uint8)
+    written = np.uint64(0)
     for unit in range(len(begins)):
         for token in ids[begins[unit] : ends[unit]]:
-            for place in range(np.uint64(offsets[token]), np.uint64(offsets[token + 1])):
-                spelt[at] = data[place] if data[place] else 32
-                at += np.uint64(1)
-        at += np.uint64(1)
-    return spelt
+            for source in range(np.uint64(offsets[token]), np.uint64(offsets[token + 1])):
+                text[written] = SPACE if data[source] == END_OF_UNIT else data[source]
+                written += np.uint64(1)
+        written += np.uint64(1)  # past a 0, which is END_OF_UNIT
+    return text
 
 
 @njit(cache=True, nogil=True)
-def _split(text: np.ndarray, units: int, lower: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From valid UTF-8: the words' bytes end to end, where each word ends, and where each unit's words do."""
-    data, ends = np.empty(len(text) * 3 // 2 + 1, np.uint8), np.empty(len(text) // 2 + 2, np.int64)
-    edges = np.zeros(units + 1, np.int64)
-    ends[0] = at = used = words = unit = 0
-    inside = False
-    while at < len(text):
-        code = np.int64(text[np.uint64(at)])
-        if code < 0x80:
-            at += 1
+def _find_words(text: np.ndarray, unit_count: int, lower_case: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Split valid UTF-8. Return the words' bytes end to end, the words' edges in bytes, and the units' in words."""
+    word_bytes = np.empty(len(text) * 3 // 2 + 1, np.uint8)  # a letter of two bytes may take three in lower case
+    word_edges = np.empty(len(text) // 2 + 2, np.int64)  # a word and the gap after it take at least two bytes
+    unit_edges = np.zeros(unit_count + 1, np.int64)
+    word_edges[0] = 0
+    position = 0
+    written = 0
+    words_ended = 0
+    units_ended = 0
+    in_word = False
+    while position < len(text):
+        code_point = np.int64(text[np.uint64(position)])
+        if code_point < ASCII_LIMIT:
+            position += 1
         else:
-            code, at = wide_character(text, at)
-        letter = np.int64(lower[np.uint64(code)])
-        # Words are short, so a branch at each edge of one would be mispredicted; these lines have none.
-        ends[np.uint64(words + 1)] = used
-        words += inside & (letter == 0)
-        inside = letter != 0
-        if letter < 0x80:
-            data[np.uint64(used)] = letter
-            used += inside
+            code_point, position = decode_multibyte(text, position)
+        letter = np.int64(lower_case[np.uint64(code_point)])
+
+        # Words are short, so a branch at each edge of one would be mispredicted. Instead an edge and a byte are
+        # always written, and adding a bool to the count decides whether they are kept.
+        word_edges[np.uint64(words_ended + 1)] = written
+        words_ended += in_word & (letter == NOT_IN_A_WORD)
+        in_word = letter != NOT_IN_A_WORD
+        if letter < ASCII_LIMIT:
+            word_bytes[np.uint64(written)] = letter
+            written += in_word
         else:
-            more = 1 if letter < 0x800 else 2 if letter < 0x10000 else 3
-            data[used] = 0xFF80 >> more | letter >> 6 * more
-            for k in range(1, more + 1):
-                data[used + k] = 0x80 | letter >> 6 * (more - k) & 0x3F
-            used += more + 1
-        if code == 0:
-            unit += 1
-            edges[unit] = words
-    return data[:used], ends[: words + 1], edges
+            written += encode_multibyte(letter, word_bytes, written)
+
+        if code_point == END_OF_UNIT:
+            units_ended += 1
+            unit_edges[units_ended] = words_ended
+    return word_bytes[:written], word_edges[: words_ended + 1], unit_edges

@@ -12,118 +12,191 @@ from typing import Any
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import read_json
 
-SMALL_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
-               "added_tokens.json", "vocab.json", "merges.txt", "tokenizer.model", "*.index.json")  # fmt: skip
-WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # in order of preference
+CONFIG_AND_TOKENIZER_PATTERNS = (
+    "config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.json",
+    "merges.txt",
+    "tokenizer.model",
+    "*.index.json",
+)
+WEIGHT_PATTERNS = ("model*.safetensors", "pytorch_model*.bin")  # in order of preference
+DEFAULT_REVISION = "main"
+MAX_HUB_ERROR_LENGTH = 120
 
 
 @dataclass(frozen=True)
 class TrainingRun:
-    """`run.json`, which `pretrain` leaves beside its checkpoints and batches."""
+    """Describes one of our own training runs. `pretrain` leaves it in `run.json`, beside checkpoints and batches."""
 
     name: str  # made from the batches and the weights, so that no other run has it
-    steps: list[int]
+    steps: list[int]  # at which a checkpoint was saved
     rows_per_step: int
     row_length: int
-    dtype: str
+    dtype: str  # of the token ids in the file of batches
     batches_sha256: str
 
     @classmethod
     def read(cls, folder: Path) -> "TrainingRun | None":
+        """Return the training run in this folder, or None if the folder does not hold one of ours."""
         path = folder / "run.json"
-        data = read_json(path) if path.is_file() else None
-        return cls(**data["holdsup_run"]) if isinstance(data, dict) and "holdsup_run" in data else None
+        if not path.is_file():
+            return None
+        content = read_json(path)
+        if not isinstance(content, dict) or "holdsup_run" not in content:
+            return None
+        return cls(**content["holdsup_run"])
 
     def write(self, folder: Path) -> None:
-        (folder / "run.json").write_text(json.dumps({"format": 1, "holdsup_run": asdict(self)}, indent=1))
+        """Write `run.json` in this folder."""
+        content = {"format": 1, "holdsup_run": asdict(self)}
+        (folder / "run.json").write_text(json.dumps(content, indent=1))
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    model: str  # as people know it: a hub name, a folder's name or a run's
+    """Says where one revision of a model is on this machine."""
+
+    model: str  # as people know it: a hub name, a folder's name or a training run's name
     revision: str
     folder: Path
-    step: int | None = None
+    step: int | None = None  # of training, where the revision's name gives it
 
     @property
-    def weights(self) -> list[Path]:
-        return next(filter(None, (sorted(self.folder.glob(pattern)) for pattern in WEIGHTS)), [])
+    def weight_files(self) -> list[Path]:
+        """The files of weights, in the most preferred format that the folder has."""
+        for pattern in WEIGHT_PATTERNS:
+            paths = sorted(self.folder.glob(pattern))
+            if paths:
+                return paths
+        return []
 
     @property
     def files(self) -> list[Path]:
-        return [path for pattern in SMALL_FILES for path in sorted(self.folder.glob(pattern))] + self.weights
+        """Every file that loading the model reads: its config, its tokenizer and its weights."""
+        paths = []
+        for pattern in CONFIG_AND_TOKENIZER_PATTERNS:
+            paths += sorted(self.folder.glob(pattern))
+        return paths + self.weight_files
 
 
 def find_checkpoints(model: str, revisions: Sequence[str] = ()) -> list[Checkpoint]:
-    """The checkpoints of a hub model, a model folder or a training run, earliest first."""
-    folder = Path(model).absolute() if Path(model).exists() else Path(model)  # a cluster's workers start elsewhere
-    if folder.is_dir() and (run := TrainingRun.read(folder)):
-        found = [_at(run.name, name, folder / name) for name in revisions or [f"step{n}" for n in run.steps]]
-    elif folder.is_dir() and revisions:
-        found = [_at(folder.resolve().name, name, folder / name) for name in revisions]
-    elif folder.is_dir():
-        folder = folder.resolve()
-        run = TrainingRun.read(folder.parent)
-        found = [_at(run.name, folder.name, folder) if run else Checkpoint(folder.name, "main", folder)]
-    elif folder.is_absolute() or folder.exists():
-        raise HoldsupError(
-            "this is not a model's folder", "Give a folder with config.json and weights, or a hub name.", folder
-        )
+    """Return the checkpoints of a hub model, a model folder or a training run, earliest first."""
+    path = Path(model)
+    if path.exists():
+        path = path.absolute()  # a cluster's workers start in another folder
+
+    if path.is_dir():
+        checkpoints = _checkpoints_in_folder(path, revisions)
+    elif path.is_absolute():
+        remedy = "Give a folder with config.json and weights, or a hub name."
+        raise HoldsupError("this is not a model's folder", remedy, path)
     else:
-        found = [_at(model, name, _download_model(model, name)) for name in revisions or ["main"]]
-    for checkpoint in found:
-        if not checkpoint.weights or not (checkpoint.folder / "config.json").is_file():
-            remedy = "Give a hub name, or a folder with config.json and weights."
-            raise HoldsupError(f"no model '{model}' at revision '{checkpoint.revision}'", remedy)
-    steps = [checkpoint.step for checkpoint in found]
-    if len(found) > 1 and (None in steps or len(set(steps)) < len(steps)):
-        raise HoldsupError("several revisions must each name their own step", "Use names such as step1000.")
-    return sorted(found, key=lambda checkpoint: checkpoint.step or 0)
+        checkpoints = _checkpoints_on_hub(model, revisions)
+
+    for checkpoint in checkpoints:
+        _require_model_files(checkpoint, model)
+    if len(checkpoints) > 1:
+        _require_distinct_steps(checkpoints)
+    return sorted(checkpoints, key=lambda checkpoint: checkpoint.step or 0)
 
 
-def model_inputs(config: Any) -> list[Path]:
-    return [path for checkpoint in find_checkpoints(config.model, config.revision) for path in checkpoint.files]
+def list_model_files(config: Any) -> list[Path]:
+    """List the files of every checkpoint that a config's `model` and `revision` name."""
+    paths = []
+    for checkpoint in find_checkpoints(config.model, config.revision):
+        paths += checkpoint.files
+    return paths
 
 
 def require_on_hub(name: str, revisions: Sequence[str]) -> None:
-    """Fetches no weights."""
-    for revision in revisions or ["main"]:
+    """Raise unless the hub has each of these revisions of the model. No weights are fetched."""
+    for revision in revisions or [DEFAULT_REVISION]:
         _download(name, revision, ["config.json"])
 
 
 def find_tokenizer(name: str) -> Path:
-    """The tokenizer.json of a file, a folder or a hub model."""
+    """Return the path of the tokenizer, given its file, its folder or the name of a hub model."""
     path = Path(name)
-    if not path.is_file():
-        path = (path if path.is_dir() else _download(name, "main", ["tokenizer.json"])) / "tokenizer.json"
-    if not path.is_file():
+    if path.is_file():
+        return path
+    folder = path if path.is_dir() else _download(name, DEFAULT_REVISION, ["tokenizer.json"])
+    tokenizer_file = folder / "tokenizer.json"
+    if not tokenizer_file.is_file():
         raise HoldsupError(f"'{name}' has no tokenizer.json", "Save one with the tokenizer's save_pretrained().")
-    return path
+    return tokenizer_file
 
 
-def _at(model: str, revision: str, folder: Path) -> Checkpoint:
-    step = re.search(r"(?:step|checkpoint)[-_]?(\d+)", revision)
-    return Checkpoint(model, revision, folder, int(step[1]) if step else None)
+def _checkpoints_in_folder(folder: Path, revisions: Sequence[str]) -> list[Checkpoint]:
+    """Read the folder as a training run, as a folder with a subfolder for each revision, or as one model."""
+    run = TrainingRun.read(folder)
+    if run is not None:
+        revisions = revisions or [f"step{step}" for step in run.steps]
+        return [_checkpoint_with_step(run.name, revision, folder / revision) for revision in revisions]
+
+    real_folder = folder.resolve()
+    if revisions:
+        return [_checkpoint_with_step(real_folder.name, revision, folder / revision) for revision in revisions]
+
+    enclosing_run = TrainingRun.read(real_folder.parent)
+    if enclosing_run is not None:
+        return [_checkpoint_with_step(enclosing_run.name, real_folder.name, real_folder)]
+    return [Checkpoint(real_folder.name, DEFAULT_REVISION, real_folder)]
+
+
+def _checkpoints_on_hub(model: str, revisions: Sequence[str]) -> list[Checkpoint]:
+    checkpoints = []
+    for revision in revisions or [DEFAULT_REVISION]:
+        folder = _download_model(model, revision)
+        checkpoints.append(_checkpoint_with_step(model, revision, folder))
+    return checkpoints
+
+
+def _checkpoint_with_step(model: str, revision: str, folder: Path) -> Checkpoint:
+    """Make a checkpoint, taking its step from a revision's name such as step1000 or checkpoint-1000."""
+    match = re.search(r"(?:step|checkpoint)[-_]?(?P<step>\d+)", revision)
+    step = int(match["step"]) if match else None
+    return Checkpoint(model, revision, folder, step)
+
+
+def _require_model_files(checkpoint: Checkpoint, name_as_given: str) -> None:
+    has_config = (checkpoint.folder / "config.json").is_file()
+    if not checkpoint.weight_files or not has_config:
+        remedy = "Give a hub name, or a folder with config.json and weights."
+        raise HoldsupError(f"no model '{name_as_given}' at revision '{checkpoint.revision}'", remedy)
+
+
+def _require_distinct_steps(checkpoints: list[Checkpoint]) -> None:
+    steps = [checkpoint.step for checkpoint in checkpoints]
+    some_repeat = len(set(steps)) < len(steps)
+    if None in steps or some_repeat:
+        raise HoldsupError("several revisions must each name their own step", "Use names such as step1000.")
 
 
 def _download_model(model: str, revision: str) -> Path:
-    for weights in WEIGHTS:
-        folder = _download(model, revision, [*SMALL_FILES, weights])
-        if any(folder.glob(weights)):
+    """Fetch a revision with its weights in one format only, the most preferred that the hub has."""
+    for weight_pattern in WEIGHT_PATTERNS:
+        folder = _download(model, revision, [*CONFIG_AND_TOKENIZER_PATTERNS, weight_pattern])
+        if any(folder.glob(weight_pattern)):
             break
     return folder
 
 
 def _download(name: str, revision: str, patterns: list[str]) -> Path:
+    """Fetch the top-level files that match the patterns into the hub's cache, and return their folder."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
     try:
-        with contextlib.nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+        bars_only_on_terminal = contextlib.nullcontext() if sys.stderr.isatty() else disable_progress_bars()
+        with bars_only_on_terminal:
             return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
     except Exception as error:  # the hub client raises its own errors, its HTTP library's and OSError
         raise HoldsupError(
             f"'{name}' is no folder, and revision '{revision}' could not be fetched from the Hugging Face hub "
-            f"({first_line(error)[:120]})",
+            f"({first_line(error)[:MAX_HUB_ERROR_LENGTH]})",
             "Check the name (such as EleutherAI/pythia-160m), the revision and the network.",
         ) from None

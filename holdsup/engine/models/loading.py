@@ -1,4 +1,4 @@
-"""Loading a checkpoint as a Model, and naming its weights."""
+"""Loading a checkpoint as a `Model`, and fingerprinting its weights."""
 
 import hashlib
 from typing import NamedTuple
@@ -7,36 +7,46 @@ import torch
 import transformers
 
 from holdsup.engine.models.checkpoints import Checkpoint, find_checkpoints
-from holdsup.engine.models.model import Model, require_family
+from holdsup.engine.models.model import Model, require_supported_architecture
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import StrPath, read_json
 
+FINGERPRINT_LENGTH = 16  # hexadecimal digits
+
 
 def pick_device(device: str) -> torch.device:
+    """Return the named device, after checking that it works. "auto" is CUDA where there is one."""
+    name = device
     try:
-        chosen = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device)
-        torch.empty(1, device=chosen)
+        if device == "auto":
+            name = "cuda" if torch.cuda.is_available() else "cpu"
+        torch_device = torch.device(name)
+        torch.empty(1, device=torch_device)  # a missing device fails only when it is first used
     except (RuntimeError, AssertionError) as error:
         raise HoldsupError(f"cannot use device '{device}' ({first_line(error)})", "Try --device cpu.") from None
-    return chosen
+    return torch_device
 
 
 def device_name(device: torch.device) -> str:
+    """Return the name to record for a device: a GPU's product name, or else its type, such as "cpu"."""
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
 def load_model(name: StrPath, revision: str | None = None, device: str = "auto", dtype: str = "float32") -> Model:
     """Load a hub model or a folder (of a training run, its last checkpoint). It runs no remote code."""
-    return load_checkpoint(find_checkpoints(str(name), [revision] if revision else [])[-1], device, dtype)
+    revisions = [revision] if revision else []
+    last_checkpoint = find_checkpoints(str(name), revisions)[-1]
+    return load_checkpoint(last_checkpoint, device, dtype)
 
 
 def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Model:
-    _require_plain(checkpoint)
-    where = pick_device(device)
+    """Load a checkpoint's weights and tokenizer, and refuse one that is not a whole, plain language model."""
+    _require_plain_weights(checkpoint)
+    torch_device = pick_device(device)
     quieten_transformers()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder, trust_remote_code=False)
-        module, report = transformers.AutoModelForCausalLM.from_pretrained(
+        module, loading_info = transformers.AutoModelForCausalLM.from_pretrained(
             checkpoint.folder,
             dtype=getattr(torch, dtype),
             trust_remote_code=False,
@@ -45,42 +55,58 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Model:
         )
     except Exception as error:  # safetensors, tokenizers and torch each raise their own
         raise HoldsupError(f"cannot load {checkpoint.model} ({first_line(error)})", "Check its files.") from None
-    if report["missing_keys"]:  # transformers fills these at random, and the scores would mean nothing
-        missing = min(report["missing_keys"])
-        raise HoldsupError(f"{checkpoint.model} has no weights for {missing}", "Use a whole causal language model.")
-    if not tokenizer("a", add_special_tokens=False).input_ids:
+
+    missing_weights = loading_info["missing_keys"]
+    if missing_weights:  # transformers fills these at random, and the scores would mean nothing
+        cause = f"{checkpoint.model} has no weights for {min(missing_weights)}"
+        raise HoldsupError(cause, "Use a whole causal language model.")
+    tokenizer_is_empty = not tokenizer("a", add_special_tokens=False).input_ids
+    if tokenizer_is_empty:
         raise HoldsupError(f"{checkpoint.model} has no tokenizer files", "Save its tokenizer in the same folder.")
-    return Model(module.to(where), tokenizer, checkpoint.model)
+    return Model(module.to(torch_device), tokenizer, checkpoint.model)
 
 
-def _require_plain(checkpoint: Checkpoint) -> None:
-    """The weights that are scored must be those that were hashed, and no further code may be needed to run them."""
-    config = read_json(path := checkpoint.folder / "config.json")
-    require_family(config.get("model_type") if isinstance(config, dict) else None, checkpoint.model)
+def _require_plain_weights(checkpoint: Checkpoint) -> None:
+    """Refuse a model that would run on other weights than those that were hashed, or that needs further code."""
+    config_path = checkpoint.folder / "config.json"
+    config = read_json(config_path)
+    model_type = config.get("model_type") if isinstance(config, dict) else None
+    require_supported_architecture(model_type, checkpoint.model)
     for key in ("transformers_weights", "quantization_config"):
         if config.get(key):
-            raise HoldsupError(f"holdsup cannot load a model with {key}", "Save it as plain weights.", path)
-    if (adapter := checkpoint.folder / "adapter_config.json").exists():
-        raise HoldsupError("holdsup cannot load an adapter", "Merge it, and save the model in a new folder.", adapter)
+            raise HoldsupError(f"holdsup cannot load a model with {key}", "Save it as plain weights.", config_path)
+    adapter_path = checkpoint.folder / "adapter_config.json"
+    if adapter_path.exists():
+        remedy = "Merge it, and save the model in a new folder."
+        raise HoldsupError("holdsup cannot load an adapter", remedy, adapter_path)
 
 
 def quieten_transformers() -> None:
+    """Turn off the warnings and progress bars of the transformers library."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
 
 
-class Weights(NamedTuple):
+class WeightsIdentity(NamedTuple):
+    """Tells one set of weights from another."""
+
     fingerprint: str  # the same whatever the model is called and however its files are sharded
-    parameters: int
+    parameters: int  # how many there are
 
 
-def identify(checkpoint: Checkpoint) -> Weights:
+def identify_weights(checkpoint: Checkpoint) -> WeightsIdentity:
+    """Fingerprint a checkpoint's weights and count its parameters, from its files."""
     from transformers.modeling_utils import load_state_dict
 
-    digests, parameters = set(), 0
-    for path in checkpoint.weights:
+    tensor_digests = set()
+    parameter_count = 0
+    for path in checkpoint.weight_files:
         for name, tensor in load_state_dict(path).items():
-            if name.endswith(("weight", "bias")) and tensor.dim() in (1, 2):  # old files also hold masks
-                digests.add(hashlib.sha256(tensor.to(torch.float32).contiguous().numpy()).digest())
-                parameters += tensor.numel()
-    return Weights(hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:16], parameters)
+            # Old files also hold attention masks, which are named "bias" but have more dimensions.
+            is_parameter = name.endswith(("weight", "bias")) and tensor.dim() in (1, 2)
+            if is_parameter:
+                values = tensor.to(torch.float32).contiguous().numpy()
+                tensor_digests.add(hashlib.sha256(values).digest())
+                parameter_count += tensor.numel()
+    digest = hashlib.sha256(b"".join(sorted(tensor_digests))).hexdigest()
+    return WeightsIdentity(fingerprint=digest[:FINGERPRINT_LENGTH], parameters=parameter_count)

@@ -1,179 +1,168 @@
 """Running part of a model on part of a prompt.
 
-The model's own blocks do the work. We supply the attention function, so that earlier tokens' keys and
-values are constants that many rows share, and we can start at any block from given states.
+The model's own blocks do the work. For the length of one pass we wrap them, so that we can start at any block from
+given states, and we supply the attention function, so that many rows can share the keys and values of earlier tokens.
+
+Layer L is the output of block L, counted from 0. The embedding is layer -1. So block B reads layer B - 1.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
+from holdsup.engine.models.attention import KeyValueCache, attend, causal_mask, score_dtype
+
 if TYPE_CHECKING:
     from holdsup.engine.models.model import Model
 
-EMB = -1  # the layer whose output is the first block's input
-HIDDEN = 2**30  # the position of a token that nothing may attend to
+EMBEDDING_LAYER = -1
+ATTENTION_NAME = "holdsup"  # under which transformers knows our attention function
+
+MlpForward = Callable[[Tensor], Tensor]
+MlpWrapper = Callable[[nn.Module, MlpForward, Tensor], Tensor]  # given an MLP, its own forward and its input
+
+
+class LayerOutput(NamedTuple):
+    """Holds the states that come out of one layer."""
+
+    layer: int
+    states: Tensor  # [batch, tokens, width]
 
 
 @dataclass
-class Segment:
-    """Keys and values of some tokens, for each block. Each of its rows serves a run of the batch's rows."""
+class ForwardPass:
+    """Steers the blocks during one pass, and collects what they give. `run_forward` describes the settings."""
 
-    positions: Tensor  # [rows, tokens]
-    keys: list[Tensor] = field(default_factory=list)  # [kv heads, rows, tokens, head size]
-    values: list[Tensor] = field(default_factory=list)
+    past: Sequence[KeyValueCache]
+    cache: KeyValueCache  # of this pass's own tokens; it has keys and values only with `keep_all`
+    last_block: int
+    keep_all: bool
+    start_from: LayerOutput | None
+    additions: Mapping[int, Tensor]
+    mlp_wrapper: MlpWrapper | None
 
-    def select(self, rows: Tensor, before: Tensor) -> "Segment":
-        """Those rows, each with only its tokens before the given position."""
-        positions = self.positions[rows]
-        visible = positions < before[:, None]
-        n = int(visible.sum(1).max())
-        return Segment(
-            positions.masked_fill(~visible, HIDDEN)[:, :n],
-            [key[:, rows, :n] for key in self.keys],
-            [value[:, rows, :n] for value in self.values],
-        )
+    # Each is [batch, tokens, width]. With `keep_all`, layer L is at index L + 1. Without, there is only the last layer.
+    states: list[Tensor] = field(default_factory=list)
+    current_block: int = 0
+    masks_by_window: dict[int | None, Tensor] = field(default_factory=dict)
+
+    @property
+    def z(self) -> Tensor:
+        """The last block's output at the last token: [batch, width]."""
+        return self.states[-1][:, -1]
+
+    def run_block(
+        self, block: int, own_forward: Callable[..., Tensor], hidden: Tensor, *args: Any, **kwargs: Any
+    ) -> Tensor:
+        """Stand in for a block's forward: skip the block, or run it on its input as replaced or added to."""
+        input_layer = block - 1
+        if self.start_from is not None:
+            if input_layer < self.start_from.layer:
+                return hidden
+            if input_layer == self.start_from.layer:
+                hidden = self.start_from.states
+        if input_layer in self.additions:
+            hidden = hidden + self.additions[input_layer]
+
+        self.current_block = block
+        output = own_forward(hidden, *args, **kwargs)
+        if self.keep_all:
+            self.states.append(hidden)
+        if block == self.last_block:
+            self.states.append(output)
+        return output
+
+    def run_mlp(self, mlp: nn.Module, own_forward: MlpForward, hidden: Tensor) -> Tensor:
+        """Stand in for an MLP's forward. Where only z is wanted, the last MLP runs on the last token alone."""
+        forward = own_forward if self.mlp_wrapper is None else partial(self.mlp_wrapper, mlp, own_forward)
+        only_last_token_matters = self.current_block == self.last_block and not self.keep_all
+        if not only_last_token_matters:
+            return forward(hidden)
+        earlier_tokens = hidden.shape[1] - 1
+        return nn.functional.pad(forward(hidden[:, -1:]), (0, 0, earlier_tokens, 0))  # zeros for the earlier tokens
+
+    def run_attention(
+        self, query: Tensor, key: Tensor, value: Tensor, *, scaling: float, soft_cap: float | None, window: int | None
+    ) -> Tensor:
+        """Attend to the past and to this pass's own tokens. The arguments are [batch, heads, tokens, head size]."""
+        key = key.transpose(0, 1)  # heads first, as in a cache
+        value = value.transpose(0, 1)
+        if self.keep_all:
+            self.cache.keys.append(key.contiguous())
+            self.cache.values.append(value.contiguous())
+        keys = [cache.keys[self.current_block] for cache in self.past] + [key]
+        values = [cache.values[self.current_block] for cache in self.past] + [value]
+        mask = self._mask(window, score_dtype(query.dtype))
+        return attend(query, keys, values, mask=mask, scaling=scaling, soft_cap=soft_cap)
+
+    def _mask(self, window: int | None, dtype: torch.dtype) -> Tensor:
+        """Return the attention mask, which is made once for all the blocks that have the same sliding window."""
+        if window not in self.masks_by_window:
+            self.masks_by_window[window] = causal_mask(self.cache.positions, self.past, window, dtype)
+        return self.masks_by_window[window]
 
 
-@dataclass
-class Pass:
-    past: Sequence[Segment]
-    segment: Segment  # of this pass's own tokens; it has keys and values when `keep` is set
-    keep: bool
-    states: list[Tensor] = field(default_factory=list)  # [batch, tokens, width] at layer + 1; the last is z
-    block: int = 0
-    masks: dict[int | None, Tensor] = field(default_factory=dict)
-
-    def mask(self, window: int | None, dtype: torch.dtype) -> Tensor:
-        """[batch, 1, tokens, keys], to add to the scores."""
-        if window not in self.masks:
-            mine = self.segment.positions
-            keys = [s.positions.repeat_interleave(len(mine) // len(s.positions), 0) for s in self.past] + [mine]
-            distance = mine[:, None, :, None] - torch.cat(keys, 1)[:, None, None, :]
-            blocked = (distance < 0) | (distance >= (window or HIDDEN))
-            self.masks[window] = torch.zeros_like(blocked, dtype=dtype).masked_fill_(blocked, -torch.inf)
-        return self.masks[window]
+_current_pass: ContextVar[ForwardPass] = ContextVar("current_pass")
 
 
-class Product(torch.autograd.Function):
-    """a @ b, for equal batch dimensions. Under vmap torch would copy b for each cotangent; this adds rows to a."""
-
-    @staticmethod
-    def forward(a: Tensor, b: Tensor) -> Tensor:
-        return a @ b
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        ctx.save_for_backward(*inputs)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor | None]:
-        (a, b), (gradient,) = ctx.saved_tensors, gradients
-        return Product.apply(gradient, b.mT), Product.apply(gradient.mT, a).mT if ctx.needs_input_grad[1] else None
-
-    @staticmethod
-    def vmap(info: Any, in_dims: tuple[int, None], *args: Tensor) -> tuple[Tensor, int]:
-        a = args[0].movedim(in_dims[0], -3)
-        return (a.flatten(-3, -2) @ args[1]).unflatten(-2, a.shape[-3:-1]), a.dim() - 3
-
-
-_current: ContextVar[Pass] = ContextVar("pass")
-
-
-def _attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, **given: Any
+def _attention_of_current_pass(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, **settings: Any
 ) -> tuple[Tensor, None]:
-    now = _current.get()
-    batch, heads, tokens, size = query.shape
-    groups = key.shape[1]
-    key, value = key.transpose(0, 1), value.transpose(0, 1)
-    if now.keep:
-        now.segment.keys.append(key.contiguous())
-        now.segment.values.append(value.contiguous())
-    keys = [segment.keys[now.block] for segment in now.past] + [key]
-    values = [segment.values[now.block] for segment in now.past] + [value]
-    # Scores are float32 whatever the model's dtype: Pythia's overflow float16.
-    exact = torch.promote_types(query.dtype, torch.float32)
-    query = query.to(exact).reshape(batch, groups, -1, size).transpose(0, 1).contiguous() * scaling
-    # Rows that share a segment fold into one matrix, so that its keys are never copied.
-    shape = (groups, batch, heads // groups, tokens)
-    times = Product.apply if query.requires_grad else torch.matmul
-    scores = torch.cat(
-        [times(query.reshape(groups, k.shape[1], -1, size), k.to(exact).mT).reshape(*shape, -1) for k in keys], -1
+    """Hand a call from transformers to the pass that is running. It gets no attention weights back."""
+    output = _current_pass.get().run_attention(
+        query, key, value, scaling=scaling, soft_cap=settings.get("softcap"), window=settings.get("sliding_window")
     )
-    if cap := given.get("softcap"):
-        scores = torch.tanh(scores / cap) * cap
-    weights = (scores + now.mask(given.get("sliding_window"), exact)).softmax(-1).to(value.dtype)
-    parts = [
-        times(w.reshape(groups, v.shape[1], -1, v.shape[2]), v).reshape(*shape, size)
-        for w, v in zip(weights.split([v.shape[2] for v in values], -1), values, strict=True)
-    ]
-    return sum(parts[1:], parts[0]).permute(1, 3, 0, 2, 4).reshape(batch, tokens, heads, size), None
+    return output, None
 
 
-AttentionInterface.register("holdsup", _attention)
-
-Mlp = Callable[[nn.Module, Callable[[Tensor], Tensor], Tensor], Tensor]
+AttentionInterface.register(ATTENTION_NAME, _attention_of_current_pass)
 
 
-def forward(
+def run_forward(
     model: "Model",
     ids: Tensor,
     positions: Tensor,
-    past: Sequence[Segment] = (),
+    past: Sequence[KeyValueCache] = (),
     *,
-    keep: bool = False,
-    start: tuple[int, Tensor] | None = None,
-    nudges: dict[int, Tensor] | None = None,
-    mlp: Mlp | None = None,
-) -> Pass:
-    """Run `ids` [batch, tokens] at `positions`, after the tokens in `past`.
+    keep_all: bool = False,
+    start_from: LayerOutput | None = None,
+    additions: Mapping[int, Tensor] | None = None,
+    mlp_wrapper: MlpWrapper | None = None,
+) -> ForwardPass:
+    """Run the tokens `ids` [batch, tokens] at `positions`, after the tokens that are cached in `past`.
 
-    keep:   store every layer's states and the keys and values. Otherwise `states` holds only z, which is
-            right at the last token alone.
-    start:  (layer, states) replaces that layer's output, and the blocks up to it are skipped.
-    nudges: {layer: [batch, tokens, width]} is added to that layer's output.
-    mlp:    stands in for each MLP, given the module, its own forward and the input.
+    keep_all:    keep every layer's states, and the keys and values. Otherwise only `z` is to be relied on.
+    start_from:  replaces that layer's output. The blocks up to it are skipped.
+    additions:   by layer, a [batch, tokens, width] to add to that layer's output.
+    mlp_wrapper: is called in place of each MLP.
     """
-    now = Pass([segment for segment in past if segment.positions.numel()], Segment(positions), keep)
-    first, last = start[0] + 1 if start else 0, len(model.blocks) - 1
-
-    def run_block(index: int, own: Callable[..., Tensor], hidden: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        if index < first:
-            return hidden
-        if start and index == first:
-            hidden = start[1]
-        if nudges and index - 1 in nudges:
-            hidden = hidden + nudges[index - 1]
-        now.block = index
-        output = own(hidden, *args, **kwargs)
-        if keep:
-            now.states.append(hidden)
-        if index == last:
-            now.states.append(output)
-        return output
-
-    def run_mlp(module: nn.Module, own: Callable[[Tensor], Tensor], hidden: Tensor) -> Tensor:
-        needed = hidden[:, -1:] if now.block == last and not keep else hidden
-        output = mlp(module, own, needed) if mlp else own(needed)
-        return nn.functional.pad(output, (0, 0, hidden.shape[1] - 1, 0)) if needed is not hidden else output
-
+    forward_pass = ForwardPass(
+        past=[cache for cache in past if cache.positions.numel() > 0],
+        cache=KeyValueCache(positions),
+        last_block=len(model.blocks) - 1,
+        keep_all=keep_all,
+        start_from=start_from,
+        additions=additions or {},
+        mlp_wrapper=mlp_wrapper,
+    )
     config = model.module.config
     with ExitStack() as undo:
-        undo.callback(_current.reset, _current.set(now))
+        reset_token = _current_pass.set(forward_pass)
+        undo.callback(_current_pass.reset, reset_token)
         undo.callback(setattr, config, "_attn_implementation", config._attn_implementation)
-        config._attn_implementation = "holdsup"
+        config._attn_implementation = ATTENTION_NAME
+        # An instance's own `forward` hides that of its class, until it is deleted.
         for index, block in enumerate(model.blocks):
-            block.forward = partial(run_block, index, block.forward)
+            block.forward = partial(forward_pass.run_block, index, block.forward)
             undo.callback(delattr, block, "forward")
-            block.mlp.forward = partial(run_mlp, block.mlp, block.mlp.forward)
+            block.mlp.forward = partial(forward_pass.run_mlp, block.mlp, block.mlp.forward)
             undo.callback(delattr, block.mlp, "forward")
         model.module.base_model(input_ids=ids, position_ids=positions, use_cache=False)
-    return now
+    return forward_pass

@@ -1,92 +1,171 @@
-"""Reading prompts in batches over their shared prefix, and running edits from the subject on."""
+"""Running prompts in batches over their shared prefix, and running them again with the subject's state edited.
 
+As in the papers, s is a layer's output at the subject's last token, and z is the last block's output at the
+prompt's last token. A prompt's tail is its tokens from the subject's last one on.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from holdsup.engine.models.attention import KeyValueCache
 from holdsup.engine.models.model import Model
-from holdsup.engine.models.passes import Segment, forward
+from holdsup.engine.models.passes import EMBEDDING_LAYER, LayerOutput, run_forward
 from holdsup.engine.models.prompts import Prompt
 
-ACTIVATIONS = 24  # numbers alive for each token while a block runs, in units of the width
+# Memory for each token, in vectors of the model's width.
+WORKING_VECTORS = 24  # alive while a block runs
+KEPT_VECTORS_PER_BLOCK = 3  # a state, a key and a value
+PADDING_TOKEN = 0
 
 
 @dataclass
-class Tails:
-    """Some prompts from the subject's last token on (all of one length), with what came before cached."""
+class TailBatch:
+    """Holds the tails of some prompts, all of one length, with what is needed to run the tails alone again."""
 
-    rows: list[int]  # which of the prompts these are
+    prompt_indices: list[int]  # which of the prompts each row is
     ids: Tensor  # [rows, tokens]
-    positions: Tensor
-    states: Tensor  # [layer + 1, rows, tokens, width]
-    shared: list[Segment]
-    own: Segment
+    positions: Tensor  # [rows, tokens]
+    states: Tensor  # [layers, rows, tokens, width], from the embedding to the last block
+    prefix_cache: KeyValueCache  # one row, of the tokens that all the prompts start with
+    row_cache: KeyValueCache  # each row's own tokens between that prefix and its tail
 
     @property
-    def s(self) -> Tensor:
-        """[layer + 1, rows, width]"""
-        return self.states[:, :, 0]
+    def tail_length(self) -> int:
+        """The number of tokens in each tail."""
+        return self.ids.shape[1]
 
     @property
     def z(self) -> Tensor:
+        """The last block's output at the last token: [rows, width]."""
         return self.states[-1, :, -1]
 
+    def states_at(self, layer: int) -> Tensor:
+        """Return a layer's output at every token of the tails: [rows, tokens, width]."""
+        return self.states[layer - EMBEDDING_LAYER]
 
-def read(model: Model, prompts: Sequence[Prompt]) -> Iterator[Tails]:
-    """Run every prompt once. The tokens that they all start with are run once in all."""
-    device = model.device
-    columns = zip(*(prompt.ids[: prompt.subject] for prompt in prompts), strict=False)
-    n = len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
-    with torch.no_grad():
-        ids = torch.tensor([prompts[0].ids[:n]], device=device)
-        shared = [forward(model, ids, torch.arange(n, device=device)[None], keep=True).segment]
-    longest = max(len(prompt.ids) for prompt in prompts) - n
-    size = model.batch_size(longest * model.width * (ACTIVATIONS + 3 * len(model.blocks)))
-    for length in sorted({len(prompt.tail) for prompt in prompts}):
-        alike = sorted((i for i, p in enumerate(prompts) if len(p.tail) == length), key=lambda i: prompts[i].subject)
-        for start in range(0, len(alike), size):
-            yield _read_batch(model, prompts, alike[start : start + size], n, shared)
+    def s_at(self, layer: int) -> Tensor:
+        """Return a layer's output at the subject's last token: [rows, width]."""
+        return self.states_at(layer)[:, 0]
 
 
-@torch.no_grad()
-def _read_batch(model: Model, prompts: Sequence[Prompt], rows: list[int], n: int, shared: list[Segment]) -> Tails:
-    device, batch = model.device, [prompts[row] for row in rows]
-    width = max(len(prompt.ids) for prompt in batch)
-    # Padding goes on the right, where no real token attends to it.
-    ids = torch.tensor([p.ids[n:] + [0] * (width - len(p.ids)) for p in batch], device=device)
-    done = forward(model, ids, torch.arange(n, width, device=device).expand_as(ids), shared, keep=True)
-    subjects = torch.tensor([prompt.subject for prompt in batch], device=device)
-    positions = subjects[:, None] + torch.arange(len(batch[0].tail), device=device)
-    every = torch.arange(len(batch), device=device)
-    states = model.finite(torch.stack([state[every[:, None], positions - n] for state in done.states]))
-    return Tails(rows, ids.gather(1, positions - n), positions, states, shared, done.segment.select(every, subjects))
+class PromptStates(NamedTuple):
+    """Holds s and z of some prompts, in at least float32."""
+
+    s: Tensor  # [layers asked for, prompts, width]
+    z: Tensor  # [prompts, width]
 
 
-def states(model: Model, prompts: Sequence[Prompt], layers: Sequence[int] = ()) -> tuple[Tensor, Tensor]:
-    """s [layers, prompts, width] and z [prompts, width], in at least float32."""
-    z = torch.empty(len(prompts), model.width, device=model.device, dtype=model.exact)
+def run_prompts(model: Model, prompts: Sequence[Prompt]) -> Iterator[TailBatch]:
+    """Run every prompt, and yield their tails in batches. The tokens that they all start with are run only once."""
+    prefix_length = _shared_prefix_length(prompts)
+    prefix_cache = _run_prefix(model, prompts[0].ids[:prefix_length])
+
+    longest_rest = max(len(prompt.ids) for prompt in prompts) - prefix_length
+    vectors_per_token = WORKING_VECTORS + KEPT_VECTORS_PER_BLOCK * len(model.blocks)
+    batch_size = model.batch_size(longest_rest * model.width * vectors_per_token)
+    for group in _group_by_tail_length(prompts):
+        for start in range(0, len(group), batch_size):
+            yield _run_batch(model, prompts, group[start : start + batch_size], prefix_cache)
+
+
+def read_states(model: Model, prompts: Sequence[Prompt], layers: Sequence[int] = ()) -> PromptStates:
+    """Run the prompts, and return their s at each of `layers` and their z."""
+    z = torch.empty(len(prompts), model.width, device=model.device, dtype=model.state_dtype)
     s = z.new_empty(len(layers), *z.shape)
-    for tails in read(model, prompts):
-        z[tails.rows] = tails.z.to(z)
-        s[:, tails.rows] = tails.s[[layer + 1 for layer in layers]].to(z)
-    return s, z
+    layer_rows = [layer - EMBEDDING_LAYER for layer in layers]
+    for tails in run_prompts(model, prompts):
+        s_at_every_layer = tails.states[:, :, 0]
+        z[tails.prompt_indices] = tails.z.to(z)
+        s[:, tails.prompt_indices] = s_at_every_layer[layer_rows].to(z)
+    return PromptStates(s, z)
 
 
 @torch.no_grad()
-def edited(model: Model, tails: Tails, layer: int, deltas: Tensor) -> Tensor:
-    """z [rows, edits, width] after adding each of `deltas` [rows, edits, width] to s at `layer`."""
-    count, edits, width = deltas.shape
-    tokens = tails.ids.shape[1]
-    size = max(1, model.batch_size(tokens * width * ACTIVATIONS) // edits)
-    outputs = []
-    for rows in torch.arange(count, device=model.device).split(-(-count // -(-count // size))):  # even batches
-        hidden = tails.states[layer + 1, rows, None].repeat(1, edits, 1, 1)
+def run_edits(model: Model, tails: TailBatch, layer: int, deltas: Tensor) -> Tensor:
+    """Return z [rows, edits, width] after adding each of `deltas` [rows, edits, width] to s at `layer`."""
+    row_count, edit_count, width = deltas.shape
+    edits_that_fit = model.batch_size(tails.tail_length * width * WORKING_VECTORS)
+    rows_that_fit = max(1, edits_that_fit // edit_count)
+    all_rows = torch.arange(row_count, device=model.device)
+
+    edited_z = []
+    for rows in all_rows.split(even_batch_size(row_count, rows_that_fit)):
+        hidden = tails.states_at(layer)[rows, None].repeat(1, edit_count, 1, 1)  # [rows, edits, tokens, width]
         hidden[:, :, 0] += deltas[rows]
-        ids, positions = (each[rows].repeat_interleave(edits, 0) for each in (tails.ids, tails.positions))
-        own = tails.own if len(rows) == count else tails.own.select(rows, tails.positions[rows, 0])
-        done = forward(model, ids, positions, [*tails.shared, own], start=(layer, hidden.flatten(0, 1)))
-        outputs.append(done.states[-1][:, -1].reshape(len(rows), edits, width))
-    return model.finite(torch.cat(outputs))
+        row_cache = tails.row_cache
+        if len(rows) < row_count:
+            row_cache = row_cache.select(rows, before=tails.positions[rows, 0])
+        forward_pass = run_forward(
+            model,
+            ids=tails.ids[rows].repeat_interleave(edit_count, 0),
+            positions=tails.positions[rows].repeat_interleave(edit_count, 0),
+            past=[tails.prefix_cache, row_cache],
+            start_from=LayerOutput(layer, hidden.flatten(0, 1)),
+        )
+        edited_z.append(forward_pass.z.reshape(len(rows), edit_count, width))
+    return model.require_finite(torch.cat(edited_z))
+
+
+def even_batch_size(total: int, largest: int) -> int:
+    """Return the size that splits `total` items into the fewest batches of at most `largest`, all much alike."""
+    batch_count = math.ceil(total / largest)
+    return math.ceil(total / batch_count)
+
+
+def _shared_prefix_length(prompts: Sequence[Prompt]) -> int:
+    """Count the tokens that all the prompts start with, stopping short of any prompt's tail."""
+    before_tails = [prompt.ids[: prompt.subject_position] for prompt in prompts]
+    length = 0
+    for tokens_at_position in zip(*before_tails, strict=False):
+        if len(set(tokens_at_position)) > 1:
+            break
+        length += 1
+    return length
+
+
+def _group_by_tail_length(prompts: Sequence[Prompt]) -> list[list[int]]:
+    """Group the prompts' indices by length of tail. Each group runs from short prompts to long, to save padding."""
+    groups: dict[int, list[int]] = {}
+    for index in sorted(range(len(prompts)), key=lambda index: prompts[index].subject_position):
+        groups.setdefault(len(prompts[index].tail), []).append(index)
+    return [groups[tail_length] for tail_length in sorted(groups)]
+
+
+@torch.no_grad()
+def _run_prefix(model: Model, prefix: list[int]) -> KeyValueCache:
+    ids = torch.tensor([prefix], device=model.device)
+    positions = torch.arange(len(prefix), device=model.device)[None]
+    return run_forward(model, ids, positions, keep_all=True).cache
+
+
+@torch.no_grad()
+def _run_batch(model: Model, prompts: Sequence[Prompt], indices: list[int], prefix_cache: KeyValueCache) -> TailBatch:
+    """Run the prompts at `indices` from the end of the shared prefix on, and cut out their tails."""
+    device = model.device
+    batch = [prompts[index] for index in indices]
+    prefix_length = prefix_cache.positions.shape[1]
+    longest = max(len(prompt.ids) for prompt in batch)
+    # Padding goes on the right, where no real token attends to it.
+    padded = [prompt.ids[prefix_length:] + [PADDING_TOKEN] * (longest - len(prompt.ids)) for prompt in batch]
+    ids = torch.tensor(padded, device=device)
+    positions = torch.arange(prefix_length, longest, device=device).expand_as(ids)
+    forward_pass = run_forward(model, ids, positions, past=[prefix_cache], keep_all=True)
+
+    rows = torch.arange(len(batch), device=device)
+    subject_positions = torch.tensor([prompt.subject_position for prompt in batch], device=device)
+    tail_positions = subject_positions[:, None] + torch.arange(len(batch[0].tail), device=device)
+    tail_columns = tail_positions - prefix_length  # where the tails are in `ids`
+    tail_states = torch.stack([layer_states[rows[:, None], tail_columns] for layer_states in forward_pass.states])
+    return TailBatch(
+        prompt_indices=indices,
+        ids=ids.gather(1, tail_columns),
+        positions=tail_positions,
+        states=model.require_finite(tail_states),
+        prefix_cache=prefix_cache,
+        row_cache=forward_pass.cache.select(rows, before=subject_positions),
+    )

@@ -1,1 +1,1 @@
-"""Methods meet the record: what was asked, filing the result, and studies that chain the steps."""
+"""From a method or a study to entries: the registry, requests and their keys, and the runners."""

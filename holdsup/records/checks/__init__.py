@@ -1,1 +1,1 @@
-"""Conditions, their verdicts, reviews and promotion."""
+"""Staleness, the values of clauses, and verdicts. Nothing here writes."""

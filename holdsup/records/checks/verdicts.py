@@ -1,145 +1,123 @@
 """Verdicts: computed from the files on every run, and never stored."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
 from functools import cached_property
-from typing import Any
 
-from holdsup.records.checks import reviews
-from holdsup.records.checks.clauses import Clause, checks_hash, leaves
-from holdsup.records.checks.expression import Truth, all_of
-from holdsup.records.checks.hearing import WHOLE_REVIEW, Hearing
-from holdsup.records.checks.reports import Board, Outcome, Report
-from holdsup.records.checks.weighing import Test
-from holdsup.records.evidence.entry import Entry
-from holdsup.records.graph import queries
-from holdsup.records.graph.queries import Item
-from holdsup.records.state import State
+from holdsup.records.checks.evaluator import ClauseEvaluator
+from holdsup.records.checks.notes import NoteFinder
+from holdsup.records.checks.results import Board, ClauseResult, Report
+from holdsup.records.checks.reviews import WHOLE_CONDITION, condition_text
+from holdsup.records.checks.state import RecordState
+from holdsup.records.graph.items import Item, find_item, items_where
+from holdsup.records.graph.problems import Problem, duplicate_codes, problems_where
+from holdsup.records.text.clauses import MET_IF, REFUTED_IF, Checks, ReviewClause
+from holdsup.records.text.expression import Truth, all_of
 
-MOST_STRAYS = 5
+EVERY_ITEM = ""  # stands for the path of a fault that bears on all items
 
 
-class Judge:
-    def __init__(self, state: State) -> None:
+class Checker:
+    """Gives items their verdicts."""
+
+    def __init__(self, state: RecordState) -> None:
         self.state = state
-        self._strays: dict[tuple[str, str, bool], list[str]] = {}
+        self._note_finder = NoteFinder(state)
 
     @cached_property
-    def problems(self) -> list[dict[str, Any]]:
-        sql = "SELECT * FROM problems WHERE kind IN ('unreadable', 'checks', 'log') ORDER BY path, line"
-        return self.state.graph.dicts(sql) + queries.duplicates(self.state.graph)
+    def problems(self) -> list[Problem]:
+        """The faults that could hide a condition or a failure."""
+        graph = self.state.graph
+        return problems_where(graph, "kind IN ('unreadable', 'checks', 'log')") + duplicate_codes(graph)
 
     @cached_property
-    def _faults(self) -> dict[str, list[str]]:
-        """By path; under "", those that bear on every item."""
-        found: dict[str, list[str]] = {}
-        for each in self.problems:
-            text = f"{each['path']}:{each['line']}: {each['message']}"
-            found.setdefault("" if each["kind"] == "log" else each["path"], []).append(text)
-        return found
+    def _faults_by_path(self) -> dict[str, list[str]]:
+        faults = defaultdict(list)
+        for problem in self.problems:
+            path = EVERY_ITEM if problem["kind"] == "log" else problem["path"]
+            faults[path].append(f"{problem['path']}:{problem['line']}: {problem['message']}")
+        return dict(faults)
 
     @cached_property
-    def _duplicates(self) -> set[str]:
-        return {each["path"] for each in self.problems if each["kind"] == "duplicate"}
-
-    @cached_property
-    def _unattached(self) -> dict[str, list[Entry]]:
-        state, found = self.state, dict[str, list[Entry]]()
-        for name in state.entries.keys() - state.ledger.ever_attached():
-            if state.standing(name) not in ("retracted", "altered"):
-                found.setdefault(state.entries[name].kind, []).append(state.entries[name])
-        return found
+    def _duplicate_paths(self) -> set[str]:
+        return {problem["path"] for problem in self.problems if problem["kind"] == "duplicate"}
 
     def board(self) -> Board:
-        state = self.state
-        promoted = {
-            state.resolve(code) for (code,) in state.graph.rows("SELECT target FROM acts WHERE act = 'promote'")
-        }
-        items = queries.items_where(state.graph, "promote_when NOT NULL OR checks NOT NULL")
-        items += [
-            item
-            for code in sorted(promoted - {i.code for i in items})
-            if (item := queries.find_item(state.graph, code)) and item.in_force
-        ]
-        return Board([self.report(item) for item in items], self.problems)
+        """Check every item that has a condition, or is in force because we promoted it."""
+        graph = self.state.graph
+        items = items_where(graph, "promote_when NOT NULL OR checks NOT NULL")
+        promoted = map(self.state.current_code, graph.column("SELECT target FROM acts WHERE act = 'promote'"))
+        for code in sorted(set(promoted) - {item.code for item in items}):
+            item = find_item(graph, code)
+            if item and item.in_force:
+                items.append(item)
+        return Board([self.check(item) for item in items], self.problems)
 
-    def report(self, item: Item) -> Report:
-        state, checks = self.state, item.checks
-        checks = {} if "error" in checks else checks
-        faults = self._faults.get(item.path, []) + self._faults.get("", [])
-        prose, hearing = reviews.condition(state, item), Hearing(state, item, self._duplicates)
-        outcomes = self._met_if(hearing, checks, prose)
-        meets = all_of(outcome.value for outcome in outcomes)
+    def check(self, item: Item) -> Report:
+        """Check one item."""
+        checks = item.checks
+        condition = condition_text(self.state, item)
+        evaluator = ClauseEvaluator(self.state, item, self._duplicate_paths)
+        results = self._evaluate_met_if(evaluator, checks, condition)
+        meets = all_of(result.value for result in results)
         refutes: Truth = False
-        if "refuted_if" in checks:
-            outcomes.append(hearing.outcome(checks["refuted_if"], "refuted_if"))
-            refutes = outcomes[-1].value
+        if checks.refuted_if is not None:
+            refutation = evaluator.evaluate(checks.refuted_if, REFUTED_IF)
+            results.append(refutation)
+            refutes = refutation.value
 
-        if refutes:
-            verdict = "refuted"
-        elif meets is False:
-            verdict = "unmet"
-        elif meets and refutes is False and not faults:
-            verdict = "met"
-        else:
-            verdict = "waiting"
-            faults += [text for outcome in outcomes for text in outcome.wanting()]
-        promoted = bool(item.in_force and state.ledger.on(item.code, "promote"))
-        in_force = item.in_force and (item.scheme == "THEORY" or item.status == "Active")
+        missing = self._faults_by_path.get(item.path, []) + self._faults_by_path.get(EVERY_ITEM, [])
+        verdict = _verdict(meets, refutes, has_faults=bool(missing))
+        if verdict == "waiting":
+            for result in results:
+                missing += result.reasons_unknown()
+        promoted = bool(item.in_force and self.state.ledger.acts_on_item(item.code, "promote"))
         return Report(
             code=item.code,
             title=item.title,
             status=item.status,
             verdict=verdict,
-            condition=prose,
-            clauses=outcomes,
-            missing=list(dict.fromkeys(faults)),
-            notes=list(dict.fromkeys(self._notes(checks, hearing))) if checks else [],
-            reviews=hearing.signed,
+            condition=condition,
+            clauses=results,
+            missing=list(dict.fromkeys(missing)),
+            notes=self._note_finder.notes_on(checks, evaluator.attachments),
+            reviews=evaluator.reviews,
             promoted=promoted,
-            alarming=bool((in_force and verdict in ("unmet", "refuted")) or (promoted and verdict != "met")),
+            alarming=_is_alarming(item, verdict, promoted),
         )
 
-    def _met_if(self, hearing: Hearing, checks: dict[str, Any], prose: str) -> list[Outcome]:
-        if hearing.item.path in self._faults and not checks:
-            met = Outcome("met_if", "all", "a condition that can be read", None)
-        elif not checks and not prose:
-            met = Outcome("met_if", "all", "a condition", None)
-            met.missing.append("It has no promote_when and no checks. Write one.")
+    def _evaluate_met_if(self, evaluator: ClauseEvaluator, checks: Checks, condition: str) -> list[ClauseResult]:
+        """Evaluate met_if, and then each review against that no clause asks for."""
+        asked_reviews = {clause.review.casefold() for clause in checks.leaves(ReviewClause)}
+        has_checks = bool(checks.parts())
+        if not has_checks and evaluator.item.path in self._faults_by_path:
+            result = ClauseResult(MET_IF, "all", "a condition that can be read", value=None)
+        elif not has_checks and not condition:
+            result = ClauseResult(MET_IF, "all", "a condition", value=None)
+            result.missing.append("It has no promote_when and no checks. Write one.")
+        elif checks.met_if is None:
+            result = evaluator.evaluate(ReviewClause(WHOLE_CONDITION), MET_IF)
+            asked_reviews.add(WHOLE_CONDITION)
         else:
-            met = hearing.outcome(checks.get("met_if", {"review": reviews.WHOLE}), "met_if")
+            result = evaluator.evaluate(checks.met_if, MET_IF)
         # Rewording or removing a clause does not silence someone who signed against it.
-        against = {review["clause"] for review in hearing.signed if review["stance"] == "against"}
-        asked = {clause["review"].casefold() for clause in leaves(checks, "review")} if against else set()
-        if met.asked == WHOLE_REVIEW:
-            asked.add(reviews.WHOLE)
-        return [met, *(hearing.outcome({"review": n}, "met_if") for n in sorted(against) if n.casefold() not in asked)]
-
-    def _notes(self, checks: dict[str, Any], hearing: Hearing) -> Iterator[str]:
-        state = self.state
-        counting = [
-            each for each in hearing.attached if not each.detached and not state.ledger.retraction(each.evidence)
-        ]
-        now = checks_hash(checks) if counting else ""
-        if earlier := [each.evidence for each in counting if each.act["checks"] != now]:
-            yield f"The checks were written or edited after {_some(earlier)} had been attached."
-        for each in counting:
-            if (entry := state.entries.get(each.evidence)) and entry.inputs and not state.ledger.successors(entry.id):
-                yield from (f"{entry.id}: {drift}." for drift in state.watcher.drift(entry.inputs))
-        for part, clause in checks.items():
-            for leaf in leaves(clause, "evidence"):
-                if strays := self._failing_strays(leaf, refuting := part == "refuted_if"):
-                    verb = "refute by" if refuting else "fail"
-                    yield f"Attached nowhere, and would {verb} `{leaf['expect']}`: {_some(strays)}."
-
-    def _failing_strays(self, clause: Clause, refuting: bool) -> list[str]:
-        if "expect" not in clause or clause["evidence"] not in self._unattached:
-            return []
-        if (asked := (clause["evidence"], clause["expect"], refuting)) not in self._strays:
-            test = Test(clause)
-            self._strays[asked] = sorted(e.id for e in self._unattached[asked[0]] if test.passes(e)[0] is refuting)
-        return self._strays[asked]
+        opposed = {review["clause"] for review in evaluator.reviews if review["stance"] == "against"}
+        unasked = [name for name in sorted(opposed) if name.casefold() not in asked_reviews]
+        return [result, *(evaluator.evaluate(ReviewClause(name), MET_IF) for name in unasked)]
 
 
-def _some(names: Sequence[str]) -> str:
-    shown = ", ".join(names[:MOST_STRAYS])
-    return f"{shown} and {len(names) - MOST_STRAYS} more" if len(names) > MOST_STRAYS else shown
+def _verdict(meets: Truth, refutes: Truth, has_faults: bool) -> str:
+    if refutes:
+        return "refuted"
+    if meets is False:
+        return "unmet"
+    if meets and refutes is False and not has_faults:
+        return "met"
+    return "waiting"
+
+
+def _is_alarming(item: Item, verdict: str, promoted: bool) -> bool:
+    """Say whether an item is in force against its verdict."""
+    if promoted:
+        return verdict != "met"
+    asserts_something = item.scheme == "THEORY" or item.status == "Active"  # an Open question is in force too
+    return bool(item.in_force) and asserts_something and verdict in ("unmet", "refuted")

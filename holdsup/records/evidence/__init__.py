@@ -1,1 +1,1 @@
-"""Evidence: entries that never change, the log of acts on them, and whether they still stand."""
+"""Entries, the log and inputs, as files and as plain typed values."""

@@ -1,1 +1,1 @@
-"""The SQLite record graph: a cache of the text files, brought up to date before each use."""
+"""The SQLite index of the items and the evidence."""

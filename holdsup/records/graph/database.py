@@ -5,44 +5,57 @@ import json
 import os
 import sqlite3
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holdsup import __version__
-from holdsup.records.graph.scan import scan
-from holdsup.records.graph.schema import VERSION
+from holdsup.digests import TOO_RECENT
+from holdsup.records.evidence.paths import CACHE
+from holdsup.records.graph.scan import PendingUpdate, scan
 from holdsup.records.text.config import RecordConfig, config_texts, parse_config
+from holdsup.sqlite_errors import is_corrupt, is_unavailable
 
-CACHE = ".holdsup"
+if TYPE_CHECKING:
+    import pandas as pd
+
+VERSION = 2  # raise it whenever the tables, or what is read into them, change
 WAIT_SECONDS = 120  # for another process that is writing
-DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
 
 
 def cache_folder(root: Path) -> Path | None:
-    """`.holdsup`, which tells git to ignore it; None where it cannot be had."""
+    """Make `.holdsup`, which tells git to ignore it. Return None where it cannot be had."""
     folder = root / CACHE
+    gitignore = folder / ".gitignore"
     try:
         folder.mkdir(exist_ok=True)
         # A clone could bring links here, and we would write through them to wherever they point.
-        if folder.is_symlink() or any(entry.is_symlink() for entry in os.scandir(folder)):
+        if folder.is_symlink() or any(child.is_symlink() for child in os.scandir(folder)):
             return None
-        if not (folder / ".gitignore").exists() or not (folder / ".gitignore").stat().st_size:
-            (folder / ".gitignore").write_text("*\n")
+        if not gitignore.exists() or not gitignore.stat().st_size:
+            gitignore.write_text("*\n")
     except OSError:
         return None
     return folder
 
 
+class _Answer(NamedTuple):
+    columns: list[str]
+    rows: list[Any]
+
+
 class Graph:
-    config: RecordConfig
-    owns_process = False  # set by the command; a library must leave other packages as it finds them
+    """The SQLite index of a record. It holds nothing that the record's files do not."""
+
+    config: RecordConfig  # set by `refresh`
 
     def __init__(self, root: Path) -> None:
-        self.root, self.cache = root, cache_folder(root)
-        self.file = self.cache and self.cache / "record.db"
+        self.root = root
+        self.cache = cache_folder(root)
+        self.file = self.cache / "record.db" if self.cache else None  # None while the graph is held in memory
         self._connection: sqlite3.Connection | None = None
-        self._opened: int | None = None  # the inode of the file that the connection has
+        self._open_inode: int | None = None
 
     def close(self) -> None:
+        """Close the connection. The next use opens it again."""
         if self._connection:
             self._connection.close()
         self._connection = None
@@ -52,108 +65,159 @@ class Graph:
 
     def refresh(self) -> None:
         """Bring the graph up to date with the files."""
-        if self.file and self._opened != self._inode():
+        file_was_replaced = self.file is not None and self._open_inode != self._inode()
+        if file_was_replaced:
             self.close()
-        for attempt in ("as it is", "rebuilt", "in memory"):
-            try:
-                return self._update(self._connection or self._connect())
-            except sqlite3.DatabaseError as error:
-                if attempt == "in memory":
-                    raise
-                if attempt == "as it is" and _is_damage(error):
-                    self._discard()
-                else:
-                    self._move_to_memory(keep=attempt == "as it is")
+        try:
+            self._update()
+        except sqlite3.DatabaseError as error:
+            if is_unavailable(error):
+                self._move_to_memory()
+                self._update()
+            elif self._is_damaged(error):
+                self._rebuild()
+            else:
+                raise
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
-        """Rows as tuples."""
-        return self._query(sql, values)[1]
+        """Run a query, and return its rows as tuples."""
+        return self._query(sql, values).rows
 
-    def dicts(self, sql: str, *values: Any) -> list[dict[str, Any]]:
-        names, rows = self._query(sql, values)
-        return [dict(zip(names, row, strict=True)) for row in rows]
+    def column(self, sql: str, *values: Any) -> list[Any]:
+        """Run a query of one column, and return its values."""
+        return [value for (value,) in self.rows(sql, *values)]
 
-    def frame(self, sql: str, *values: Any) -> Any:
+    def dicts(self, sql: str, *values: Any) -> list[Any]:
+        """Run a query, and return its rows as dicts."""
+        answer = self._query(sql, values)
+        return [dict(zip(answer.columns, row, strict=True)) for row in answer.rows]
+
+    def frame(self, sql: str, *values: Any) -> "pd.DataFrame":
+        """Run a query, and return its rows as a pandas frame."""
         import pandas as pd
 
-        names, rows = self._query(sql, values)
-        return pd.DataFrame(rows, columns=names)
+        answer = self._query(sql, values)
+        return pd.DataFrame(answer.rows, columns=answer.columns)
 
-    def _query(self, sql: str, values: tuple[Any, ...], again: bool = True) -> tuple[list[str], list[Any]]:
+    def _query(self, sql: str, values: tuple[Any, ...]) -> _Answer:
         try:
-            cursor = (self._connection or self._connect()).execute(sql, values)
-            return [column[0] for column in cursor.description], cursor.fetchall()
+            return self._fetch(sql, values)
         except sqlite3.DatabaseError as error:  # damage can hide in a page that only this query reads
-            if not again or not _is_damage(error):
+            if not self._is_damaged(error):
                 raise
-            self._discard()
-            self.refresh()
-            return self._query(sql, values, again=False)
+        self._rebuild()
+        return self._fetch(sql, values)
+
+    def _fetch(self, sql: str, values: tuple[Any, ...]) -> _Answer:
+        cursor = self._connect().execute(sql, values)
+        return _Answer([name for name, *_ in cursor.description], cursor.fetchall())
+
+    def _is_damaged(self, error: sqlite3.DatabaseError) -> bool:
+        """Say whether the database is at fault for an error. A mistake in the SQL must never cost the database."""
+        from holdsup.records.graph.schema import is_complete
+
+        if is_corrupt(error):
+            return True
+        if is_unavailable(error):
+            return False
+        db = self._connect()
+        try:
+            return not is_complete(db) or db.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]
+        except sqlite3.DatabaseError as further_error:
+            return not is_unavailable(further_error)
+
+    def _rebuild(self) -> None:
+        """Replace a damaged database: in its file if that can be written, and otherwise in memory."""
+        self.close()
+        try:
+            if self.file:
+                self.file.unlink(missing_ok=True)
+                Path(f"{self.file}-journal").unlink(missing_ok=True)
+        except OSError:  # it is read-only, or on Windows another process has it open
+            self.file = None
+        try:
+            self._update()
+        except sqlite3.DatabaseError as error:
+            if not is_unavailable(error) and not is_corrupt(error):
+                raise
+            self.close()
+            self.file = None
+            self._update()
+
+    def _move_to_memory(self) -> None:
+        """Go on in memory, as on a read-only checkout or a full disk. What the file holds is not read again."""
+        on_disk = self._connection
+        self._connection = None
+        self.file = None
+        in_memory = self._connect()
+        if on_disk:
+            with contextlib.suppress(sqlite3.DatabaseError), contextlib.closing(on_disk):
+                on_disk.execute("SELECT count(*) FROM files")  # backup() would wait for ever on a locked file
+                on_disk.backup(in_memory)
 
     def _inode(self) -> int | None:
         return self.file.stat().st_ino if self.file and self.file.exists() else None
 
     def _connect(self) -> sqlite3.Connection:
-        if self.file and not self.file.parent.exists():
-            cache_folder(self.root)
-        self._connection = sqlite3.connect(
-            self.file or ":memory:", timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        self._opened = self._inode()
+        """Return the connection, opening it if need be."""
+        if self._connection is None:
+            if self.file and not self.file.parent.exists():
+                cache_folder(self.root)
+            self._connection = sqlite3.connect(
+                self.file or ":memory:", timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            self._open_inode = self._inode()
         return self._connection
 
-    def _discard(self) -> None:
-        self.close()
-        try:
-            for ending in ("", "-journal") if self.file else ():
-                Path(f"{self.file}{ending}").unlink(missing_ok=True)
-        except OSError:  # it is read-only, or on Windows another process has it open
-            self.file = None
-
-    def _move_to_memory(self, keep: bool) -> None:
-        """On a read-only checkout or a full disk. What the file already holds need not be read again."""
-        old, self.file = self._connection, None
-        new = self._connect()
-        if old:
-            with contextlib.suppress(sqlite3.DatabaseError), contextlib.closing(old):
-                if keep:
-                    old.execute("SELECT count(*) FROM files")  # backup() would wait for ever on a locked file
-                    old.backup(new)
-
-    def _changes(self, db: sqlite3.Connection) -> tuple[list[str], list[str], str | None]:
-        """Files to read, files that are gone, and the new signature if the graph must start again."""
-        texts = config_texts(self.root)
-        # The folder's own inode is in it, so that a database that came with a clone is never trusted.
-        signature = json.dumps([VERSION, __version__, self.root.stat().st_ino, texts])
-        exists = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'meta'").fetchone()
-        stored = exists and db.execute("SELECT config FROM meta WHERE signature = ?", [signature]).fetchone()
-        self.config = RecordConfig.from_json(json.loads(stored[0])) if stored else parse_config(texts)
-        if not stored:
-            return sorted(scan(self.root, self.config, {})), [], signature
-        known = dict(db.execute("SELECT path, stamp FROM files"))
-        now = scan(self.root, self.config, dict(db.execute("SELECT path, parts FROM files WHERE parts != ''")))
-        changed = sorted(path for path, stamp in now.items() if stamp == 0 or known.get(path, 0) != stamp)
-        return changed, sorted(known.keys() - now.keys()), None
-
-    def _update(self, db: sqlite3.Connection) -> None:
-        (seen,) = db.execute("PRAGMA data_version").fetchone()
-        if not any(changes := self._changes(db)):
+    def _update(self) -> None:
+        db = self._connect()
+        version_seen = _data_version(db)
+        update = self._pending_update(db)
+        if update.is_empty:
             return
         db.execute("PRAGMA cache_size = -32000")
         db.execute("BEGIN IMMEDIATE")  # a deferred transaction fails at once when another process is writing
         try:
-            if db.execute("PRAGMA data_version").fetchone()[0] != seen:
-                changes = self._changes(db)
-            if any(changes):
-                from holdsup.records.graph.writing import update
+            if _data_version(db) != version_seen:  # another process wrote while we waited
+                update = self._pending_update(db)
+            if not update.is_empty:
+                from holdsup.records.graph.writing import apply_update
 
-                update(db, self.root, self.config, *changes)
+                apply_update(db, self.root, self.config, update)
             db.execute("COMMIT")
         finally:
             if db.in_transaction:
                 db.execute("ROLLBACK")
 
+    def _pending_update(self, db: sqlite3.Connection) -> PendingUpdate:
+        """Set the config, and compare the files with the graph."""
+        texts = config_texts(self.root)
+        # The folder's own inode is in it, so that a database that came with a clone is never trusted.
+        signature = json.dumps([VERSION, __version__, self.root.stat().st_ino, texts])
+        stored_config = _stored_config(db, signature)
+        self.config = stored_config or parse_config(texts)
+        if stored_config is None:
+            return PendingUpdate(sorted(scan(self.root, self.config, {})), [], signature)
+        stored_stamps = dict(db.execute("SELECT path, stamp FROM files"))
+        entry_parts = dict(db.execute("SELECT path, parts FROM files WHERE parts != ''"))
+        stamps = scan(self.root, self.config, entry_parts)
+        changed = [
+            path
+            for path, stamp in stamps.items()
+            if stamp == TOO_RECENT or stamp != stored_stamps.get(path, TOO_RECENT)
+        ]
+        return PendingUpdate(sorted(changed), gone=sorted(stored_stamps.keys() - stamps.keys()))
 
-def _is_damage(error: sqlite3.DatabaseError) -> bool:
-    """Rather than a file that is locked, read-only or out of room. Text that does not decode has no error name."""
-    return (getattr(error, "sqlite_errorname", None) or "SQLITE_CORRUPT").startswith(DAMAGED)
+
+def _data_version(db: sqlite3.Connection) -> int:
+    """Return a number that changes when another connection writes."""
+    (version,) = db.execute("PRAGMA data_version").fetchone()
+    return version
+
+
+def _stored_config(db: sqlite3.Connection, signature: str) -> RecordConfig | None:
+    """Return the config that the graph was built with, if it was built under this signature."""
+    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'meta'").fetchone():
+        return None
+    row = db.execute("SELECT config FROM meta WHERE signature = ?", [signature]).fetchone()
+    return RecordConfig.from_json(json.loads(row[0])) if row else None

@@ -3,48 +3,83 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from holdsup.digests import file_stamp
+from holdsup.digests import TOO_RECENT, file_stamp
 from holdsup.errors import HoldsupError
-from holdsup.records.text.config import EVIDENCE, RecordConfig
+from holdsup.records.evidence.entry import DOCUMENT
+from holdsup.records.evidence.ids import ID_PREFIX
+from holdsup.records.text.config import EVIDENCE_FOLDER, RecordConfig
 
-LOG = f"{EVIDENCE}/log/"
-
-
-def is_evidence(path: str) -> bool:
-    return path.startswith(f"{EVIDENCE}/ev-")
-
-
-def combined(stamps: Iterable[int | None]) -> int:
-    numbers = tuple(-2 if each is None else each for each in stamps)
-    return 0 if 0 in numbers else numbers[0] if len(numbers) == 1 else hash(numbers)
+LOG = f"{EVIDENCE_FOLDER}/log/"
+NO_FILE = -2  # stands for the stamp of a missing file
 
 
-def _names(folder: str) -> list[str]:
+class PendingUpdate(NamedTuple):
+    """How the files differ from the graph."""
+
+    changed: list[str]  # new files too
+    gone: list[str]
+    new_signature: str | None = None  # given when the graph must start again from empty tables
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the graph is up to date."""
+        return not (self.changed or self.gone or self.new_signature)
+
+
+def is_entry_path(path: str) -> bool:
+    """Say whether a path in the record is an entry's folder."""
+    return path.startswith(f"{EVIDENCE_FOLDER}/{ID_PREFIX}")
+
+
+def combine_stamps(stamps: Iterable[int | None]) -> int:
+    """Return one stamp for the several files of an entry."""
+    numbers = tuple(NO_FILE if stamp is None else stamp for stamp in stamps)
+    if TOO_RECENT in numbers:
+        return TOO_RECENT
+    return numbers[0] if len(numbers) == 1 else hash(numbers)
+
+
+def scan(root: Path, config: RecordConfig, entry_parts: dict[str, str]) -> dict[str, int | None]:
+    """Return the stamp of every item, act and entry, by path.
+
+    An entry is one path, its folder. `entry_parts` names its files beside evidence.json, joined by slashes.
+    """
+    base = f"{root}/"  # joining text is far quicker than joining paths
+    stamps = {}
+    for folder in {scheme.folder for scheme in config.schemes.values()}:
+        prefix = "" if folder == "." else f"{folder}/"
+        for name in _list_folder(base + folder):
+            if _could_be_item(name):
+                stamps[prefix + name] = file_stamp(base + prefix + name)
+    for name in _list_folder(base + LOG):
+        if name.endswith(".json") and not name.startswith("."):
+            stamps[LOG + name] = file_stamp(base + LOG + name)
+    for name in _list_folder(base + EVIDENCE_FOLDER):
+        if name.startswith(ID_PREFIX):
+            path = f"{EVIDENCE_FOLDER}/{name}"
+            stamps[path] = _entry_stamp(base + path, entry_parts.get(path))
+    return stamps
+
+
+def _could_be_item(name: str) -> bool:
+    lower = name.lower()
+    return lower.endswith(".md") and not lower.startswith((".", "_", "readme."))
+
+
+def _entry_stamp(folder: str, parts: str | None) -> int:
+    stamp = file_stamp(f"{folder}/{DOCUMENT}")
+    if stamp is not None and not parts:
+        return stamp
+    names = parts.split("/") if parts else []
+    return combine_stamps([stamp, *(file_stamp(f"{folder}/{name}") for name in names)])
+
+
+def _list_folder(folder: str) -> list[str]:
     try:
         return os.listdir(folder)
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:  # not the same as empty: a verdict may rest on what is in there
         raise HoldsupError(f"cannot list it ({error.strerror})", "Check its permissions.", folder) from None
-
-
-def scan(root: Path, config: RecordConfig, parts: dict[str, str]) -> dict[str, int | None]:
-    """Stamps by path. An entry is one path, its folder; `parts` names its files beside evidence.json."""
-    base, found = f"{root}/", {}
-    for folder in {scheme.folder for scheme in config.schemes.values()}:
-        lead = "" if folder == "." else f"{folder}/"
-        for name in _names(base + folder):
-            if name[-3:].lower() == ".md" and name[0] not in "._" and name[:7].upper() != "README.":
-                found[lead + name] = file_stamp(base + lead + name)
-    for name in _names(base + LOG):
-        if name.endswith(".json") and name[0] != ".":
-            found[LOG + name] = file_stamp(base + LOG + name)
-    for name in _names(base + EVIDENCE):
-        if name.startswith("ev-"):
-            path = f"{EVIDENCE}/{name}"
-            found[path] = own = file_stamp(f"{base}{path}/evidence.json")
-            if own is None or path in parts:
-                others = [file_stamp(f"{base}{path}/{part}") for part in parts.get(path, "").split("/") if part]
-                found[path] = combined([own, *others])
-    return found

@@ -1,37 +1,178 @@
-"""The tables and views of the record graph. docs/graph.md describes them."""
+"""The tables and views of the record graph, and making them with sqlite-utils. docs/graph.md describes them.
 
-from typing import TYPE_CHECKING, Any
+Raise `VERSION` in database.py whenever the tables, or what is read into them, change.
+"""
 
-if TYPE_CHECKING:
-    from sqlite_utils import Database
-
-VERSION = 1  # raise it whenever the tables, or what is read into them, change
-
-
-def _columns(text: str, **typed: type) -> dict[str, Any]:
-    return {name: typed.get(name, str) for name in text.split()}
+import sqlite3
+import typing
+from typing import Any, NamedTuple
 
 
-# Every row belongs to the one file in its `path`, so an update deletes and reads again by path.
-TABLES = {
-    "items": _columns(
-        "path code scheme number title status in_force readable summary date version words promote_when checks fields",
-        number=int, in_force=int, readable=int, words=int,
-    ),
-    "aliases": _columns("path key code former", former=int),
-    "written_tags": _columns("path code tag lender"),
-    "citations": _columns("path source_key relation target_key converse written anchor line context", line=int),
-    "claims": _columns("path note id claim strength level support line", line=int),
-    "cited_numbers": _columns("path code text evidence metric line", line=int),
-    "problems": _columns("path line kind message", line=int),
-    "evidence": _columns("path id kind key created problem digest"),
-    "metrics": _columns("path evidence name value low high n reason", value=float, low=float, high=float, n=int),
-    "facets": _columns("path evidence name value"),
-    "acts": _columns("path name act evidence target data"),
-}  # fmt: skip
+class ItemRow(NamedTuple):
+    """An item."""
+
+    code: str
+    scheme: str
+    number: int | None
+    title: str
+    status: str
+    in_force: int
+    readable: int
+    summary: str
+    date: str
+    version: str
+    words: int
+    promote_when: str | None
+    checks: str | None  # JSON
+    fields: str  # the front matter, as JSON
+
+
+class AliasRow(NamedTuple):
+    """A code that an item answers to."""
+
+    key: str  # the code, normalised
+    code: str
+    former: int
+
+
+class WrittenTagRow(NamedTuple):
+    """A tag in an item's file, or else the item whose tags it borrows."""
+
+    code: str
+    tag: str | None
+    lender: str | None
+
+
+class CitationRow(NamedTuple):
+    """A reference, in a field or in prose. Its ends are normalised codes, which may name no item."""
+
+    source_key: str
+    relation: str | None
+    target_key: str
+    converse: str | None
+    written: str
+    anchor: str | None
+    line: int
+    context: str
+
+
+class ClaimRow(NamedTuple):
+    """A row of a claim table."""
+
+    note: str
+    id: str
+    claim: str
+    strength: str
+    level: str
+    support: str
+    line: int
+
+
+class CitedNumberRow(NamedTuple):
+    """A link to an entry or to one of its metrics."""
+
+    code: str
+    text: str
+    evidence: str
+    metric: str | None
+    line: int
+
+
+class ProblemRow(NamedTuple):
+    """A fault within one file."""
+
+    line: int
+    kind: str
+    message: str
+
+
+class EvidenceRow(NamedTuple):
+    """An entry."""
+
+    id: str
+    kind: str
+    key: str
+    created: str
+    problem: str | None
+    contents: str  # JSON of its metrics, facets, inputs and parents, so that checks need not open its folder
+
+
+class MetricRow(NamedTuple):
+    """A metric of an entry."""
+
+    evidence: str
+    name: str
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int | None
+    reason: str | None
+
+
+class FacetRow(NamedTuple):
+    """A facet of an entry."""
+
+    evidence: str
+    name: str
+    value: str
+
+
+class ActRow(NamedTuple):
+    """A file of the log."""
+
+    name: str
+    act: str
+    evidence: str | None
+    target: str | None
+    data: str  # JSON
+
+
+class SearchRow(NamedTuple):
+    """An item's plain text, for the full-text index."""
+
+    code: str
+    title: str
+    summary: str
+    body: str
+
+
+TABLE_OF: dict[type, str] = {
+    ItemRow: "items",
+    AliasRow: "aliases",
+    WrittenTagRow: "written_tags",
+    CitationRow: "citations",
+    ClaimRow: "claims",
+    CitedNumberRow: "cited_numbers",
+    ProblemRow: "problems",
+    EvidenceRow: "evidence",
+    MetricRow: "metrics",
+    FacetRow: "facets",
+    ActRow: "acts",
+}
+
+
+def _columns(row_type: type) -> dict[str, Any]:
+    """Return a table's columns with their types: the file's path, then the fields of its rows."""
+    columns: dict[str, Any] = {"path": str}
+    for name, annotation in row_type.__annotations__.items():
+        optional_types = typing.get_args(annotation)
+        columns[name] = optional_types[0] if optional_types else annotation
+    return columns
+
+
+# Every row of these belongs to the one file in its `path`, so an update deletes and reads again by path.
+TABLES = {table: _columns(row_type) for row_type, table in TABLE_OF.items()}
 # These follow from the others, and are made again whenever those change.
-DERIVED = {"names": _columns("key code path"), "attachments": _columns("evidence code claim stance state")}
-FILES = _columns("path stamp parts search_row", stamp=int, search_row=int)
+DERIVED: dict[str, dict[str, Any]] = {
+    "names": {"key": str, "code": str, "path": str},
+    "attachments": {"evidence": str, "code": str, "claim": str, "stance": str, "state": str},
+}
+BOOKKEEPING: dict[str, dict[str, Any]] = {
+    "files": {"path": str, "stamp": int, "parts": str, "search_row": int},
+    "meta": {"signature": str, "config": str},
+}
+SEARCH_COLUMNS = ["path", *SearchRow._fields]
+PRIMARY_KEYS = {"names": "key", "files": "path"}
 INDEXES = {
     "items": ["path", "code"],
     "citations": ["source_key", "target_key"],
@@ -42,11 +183,14 @@ INDEXES = {
     "files": ["search_row"],
 }
 VIEWS = {
+    # Every citation whose two ends are items, under the codes that they have today.
+    "resolved_citations": """
+        SELECT s.code AS source, c.relation, t.code AS target, c.converse, c.anchor, c.context, c.line, c.path
+        FROM citations c JOIN names s ON s.key = c.source_key JOIN names t ON t.key = c.target_key""",
     # SQLite takes the other columns from the row that holds the min(): here, the first citation in the file.
     "edges": """
-        SELECT s.code AS source, c.relation, t.code AS target, c.converse, c.context, min(c.line) AS line
-        FROM citations c JOIN names s ON s.key = c.source_key JOIN names t ON t.key = c.target_key
-        WHERE s.code != t.code GROUP BY s.code, c.relation, t.code""",
+        SELECT source, relation, target, converse, context, min(line) AS line
+        FROM resolved_citations WHERE source != target GROUP BY source, relation, target""",
     "tags": """
         WITH RECURSIVE lending(code, lender) AS (
             SELECT DISTINCT code, code FROM written_tags
@@ -57,27 +201,44 @@ VIEWS = {
 }
 
 
-def create(db: "Database") -> None:
-    """Empty tables in place of whatever was there. Indexes come after the first rows, which is quicker."""
+def _database(connection: sqlite3.Connection) -> Any:
+    from sqlite_utils import Database  # it imports pandas, so only a build from nothing may come here
+
+    return Database(connection, execute_plugins=False)
+
+
+def create_tables(connection: sqlite3.Connection) -> None:
+    """Make empty tables, the full-text index and the views, in place of whatever was there."""
+    db = _database(connection)
     for view in db.views:
         view.drop()
-    db.execute("DROP TABLE IF EXISTS search")
+    db.table("search").drop(ignore=True)  # first, since it takes its own tables with it
     for table in db.tables:
         table.drop()
-    for name, columns in (TABLES | DERIVED).items():
-        db.create_table(name, columns, pk="key" if name == "names" else None)
-    db.create_table("files", FILES, pk="path")
-    db.create_table("meta", _columns("signature config"))
-    db.execute(
-        "CREATE VIRTUAL TABLE search "
-        "USING fts5(path UNINDEXED, code, title, summary, body, tokenize = 'porter unicode61')"
-    )
+    for name, columns in (TABLES | DERIVED | BOOKKEEPING).items():
+        db.create_table(name, columns, pk=PRIMARY_KEYS.get(name))
+    # `enable_fts` would name the index `search_fts`, and people query it as `search`.
+    searched = ", ".join(SearchRow._fields)
+    db.execute(f"CREATE VIRTUAL TABLE search USING fts5(path UNINDEXED, {searched}, tokenize = 'porter unicode61')")
     db.execute("INSERT INTO search (search, rank) VALUES ('hashsize', 16000000)")  # fewer, larger merges
     for name, sql in VIEWS.items():
         db.create_view(name, sql)
 
 
-def index(db: "Database") -> None:
+def create_indexes(connection: sqlite3.Connection) -> None:
+    """Make the indexes. That is quicker after the first rows are in than before."""
+    db = _database(connection)
     for table, columns in INDEXES.items():
         for column in columns:
             db.table(table).create_index([column], if_not_exists=True)
+
+
+def is_complete(connection: sqlite3.Connection) -> bool:
+    """Say whether every table, column and view is there."""
+    wanted: dict[str, Any] = {**TABLES, **DERIVED, **BOOKKEEPING, "search": SEARCH_COLUMNS}
+    for table, columns in wanted.items():
+        present = connection.execute("SELECT name FROM pragma_table_info(?)", [table])
+        if [name for (name,) in present] != list(columns):
+            return False
+    views = connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")
+    return VIEWS.keys() <= {name for (name,) in views}

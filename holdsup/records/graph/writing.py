@@ -1,132 +1,110 @@
-"""Writing changed files into the graph, through sqlite-utils. It is imported only when something changed."""
+"""Writing changed files into the graph. This module is imported only when something has changed."""
 
-import importlib
 import json
 import sqlite3
-import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from holdsup.garbage import collector_paused
 from holdsup.parallel import Forks, parallel_map
 from holdsup.progress import progress
-from holdsup.records.evidence.log import Ledger
+from holdsup.records.evidence.ledger import Ledger
 from holdsup.records.graph import schema
-from holdsup.records.graph.database import Graph
-from holdsup.records.graph.rows import Read, read_file
-from holdsup.records.graph.scan import LOG, is_evidence
-from holdsup.records.text.codes import normalise
+from holdsup.records.graph.reading import FileRows, read_file
+from holdsup.records.graph.scan import LOG, PendingUpdate, is_entry_path
+from holdsup.records.text import codes
 from holdsup.records.text.config import RecordConfig
 
-if TYPE_CHECKING:
-    from sqlite_utils import Database
-
-BULK = 100
-AMONG = "path IN (SELECT value FROM json_each(?))"
 CHUNK = 200  # files read and written together
+MIN_CHUNKS_TO_FORK = 3
+MIN_CHUNKS_FOR_PROGRESS = 6
+PATH_IS_LISTED = "path IN (SELECT value FROM json_each(?))"
 
 
-def update(
-    connection: sqlite3.Connection,
-    root: Path,
-    config: RecordConfig,
-    changed: Sequence[str],
-    gone: Sequence[str],
-    signature: str | None,
-) -> None:
-    """Within the caller's transaction. With a `signature`, start again from empty tables."""
-    touched = [*changed, *gone]
-    paths = [changed[i : i + CHUNK] for i in range(0, len(changed), CHUNK)]
-    with (
-        collector_paused(),
-        parallel_map(
-            partial(_read_chunk, root, config), paths, Forks.if_safe() if len(paths) > 2 else None, True
-        ) as chunks,
-    ):
-        db = _sqlite_utils().Database(connection, execute_plugins=False)
-        if signature:
-            schema.create(db)
-            db.table("meta").insert({"signature": signature, "config": json.dumps(config)})
-        aliases = _aliases(db, touched)
-        _delete(db, touched)
-        search_row = db.execute("SELECT coalesce(max(search_row), 0) FROM files").fetchone()[0]
-        with progress("reading the record", len(changed), worth_showing=len(changed) > 5 * CHUNK) as advance:
-            for _, chunk in chunks:
-                search_row = _insert(db, chunk, search_row)
-                advance(len(chunk))
-    renamed = bool(signature) or _aliases(db, touched) != aliases
-    if renamed:
-        db.execute("DELETE FROM names")
-        # An item's own code beats another's former one, and of two files with one code the first wins.
-        db.execute("INSERT OR IGNORE INTO names SELECT key, code, path FROM aliases ORDER BY former, path")
-    if signature:
-        schema.index(db)
-    if renamed or any(path.startswith(LOG) for path in touched):
-        _attachments(db)
+def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, update: PendingUpdate) -> None:
+    """Bring the tables up to date, within the caller's transaction."""
+    touched = [*update.changed, *update.gone]
+    chunks = [update.changed[start : start + CHUNK] for start in range(0, len(update.changed), CHUNK)]
+    workers = Forks.if_safe() if len(chunks) >= MIN_CHUNKS_TO_FORK else None
+    read_chunk = partial(_read_chunk, root, config)
+    with collector_paused(), parallel_map(read_chunk, chunks, workers, ordered=True) as results:
+        if update.new_signature:  # the workers read meanwhile
+            schema.create_tables(db)
+            _insert(db, "meta", [(update.new_signature, json.dumps(config))])
+        aliases_before = _aliases(db, touched)
+        _delete_files(db, touched)
+        show_progress = len(chunks) >= MIN_CHUNKS_FOR_PROGRESS
+        with progress("reading the record", len(update.changed), worth_showing=show_progress) as advance:
+            for _, files in results:
+                _insert_files(db, files)
+                advance(len(files))
+    codes_changed = bool(update.new_signature) or _aliases(db, touched) != aliases_before
+    if codes_changed:
+        _rebuild_names(db)
+    if update.new_signature:
+        schema.create_indexes(db)
+    if codes_changed or any(path.startswith(LOG) for path in touched):
+        _rebuild_attachments(db)
 
 
-def _sqlite_utils() -> Any:
-    """It imports pandas if it can, which takes longer than most updates. Our own command has no use for that."""
-    hidden = [name for name in ("numpy", "pandas") if Graph.owns_process and name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        return importlib.import_module("sqlite_utils")
-    finally:
-        for name in hidden:
-            del sys.modules[name]
-
-
-def _read_chunk(root: Path, config: RecordConfig, paths: Sequence[str]) -> list[Read]:
+def _read_chunk(root: Path, config: RecordConfig, paths: Sequence[str]) -> list[FileRows]:
     return [read_file(root, config, path) for path in paths]
 
 
-def _aliases(db: "Database", paths: list[str]) -> set[tuple[Any, ...]]:
-    """The codes that these files answer to."""
-    items = [path for path in paths if not is_evidence(path) and not path.startswith(LOG)]
-    return set(db.execute(f"SELECT * FROM aliases WHERE {AMONG}", [json.dumps(items)])) if items else set()
+def _aliases(db: sqlite3.Connection, paths: list[str]) -> set[tuple[Any, ...]]:
+    """Return the rows that say which codes these files answer to."""
+    item_paths = [path for path in paths if not is_entry_path(path) and not path.startswith(LOG)]
+    if not item_paths:
+        return set()
+    return set(db.execute(f"SELECT * FROM aliases WHERE {PATH_IS_LISTED}", [json.dumps(item_paths)]))
 
 
-def _delete(db: "Database", paths: list[str]) -> None:
-    """Each deletion reads a whole table, so new files, which have no rows, are left out."""
-    known = [path for (path,) in db.execute(f"SELECT path FROM files WHERE {AMONG}", [json.dumps(paths)])]
+def _delete_files(db: sqlite3.Connection, paths: list[str]) -> None:
+    """Delete the rows of some files. Each deletion reads a whole table, so new files are left out."""
+    known = [path for (path,) in db.execute(f"SELECT path FROM files WHERE {PATH_IS_LISTED}", [json.dumps(paths)])]
     if not known:
         return
-    given = [json.dumps(known)]
-    db.execute(f"DELETE FROM search WHERE rowid IN (SELECT search_row FROM files WHERE {AMONG})", given)
+    listed = [json.dumps(known)]
+    db.execute(f"DELETE FROM search WHERE rowid IN (SELECT search_row FROM files WHERE {PATH_IS_LISTED})", listed)
     for table in [*schema.TABLES, "files"]:
-        db.table(table).delete_where(AMONG, given)
+        db.execute(f"DELETE FROM {table} WHERE {PATH_IS_LISTED}", listed)
 
 
-def _insert(db: "Database", chunk: list[Read], search_row: int) -> int:
-    tables: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
-    for path, stamp, rows, parts in chunk:
-        searched = rows.pop("search", [])
-        search_row += len(searched)
-        tables["search"] += [(search_row, path, *row) for row in searched]
-        tables["files"].append((path, stamp, parts, search_row if searched else None))
-        for table, values in rows.items():
-            tables[table] += [(path, *row) for row in values]
-    columns = schema.TABLES | {"files": schema.FILES, "search": ["rowid", "path", "code", "title", "summary", "body"]}
-    for table, values in tables.items():
-        _insert_rows(db, table, list(columns[table]), values)
-    return search_row
+def _insert_files(db: sqlite3.Connection, files: Iterable[FileRows]) -> None:
+    tables = defaultdict(list)
+    for file in files:
+        search_row = None
+        if file.search:
+            search_row = db.execute("INSERT INTO search VALUES (?, ?, ?, ?, ?)", [file.path, *file.search]).lastrowid
+        tables["files"].append((file.path, file.stamp, file.parts, search_row))
+        for table, rows in file.tables.items():
+            tables[table] += rows
+    for table, rows in tables.items():
+        _insert(db, table, rows)
 
 
-def _insert_rows(db: "Database", table: str, columns: list[str], rows: list[tuple[Any, ...]]) -> None:
-    if len(rows) > BULK:  # insert_all inspects every cell, which would double the time of a first build
-        names, marks = ", ".join(columns), ", ".join("?" * len(columns))
-        db.conn.executemany(f"INSERT INTO {table} ({names}) VALUES ({marks})", rows)
-    elif rows:
-        db.table(table).insert_all([columns, *rows], batch_size=1000)
+def _insert(db: sqlite3.Connection, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    if rows:
+        placeholders = ", ".join("?" * len(rows[0]))
+        db.executemany(f"INSERT INTO {table} VALUES ({placeholders})", rows)
 
 
-def _attachments(db: "Database") -> None:
-    names = dict(db.execute("SELECT key, code FROM names").fetchall())
+def _rebuild_names(db: sqlite3.Connection) -> None:
+    db.execute("DELETE FROM names")
+    # An item's own code beats another's former one, and of two files with one code the first wins.
+    db.execute("INSERT OR IGNORE INTO names SELECT key, code, path FROM aliases ORDER BY former, path")
+
+
+def _rebuild_attachments(db: sqlite3.Connection) -> None:
+    current_codes = dict(db.execute("SELECT key, code FROM names").fetchall())
     acts = (json.loads(data) for (data,) in db.execute("SELECT data FROM acts"))
-    ledger = Ledger(acts, lambda code: names.get(normalise(code), code))
+    ledger = Ledger(acts, lambda code: current_codes.get(codes.normalise(code), code))
+    rows = [
+        (attachment.evidence, attachment.code, attachment.claim, attachment.stance, ledger.attachment_state(attachment))
+        for attachment in ledger.attachments()
+    ]
     db.execute("DELETE FROM attachments")
-    rows = [(a.evidence, a.code, a.claim, a.stance, ledger.state(a)) for a in ledger.attachments()]
-    _insert_rows(db, "attachments", list(schema.DERIVED["attachments"]), rows)
+    _insert(db, "attachments", rows)

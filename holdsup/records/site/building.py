@@ -1,127 +1,157 @@
-"""Rendering: gather every page's context, make those that changed, and tidy the folder."""
+"""Building the site: gather every page's context, render the pages that changed, and tidy the folder."""
 
-import hashlib
 import json
-import marshal
 import os
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
-from holdsup import __version__
 from holdsup.errors import HoldsupError, suggest_choice
-from holdsup.files import walk_files
 from holdsup.garbage import collector_paused
 from holdsup.parallel import Forks, parallel_map
 from holdsup.progress import progress
-from holdsup.records.site.gathering import Gatherer
-from holdsup.records.site.jobs import Job
-from holdsup.records.site.output import Made, Output
-from holdsup.records.state import State
-from holdsup.records.text.config import EVIDENCE
-from holdsup.templates import TEMPLATES
+from holdsup.records.checks.state import RecordState
+from holdsup.records.graph.database import Graph
+from holdsup.records.graph.problems import Problem
+from holdsup.records.site.catalogue import Catalogue
+from holdsup.records.site.contexts import SearchGroupContext, SiteContext
+from holdsup.records.site.gathering import gather_pages, site_context
+from holdsup.records.site.output import OutputFolder, RenderedPage
+from holdsup.records.site.pages import Page
+from holdsup.records.site.searching import SearchedItem
+from holdsup.records.site.signatures import PageHasher
+from holdsup.records.site.templates import OVERRIDES_FOLDER, SiteTemplates, find_templates
+from holdsup.records.text.config import EVIDENCE_FOLDER
 
-if TYPE_CHECKING:
-    from holdsup.records.site.pages import Maker
+PAGES_PER_BATCH = 60
+MAX_PAGES_WITHOUT_WORKERS = 3 * PAGES_PER_BATCH
 
-Data = dict[str, Any]
-Signed = list[tuple[Job, str]]  # each job with the hash of all that its files depend on
-OVERRIDES = "holdsup-templates"
-FORMATS = {"html": (".html", "site"), "markdown": (".md", "site-markdown")}  # the ending, and the default folder
-STATIC = ("style.css", "site.js")
-CHUNK = 60
+
+class OutputFormat(NamedTuple):
+    """A form in which a record can be published."""
+
+    ending: str
+    default_folder: str
+
+
+FORMATS = {"html": OutputFormat(".html", "site"), "markdown": OutputFormat(".md", "site-markdown")}
 
 
 class Built(NamedTuple):
+    """The outcome of a build: the home page, and how many files there are, were written and were removed."""
+
     home: Path
     files: int
     written: int
     removed: int
-    problems: list[dict[str, Any]]  # items that could not be read, and the like
+    problems: list[Problem]  # items that could not be read, and the like
 
 
-def templates_of(root: Path) -> tuple[dict[str, Path], bool]:
-    """By name, and whether the record overrides any. Ours can always be had as `holdsup/NAME`, to extend."""
-    ours = {path.name: path for path in walk_files(TEMPLATES / "site")}
-    folder = root / OVERRIDES
-    theirs = {path.relative_to(folder).as_posix(): path for path in walk_files(folder)} if folder.is_dir() else {}
-    for path in theirs.values():
-        if not path.resolve().is_relative_to(folder):
-            raise HoldsupError("this is a link to a file elsewhere", "Put the template itself here.", path)
-    return ours | {f"holdsup/{name}": path for name, path in ours.items()} | theirs, bool(theirs)
+class _OutdatedPage(NamedTuple):
+    page: Page
+    signature: str  # the hash of all that its files depend on
 
 
-def _folder(state: State, given: Path | None, default: str) -> Path:
-    root, folder = state.root, (given or state.root / default).resolve()
-    inside = Path(os.path.abspath(given or root / default)).is_relative_to(root)
-    if inside and not folder.is_relative_to(root):
-        raise HoldsupError(
-            "this is a link to a folder outside the record", "Name that folder itself with -o.", given or default
-        )
-    sources = [
-        root / name for name in (EVIDENCE, OVERRIDES, *(scheme.folder for scheme in state.config.schemes.values()))
-    ]
-    if any(source.is_relative_to(folder) or (folder.is_relative_to(source) and source != root) for source in sources):
-        raise HoldsupError("the record's own files are here", "Choose another folder with -o.", folder)
+class _BuildPlan(NamedTuple):
+    site: SiteContext
+    outdated: list[_OutdatedPage]
+    problems: list[Problem]
+
+
+def build(state: RecordState, folder: Path | None, format: str) -> Built:
+    """Bring the site in a folder up to date with the record. With no folder, use the format's default."""
+    if format not in FORMATS:
+        raise HoldsupError(f"'{format}' is not a format", suggest_choice(format, FORMATS))
+    ending, default_folder = FORMATS[format]
+    output = OutputFolder(_choose_folder(state, folder, default_folder), state.root, state.graph.cache)
+    templates = find_templates(state.root)
+    with collector_paused():
+        plan = _plan_build(state, output, templates, format)
+    if plan.outdated:
+        _render_and_write(state, plan, templates, ending, output)
+    file_count = output.finish()
+    home = output.folder / f"index{ending}"
+    return Built(home, file_count, output.written_count, output.removed_count, plan.problems)
+
+
+def _choose_folder(state: RecordState, chosen: Path | None, default: str) -> Path:
+    """Return the real path of the output folder. Refuse one where writing could do harm."""
+    root = state.root
+    named_path = chosen or root / default
+    folder = named_path.resolve()
+    seems_inside_record = Path(os.path.abspath(named_path)).is_relative_to(root)
+    if seems_inside_record and not folder.is_relative_to(root):
+        remedy = "Name that folder itself with -o."
+        raise HoldsupError("this is a link to a folder outside the record", remedy, chosen or default)
+    scheme_folders = [scheme.folder for scheme in state.config.schemes.values()]
+    for name in (EVIDENCE_FOLDER, OVERRIDES_FOLDER, *scheme_folders):
+        source = root / name
+        lies_within_source = folder.is_relative_to(source) and source != root  # items may be kept in the root itself
+        if lies_within_source or source.is_relative_to(folder):
+            raise HoldsupError("the record's own files are here", "Choose another folder with -o.", folder)
     return folder
 
 
-def build(state: State, folder: Path | None, format: str) -> Built:
-    if format not in FORMATS:
-        raise HoldsupError(f"'{format}' is not a format", suggest_choice(format, FORMATS))
-    ending, default = FORMATS[format]
-    output = Output(_folder(state, folder, default), state.root, state.graph.cache)
-    templates, overridden = templates_of(state.root)
-    with collector_paused():
-        site, pending, problems = _plan(state, output, templates, format)
-    if pending:
-        from holdsup.records.site.pages import Maker
-
-        _make(state, Maker(state.root, site, templates, overridden, ending), pending, output)
-    files, removed = output.finish()
-    return Built(output.folder / f"index{ending}", files, output.written, removed, problems)
+def _plan_build(state: RecordState, output: OutputFolder, templates: SiteTemplates, format: str) -> _BuildPlan:
+    """Find the pages whose files are not as they should be. The other contexts are dropped at once, to save memory."""
+    catalogue = Catalogue(state)
+    site = site_context(catalogue)
+    hasher = PageHasher(site, templates, format)
+    outdated = []
+    for page in gather_pages(catalogue, as_html=format == "html"):
+        signature = hasher.signature(page.context)
+        if not output.keep_if_current(page.name, signature):
+            outdated.append(_OutdatedPage(page, signature))
+    return _BuildPlan(site, outdated, catalogue.board.problems)
 
 
-def _plan(state: State, output: Output, templates: dict[str, Path], format: str) -> tuple[Data, Signed, list[Data]]:
-    """What every page knows, the jobs whose files are not as they should be, and the record's problems."""
-    gatherer = Gatherer(state, searchable=format == "html")
-    static = [Job(name, "static", {}) for name in STATIC if format == "html"]
-    common = hashlib.sha256(json.dumps([__version__, format, gatherer.site, [*templates]]).encode())
-    for source in [*templates.values(), *sorted(Path(__file__).parent.glob("*.py"))]:
-        common.update(source.read_bytes())
-    pending = []
-    for job in chain(gatherer.jobs(), static):  # a context that is not needed is dropped at once
-        digest = common.copy()
-        digest.update(marshal.dumps(job.context, 2))  # version 2 has no references, so equal data gives equal bytes
-        if not output.is_current(job.name, signature := digest.hexdigest()[:20]):
-            pending.append((job, signature))
-    return gatherer.site, pending, gatherer.board.problems
+def _render_and_write(
+    state: RecordState, plan: _BuildPlan, templates: SiteTemplates, ending: str, output: OutputFolder
+) -> None:
+    from holdsup.records.site.rendering import Renderer  # it imports Jinja, which an unchanged site does not need
 
+    searched_items = {  # read here, since workers must not use our connection
+        page.context.group: _read_searched_items(state.graph, page.context)
+        for page, _ in plan.outdated
+        if isinstance(page.context, SearchGroupContext)
+    }
+    renderer = Renderer(state.root, plan.site, templates, ending, searched_items)
+    batches = _split_into_batches(plan.outdated)
 
-def _make(state: State, maker: "Maker", pending: Signed, output: Output) -> None:
-    searches = [each for each in pending if each[0].kind == "search"]
-    pages = [each for each in pending if each[0].kind != "search"]
-    chunks = [[each] for each in searches] + [pages[i : i + CHUNK] for i in range(0, len(pages), CHUNK)]
-    texts = {job.name: _texts(state, job) for job, _ in searches}  # here, since workers must not use our connection
+    def render_batch(index: int) -> list[RenderedPage]:
+        """Render one batch. A fork inherits them all, so it is sent only an index."""
+        return [RenderedPage(page.name, signature, renderer.render(page)) for page, signature in batches[index]]
 
-    def make(number: int) -> list[tuple[str, str, Made]]:
-        return [(job.name, signature, maker.make(job, texts.get(job.name, []))) for job, signature in chunks[number]]
-
-    many = len(pending) > 3 * CHUNK
+    is_large = len(plan.outdated) > MAX_PAGES_WITHOUT_WORKERS
+    workers = Forks.if_safe() if is_large else None
     with (
-        parallel_map(make, range(len(chunks)), Forks.if_safe() if many else None, True) as results,
-        progress("render", len(pending), worth_showing=many) as advance,
+        parallel_map(render_batch, range(len(batches)), workers, ordered=True) as results,
+        progress("render", len(plan.outdated), worth_showing=is_large) as advance,
     ):
-        for _, done in results:
-            output.write(done)
-            advance(len(done))
+        for _, rendered_pages in results:
+            output.write(rendered_pages)
+            advance(len(rendered_pages))
 
 
-def _texts(state: State, job: Job) -> list[Any]:
-    return state.graph.rows(
+def _split_into_batches(outdated: list[_OutdatedPage]) -> list[list[_OutdatedPage]]:
+    """Split pages into tasks for the workers. A group's search data is slow, so it is a task alone, and goes first."""
+    batches = []
+    quick_pages = []
+    for outdated_page in outdated:
+        if isinstance(outdated_page.page.context, SearchGroupContext):
+            batches.append([outdated_page])
+        else:
+            quick_pages.append(outdated_page)
+    for start in range(0, len(quick_pages), PAGES_PER_BATCH):
+        batches.append(quick_pages[start : start + PAGES_PER_BATCH])
+    return batches
+
+
+def _read_searched_items(graph: Graph, context: SearchGroupContext) -> list[SearchedItem]:
+    rows = graph.rows(
         """SELECT i.code, i.title, i.status, i.summary, search.summary, search.body FROM json_each(?) wanted
            JOIN items i ON i.path = wanted.value JOIN files f ON f.path = i.path
            JOIN search ON search.rowid = f.search_row
            ORDER BY wanted.key""",
-        json.dumps([path for _, path, _ in job.context["items"]]),
+        json.dumps([file.path for file in context.files]),
     )
+    return list(map(SearchedItem._make, rows))

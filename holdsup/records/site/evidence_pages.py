@@ -1,92 +1,144 @@
-"""What the site shows of evidence: a card where it is attached, a page for each entry, and their list."""
+"""Gathering what the site shows of evidence: a card where it is attached, a page for each entry, and their list."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
-from holdsup.records import describing
+from holdsup.records.checks.staleness import NEEDS_ATTENTION
+from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
-from holdsup.records.evidence.log import Attachment
-from holdsup.records.graph import impact
-from holdsup.records.site.jobs import Job, paged, without_paths
-from holdsup.records.state import State
+from holdsup.records.evidence.ledger import Attachment
+from holdsup.records.reports.details import EntryDetails, describe_attachment, describe_entry
+from holdsup.records.site.catalogue import Catalogue
+from holdsup.records.site.contexts import EntryContext, EntryListContext
+from holdsup.records.site.pages import Page, paginate
+from holdsup.records.site.private_paths import HIDDEN_FOLDERS, without_paths
+from holdsup.records.site.rows import AttachmentPlace, DependantRow, EntryRow, EvidenceCard, NamedMetric, UnsoundEntry
 
-CARD_METRICS = 4
-MOST_RESTING = 100
+if TYPE_CHECKING:
+    from holdsup.records.reports.impact import Dependant, DependencyGraph
+
+CARD_METRICS = 4  # a card shows more only if the item's checks ask about more
+CARD_FACETS = ("origin", "model", "corpus", "exposure")
+MAX_DEPENDANTS = 100
+ENTRIES_PER_PAGE = 500
+DATE_LENGTH = len("YYYY-MM-DD")
+
+
+def evidence_card(state: RecordState, attachment: Attachment, checked_metrics: list[str]) -> EvidenceCard:
+    """Return the card of an attached entry. `checked_metrics` are those that the item's checks ask about."""
+    metrics = []
+    facets = {}
+    figure = None
+    if entry := state.readable_entry(attachment.evidence):
+        metrics = _card_metrics(entry, checked_metrics)
+        facets = {name: value for name, value in entry.facets.items() if name in CARD_FACETS}
+        figure = next(iter(entry.figures.values()), None)
+    card = EvidenceCard(
+        **describe_attachment(state, attachment)._asdict(),
+        claim=attachment.claim,
+        metrics=metrics,
+        facets=facets,
+        figure=figure,
+        known=attachment.evidence in state.entries,
+    )
+    return without_paths(card)
+
+
+def _card_metrics(entry: Entry, checked_metrics: list[str]) -> list[NamedMetric]:
+    """List all the metrics that are checked, and then the entry's leading ones while there is room."""
+    metrics = entry.metrics
+    names = [name for name in dict.fromkeys([*checked_metrics, *entry.headline]) if name in metrics]
+    checked_count = len(metrics.keys() & checked_metrics)
+    return [NamedMetric(name, metrics[name]) for name in names[: max(CARD_METRICS, checked_count)]]
 
 
 class EvidencePages:
-    def __init__(self, state: State, cards: Mapping[str, tuple[str, str, str]]) -> None:
-        self.state, self.cards = state, cards
-        self.attached = describing.by_entry(state)
+    """Gathers the entries' pages and their list."""
 
-    def known(self, attached: Iterable[Attachment]) -> list[str]:
-        """Those that have a page."""
-        return sorted({each.evidence for each in attached if each.evidence in self.state.entries})
-
-    def card(self, each: Attachment, asked: Sequence[str]) -> dict[str, Any]:
-        """With the metrics that the item's checks ask about, and then the entry's leading ones."""
-        card = describing.attachment(self.state, each)
-        card |= {"claim": each.claim, "metrics": [], "facets": {}, "figure": None}
-        card["known"] = (entry := self.state.entries.get(each.evidence)) is not None
-        if entry and not entry.problem:
-            metrics = entry.metrics
-            names = [n for n in dict.fromkeys([*asked, *entry.document.get("headline", metrics)]) if n in metrics]
-            card["metrics"] = [
-                (name, metrics[name].to_json()) for name in names[: max(CARD_METRICS, len(set(asked) & set(names)))]
-            ]
-            card["facets"] = {k: v for k, v in entry.facets.items() if k in ("origin", "model", "corpus", "exposure")}
-            card["figure"] = next(iter(entry.document["figures"].values()), None)
-        return without_paths(card)
-
-    def unsound(self) -> list[dict[str, Any]]:
-        state = self.state
-        names = [
-            name for name in {**state.entries, **self.attached} if state.label(name) in ("stale", "altered", "missing")
-        ]
-        return without_paths([
-            {"id": name, "state": state.label(name), "why": state.why(name), "known": name in state.entries}
-            | {"attached": [self._place(a) for a in self.attached.get(name, []) if not a.detached]}
-            for name in names
-        ])  # fmt: skip
-
-    def _place(self, each: Attachment) -> tuple[str, str | None, Any]:
-        return each.code, each.claim, self.cards.get(each.code)
-
-    def jobs(self) -> Iterator[Job]:
-        newest_first = list(reversed(self.state.entries.values()))
-        yield from (Job(entry.id, "evidence", self._page(entry)) for entry in newest_first)
-        yield from paged("evidence", [], "entries", list(map(self._row, newest_first)), 500)
-
-    def _row(self, entry: Entry) -> tuple[Any, ...]:
-        places = [self._place(a) for a in self.attached.get(entry.id, []) if not a.detached]
-        model, origin = without_paths(entry.facets.get("model", "")), entry.facets.get("origin", "")
-        return entry.id, entry.kind, self.state.label(entry.id), entry.created[:10], model, origin, places
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.state = catalogue.state
+        self._cards = catalogue.cards
+        self._attachments_by_entry = self.state.ledger.attachments_by_entry()
 
     @cached_property
-    def _support(self) -> Any:
-        return impact.Support(self.state)
+    def _dependencies(self) -> "DependencyGraph":
+        from holdsup.records.reports.impact import DependencyGraph  # it imports networkx, which is slow
 
-    def _page(self, entry: Entry) -> dict[str, Any]:
-        attached = self.attached.get(entry.id, [])
-        data = describing.entry(self.state, entry, attached)
-        data["drift"] = []  # that is this machine's affair
-        if command := data["provenance"].get("command"):  # word by word, since a path may hold spaces
-            words = without_paths(shlex.split(command))
-            data["provenance"] = data["provenance"] | {
-                "command": " ".join(w if w.startswith("…/") else shlex.quote(w) for w in words)
-            }
-        resting = self._support.resting_on(entry.id)
-        named = {
-            entry.id,
-            *(p["id"] for p in entry.parents),
-            *(a.get(k) for a in data["log"] for k in ("evidence", "successor")),
-        }
-        return {
-            "entry": without_paths(data),
-            "places": [self._place(each) for each in attached],
-            "known": sorted(name for name in named if name in self.state.entries),
-            "resting": [(row, self.cards.get(row["code"].partition("#")[0])) for row in resting[:MOST_RESTING]],
-            "resting_count": len(resting),
-        }
+        return DependencyGraph(self.state)
+
+    def unsound_entries(self) -> list[UnsoundEntry]:
+        """List the entries that are stale or altered, and those that were attached and are missing."""
+        entries = self.state.entries
+        staleness = self.state.staleness
+        unsound = []
+        for id in dict.fromkeys([*entries, *self._attachments_by_entry]):
+            status = staleness.shown_status(id)
+            if status in NEEDS_ATTENTION:
+                places = self._current_places(id)
+                unsound.append(UnsoundEntry(id, status, staleness.reason(id), known=id in entries, attached=places))
+        return without_paths(unsound)
+
+    def pages(self) -> Iterator[Page]:
+        """Yield each entry's page, and then the list of entries."""
+        newest_first = list(reversed(self.state.entries.values()))
+        for entry in newest_first:
+            yield Page(entry.id, self._context(entry))
+        rows = [self._row(entry) for entry in newest_first]
+        yield from paginate(["evidence"], rows, ENTRIES_PER_PAGE, EntryListContext)
+
+    def _row(self, entry: Entry) -> EntryRow:
+        return EntryRow(
+            id=entry.id,
+            kind=entry.kind,
+            state=self.state.staleness.shown_status(entry.id),
+            date=entry.created[:DATE_LENGTH],
+            model=without_paths(entry.facets.get("model", "")),
+            origin=entry.facets.get("origin", ""),
+            places=self._current_places(entry.id),
+        )
+
+    def _context(self, entry: Entry) -> EntryContext:
+        attachments = self._attachments_by_entry.get(entry.id, [])
+        details = describe_entry(self.state, entry, attachments)
+        dependants = self._dependencies.dependants(entry.id)
+        return EntryContext(
+            entry=_fit_to_publish(details),
+            places=[self._place(attachment) for attachment in attachments],
+            known=self._linkable_entries(entry, details),
+            resting=[self._dependant_row(dependant) for dependant in dependants[:MAX_DEPENDANTS]],
+            resting_count=len(dependants),
+        )
+
+    def _linkable_entries(self, entry: Entry, details: EntryDetails) -> list[str]:
+        """List the ids that an entry's page names and that have a page: its own, its parents' and those in its log."""
+        ids = [entry.id, *(parent["id"] for parent in entry.parents)]
+        for act in details.log:
+            ids += [act.get("evidence", ""), act.get("successor", "")]
+        return sorted({id for id in ids if id in self.state.entries})
+
+    def _dependant_row(self, dependant: "Dependant") -> DependantRow:
+        code, _, _ = dependant.code.partition("#")
+        return DependantRow(dependant, self._cards.get(code))
+
+    def _current_places(self, id: str) -> list[AttachmentPlace]:
+        attachments = self._attachments_by_entry.get(id, [])
+        return [self._place(attachment) for attachment in attachments if not attachment.detached]
+
+    def _place(self, attachment: Attachment) -> AttachmentPlace:
+        return AttachmentPlace(attachment.code, attachment.claim, self._cards.get(attachment.code))
+
+
+def _fit_to_publish(details: EntryDetails) -> EntryDetails:
+    """Return an entry's details without what concerns only this machine: its paths, and the drift of its files."""
+    provenance = details.provenance.copy()
+    if command := provenance.get("command"):
+        provenance["command"] = _command_without_paths(command)
+    return without_paths(details._replace(provenance=provenance, drift=[]))
+
+
+def _command_without_paths(command: str) -> str:
+    """Cut down the paths in a shell command. It goes word by word, since a quoted path may hold spaces."""
+    words = without_paths(shlex.split(command))
+    return " ".join(word if word.startswith(HIDDEN_FOLDERS) else shlex.quote(word) for word in words)

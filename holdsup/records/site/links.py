@@ -1,80 +1,120 @@
-"""What a link or an image in a note leads to on the site. Both output formats go by this."""
+"""Finding what a link or an image in a note leads to on the site. Both output formats go by this."""
 
 import hashlib
 import posixpath
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from holdsup.digests import file_stamp
 from holdsup.files import MB
 from holdsup.records.site import urls
+from holdsup.records.site.contexts import CitationConfig, ItemContext
+from holdsup.records.site.rows import CitedNumber, CodeAndStatus
 from holdsup.records.text import codes
-from holdsup.records.text.citing import CitationMatcher, CitedItem, is_absolute, linked_evidence
+from holdsup.records.text.citing import CitedItem, citation_matcher, is_absolute, linked_evidence
 from holdsup.records.text.config import RecordConfig
+from holdsup.records.text.vocabulary import ENDED
 
-IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
+IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
 MAX_IMAGE_BYTES = 16 * MB
-ENDED = ("rejected", "superseded", "dissolved")
+IMAGE_NAME_LENGTH = 16
 
 
-class Target(NamedTuple):
-    url: str | None  # None: there is nothing to link to, and the text stays text
-    flag: str = ""  # shown beside the link: "rejected", "stale"
-    why: str = ""
-    item: bool = False
+class LinkTarget(NamedTuple):
+    """Where a link leads on the site, and what is said beside it."""
+
+    url: str | None  # None if there is nothing to link to, so that the text stays text
+    flag: str = ""  # such as "rejected" or "does not hold"
+    why: str = ""  # the reason for the flag
+    is_item: bool = False
 
 
-class Links:
-    def __init__(
-        self,
-        root: Path,
-        path: str,
-        citing: CitationMatcher,
-        remotes: dict[str, str],
-        cards: dict[str, Any],
-        numbers: Sequence[Any],
-        ending: str,
-    ) -> None:
-        self.root, self.path, self.citing, self.cards, self.ending = root, path, citing, cards, ending
-        self._config = RecordConfig("", {}, remotes)
-        self._numbers = {(name, metric, text): (known, fault) for text, name, metric, known, fault in numbers}
-        self.files: dict[str, bytes] = {}  # images to publish
-        self.uses: dict[str, int | None] = {}  # the stamps of the files that were looked at
+class PublishedImage(NamedTuple):
+    """A picture of the record, with the name of its file on the site."""
 
-    def to_item(self, cited: CitedItem) -> Target:
-        key = codes.normalise(cited.code)
-        if card := self.cards.get(key):
-            code, status = card
-            flag = status.lower() if status.lower() in ENDED else ""
-            return Target(code + self.ending + urls.anchor(cited.anchor), flag, item=True)
-        url = self._config.remote_url(cited.code)
-        return Target(url if urls.SAFE_SCHEMES.match(url) else None)
+    name: str
+    data: bytes
 
-    def to_url(self, url: str, text: str) -> Target:
-        if cited := self.citing.linked(url):
-            return self.to_item(cited)
+
+class LinkResolver:
+    """Resolves the links of one page, and collects the files that must be published with it.
+
+    Only an item's page, whose context is given as `item_context`, can link to the record's items and numbers.
+    """
+
+    def __init__(self, root: Path, config: CitationConfig, ending: str, item_context: ItemContext | None) -> None:
+        self.root = root
+        self.ending = ending
+        self.matcher = citation_matcher(tuple(config.prefixes), tuple(config.remotes))
+        self.files: dict[str, bytes] = {}  # by their names on the site
+        self.source_stamps: dict[str, int | None] = {}  # of the record's files that were looked for, by path
+        self._record_config = RecordConfig(title="", schemes={}, remotes=config.remotes)
+        self._item_path = ""
+        self._items_by_key: dict[str, CodeAndStatus | None] = {}
+        self._numbers: dict[tuple[str, str | None, str], CitedNumber] = {}
+        if item_context:
+            item = item_context.item
+            self._item_path = item.path
+            own_link = CodeAndStatus(item.code, status="")  # a page does not flag links to itself
+            self._items_by_key = item_context.cards | {codes.normalise(item.code): own_link}
+            self._numbers = {(number.entry, number.metric, number.text): number for number in item_context.numbers}
+
+    def find_item(self, code: str) -> CodeAndStatus | None:
+        """Return the item of this record that the page cites under a code, however that is written."""
+        return self._items_by_key.get(codes.normalise(code))
+
+    def resolve_item(self, cited: CitedItem) -> LinkTarget:
+        """Return where a citation leads: to a page of this site, to another record, or nowhere."""
+        item = self.find_item(cited.code)
+        if item is None:
+            return _external_target(self._record_config.remote_url(cited.code))
+        status = item.status.lower()
+        url = item.code + self.ending + urls.anchor(cited.anchor)
+        return LinkTarget(url, flag=status if status in ENDED else "", is_item=True)
+
+    def resolve_url(self, url: str, text: str) -> LinkTarget:
+        """Return where a link with this URL and this text leads."""
+        if cited := self.matcher.linked_item(url):
+            return self.resolve_item(cited)
         if evidence := linked_evidence(url):
-            name, metric = evidence
-            known, fault = self._numbers.get((name, metric, text.replace("\n", " ")), (False, None))
-            fragment = f"#m-{metric.partition('.')[0]}" if metric and not fault else ""
-            address = name + self.ending + fragment if known else None
-            return Target(address, "does not hold", fault) if fault else Target(address)
+            id, metric = evidence
+            return self._resolve_number(id, metric, text)
         if url.startswith("#"):
-            return Target(urls.anchor(unquote(url[1:])) or None)
-        return Target(url if urls.SAFE_SCHEMES.match(url) else None)
+            return LinkTarget(urls.anchor(unquote(url.removeprefix("#"))) or None)
+        return _external_target(url)
 
-    def image(self, url: str) -> tuple[str, bytes] | None:
-        """A picture inside the record: its name on the site, and its bytes."""
-        relative = posixpath.normpath(posixpath.join(posixpath.dirname(self.path), unquote(url)))
-        if is_absolute(url) or not relative.lower().endswith(IMAGES) or "\0" in relative:
+    def _resolve_number(self, id: str, metric: str | None, text: str) -> LinkTarget:
+        number = self._numbers.get((id, metric, text.replace("\n", " ")))
+        if number is None:
+            return LinkTarget(None)
+        url = id + self.ending if number.known else None
+        if number.fault:
+            return LinkTarget(url, flag="does not hold", why=number.fault)
+        if url and metric:
+            metric_name, _, _ = metric.partition(".")
+            url += f"#m-{metric_name}"
+        return LinkTarget(url)
+
+    def read_image(self, url: str) -> PublishedImage | None:
+        """Read the picture that a URL names, or return None unless it is one that may be published."""
+        relative_path = posixpath.normpath(posixpath.join(posixpath.dirname(self._item_path), unquote(url)))
+        if is_absolute(url) or not relative_path.lower().endswith(IMAGE_ENDINGS) or "\0" in relative_path:
             return None
-        path = self.root / relative
-        self.uses[relative] = file_stamp(path)
-        if self.uses[relative] is None or not (real := path.resolve()).is_relative_to(self.root) or not real.is_file():
+        stamp = file_stamp(self.root / relative_path)
+        self.source_stamps[relative_path] = stamp  # even if it is missing, since the page changes when it appears
+        if stamp is None:
             return None
-        if real.suffix.lower() not in IMAGES or real.stat().st_size > MAX_IMAGE_BYTES:
+        path = (self.root / relative_path).resolve()  # a symbolic link could lead anywhere, and to any kind of file
+        if not path.is_relative_to(self.root) or not path.is_file():
             return None
-        data = real.read_bytes()
-        return (f"media/{hashlib.sha256(self.path.encode() + data).hexdigest()[:16]}{real.suffix.lower()}", data)
+        ending = path.suffix.lower()
+        if ending not in IMAGE_ENDINGS or path.stat().st_size > MAX_IMAGE_BYTES:
+            return None
+        data = path.read_bytes()
+        digest = hashlib.sha256(self._item_path.encode() + data).hexdigest()
+        return PublishedImage(f"media/{digest[:IMAGE_NAME_LENGTH]}{ending}", data)
+
+
+def _external_target(url: str) -> LinkTarget:
+    return LinkTarget(url if urls.SAFE_SCHEMES.match(url) else None)

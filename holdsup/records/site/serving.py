@@ -1,45 +1,77 @@
-"""A preview on loopback that serves only the site, and reloads the open page after a save."""
+"""Previewing the site: a server on loopback that serves only the site, and reloads the open page after a save."""
 
+import contextlib
 import mimetypes
 import os
 import tempfile
 import threading
+from functools import partial
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote, urlsplit
 
 from holdsup.digests import file_stamp
 from holdsup.errors import HoldsupError
 from holdsup.files import walk_files
 from holdsup.progress import print_status
+from holdsup.records.checks.state import RecordState
 from holdsup.records.graph.scan import scan
-from holdsup.records.site.building import OVERRIDES
-from holdsup.records.text.config import CONFIG_FILES
+from holdsup.records.site.building import Built
+from holdsup.records.site.templates import list_overrides
+from holdsup.records.text.config import CONFIG_FILES, RecordConfig
 from holdsup.templates import TEMPLATES
 
-if TYPE_CHECKING:
-    from holdsup.records import Record
-
 POLL_SECONDS = 0.3
-# Python's own table: that of Windows often says that a script or a style sheet is plain text.
-TYPES = mimetypes.MimeTypes().types_map[True] | {".gz": "application/gzip", ".webp": "image/webp"}
+LOOPBACK = "127.0.0.1"
+# Python's own table of standard types: that of Windows often says that a script or a style sheet is plain text.
+_, _STANDARD_TYPES = mimetypes.MimeTypes().types_map
+CONTENT_TYPES = _STANDARD_TYPES | {".gz": "application/gzip", ".webp": "image/webp"}
+
+
+class OpenRecord(Protocol):
+    """What a preview needs of a `Record`."""
+
+    root: Path
+    cache: Path | None
+
+    def state(self) -> RecordState:
+        """Return the record as it is now."""
+
+    def render(self, folder: Path) -> Built:
+        """Write the site."""
+
+
+class _SourceStamps(NamedTuple):
+    """The stamps of all the files that the site is built from."""
+
+    record_files: dict[str, int | None]  # items, entries and acts
+    other_files: list[int | None]  # the config, tracked inputs and templates
 
 
 class Preview:
-    def __init__(self, record: "Record", port: int) -> None:
-        self.record, self.stopping, self.lock = record, threading.Event(), threading.Lock()
+    """A server for a record's site. It serves inside a `with` block, and `watch` keeps the site up to date."""
+
+    # Set by each build.
+    _config: RecordConfig
+    _config_and_inputs: list[Path]
+    _last_stamps: _SourceStamps
+
+    def __init__(self, record: OpenRecord, port: int) -> None:
+        self.record = record
         try:
-            self.server = ThreadingHTTPServer(("127.0.0.1", port), type("Handler", (_Handler,), {"preview": self}))
+            self.server = ThreadingHTTPServer((LOOPBACK, port), partial(_RequestHandler, self))
         except OSError as error:
-            raise HoldsupError(
-                f"cannot listen on port {port} ({error.strerror})", "Choose another with --port."
-            ) from None
-        self.url = f"http://127.0.0.1:{self.server.server_port}/"
-        self._temporary = tempfile.TemporaryDirectory()
-        self.folder = record.cache / "preview" if record.cache else Path(self._temporary.name)
-        self.version, self.files = "", dict[str, Path]()
-        self._watched: list[Path] = []
+            cause = f"cannot listen on port {port} ({error.strerror})"
+            raise HoldsupError(cause, "Choose another with --port.") from None
+        self.url = f"http://{LOOPBACK}:{self.server.server_port}/"
+        self._temporary_folder = tempfile.TemporaryDirectory()
+        self.folder = record.cache / "preview" if record.cache else Path(self._temporary_folder.name)
+        self._stopping = threading.Event()
+        self._build_lock = threading.Lock()  # nothing is served from a site that is half written
+        self._version = ""  # an open page reloads when this changes
+        self._files_by_url: dict[str, Path] = {}
 
     def __enter__(self) -> "Preview":
         self._build()
@@ -47,70 +79,86 @@ class Preview:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stopping.set()
+        self._stopping.set()
         self.server.shutdown()
         self.server.server_close()
-        self._temporary.cleanup()
+        self._temporary_folder.cleanup()
 
-    def _look(self) -> Any:
+    def watch(self) -> None:
+        """Build the site again after each save, until interrupted. While a file is broken, the last good site stays."""
+        with contextlib.suppress(KeyboardInterrupt):
+            while not self._stopping.wait(POLL_SECONDS):
+                try:
+                    self._build_if_changed()
+                except (HoldsupError, OSError) as error:
+                    print_status(f"error: {error}")
+
+    def read(self, url_path: str) -> bytes | None:
+        """Return what is served at a URL's path, or None if it is no part of the site."""
+        with self._build_lock:
+            if url_path == "/.version":
+                return self._version.encode()
+            if url_path == "/.reload.js":
+                return (TEMPLATES / "site/reload.js").read_bytes()
+            if url_path not in self._files_by_url:
+                return None
+            data = self._files_by_url[url_path].read_bytes()
+            if url_path.endswith(".html"):
+                data += f'<script src="/.reload.js" data-version="{self._version}"></script>'.encode()
+            return data
+
+    def _source_stamps(self) -> _SourceStamps:
         root = self.record.root
-        templates = list(walk_files(root / OVERRIDES)) if (root / OVERRIDES).is_dir() else []
-        return scan(root, self._config, {}), [file_stamp(path) for path in (*self._watched, *templates)]
+        other_files = [*self._config_and_inputs, *list_overrides(root)]
+        return _SourceStamps(scan(root, self._config, entry_parts={}), [file_stamp(path) for path in other_files])
+
+    def _build_if_changed(self) -> None:
+        stamps = self._source_stamps()
+        if stamps != self._last_stamps:
+            self._last_stamps = stamps  # so that a build that fails is not tried again until the next save
+            self._build()
 
     def _build(self) -> None:
         state = self.record.state()
-        inputs = {each["path"] for entry in state.entries.values() for each in entry.inputs if each["tracked"]}
+        tracked_inputs: set[str] = set()
+        for entry in state.entries.values():
+            tracked_inputs.update(input["path"] for input in entry.inputs if input["tracked"])
         self._config = state.config
-        self._watched = [state.root / name for name in (*CONFIG_FILES, *sorted(inputs))]
-        self._seen = self._look()  # before the build, so that a save during it is not missed
-        with self.lock:
+        self._config_and_inputs = [state.root / name for name in (*CONFIG_FILES, *sorted(tracked_inputs))]
+        self._last_stamps = self._source_stamps()  # before the build, so that a save during it is not missed
+        with self._build_lock:
             built = self.record.render(self.folder)
-            self.files = {
-                f"/{p.relative_to(self.folder).as_posix()}": p for p in walk_files(self.folder) if not p.is_symlink()
-            }
-            if built.written or built.removed or not self.version:
-                self.version = os.urandom(4).hex()
-
-    def watch(self) -> None:
-        """Until interrupted. While a file is broken, the last good site stays up."""
-        try:
-            while not self.stopping.wait(POLL_SECONDS):
-                try:
-                    if (now := self._look()) != self._seen:
-                        self._seen = now
-                        self._build()
-                except (HoldsupError, OSError) as error:
-                    print_status(f"error: {error}")
-        except KeyboardInterrupt:
-            pass
+            files = [path for path in walk_files(self.folder) if not path.is_symlink()]
+            self._files_by_url = {f"/{path.relative_to(self.folder).as_posix()}": path for path in files}
+            if built.written or built.removed or not self._version:
+                self._version = os.urandom(4).hex()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    preview: Preview
+class _RequestHandler(BaseHTTPRequestHandler):
+    def __init__(self, preview: Preview, *arguments: Any) -> None:
+        self.preview = preview  # first, since the base class answers the request as it is made
+        super().__init__(*arguments)
 
     def do_GET(self) -> None:
-        preview, path = self.preview, unquote(urlsplit(self.path).path)
         # A web page can point a name of its own at 127.0.0.1, and would then be allowed to read us.
-        if self.headers.get("Host", "").partition(":")[0] not in ("127.0.0.1", "localhost"):
-            return self.send_error(403)
-        path = "/index.html" if path == "/" else path
-        with preview.lock:
-            if path == "/.version":
-                data = preview.version.encode()
-            elif path == "/.reload.js":
-                data = (TEMPLATES / "site/reload.js").read_bytes()
-            elif path in preview.files:
-                data = preview.files[path].read_bytes()
-            else:
-                return self.send_error(404)
-            if path.endswith(".html"):
-                data += f'<script src="/.reload.js" data-version="{preview.version}"></script>'.encode()
-        self.send_response(200)
-        self.send_header("Content-Type", TYPES.get(os.path.splitext(path)[1], "text/plain"))
+        host, _, _ = self.headers.get("Host", "").partition(":")
+        if host not in (LOOPBACK, "localhost"):
+            self.send_error(HTTPStatus.FORBIDDEN)
+            return
+        url_path = unquote(urlsplit(self.path).path)
+        if url_path == "/":
+            url_path = "/index.html"
+        data = self.preview.read(url_path)
+        if data is None:
+            self.send_error(HTTPStatus.NOT_FOUND)
+            return
+        _, ending = os.path.splitext(url_path)
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", CONTENT_TYPES.get(ending, "text/plain"))
         self.send_header("Content-Length", str(len(data)))
         self.send_header("Cache-Control", "no-store")
         self.end_headers()
         self.wfile.write(data)
 
     def log_message(self, format: str, *args: Any) -> None:
-        pass
+        """Keep requests out of the terminal."""

@@ -1,232 +1,283 @@
-"""Markdown events as HTML. Every piece of a note's text passes through `escape`; none is ever markup."""
+"""Rendering Markdown as HTML. Every piece of a note's text passes through `escape`; none is ever markup."""
 
 import base64
-import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
 from holdsup.records.site import urls
-from holdsup.records.site.links import Links, Target
-from holdsup.records.text.claims import COLUMNS, is_claims_section
+from holdsup.records.site.html_footnotes import Footnotes
+from holdsup.records.site.html_math import formula_html
+from holdsup.records.site.links import LinkResolver, LinkTarget
+from holdsup.records.text.citing import shown_text
+from holdsup.records.text.claims import COLUMNS, ESSENTIAL_COLUMNS, is_claims_section
 from holdsup.records.text.codes import claim_id
 from holdsup.records.text.items import without_comments
-from holdsup.records.text.markdown import Event, Parsed
+from holdsup.records.text.markdown import Event, HeadingTrail, ParsedMarkdown, heading_level, plain_text, take_content
 
-_PLAIN = {"Rule": "<hr>\n", "HardBreak": "<br>\n", "+Item": "<li>", "-Item": "</li>\n"}
-for _kind, _tag in {
-    "Paragraph": "p",
-    "Emphasis": "em",
-    "Strong": "strong",
-    "Strikethrough": "del",
-    "BlockQuote": "blockquote",
-}.items():
-    _PLAIN |= {f"+{_kind}": f"<{_tag}>", f"-{_kind}": f"</{_tag}>"}
 ClaimCell = Callable[[str, str, Markup], str]  # given the claim's id, the column's name and the cell's HTML
+CellEvents = list[Event]
+
+MAX_NESTING = 20  # elements that lie deeper are shown as plain text
+_TOP_HEADING_LEVEL = 2  # level 1 is for the page's own title
+_STYLED_ALIGNMENTS = ("right", "center")
+
+# The events whose HTML is always the same.
+_FIXED_HTML = {
+    "+Paragraph": "<p>",
+    "-Paragraph": "</p>",
+    "+Emphasis": "<em>",
+    "-Emphasis": "</em>",
+    "+Strong": "<strong>",
+    "-Strong": "</strong>",
+    "+Strikethrough": "<del>",
+    "-Strikethrough": "</del>",
+    "+BlockQuote": "<blockquote>",
+    "-BlockQuote": "</blockquote>",
+    "+Item": "<li>",
+    "-Item": "</li>\n",
+    "Rule": "<hr>\n",
+    "HardBreak": "<br>\n",
+}
+# The events that open an element which can only be rendered with all of its content at hand.
+_OPENS_WHOLE_ELEMENT = {"+Link", "+Heading", "+Table", "+Image", "+CodeBlock", "+HtmlBlock", "+FootnoteDefinition"}
+
+# Finds inline markup, a code, a URL, or the start of a heading, a quotation or a list.
+_MAY_HOLD_MARKUP = re.compile(r"[*_`$\[<&\\~\n]|-[0-9t]|://|^[#>+\d-]")
+_LINK_WITHIN_PAGE = re.compile(r'<a href="#[^"]*"[^>]*>')
+_LINK_TO_HEADING_OR_CLAIM = re.compile(r'<a href="#(?P<anchor>[^":]*)">')
+_LINK_TO_NOWHERE = "<a>"  # it shows as text, and the closing tag can stay
 
 
-@functools.cache
-def _math() -> Callable[..., str]:
-    from math_core import LatexToMathML
+class ContentsEntry(NamedTuple):
+    """A heading, as a page's table of contents lists it."""
 
-    return LatexToMathML(fancy_error=False).convert_with_local_state
+    level: int
+    anchor: str
+    text: str
 
 
-def formula(latex: str, display: bool) -> str:
-    from math_core import LatexError
+class HtmlRenderer:
+    """Renders the Markdown of one page. `code` is given when the page is an item's."""
 
-    try:
-        # A reference would link to a label that may not be there, and a long formula can overflow the parser's stack.
-        mathml = None if len(latex) > 10_000 or latex.count("{") > 500 else _math()(latex, displaystyle=display)
-    except LatexError:
-        mathml = None
-    if mathml is None or " href=" in mathml:
-        return f'<code class="tex">{escape(latex)}</code>'
-    return f'<span class="formula" tabindex="0">{mathml}</span>' if display else mathml
+    def __init__(self, links: LinkResolver, code: str = "", claim_cell: ClaimCell | None = None) -> None:
+        self.links = links
+        self.code = code
+        self.claim_cell = claim_cell
+        self.contents: list[ContentsEntry] = []
+        self.claims: set[str] = set()  # the ids of the claims whose rows have been given an anchor
+        self._headings = HeadingTrail()
+        self._heading_anchors: dict[str, int] = {}  # how often each has been wanted again
+        self._footnotes = Footnotes()
+
+    def render_body(self, text: str) -> Markup:
+        """Render an item's body, with its footnotes. A link to an anchor that the page lacks becomes text."""
+        html = self._render(ParsedMarkdown(text).events)
+        html += self._footnotes.list_html()
+        anchors = self._heading_anchors.keys() | self.claims
+
+        def keep_if_anchored(link: re.Match[str]) -> str:
+            return link[0] if link["anchor"] in anchors else _LINK_TO_NOWHERE
+
+        return Markup(_LINK_TO_HEADING_OR_CLAIM.sub(keep_if_anchored, html))
+
+    def render_inline(self, text: str) -> Markup:
+        """Render a field or a cell. A lone paragraph loses its tags, and links within the page become text."""
+        if not _MAY_HOLD_MARKUP.search(text):
+            return Markup(escape(text, quote=False))
+        html = self._render(ParsedMarkdown(text).events)
+        html = _LINK_WITHIN_PAGE.sub(_LINK_TO_NOWHERE, html)
+        is_one_paragraph = html.startswith("<p>") and html.endswith("</p>") and html.count("<p>") == 1
+        if is_one_paragraph:
+            html = html.removeprefix("<p>").removesuffix("</p>")
+        return Markup(html)
+
+    def _render(self, events: list[Event], depth: int = 0, in_link: bool = False) -> str:
+        if depth > MAX_NESTING:
+            return escape(plain_text(events))
+        may_cite = self.links.matcher.may_cite
+        pieces: list[str] = []
+        remaining = iter(events)
+        for kind, detail, _, _ in remaining:
+            if kind == "Text":
+                may_need_links = not in_link and (may_cite(detail) or "://" in detail)
+                pieces.append(self._render_text_with_links(detail) if may_need_links else escape(detail, quote=False))
+            elif kind in _FIXED_HTML:
+                pieces.append(_FIXED_HTML[kind])
+            elif kind in _OPENS_WHOLE_ELEMENT:
+                element = kind.removeprefix("+")
+                pieces.append(self._render_element(element, detail, take_content(remaining, element), depth + 1))
+            else:
+                pieces.append(self._render_single_event(kind, detail))
+        return "".join(pieces)
+
+    def _render_text_with_links(self, text: str) -> str:
+        """Render text, making a link of each code and each URL in it."""
+        matcher = self.links.matcher
+        pieces = []
+        rendered_up_to = 0
+        for match in matcher.pattern.finditer(text):
+            cited = matcher.cited_item(match)
+            target = self.links.resolve_item(cited) if cited else self.links.resolve_url(match[0], "")
+            pieces.append(escape(text[rendered_up_to : match.start()], quote=False))
+            pieces.append(_link_html(target, escape(shown_text(match), quote=False)))
+            rendered_up_to = match.end()
+        pieces.append(escape(text[rendered_up_to:], quote=False))
+        return "".join(pieces)
+
+    def _render_single_event(self, kind: str, detail: Any) -> str:
+        match kind:
+            case "Code":
+                return f"<code>{escape(detail, quote=False)}</code>"
+            case "InlineHtml":
+                return escape(without_comments(detail), quote=False)
+            case "InlineMath" | "DisplayMath":
+                return formula_html(detail, display=kind == "DisplayMath")
+            case "+List":  # the detail is its first number, if it is numbered
+                return "<ul>" if detail is None else f'<ol start="{detail}">'
+            case "-List":  # the detail says whether it is numbered
+                return "</ol>\n" if detail else "</ul>\n"
+            case "TaskListMarker":
+                return "☑ " if detail else "☐ "
+            case "FootnoteReference":
+                return self._footnotes.reference_html(detail)
+        return ""
+
+    def _render_element(self, element: str, detail: Any, content: list[Event], depth: int) -> str:
+        match element:
+            case "Link":
+                is_email = detail["link_type"] == "Email"
+                url = f"mailto:{detail['dest_url']}" if is_email else detail["dest_url"]
+                target = self.links.resolve_url(url, plain_text(content))
+                return _link_html(target, self._render(content, depth, in_link=True))
+            case "Heading":
+                return self._render_heading(heading_level(detail["level"]), content, depth)
+            case "Table":
+                return self._render_table(detail, _split_into_cells(content), depth)
+            case "Image":
+                return self._render_image(detail["dest_url"], content)
+            case "CodeBlock":
+                return f'<pre tabindex="0"><code>{escape(plain_text(content), quote=False)}</code></pre>\n'
+            case "HtmlBlock":
+                source = "".join(line for _, line, _, _ in content)
+                text = without_comments(source).strip()
+                return f"<p>{self._render_text_with_links(text)}</p>" if text else ""
+            case "FootnoteDefinition":
+                self._footnotes.define(detail, self._render(content, depth))
+        return ""
+
+    def _render_image(self, url: str, content: list[Event]) -> str:
+        """Render a picture of the record. Any other becomes a link, since the site loads nothing from the network."""
+        description = escape(plain_text(content))
+        image = self.links.read_image(url)
+        if not image:
+            _, _, file_name = url.rpartition("/")
+            return _link_html(self.links.resolve_url(url, ""), f"[image: {description or escape(file_name)}]")
+        name, data = image
+        if name.endswith(".svg"):
+            source = svg_uri(data)
+        else:
+            source = name
+            self.links.files[name] = data
+        return f'<img src="{source}" alt="{description}" loading="lazy">'
+
+    def _render_heading(self, level: int, content: list[Event], depth: int) -> str:
+        text = plain_text(content).strip()
+        is_first_heading = not self._headings.titles
+        self._headings.enter(level, text)
+        repeats_item_title = is_first_heading and level == 1 and self.code
+        if not text or repeats_item_title:
+            return ""
+        anchor = self._new_heading_anchor(text)
+        level = max(level, _TOP_HEADING_LEVEL)
+        self.contents.append(ContentsEntry(level, anchor, text))
+        return f'<h{level} id="{escape(anchor)}">{self._render(content, depth)}</h{level}>\n'
+
+    def _new_heading_anchor(self, text: str) -> str:
+        """Return an anchor that no earlier heading has, by adding -1, -2 and so on where needed."""
+        slug = urls.slug(text) or "section"
+        anchor = slug
+        while anchor in self._heading_anchors:
+            self._heading_anchors[slug] += 1
+            anchor = f"{slug}-{self._heading_anchors[slug]}"
+        self._heading_anchors[anchor] = 0
+        return anchor
+
+    def _render_table(self, alignments: tuple[str, ...], rows: list[list[CellEvents]], depth: int) -> str:
+        header, *body = rows
+        columns = [plain_text(cell).strip().casefold() for cell in header]
+        holds_claims = ESSENTIAL_COLUMNS.issubset(columns) and is_claims_section(self._headings.titles)
+        claim_cell = self.claim_cell if holds_claims else None
+        if claim_cell:
+            table_tag = '<table class="claims">'
+            classes = [_class_if_styled(column, COLUMNS) for column in columns]
+        else:
+            table_tag = "<table>"
+            classes = [_class_if_styled(alignment.lower(), _STYLED_ALIGNMENTS) for alignment in alignments]
+
+        header_cells = [self._render(cell, depth) for cell in header]
+        header_html = _cells_html("th", header_cells, [f' scope="col"{class_}' for class_ in classes])
+        rows_html = []
+        for row in body:
+            cells = [self._render(cell, depth) for cell in row]
+            row_tag = "<tr>"
+            if claim_cell:
+                claim = claim_id(plain_text(row[columns.index("id")]))
+                if claim and claim not in self.claims:
+                    self.claims.add(claim)
+                    row_tag = f"<tr{_attribute('id', claim)}>"
+                    named_cells = zip(columns, cells, strict=True)
+                    cells = [claim_cell(claim, column, Markup(cell)) for column, cell in named_cells]
+            rows_html.append(f"{row_tag}{_cells_html('td', cells, classes)}</tr>\n")
+        table = f"{table_tag}<thead><tr>{header_html}</tr></thead><tbody>{''.join(rows_html)}</tbody></table>"
+        return f'<div class="scroll" tabindex="0">{table}</div>\n'
 
 
 def svg_uri(data: bytes) -> str:
-    """Inside an <img> an SVG runs no script; as a file of the site it could be opened, and would."""
+    """Return an SVG as a data URI. Inside an <img> it runs no script; as a file of the site it could be opened."""
     return "data:image/svg+xml;base64," + base64.b64encode(data).decode()
 
 
+def _split_into_cells(table_content: list[Event]) -> list[list[CellEvents]]:
+    """Return the events of each cell of each row, with the header first."""
+    rows: list[list[CellEvents]] = []
+    remaining = iter(table_content)
+    for kind, _, _, _ in remaining:
+        if kind in ("+TableHead", "+TableRow"):
+            rows.append([])
+        elif kind == "+TableCell":
+            rows[-1].append(take_content(remaining, "TableCell"))
+    return rows
+
+
+def _cells_html(tag: str, cells: list[str], column_attributes: list[str]) -> str:
+    pairs = zip(cells, column_attributes, strict=True)
+    return "".join(f"<{tag}{attributes}>{cell}</{tag}>" for cell, attributes in pairs)
+
+
+def _class_if_styled(name: str, styled_names: tuple[str, ...]) -> str:
+    return f' class="{name}"' if name in styled_names else ""
+
+
 def _attribute(name: str, value: str | None) -> str:
-    """Nothing, without a value."""
+    """Return an attribute with a space before it, or an empty string if it has no value."""
     return f' {name}="{escape(value)}"' if value else ""
 
 
-def link(target: Target, inner: str) -> str:
-    if target.url is None:
-        html = inner
-    else:
-        kind = ' class="ref"' if target.item else ' rel="noreferrer"' if urls.SAFE_SCHEMES.match(target.url) else ""
-        html = f'<a href="{escape(target.url)}"{kind}>{inner}</a>'
-    return f'{html}<span class="flag"{_attribute("title", target.why)}>{target.flag}</span>' if target.flag else html
-
-
-def _until(events: Iterator[Event], closing: str) -> list[Event]:
-    inner, depth, opening = [], 1, f"+{closing[1:]}"
-    for event in events:
-        depth += (event[0] == opening) - (event[0] == closing)
-        if not depth:
-            break
-        inner.append(event)
-    return inner
-
-
-def plain(events: list[Event]) -> str:
-    texts = ("Text", "Code", "InlineMath", "DisplayMath", "InlineHtml")
-    return "".join(about if kind in texts else " " if kind == "HardBreak" else "" for kind, about, _, _ in events)
-
-
-class Html:
-    def __init__(self, links: Links, code: str = "", claim_cell: ClaimCell | None = None) -> None:
-        self.links, self.code, self.claim_cell = links, code, claim_cell
-        self.contents: list[tuple[int, str, str]] = []  # level, anchor, text
-        self.claims: set[str] = set()
-        self._section: list[tuple[int, str]] = []
-        self._anchors: dict[str, int] = {}
-        self._notes: dict[str, int] = {}
-        self._definitions: dict[str, str] = {}
-
-    def body(self, text: str) -> Markup:
-        html = self._render(Parsed(text).events)
-        for label in self._definitions:
-            self._notes.setdefault(label, -len(self._notes) - 1)  # never referred to, and still shown
-        if self._notes:
-            html += f'<ol class="footnotes">{"".join(map(self._footnote, self._notes))}</ol>'
-        here = self._anchors.keys() | self.claims
-        return Markup(re.sub(r'<a href="#([^":]*)">', lambda link: link[0] if link[1] in here else "<a>", html))
-
-    def _footnote(self, label: str) -> str:
-        n = self._notes[label]
-        back = f'<a href="#at:{n}" aria-label="Back to the text">↩</a>' if n > 0 else ""
-        return f'<li id="fn:{abs(n)}">{self._definitions.get(label, "")}{back}</li>'
-
-    def inline(self, text: str) -> Markup:
-        """A field or a cell. A lone paragraph loses its tags, and links within the page become text."""
-        if not re.search(r"[*_`$\[<&\\~\n]|-[0-9t]|://|^[#>+\d-]", text):
-            return Markup(escape(text, False))
-        html = re.sub(r'<a href="#[^"]*"[^>]*>', "<a>", self._render(Parsed(text).events))
-        return Markup(
-            html[3:-4] if html.startswith("<p>") and html.endswith("</p>") and html.count("<p>") == 1 else html
-        )
-
-    def _render(self, all_events: list[Event], in_link: bool = False, depth: int = 0) -> str:
-        if depth > 20:
-            return escape(plain(all_events))
-        out: list[str] = []
-        events, hint = iter(all_events), self.links.citing.hint
-        for kind, about, _, _ in events:
-            if kind == "Text":
-                out.append(
-                    self._text(about) if not in_link and (hint(about) or "://" in about) else escape(about, False)
-                )
-            elif kind in _PLAIN:
-                out.append(_PLAIN[kind])
-            elif kind == "+Link":
-                inner = _until(events, "-Link")
-                url = f"mailto:{about['dest_url']}" if about["link_type"] == "Email" else about["dest_url"]
-                out.append(link(self.links.to_url(url, plain(inner)), self._render(inner, True, depth + 1)))
-            elif kind in ("+Heading", "+Table", "+Image", "+CodeBlock", "+HtmlBlock", "+FootnoteDefinition"):
-                out.append(self._block(kind[1:], about, _until(events, f"-{kind[1:]}"), depth + 1))
-            else:
-                out.append(self._other(kind, about))
-        return "".join(out)
-
-    def _text(self, text: str) -> str:
-        out, done, citing = list[str](), 0, self.links.citing
-        for match in citing.pattern.finditer(text):
-            cited = citing.cited(match)
-            target = self.links.to_item(cited) if cited else self.links.to_url(match[0], "")
-            label = (cited and cited.label) or match[0].strip("[]")
-            out += escape(text[done : match.start()], False), link(target, escape(label, False))
-            done = match.end()
-        return "".join(out) + escape(text[done:], False)
-
-    def _other(self, kind: str, about: object) -> str:
-        match kind, about:
-            case "Code", str(text):
-                return f"<code>{escape(text, False)}</code>"
-            case "InlineHtml", str(text):
-                return escape(without_comments(text), False)
-            case "InlineMath" | "DisplayMath", str(text):
-                return formula(text, kind == "DisplayMath")
-            case "+List", _:
-                return "<ul>" if about is None else f'<ol start="{about}">'
-            case "-List", _:
-                return "</ol>\n" if about else "</ul>\n"
-            case "TaskListMarker", _:
-                return "☑ " if about else "☐ "
-            case "FootnoteReference", str(label):
-                first = label.casefold() not in self._notes
-                n = self._notes.setdefault(label.casefold(), len(self._notes) + 1)
-                anchor = f' id="at:{n}"' if first else ""
-                return f'<sup><a href="#fn:{n}"{anchor} aria-label="Footnote {n}">{n}</a></sup>'
-        return ""
-
-    def _block(self, kind: str, about: Any, inner: list[Event], depth: int) -> str:
-        if kind == "Heading":
-            return self._heading(int(about["level"][1]), inner, depth)
-        if kind == "Table":
-            return self._table(about, inner, depth)
-        if kind == "CodeBlock":
-            return f'<pre tabindex="0"><code>{escape(plain(inner), False)}</code></pre>\n'
-        if kind == "HtmlBlock":
-            text = without_comments("".join(piece for _, piece, _, _ in inner)).strip()
-            return f"<p>{self._text(text)}</p>" if text else ""
-        if kind == "FootnoteDefinition":
-            self._definitions[str(about).casefold()] = self._render(inner, depth=depth)
-            return ""
-        url, words = about["dest_url"], escape(plain(inner))
-        if not (found := self.links.image(url)):  # the site loads nothing from the network
-            return link(self.links.to_url(url, ""), f"[image: {words or escape(url.rpartition('/')[2])}]")
-        name, data = found
-        if not name.endswith(".svg"):
-            self.links.files[name] = data
-        return f'<img src="{svg_uri(data) if name.endswith(".svg") else name}" alt="{words}" loading="lazy">'
-
-    def _heading(self, level: int, inner: list[Event], depth: int) -> str:
-        text = plain(inner).strip()
-        first, self._section = not self._section, [*(h for h in self._section if h[0] < level), (level, text)]
-        if not text or (first and level == 1 and self.code):  # the body repeats the title
-            return ""
-        anchor = base = urls.slug(text) or "section"
-        while anchor in self._anchors:
-            self._anchors[base] += 1
-            anchor = f"{base}-{self._anchors[base]}"
-        self._anchors[anchor] = 0
-        level = max(level, 2)
-        self.contents.append((level, anchor, text))
-        return f'<h{level} id="{escape(anchor)}">{self._render(inner, depth=depth)}</h{level}>\n'
-
-    def _table(self, alignments: tuple[str, ...], inner: list[Event], depth: int) -> str:
-        rows: list[list[list[Event]]] = []
-        events = iter(inner)
-        for kind, *_ in events:
-            if kind in ("+TableHead", "+TableRow"):
-                rows.append([])
-            elif kind == "+TableCell":
-                rows[-1].append(_until(events, "-TableCell"))
-        names = [plain(cell).strip().casefold() for cell in rows[0]]
-        of_claims = {"id", "claim"} <= set(names) and is_claims_section([text for _, text in self._section])
-        claim_cell = self.claim_cell if of_claims else None
-        words, known = (names, COLUMNS) if claim_cell else (map(str.lower, alignments), ("right", "center"))
-        classes = [f' class="{word}"' if word in known else "" for word in words]
-
-        def tags(tag: str, more: str, cells: list[str]) -> str:
-            return "".join(f"<{tag}{more}{c}>{cell}</{tag}>" for cell, c in zip(cells, classes, strict=True))
-
-        head, *body = ([self._render(cell, depth=depth) for cell in row] for row in rows)
-        html = ["<thead><tr>", tags("th", ' scope="col"', head), "</tr></thead><tbody>"]
-        for row, cells in zip(rows[1:], body, strict=True):
-            anchor = ""
-            if claim_cell and (claim := claim_id(plain(row[names.index("id")]))) and claim not in self.claims:
-                self.claims.add(anchor := claim)
-                cells = [claim_cell(claim, column, Markup(cell)) for column, cell in zip(names, cells, strict=True)]
-            html.append(f"<tr{_attribute('id', anchor)}>{tags('td', '', cells)}</tr>\n")
-        table = '<table class="claims">' if claim_cell else "<table>"
-        return f'<div class="scroll" tabindex="0">{table}{"".join(html)}</tbody></table></div>\n'
+def _link_html(target: LinkTarget, content: str) -> str:
+    """Wrap HTML in a link, if the target has a URL, and put the target's flag after it."""
+    html = content
+    if target.url is not None:
+        if target.is_item:
+            attributes = ' class="ref"'
+        elif urls.SAFE_SCHEMES.match(target.url):
+            attributes = ' rel="noreferrer"'
+        else:
+            attributes = ""
+        html = f'<a href="{escape(target.url)}"{attributes}>{content}</a>'
+    if target.flag:
+        html += f'<span class="flag"{_attribute("title", target.why)}>{target.flag}</span>'
+    return html

@@ -1,90 +1,168 @@
-"""A note's own Markdown, changed only where GitHub or Obsidian would show it wrongly or run it."""
+"""Publishing a note's own Markdown, changed only where GitHub or Obsidian would show it wrongly or run it."""
 
 import re
+from typing import NamedTuple
 from urllib.parse import quote
 
-from holdsup.records.site.links import Links, Target
-from holdsup.records.site.to_html import plain
+from holdsup.records.site.links import LinkResolver, LinkTarget
+from holdsup.records.text.citing import shown_text
 from holdsup.records.text.items import without_comments
-from holdsup.records.text.markdown import Parsed
+from holdsup.records.text.markdown import ParsedMarkdown, plain_text
 
-_SPECIAL = re.compile(r"[\\`*\[\]<>|$~&]|(?<!\w)_|_(?!\w)|^[#=+-]")
+# An underscore inside a word is not markup, and the last four are only so at the start.
+_MARKUP_CHARACTER = re.compile(r"[\\`*\[\]<>|$~&]|(?<!\w)_|_(?!\w)|^[#=+-]")
+_UNESCAPED_DOLLAR_OR_TAG = re.compile(rb"(?<!\\)[$<]")
+_START_OF_TAG_OR_URL = re.compile(rb"<(?=[A-Za-z/!?])|\](?=\()")
+_CLAIM_ANCHOR = re.compile(r"(^|\.md)#C\d+[a-z]?$")
+_METRIC_ANCHOR = re.compile(r"\.md#m-.*")
+_LINK_TEXT_PLACEHOLDER = "\0"  # a quoted URL never holds this character
 
 
-def as_text(value: object) -> str:
-    """Any text as Markdown that shows that text, on one line."""
-    return _SPECIAL.sub(r"\\\g<0>", " ".join(str(value).split()))
+def escape_markdown(value: object) -> str:
+    """Escape any value so that Markdown shows it as it is, on one line."""
+    one_line = " ".join(str(value).split())
+    return _MARKUP_CHARACTER.sub(r"\\\g<0>", one_line)
 
 
-def address(url: str) -> str:
-    """A URL that can stand between a link's parentheses."""
+def quote_url(url: str) -> str:
+    """Quote a URL so that it can stand between a link's parentheses."""
     return quote(url, safe=":/?#@!&=+,;%~")
 
 
-def _link(target: Target, inner: str) -> str:
-    # A table's rows can have no anchors here, so a claim's link leads to its table.
-    url = re.sub(r"\.md#m-.*", ".md#metrics", re.sub(r"(^|\.md)#C\d+[a-z]?$", r"\1#claims", target.url or ""))
-    text = f"[{inner}]({address(url)})" if url else inner
-    return f"{text} ({target.flag})" if target.flag else text
+def rewrite_markdown(text: str, links: LinkResolver, without_title: bool = False) -> str:
+    """Return Markdown with its citations and links leading to the site's pages, and with raw HTML made text."""
+    parsed = ParsedMarkdown(text)
+    edits = _EditFinder(parsed, links).find_edits(without_title)
+    return _apply_edits(parsed.source, edits).strip()
 
 
-def rewritten(text: str, links: Links, without_title: bool = False) -> str:
-    parsed = Parsed(text)
-    source, events = parsed.source, parsed.events
-    edits: list[tuple[int, int, str]] = []
-    opened: list[int] = []
-    in_code, headings = False, 0
-    for index, (kind, about, start, end) in enumerate(events):
-        if kind in ("+Link", "+Image"):
-            opened.append(index)
-        elif kind in ("-Link", "-Image"):
-            first = opened.pop()
-            inner, url = events[first + 1 : index], events[first][1]["dest_url"]
-            low, high = (inner[0][2], inner[-1][3]) if inner else (start, start)
-            low -= source[low - 1 : low] == b"\\"
-            if kind == "-Image" and (found := links.image(url)):
-                links.files[found[0]] = found[1]
-                before, after = "![", f"]({found[0]})"
-            else:
-                before, _, after = _link(links.to_url(url, plain(inner)), "\0").partition("\0")
-            edits += (start, low, before), (high, end, after)
-        elif kind in ("InlineHtml", "+HtmlBlock"):
-            edits.append((start, end, without_comments(source[start:end].decode()).replace("<", "\\<")))
-        elif kind in ("InlineMath", "DisplayMath"):  # a space changes no formula, and no reader takes "< b" for a tag
-            edits += [
-                (mark.end(), mark.end(), " ")
-                for mark in re.compile(rb"<(?=[A-Za-z/!?])|\](?=\()").finditer(source, start, end)
-            ]
-        elif kind == "+Heading":
-            headings += 1
-            if without_title and headings == 1 and about["level"] == "H1":
-                edits.append((start, end, ""))
-        elif kind in ("+CodeBlock", "-CodeBlock"):
-            in_code = kind == "+CodeBlock"
-        elif kind == "Text" and not in_code:
-            edits += _text_edits(source, start, end, links, bool(opened))
-    edits += [(at, at + 1, "\\|") for at in parsed.pipes]
+class _SourceEdit(NamedTuple):
+    """An edit that puts `replacement` in the place of the bytes source[start:end]."""
 
-    out, done = list[str](), 0
-    for start, end, new in sorted(edits, key=lambda edit: (edit[0], edit[0] != edit[1], -edit[1])):
-        if start >= done:
-            out += source[done:start].decode(), new
-            done = end
-    return ("".join(out) + source[done:].decode()).strip()
+    start: int
+    end: int
+    replacement: str
 
 
-def _text_edits(source: bytes, start: int, end: int, links: Links, in_link: bool) -> list[tuple[int, int, str]]:
-    text, edits = source[start:end].decode(), []
-    for match in () if in_link or not links.citing.hint(text) else links.citing.pattern.finditer(text):
-        if cited := links.citing.cited(match):
-            at = start + len(text[: match.start()].encode())
-            edits.append(
-                (
-                    at,
-                    at + len(match[0].encode()),
-                    _link(links.to_item(cited), as_text(cited.label or match[0].strip("[]"))),
-                )
-            )
-    for mark in re.compile(rb"(?<!\\)[$<]").finditer(source, start, end):  # what we read as text must stay text there
-        edits.append((mark.start(), mark.end(), "\\" + mark[0].decode()))
-    return edits
+class _EditFinder:
+    """Finds the edits that one Markdown text needs."""
+
+    def __init__(self, parsed: ParsedMarkdown, links: LinkResolver) -> None:
+        self.parsed = parsed
+        self.source = parsed.source
+        self.links = links
+        self.edits: list[_SourceEdit] = []
+
+    def find_edits(self, without_title: bool) -> list[_SourceEdit]:
+        open_links: list[int] = []  # the indices of their opening events
+        in_code_block = False
+        is_first_heading = True
+        for index, (kind, detail, start, end) in enumerate(self.parsed.events):
+            if kind == "Text":
+                if in_code_block:
+                    continue
+                if not open_links:
+                    self._link_citations(start, end)
+                self._escape_text(start, end)
+            elif kind in ("+Link", "+Image"):
+                open_links.append(index)
+            elif kind in ("-Link", "-Image"):
+                self._redirect_link(open_links.pop(), index)
+            elif kind in ("InlineHtml", "+HtmlBlock"):
+                html = without_comments(self.source[start:end].decode())
+                self.edits.append(_SourceEdit(start, end, html.replace("<", "\\<")))
+            elif kind in ("InlineMath", "DisplayMath"):
+                self._space_out_formula(start, end)
+            elif kind == "+Heading":
+                if without_title and is_first_heading and detail["level"] == "H1":
+                    self.edits.append(_SourceEdit(start, end, ""))
+                is_first_heading = False
+            elif kind in ("+CodeBlock", "-CodeBlock"):
+                in_code_block = kind == "+CodeBlock"
+        for offset in self.parsed.literal_pipes:
+            self.edits.append(_SourceEdit(offset, offset + 1, "\\|"))
+        return self.edits
+
+    def _link_citations(self, start: int, end: int) -> None:
+        """Make a link of each bare code and each [[code]] in a piece of text."""
+        matcher = self.links.matcher
+        text = self.source[start:end].decode()
+        if not matcher.may_cite(text):
+            return
+        for match in matcher.pattern.finditer(text):
+            cited = matcher.cited_item(match)
+            if not cited:
+                continue
+            match_start = start + len(text[: match.start()].encode())
+            match_end = match_start + len(match[0].encode())
+            link = _link_markdown(self.links.resolve_item(cited), escape_markdown(shown_text(match)))
+            self.edits.append(_SourceEdit(match_start, match_end, link))
+
+    def _escape_text(self, start: int, end: int) -> None:
+        """Escape each `$` and `<`, so that what we read as text stays text for other readers."""
+        for character in _UNESCAPED_DOLLAR_OR_TAG.finditer(self.source, start, end):
+            self.edits.append(_SourceEdit(character.start(), character.end(), "\\" + character[0].decode()))
+
+    def _space_out_formula(self, start: int, end: int) -> None:
+        """Put a space into each `<b` and `](`. It changes no formula, and no reader takes "< b" for a tag."""
+        for character in _START_OF_TAG_OR_URL.finditer(self.source, start, end):
+            self.edits.append(_SourceEdit(character.end(), character.end(), " "))
+
+    def _redirect_link(self, opening_index: int, closing_index: int) -> None:
+        """Replace what stands before and after the text of a link or an image. The text gets edits of its own."""
+        _, opening_detail, _, _ = self.parsed.events[opening_index]
+        closing_kind, _, start, end = self.parsed.events[closing_index]
+        content = self.parsed.events[opening_index + 1 : closing_index]
+        url = opening_detail["dest_url"]
+
+        text_start = start
+        text_end = start
+        if content:
+            _, _, text_start, _ = content[0]
+            _, _, _, text_end = content[-1]
+        if self.source[text_start - 1 : text_start] == b"\\":  # the parser leaves an escape out of the text's range
+            text_start -= 1
+
+        image = self.links.read_image(url) if closing_kind == "-Image" else None
+        if image:
+            name, data = image
+            self.links.files[name] = data
+            before = "!["
+            after = f"]({name})"
+        else:
+            link = _link_markdown(self.links.resolve_url(url, plain_text(content)), _LINK_TEXT_PLACEHOLDER)
+            before, _, after = link.partition(_LINK_TEXT_PLACEHOLDER)
+        self.edits.append(_SourceEdit(start, text_start, before))
+        self.edits.append(_SourceEdit(text_end, end, after))
+
+
+def _link_markdown(target: LinkTarget, content: str) -> str:
+    """Wrap Markdown in a link, if the target has a URL, and put the target's flag after it."""
+    markdown = content
+    if target.url:
+        # A table's rows can have no anchors here, so a link to a claim or a metric leads to its table.
+        url = _CLAIM_ANCHOR.sub(r"\1#claims", target.url)
+        url = _METRIC_ANCHOR.sub(".md#metrics", url)
+        markdown = f"[{content}]({quote_url(url)})"
+    if target.flag:
+        markdown += f" ({target.flag})"
+    return markdown
+
+
+def _apply_edits(source: bytes, edits: list[_SourceEdit]) -> str:
+    """Return the source with the edits made. An edit that starts inside an earlier one is dropped."""
+    pieces = []
+    copied_up_to = 0
+    for start, end, replacement in sorted(edits, key=_edit_order):
+        if start >= copied_up_to:
+            pieces.append(source[copied_up_to:start].decode())
+            pieces.append(replacement)
+            copied_up_to = end
+    pieces.append(source[copied_up_to:].decode())
+    return "".join(pieces)
+
+
+def _edit_order(edit: _SourceEdit) -> tuple[int, bool, int]:
+    """Order edits by their start. At one place, insertions come first and then the longest replacement."""
+    replaces_something = edit.start != edit.end
+    return edit.start, replaces_something, -edit.end

@@ -5,43 +5,62 @@ import re
 
 from holdsup.records.text import codes
 
-GROUP = 400  # items whose search data and previews share files
-PAGE_ROWS = 1000
+GROUP_SIZE = 400  # items whose search data and previews share files
 SAFE_SCHEMES = re.compile(r"(?:https?://|mailto:|ftp://)", re.IGNORECASE)
+_MAX_NAME_PART_LENGTH = 40
+_HASH_LENGTH = 6
+_IDENTIFIER_SITES = {"arxiv": "https://arxiv.org/abs/", "doi": "https://doi.org/"}
 
 
 def slug(text: str) -> str:
-    """A heading's anchor, as GitHub makes it."""
-    return re.sub(r"[^\w\- ]", "", text.strip().lower()).replace(" ", "-")
+    """Return a heading's anchor, as GitHub makes it."""
+    without_punctuation = re.sub(r"[^\w\- ]", "", text.strip().lower())
+    return without_punctuation.replace(" ", "-")
 
 
 def anchor(text: str | None) -> str:
-    """A claim's anchor is its id, which no heading can have, since theirs are in lower case."""
-    return f"#{codes.claim_id(text) or slug(text)}" if text else ""
+    """Return the `#...` that leads to a claim or a heading, or an empty string if there is no text.
+
+    A claim's anchor is its id. No heading can have that anchor, since theirs are in lower case.
+    """
+    if not text:
+        return ""
+    return f"#{codes.claim_id(text) or slug(text)}"
 
 
-def _word(text: str) -> str:
-    """Any text as part of a file name that no other text has, even where case does not count."""
-    if re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", text) and len(text) <= 40:
+def listing_name(what: str, *words: str, page: int = 0) -> str:
+    """Return the file name of a page that lists items, without its ending. Pages count from 0.
+
+    The dots between the words keep it apart from any item's page.
+    """
+    name = ".".join([what, *map(_file_name_part, words)])
+    return f"{name}~{page + 1}" if page else name
+
+
+def _file_name_part(text: str) -> str:
+    """Turn any text into a part of a file name that no other text gives, even where letter case does not count."""
+    is_already_safe = re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", text) and len(text) <= _MAX_NAME_PART_LENGTH
+    if is_already_safe:
         return text
-    plain = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:40]
-    return f"{plain}_{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:6]}"
+    readable = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    return f"{readable[:_MAX_NAME_PART_LENGTH]}_{digest[:_HASH_LENGTH]}"
 
 
-def listing(what: str, *words: str, page: int = 0) -> str:
-    """Without its ending. The dots keep it apart from any item's page."""
-    return ".".join([what, *map(_word, words)]) + (f"~{page + 1}" if page else "")
-
-
-def group(code: str) -> str:
-    """site.js has the same rule."""
-    prefix, _, tail = code.rpartition("-")
-    return f"{prefix}-{int(tail) // GROUP if tail.isdigit() else 't'}"
+def group_name(code: str) -> str:
+    """Return the name of the group whose files hold an item's search data and preview. site.js has the same rule."""
+    prefix, _, number = code.rpartition("-")
+    is_temporary = not number.isdigit()
+    if is_temporary:
+        return f"{prefix}-t"
+    return f"{prefix}-{int(number) // GROUP_SIZE}"
 
 
 def identifier_url(field: str, value: str) -> str | None:
-    """Where a paper's arxiv, doi or url leads."""
+    """Return the URL that a field such as a paper's `arxiv`, `doi` or `url` leads to, or None."""
     if SAFE_SCHEMES.match(value) and " " not in value:
         return value
-    base = {"arxiv": "https://arxiv.org/abs/", "doi": "https://doi.org/"}.get(field)
-    return base + re.sub(r"(?i)^(arxiv|doi):\s*", "", value) if base else None
+    if field not in _IDENTIFIER_SITES:
+        return None
+    identifier = re.sub(r"(?i)^(arxiv|doi):\s*", "", value)
+    return _IDENTIFIER_SITES[field] + identifier

@@ -1,1 +1,1 @@
-"""What people write: codes, front matter, Markdown, citations and claim tables."""
+"""What people write: the config, codes, front matter, Markdown, claims, checks and result files."""

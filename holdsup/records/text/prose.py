@@ -2,152 +2,244 @@
 
 import io
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from holdsup.records.text.citing import CitationMatcher, CitedItem, is_absolute, linked_evidence
+from holdsup.records.text.citing import CitationMatcher, CitedItem, is_absolute, linked_evidence, shown_text
 from holdsup.records.text.items import without_comments
-from holdsup.records.text.markdown import Parsed
+from holdsup.records.text.markdown import HeadingTrail, ParsedMarkdown, heading_level
 
 MAX_CONTEXT = 300  # characters on each side of a citation
-_STOP = r"[.!?](?<! al\.| cf\.| vs\.| Eq\.|Fig\.|e\.g\.|i\.e\.)[\"”)]?\s+(?=[^\sa-z0-9(])"
-_NEXT_STOP, _LAST_STOP = re.compile(_STOP), re.compile(f".*{_STOP}")
-_INLINE = {f"{sign}{tag}" for sign in "+-" for tag in ("Emphasis", "Strong", "Strikethrough")}
+_CELL_SEPARATOR = " · "  # in the plain text of a table row
+
+_SENTENCE_END = (
+    r"[.!?](?<! al\.| cf\.| vs\.| Eq\.|Fig\.|e\.g\.|i\.e\.)"  # a stop that does not end an abbreviation
+    r"[\"”)]?\s+"
+    r"(?=[^\sa-z0-9(])"  # before something that can start a sentence
+)
+_NEXT_SENTENCE_END = re.compile(_SENTENCE_END)
+_LAST_SENTENCE_END = re.compile(f".*{_SENTENCE_END}")
+
+_VERBATIM_KINDS = {"Code", "InlineMath", "DisplayMath"}  # their text is kept, but a code in it is no citation
+_IGNORED_KINDS = {
+    "+Emphasis",
+    "-Emphasis",
+    "+Strong",
+    "-Strong",
+    "+Strikethrough",
+    "-Strikethrough",
+    "FootnoteReference",
+}
 
 
 class Citation(NamedTuple):
+    """A place where the prose cites an item."""
+
     cited: CitedItem
     line: int
-    context: str
+    context: str  # the sentence or the table row around it
 
 
-class Number(NamedTuple):
+class NumberCitation(NamedTuple):
+    """A link to an evidence entry, whose text may quote one of its metrics."""
+
     text: str
     entry: str
     metric: str | None
     line: int
 
 
-class Row(NamedTuple):
-    cells: list[str]  # as typed
-    texts: list[str]  # without their markup
+class TableRow(NamedTuple):
+    """A row of a Markdown table."""
+
+    typed_cells: list[str]  # with their markup
+    plain_cells: list[str]  # without it
     line: int
-    overfull: bool
+    has_surplus_cells: bool  # it was typed with more cells than the header, and the last cell holds them
 
 
-class Table(NamedTuple):
-    section: tuple[str, ...]  # the headings above it, outermost first
-    rows: list[Row]  # the header first
+class MarkdownTable(NamedTuple):
+    """A table, and the section that it is in."""
+
+    headings: tuple[str, ...]  # those above it, the outermost first
+    rows: list[TableRow]  # the header first
+
+
+class BrokenTable(NamedTuple):
+    """A paragraph that starts with a pipe, and so was probably meant as a table or as part of one."""
+
+    headings: tuple[str, ...]
+    line: int
+
+
+# These two are plain tuples, since one is made for every link. A position counts characters of the block's plain
+# text, and an offset counts bytes of the source.
+_OpenLink = tuple[str, int, int]  # (URL, position, offset)
+_PendingCitation = tuple[CitedItem, int, int]  # (item, position, line)
 
 
 class Prose:
+    """The plain text, the citations and the tables of a Markdown text that starts on `first_line` of its file."""
+
     def __init__(self, text: str, first_line: int, citing: CitationMatcher) -> None:
-        self.blocks: list[str] = []
+        self.blocks: list[str] = []  # the plain text of each paragraph, heading, table row and so on
         self.citations: list[Citation] = []
-        self.numbers: list[Number] = []
-        self.tables: list[Table] = []
-        self.stray_rows: list[tuple[tuple[str, ...], int]] = []  # paragraphs that look like a broken table
-        self._citing, self._parsed = citing, Parsed(text)
-        self._counted, self._line = 0, first_line
-        self._text = io.StringIO()  # of the block so far
-        self._found: list[tuple[CitedItem, int, int]] = []  # with the place in `_text`, and the line
-        self._read()
+        self.numbers: list[NumberCitation] = []
+        self.tables: list[MarkdownTable] = []
+        self.broken_tables: list[BrokenTable] = []
 
-    def line(self, offset: int) -> int:
-        low, high = sorted((self._counted, offset))
-        lines = self._parsed.source.count(b"\n", low, high)
-        self._line += lines if offset > self._counted else -lines
-        self._counted = offset
-        return self._line
+        self._matcher = citing
+        self._parsed = ParsedMarkdown(text)
+        self._headings = HeadingTrail()
+        self._block = io.StringIO()  # the plain text of the current block, so far
+        self._pending_citations: list[_PendingCitation] = []  # their sentences are known when the block ends
+        self._typed_cells: list[str] = []  # of the current table row
+        self._plain_cells: list[str] = []
+        self._last_offset = 0  # the last offset whose line was asked for, and that line
+        self._last_line = first_line
+        self._read_events()
 
-    def _since(self, place: int) -> str:
-        self._text.seek(place)
-        return self._text.read().replace("\n", " ")
-
-    def _read(self) -> None:
-        source, hint = self._parsed.source, self._citing.hint
-        headings: list[tuple[str, str]] = []
-        link: list[tuple[str, int, int]] = []  # open links: the address, the place in `_text`, the offset
-        row: list[tuple[str, str]] = []
-        html, in_code, cell = "", False, 0
-        for kind, about, start, end in self._parsed.events:
+    def _read_events(self) -> None:
+        """Go through the events once. The commonest kinds are tested first, since this loop is hot."""
+        may_cite = self._matcher.may_cite
+        open_links: list[_OpenLink] = []
+        in_code_block = False
+        html_block = ""
+        cell_position = 0
+        for kind, detail, start, end in self._parsed.events:
             if kind == "Text":
-                if in_code or link or not hint(about):
-                    self._text.write(about)
+                if in_code_block or open_links or not may_cite(detail):
+                    self._block.write(detail)
                 else:
-                    self._scan(about, start)
-            elif kind == "HardBreak":
-                self._text.write(" ")
-            elif kind == "+Link" or kind == "+Image":
-                link.append((about["dest_url"], self._text.tell(), start))
-            elif kind == "-Link" or kind == "-Image":
-                self._link(*link.pop())
-            elif kind in ("Code", "InlineMath", "DisplayMath"):
-                self._text.write(about)
-            elif kind == "InlineHtml":
-                self._text.write(without_comments(about))
-            elif kind == "Html":
-                html += about
-            elif kind == "-HtmlBlock":
-                self._scan(without_comments(html), start)
-                html = ""
-                self._end_block()
+                    self._write_citing_text(detail, start)
+            elif kind in _IGNORED_KINDS:
+                continue
             elif kind == "+TableCell":
-                self._text.write(" · " if row else "")
-                cell = self._text.tell()
+                if self._plain_cells:
+                    self._block.write(_CELL_SEPARATOR)
+                cell_position = self._block.tell()
             elif kind == "-TableCell":
-                row.append((source[start:end].decode().strip().replace("\\|", "|"), self._since(cell).strip()))
-            elif kind not in _INLINE and kind != "FootnoteReference":
-                if kind == "-Heading":
-                    headings = [*(h for h in headings if h[0] < about), (about, self._since(0).strip())]
-                elif kind == "+Table":
-                    self.tables.append(Table(tuple(text for _, text in headings), []))
-                elif kind == "-TableRow" or kind == "-TableHead":
-                    cells, texts = map(list, zip(*row, strict=True))
-                    self.tables[-1].rows.append(Row(cells, texts, self.line(start), start in self._parsed.overfull))
-                    row = []
-                elif kind == "+Paragraph" and source.startswith(b"|", start):
-                    self.stray_rows.append((tuple(text for _, text in headings), self.line(start)))
-                in_code = kind == "+CodeBlock"
-                if self._text.tell():
-                    self._end_block(whole=kind == "-TableRow")
+                typed = self._parsed.source[start:end].decode()
+                self._typed_cells.append(typed.strip().replace("\\|", "|"))
+                self._plain_cells.append(self._text_since(cell_position).strip())
+            elif kind == "+Link" or kind == "+Image":
+                open_links.append((detail["dest_url"], self._block.tell(), start))
+            elif kind == "-Link" or kind == "-Image":
+                url, position, offset = open_links.pop()
+                self._read_link(url, position, offset)
+            elif kind in _VERBATIM_KINDS:
+                self._block.write(detail)
+            elif kind == "HardBreak":
+                self._block.write(" ")
+            elif kind == "InlineHtml":
+                self._block.write(without_comments(detail))
+            elif kind == "Html":
+                html_block += detail
+            elif kind == "-HtmlBlock":
+                self._write_citing_text(without_comments(html_block), start)
+                html_block = ""
+                self._end_block(is_table_row=False)
+            else:
+                in_code_block = kind == "+CodeBlock"
+                self._read_block_boundary(kind, detail, start)
 
-    def _scan(self, text: str, offset: int) -> None:
-        done, line = 0, self.line(offset)
-        for match in self._citing.pattern.finditer(text):
-            if cited := self._citing.cited(match):
-                self._text.write(text[done : match.start()])
-                line += text.count("\n", done, match.start())
-                self._found.append((cited, self._text.tell(), line))
-                self._text.write(cited.label or match[0].strip("[]"))
-                done = match.end()
-        self._text.write(text[done:])
+    def _read_block_boundary(self, kind: str, detail: Any, offset: int) -> None:
+        """Take note of a heading or a table, and end the current block if it has any text."""
+        if kind == "+Paragraph":
+            if self._parsed.source.startswith(b"|", offset):
+                self.broken_tables.append(BrokenTable(tuple(self._headings.titles), self._line_at(offset)))
+        elif kind == "-Heading":
+            self._headings.enter(heading_level(detail), self._text_since(0).strip())
+        elif kind == "+Table":
+            self.tables.append(MarkdownTable(tuple(self._headings.titles), rows=[]))
+        elif kind == "-TableRow" or kind == "-TableHead":
+            self._end_table_row(offset)
+        if self._block.tell():
+            self._end_block(is_table_row=kind == "-TableRow")
 
-    def _link(self, url: str, place: int, offset: int) -> None:
-        if cited := self._citing.linked(url):
-            self._found.append((cited, place, self.line(offset)))
-        elif evidence := linked_evidence(url):
-            self.numbers.append(Number(self._since(place), *evidence, self.line(offset)))
-        elif is_absolute(url) and (match := self._citing.pattern.fullmatch(self._since(place))):
-            cited = self._citing.cited(match)
-            if cited and cited.code.count("-") > 1:  # [ANTH-LIT-613](https://...)
-                self._found.append((cited, place, self.line(offset)))
+    def _end_table_row(self, offset: int) -> None:
+        has_surplus_cells = offset in self._parsed.rows_with_surplus_cells
+        row = TableRow(self._typed_cells, self._plain_cells, self._line_at(offset), has_surplus_cells)
+        self.tables[-1].rows.append(row)
+        self._typed_cells = []
+        self._plain_cells = []
 
-    def _end_block(self, whole: bool = False) -> None:
-        text, self._text = self._text.getvalue().replace("\n", " "), io.StringIO()
+    def _write_citing_text(self, text: str, offset: int) -> None:
+        """Add text to the block, and take note of the bare codes and the [[codes]] in it."""
+        line = self._line_at(offset)
+        written_up_to = 0
+        for match in self._matcher.pattern.finditer(text):
+            cited = self._matcher.cited_item(match)
+            if not cited:
+                continue
+            text_before = text[written_up_to : match.start()]
+            self._block.write(text_before)
+            line += text_before.count("\n")
+            self._pending_citations.append((cited, self._block.tell(), line))
+            self._block.write(shown_text(match))
+            written_up_to = match.end()
+        self._block.write(text[written_up_to:])
+
+    def _read_link(self, url: str, position: int, offset: int) -> None:
+        """Take note of what a link cites, if anything. Its text is the end of the block, from `position`."""
+        cited = self._matcher.linked_item(url)
+        if cited:
+            self._pending_citations.append((cited, position, self._line_at(offset)))
+            return
+        evidence = linked_evidence(url)
+        if evidence:
+            entry, metric = evidence
+            self.numbers.append(NumberCitation(self._text_since(position), entry, metric, self._line_at(offset)))
+        elif is_absolute(url):
+            remote_item = self._remote_item_named(self._text_since(position))
+            if remote_item:
+                self._pending_citations.append((remote_item, position, self._line_at(offset)))
+
+    def _remote_item_named(self, link_text: str) -> CitedItem | None:
+        """Return the item of another record that a web link's text names, as in [ANTH-LIT-613](https://...)."""
+        match = self._matcher.pattern.fullmatch(link_text)
+        if not match:
+            return None
+        cited = self._matcher.cited_item(match)
+        has_two_prefixes = cited is not None and cited.code.count("-") > 1
+        return cited if has_two_prefixes else None
+
+    def _end_block(self, is_table_row: bool) -> None:
+        """Keep the block's text, and give each citation in it its context."""
+        text = self._block.getvalue().replace("\n", " ")
         self.blocks.append(text)
-        for cited, place, line in self._found:
-            low, high = max(0, place - MAX_CONTEXT), min(len(text), place + MAX_CONTEXT)
-            start, end = (None, None) if whole else _sentence(text, low, place, high)
-            context = text[start or low : end or high].strip()
-            if low > 0 and not start:
-                context = f"…{context}"
-            if high < len(text) and not end:
-                context = f"{context}…"
-            self.citations.append(Citation(cited, line, context))
-        self._found = []
+        self._block = io.StringIO()
+        for cited, position, line in self._pending_citations:
+            self.citations.append(Citation(cited, line, _context(text, position, is_table_row)))
+        self._pending_citations = []
+
+    def _text_since(self, position: int) -> str:
+        """Return the block's text from `position` to its end, on one line."""
+        self._block.seek(position)
+        return self._block.read().replace("\n", " ")
+
+    def _line_at(self, offset: int) -> int:
+        """Return the line of a byte of the source. Counting from the last answer keeps a long text quick."""
+        if offset > self._last_offset:
+            self._last_line += self._parsed.source.count(b"\n", self._last_offset, offset)
+        else:
+            self._last_line -= self._parsed.source.count(b"\n", offset, self._last_offset)
+        self._last_offset = offset
+        return self._last_line
 
 
-def _sentence(text: str, low: int, place: int, high: int) -> tuple[int | None, int | None]:
-    """Where the sentence around `place` starts and ends, if that is between `low` and `high`."""
-    before, after = _LAST_STOP.match(text, low, place + 1), _NEXT_STOP.search(text, place, high)
-    return before.end() if before else None, after.end() if after else None
+def _context(text: str, position: int, is_table_row: bool) -> str:
+    """Return the sentence around `position`, or the whole of a table row, with an ellipsis where it is cut short."""
+    start = max(0, position - MAX_CONTEXT)
+    end = min(len(text), position + MAX_CONTEXT)
+    prefix = "…" if start > 0 else ""
+    suffix = "…" if end < len(text) else ""
+    if not is_table_row:
+        previous_sentence = _LAST_SENTENCE_END.match(text, start, position + 1)
+        if previous_sentence:
+            start = previous_sentence.end()
+            prefix = ""
+        sentence_end = _NEXT_SENTENCE_END.search(text, position, end)
+        if sentence_end:
+            end = sentence_end.end()
+            suffix = ""
+    return prefix + text[start:end].strip() + suffix

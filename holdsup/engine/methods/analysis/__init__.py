@@ -1,1 +1,1 @@
-"""What counts and LRE scores say about each other."""
+"""The methods that relate LRE scores to counts: `correlate`, `regress` and `predict`."""

@@ -1,105 +1,140 @@
-"""Figures of the correlation, the regression and the estimates."""
+"""The figures of `correlate`, `regress` and `predict`."""
+
+import math
+from typing import Any
 
 import matplotlib
 import numpy as np
 import pandas as pd
 
 from holdsup.engine import plots
-from holdsup.engine.methods.analysis.statistics import LEVEL
+from holdsup.engine.methods.analysis.spec import SCORE_SUFFIXES, TARGET_PREFIXES
+from holdsup.engine.methods.analysis.statistics import LINEAR_LEVEL
 from holdsup.metrics import Metric
 from holdsup.results import Figure
 
 MARKERS = "osD^vP"
-LEGEND_STEPS = 8
+MAX_LEGEND_STEPS = 8
+SIDEWAYS_SHIFT = 1.04  # a factor on a log axis, which keeps two series from hiding each other
+TARGET_PANEL_WIDTH = 3.7  # inches
+MAX_VECTOR_POINTS = 2000  # more are drawn as a bitmap, to keep the file small
 
 
-def _r(metric: Metric) -> str:
+def _in_words(column: str) -> str:
+    return column.replace("_", " ")
+
+
+def _format_r(metric: Metric) -> str:
     if metric.value is None:
         return "r undefined"
-    return f"r = {metric.value:.2f}" + ("" if metric.low is None else f" [{metric.low:.2f}, {metric.high:.2f}]")
+    if metric.low is None:
+        return f"r = {metric.value:.2f}"
+    return f"r = {metric.value:.2f} [{metric.low:.2f}, {metric.high:.2f}]"
 
 
-def correlation(points: pd.DataFrame, metrics: dict[str, Metric], exposure: str) -> Figure:
-    steps = sorted(set(points.step))
-    colours = matplotlib.colormaps["viridis_r"](np.linspace(0.12, 1, len(steps))) if len(steps) > 1 else ["C0"]
-    labelled = steps[:: -(-len(steps) // LEGEND_STEPS)]
-    with plots.canvas(7.4, 3.5, 2, sharey=True) as (figure, panels):
-        for axes, score, suffix in zip(panels, ("causality", "hard_causality"), ("", "_hard"), strict=True):
-            for number, (step, group) in enumerate(points.groupby("step")):
-                label = f"step {step:,}" if axes is panels[0] and step in labelled else None
-                marker = MARKERS[number % len(MARKERS)]
-                axes.plot(group.pair_count, group[score], marker, color=colours[number], markersize=4.5, label=label)
-            axes.axhline(LEVEL, color="#555555", linewidth=0.8, linestyle=":")
-            if crossing := metrics[f"threshold_crossing{suffix}"].value:
-                axes.axvline(crossing, color="#D55E00", linewidth=1, linestyle="--")
+def draw_correlation(points: pd.DataFrame, metrics: dict[str, Metric], exposure: str) -> Figure:
+    """Draw soft and hard causality against pair count, with a colour for each checkpoint."""
+    with plots.canvas(width=7.4, height=3.5, panels=2, sharey=True) as (figure, panels):
+        for axes, (score, suffix) in zip(panels, SCORE_SUFFIXES.items(), strict=True):
+            _plot_by_checkpoint(axes, points, score, in_legend=axes is panels[0])
+            axes.axhline(LINEAR_LEVEL, color=plots.DARK_GREY, linewidth=0.8, linestyle=":")
+            crossing = metrics[f"threshold_crossing{suffix}"].value
+            if crossing:
+                axes.axvline(crossing, color=plots.VERMILION, linewidth=1, linestyle="--")
             plots.log_axis(axes)
-            title = f"{score.replace('_', ' ')}: {_r(metrics['r_pair' + suffix])}"
-            axes.set(title=title, xlabel=f"mean pair count ({exposure} exposure)", ylim=(-0.03, 1.03))
+            r = metrics[f"r_pair{suffix}"]
+            title = f"{_in_words(score)}: {_format_r(r)}"
+            axes.set(title=title, xlabel=f"mean pair count ({exposure} exposure)", ylim=plots.SHARE_LIMITS)
         panels[0].set_ylabel("share of edits that work")
-        if len(steps) > 1:
+        if points.step.nunique() > 1:
             figure.legend(loc="outside lower center", ncols=4)
         caption = "Each point is a relation at a checkpoint. A dashed line marks where an isotonic fit reaches 0.9."
-        return plots.finish(figure, caption)
+        return plots.render_svg(figure, caption)
 
 
-def sizes(models: pd.DataFrame) -> Figure:
-    with plots.canvas(7.4, 3.2, 2, sharex=True) as (figure, panels):
-        for axes, name in zip(panels, ("r_within", "threshold_crossing"), strict=True):
-            for place, (suffix, label) in enumerate((("", "causality"), ("_hard", "hard causality"))):
-                x, column = models.parameters * 1.04**place, name + suffix
-                axes.vlines(x, models[f"{column}_low"], models[f"{column}_high"], color=f"C{place}", linewidth=1)
-                axes.plot(
-                    x, models[column], MARKERS[place], color=f"C{place}", label=label if axes is panels[0] else None
-                )
-            plots.log_axis(axes)
-            axes.set(xlabel="parameters", ylabel=name)
-        panels[0].set_xticks(sorted(set(models.parameters)))
-        if models[["threshold_crossing", "threshold_crossing_hard"]].notna().any(axis=None):
-            plots.log_axis(panels[1], "y")
+def _plot_by_checkpoint(axes: Any, points: pd.DataFrame, score: str, in_legend: bool) -> None:
+    """Plot a score against pair count, with later checkpoints darker. Of many checkpoints, only some are labelled."""
+    step_count = points.step.nunique()
+    colours: Any = ["C0"]
+    if step_count > 1:
+        colours = matplotlib.colormaps["viridis_r"](np.linspace(0.12, 1, step_count))
+    label_every = math.ceil(step_count / MAX_LEGEND_STEPS)
+    for number, (step, rows) in enumerate(points.groupby("step")):
+        is_labelled = in_legend and number % label_every == 0
+        label = f"step {step:,}" if is_labelled else None
+        marker = MARKERS[number % len(MARKERS)]
+        axes.plot(rows.pair_count, rows[score], marker, color=colours[number], markersize=4.5, label=label)
+
+
+def draw_model_sizes(models: pd.DataFrame) -> Figure:
+    """Draw each model's r_within and threshold_crossing against its number of parameters."""
+    with plots.canvas(width=7.4, height=3.2, panels=2, sharex=True) as (figure, panels):
+        r_axes, threshold_axes = panels
+        _plot_against_size(r_axes, models, "r_within", in_legend=True)
+        _plot_against_size(threshold_axes, models, "threshold_crossing", in_legend=False)
+        r_axes.set_xticks(sorted(set(models.parameters)))
+        has_a_threshold = models[["threshold_crossing", "threshold_crossing_hard"]].notna().any(axis=None)
+        if has_a_threshold:
+            plots.log_axis(threshold_axes, "y")
         figure.legend(loc="outside upper center", ncols=2)
-        return plots.finish(figure, "Each model by itself, with 95% intervals. An undefined value has no point.")
+        return plots.render_svg(figure, "Each model by itself, with 95% intervals. An undefined value has no point.")
 
 
-def regression(tables: dict[str, pd.DataFrame], exposure: str) -> dict[str, Figure]:
-    targets = list(tables["predictions"].groupby("target"))
-    with plots.canvas(3.7 * len(targets), 3.6, len(targets)) as (figure, panels):
+def _plot_against_size(axes: Any, models: pd.DataFrame, metric: str, in_legend: bool) -> None:
+    for series, (score, suffix) in enumerate(SCORE_SUFFIXES.items()):
+        x = models.parameters * SIDEWAYS_SHIFT**series
+        column = metric + suffix
+        colour = f"C{series}"
+        label = _in_words(score) if in_legend else None
+        axes.vlines(x, models[f"{column}_low"], models[f"{column}_high"], color=colour, linewidth=1)
+        axes.plot(x, models[column], MARKERS[series], color=colour, label=label)
+    plots.log_axis(axes)
+    axes.set(xlabel="parameters", ylabel=metric)
+
+
+def draw_predictions(predictions: pd.DataFrame, exposure: str) -> Figure:
+    """Draw the held-out predictions against the true counts, in a panel for each target."""
+    targets = predictions.groupby("target")
+    width = TARGET_PANEL_WIDTH * len(targets)
+    with plots.canvas(width, height=3.6, panels=len(targets)) as (figure, panels):
         for axes, (target, rows) in zip(panels, targets, strict=True):
-            both = rows[["count", "predicted"]].to_numpy(float)
-            span = np.array([both.min() / 1.5, both.max() * 1.5])
-            axes.fill_between(span, span / 10, span * 10, color="#eef3f7", zorder=0)
-            axes.plot(span, span, color="#555555", linewidth=0.8)
-            axes.plot(*both.T, ".", alpha=0.5, markersize=4, rasterized=len(both) > 2000)
-            plots.log_axis(axes)
+            actual = rows["count"].to_numpy(float)
+            predicted = rows["predicted"].to_numpy(float)
+            all_counts = np.concatenate([actual, predicted])
+            limits = np.array([all_counts.min() / 1.5, all_counts.max() * 1.5])
+            axes.fill_between(limits, limits / 10, limits * 10, color="#eef3f7", zorder=0)
+            axes.plot(limits, limits, color=plots.DARK_GREY, linewidth=0.8)
+            axes.plot(actual, predicted, ".", alpha=0.5, markersize=4, rasterized=len(rows) > MAX_VECTOR_POINTS)
+            plots.log_axis(axes, "x")
             plots.log_axis(axes, "y")
-            axes.set(
-                xlim=span, ylim=span, xlabel=f"{target.replace('_', ' ')} ({exposure} exposure)", ylabel="predicted"
-            )
-        predictions = plots.finish(
-            figure, "Held-out predictions from LRE features. The band is a factor of 10 each way."
-        )
-    with plots.canvas(3.7 * len(targets), 2.3, len(targets), sharey=True) as (figure, panels):
-        for axes, (target, rows) in zip(panels, tables["importances"].groupby("target"), strict=True):
-            axes.axvline(0, color="#555555", linewidth=0.8)
+            axes.set(xlim=limits, ylim=limits, xlabel=f"{_in_words(target)} ({exposure} exposure)", ylabel="predicted")
+        return plots.render_svg(figure, "Held-out predictions from LRE features. The band is a factor of 10 each way.")
+
+
+def draw_importances(importances: pd.DataFrame) -> Figure:
+    """Draw the permutation importance of each feature, in a panel for each target."""
+    targets = importances.groupby("target")
+    width = TARGET_PANEL_WIDTH * len(targets)
+    with plots.canvas(width, height=2.3, panels=len(targets), sharey=True) as (figure, panels):
+        for axes, (target, rows) in zip(panels, targets, strict=True):
+            axes.axvline(0, color=plots.DARK_GREY, linewidth=0.8)
             axes.hlines(rows.feature, rows.low, rows.high, linewidth=1)
             axes.plot(rows.within_10x_drop, rows.feature, "o")
-            axes.set(title=target.replace("_", " "), xlabel="drop in share within 10x")
-        importances = plots.finish(figure, "What permuting each feature costs, with 95% intervals over relations.")
-    return {"predictions": predictions, "importances": importances}
+            axes.set(title=_in_words(target), xlabel="drop in share within 10x")
+        return plots.render_svg(figure, "What permuting each feature costs, with 95% intervals over relations.")
 
 
-def estimates(table: pd.DataFrame) -> dict[str, Figure]:
-    medians = table.drop(columns=["subject", "object"]).groupby("relation").median().sort_values("object_count")
-    if not medians.notna().any(axis=None):
-        return {}
-    with plots.canvas(7, 1.3 + 0.3 * len(medians)) as (figure, (axes,)):
-        for place, target in enumerate(("object_count", "pair_count")):
-            rows = np.arange(len(medians)) + 0.15 - 0.3 * place
-            axes.hlines(rows, medians[f"{target}_low"], medians[f"{target}_high"], color=f"C{place}", linewidth=1)
-            axes.plot(medians[target], rows, MARKERS[place], color=f"C{place}", label=target.replace("_", " "))
+def draw_estimates(estimates: pd.DataFrame) -> Figure:
+    """Draw each relation's median estimated counts, with their error bars."""
+    medians = estimates.drop(columns=["subject", "object"]).groupby("relation").median().sort_values("object_count")
+    with plots.canvas(width=7, height=1.3 + 0.3 * len(medians)) as (figure, (axes,)):
+        for series, target in enumerate(TARGET_PREFIXES):
+            y = np.arange(len(medians)) + 0.15 - 0.3 * series  # one above the other, in each relation's band
+            colour = f"C{series}"
+            axes.hlines(y, medians[f"{target}_low"], medians[f"{target}_high"], color=colour, linewidth=1)
+            axes.plot(medians[target], y, MARKERS[series], color=colour, label=_in_words(target))
         plots.log_axis(axes)
-        plots.labelled_rows(axes, medians.index)
+        plots.label_rows(axes, medians.index)
         axes.set_xlabel("estimated count")
         figure.legend(loc="outside upper center", ncols=2)
-        return {
-            "estimates": plots.finish(figure, "Each relation's median estimate; 90% of held-out errors fit the bars.")
-        }
+        return plots.render_svg(figure, "Each relation's median estimate; 90% of held-out errors fit the bars.")

@@ -1,6 +1,6 @@
-"""Joining a model's LRE scores to counts, checkpoint by checkpoint, losing nothing silently."""
+"""Joining a model's LRE scores to counts, checkpoint by checkpoint. A fact that has no count is an error."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,22 +9,27 @@ from holdsup.errors import HoldsupError
 from holdsup.results import Result
 
 NO_STEP = -1  # stands in for a null step while joining
+FACT_COLUMNS = ["relation", "subject", "object"]
 
 
-def table(result: Result, name: str, command: str) -> pd.DataFrame:
+def read_table(result: Result, name: str, made_by: str) -> pd.DataFrame:
+    """Return a table of a result, with NO_STEP for null steps. `made_by` is the command that writes such a table."""
     if name not in result.tables:
-        raise HoldsupError(f"an entry given has no table '{name}'", f"Use one that `holdsup {command}` made.")
-    found = result.tables[name]
-    return found.assign(step=found.step.fillna(NO_STEP).astype(int)) if "step" in found else found
+        raise HoldsupError(f"an entry given has no table '{name}'", f"Use one that `holdsup {made_by}` made.")
+    table = result.tables[name]
+    if "step" not in table:
+        return table
+    return table.assign(step=table.step.fillna(NO_STEP).astype(int))
 
 
-def with_null_steps(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.assign(step=frame.step.astype("Int64").mask(frame.step == NO_STEP))
+def with_null_steps(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn NO_STEP back into null, for a table that is to be stored."""
+    return table.assign(step=table.step.astype("Int64").mask(table.step == NO_STEP))
 
 
 @dataclass(frozen=True)
-class Scored:
-    """All the LRE entries of one model."""
+class ModelScores:
+    """The tables of all the LRE entries of one model."""
 
     name: str
     protocol: str
@@ -34,6 +39,7 @@ class Scored:
 
     @property
     def facets(self) -> dict[str, str]:
+        """The facets that identify the model, at its last checkpoint."""
         return {
             "model": self.name,
             "model_fingerprint": self.checkpoints.fingerprint.iloc[-1],
@@ -41,80 +47,138 @@ class Scored:
         }
 
 
-def _gathered(results: Sequence[Result], name: str) -> pd.DataFrame:
-    rows = pd.concat([table(result, name, "lre") for result in results])
-    return rows.sort_values(["step", "relation"] if "relation" in rows else "step", kind="stable", ignore_index=True)
+def group_by_model(lre_results: Sequence[Result]) -> list[ModelScores]:
+    """Combine the LRE results of each model, and return the models in the order of their names."""
+    results_by_model: dict[str, list[Result]] = {}
+    for result in lre_results:
+        results_by_model.setdefault(result.facets.get("model", ""), []).append(result)
+    return [_combine_results(name, results_by_model[name]) for name in sorted(results_by_model)]
 
 
-def by_model(results: Sequence[Result]) -> list[Scored]:
-    groups: dict[str, list[Result]] = {}
-    for result in results:
-        groups.setdefault(result.facets.get("model", ""), []).append(result)
-    models = []
-    for name, group in sorted(groups.items()):
-        relations, facts, checkpoints = (_gathered(group, part) for part in ("relations", "facts", "checkpoints"))
-        if len({result.facets["protocol"] for result in group}) > 1:
-            raise HoldsupError(f"the entries of {name} use different protocols", "Analyse them apart.")
-        checkpoints = checkpoints.drop_duplicates(["step", "fingerprint"])
-        if len(checkpoints) > 1 and (checkpoints.step.duplicated().any() or checkpoints.step.min() == NO_STEP):
-            remedy = "Give revisions that name their step, and different models different names."
-            raise HoldsupError(f"the checkpoints of {name} cannot be told apart by step", remedy)
-        if (twice := relations[relations.duplicated(["relation", "step"])]).size:
-            raise HoldsupError(
-                f"'{twice.relation.iloc[0]}' is scored twice at one checkpoint of {name}", "Give one entry."
-            )
-        models.append(Scored(name, group[0].facets["protocol"], relations, facts, checkpoints))
-    return models
-
-
-def one_model(results: Sequence[Result]) -> Scored:
-    first, *others = by_model(results)
+def single_model(lre_results: Sequence[Result]) -> ModelScores:
+    """Combine LRE results that must all be of one model."""
+    first, *others = group_by_model(lre_results)
     if others:
         raise HoldsupError(f"{first.name} and {others[0].name} are different models", "Give entries of one.")
     return first
 
 
+def _combine_results(name: str, results: Sequence[Result]) -> ModelScores:
+    """Combine the LRE results of the named model, refusing any that conflict."""
+    relations = _concatenate_tables(results, "relations")
+    facts = _concatenate_tables(results, "facts")
+    checkpoints = _concatenate_tables(results, "checkpoints")
+
+    protocols = {result.facets["protocol"] for result in results}
+    if len(protocols) > 1:
+        raise HoldsupError(f"the entries of {name} use different protocols", "Analyse them apart.")
+
+    checkpoints = checkpoints.drop_duplicates(["step", "fingerprint"])
+    step_is_shared_or_missing = checkpoints.step.duplicated().any() or checkpoints.step.min() == NO_STEP
+    if len(checkpoints) > 1 and step_is_shared_or_missing:
+        remedy = "Give revisions that name their step, and different models different names."
+        raise HoldsupError(f"the checkpoints of {name} cannot be told apart by step", remedy)
+
+    repeated = relations[relations.duplicated(["relation", "step"])]
+    if not repeated.empty:
+        cause = f"'{repeated.relation.iloc[0]}' is scored twice at one checkpoint of {name}"
+        raise HoldsupError(cause, "Give one entry.")
+    return ModelScores(name=name, protocol=protocols.pop(), relations=relations, facts=facts, checkpoints=checkpoints)
+
+
+def _concatenate_tables(results: Sequence[Result], name: str) -> pd.DataFrame:
+    rows = pd.concat([read_table(result, name, made_by="lre") for result in results])
+    sort_by = ["step", "relation"] if "relation" in rows else "step"
+    return rows.sort_values(sort_by, kind="stable", ignore_index=True)
+
+
 @dataclass(frozen=True)
-class Joined:
-    counts: pd.DataFrame  # step (the checkpoint's), relation, subject, object, and their three counts
+class JoinedCounts:
+    """The counts of a model's facts at each of its checkpoints."""
+
+    counts: pd.DataFrame  # step (the checkpoint's), relation, subject, object, pair_count, subject_count, object_count
     facets: dict[str, str]
-    tokens: dict[int, int]  # seen by each checkpoint, where the join is exact and the count says
+    tokens_by_step: dict[int, int]  # tokens seen so far; empty unless the join is exact and the count gives them
 
     @property
     def notes(self) -> list[str]:
+        """A warning if the exposure is a proxy, and otherwise nothing."""
         if self.facets["exposure"] == "exact":
             return []
         corpus = self.facets["corpus"]
         return [f"Exposure is a proxy: {corpus} is not known to be what the model trained on, step by step."]
 
 
-def join(model: Scored, count: Result) -> Joined:
-    """Counts of every cleaned fact of the model's relations, at each of its checkpoints."""
-    pairs, terms = table(count, "pairs", "count"), table(count, "terms", "count")
-    have, wanted = set(terms.step.unique()), model.checkpoints.step.tolist()
-    at = {step: step if NO_STEP not in {step, *have} else max(have) for step in wanted}
-    if missing := sorted(set(at.values()) - have):
-        steps = ",".join(map(str, wanted))
-        raise HoldsupError(f"the counts have no step {missing[0]}", f"Count again with --steps {steps}.")
-    rows = pd.DataFrame({"checkpoint": list(at), "step": list(at.values())}).merge(
-        pairs.rename(columns={"units": "pair_count"})
-    )
-    for side in ("subject", "object"):
-        rows = rows.merge(terms[["term", "step", "mentions"]].set_axis([side, "step", f"{side}_count"], axis=1))
-    rows = rows.drop(columns="step").rename(columns={"checkpoint": "step"}).merge(model.relations[["step", "relation"]])
+def combined_exposure(exposures: Iterable[str]) -> str:
+    """Return the exposure of a result that rests on several joins: exact only if all of them are."""
+    return "exact" if set(exposures) == {"exact"} else "proxy"
 
-    counted = rows.groupby(["step", "relation"]).size()
-    for step, relation, facts in model.relations[["step", "relation", "facts"]].values:
-        if (n := counted.get((step, relation), 0)) != facts:
-            cause = f"the counts have {n} facts of '{relation}', and the LRE entry has {facts}"
-            raise HoldsupError(cause, "Count with the same --relations.")
-    found = model.facts[["step", "relation", "subject", "object"]].merge(rows, how="left")
-    for relation, subject, object_ in found.loc[found.pair_count.isna(), ["relation", "subject", "object"]].values[:1]:
-        raise HoldsupError(f"the counts lack {subject} / {object_} of '{relation}'", "Count with the same --relations.")
 
-    exact = count.facets.get("run") == model.name and NO_STEP not in {*have, *wanted}
-    facets = {"exposure": "exact" if exact else "proxy", "counts": count.facets.get("origin", "computed")}
-    facets |= {key: count.facets[key] for key in ("corpus", "corpus_fingerprint", "unit") if key in count.facets}
+def join_counts(model: ModelScores, count: Result) -> JoinedCounts:
+    """Look up the counts of every cleaned fact of the model's relations, at each of its checkpoints."""
+    pairs = read_table(count, "pairs", made_by="count")
+    terms = read_table(count, "terms", made_by="count")
+    counted_steps = set(terms.step.unique())
+    checkpoint_steps = model.checkpoints.step.tolist()
+
+    counts = _counts_at_checkpoints(pairs, terms, _match_steps(checkpoint_steps, counted_steps))
+    counts = counts.merge(model.relations[["step", "relation"]])  # drops the relations that were not scored
+    _require_same_relation_sizes(model, counts)
+    _require_scored_facts(model, counts)
+
+    both_have_steps = NO_STEP not in counted_steps and NO_STEP not in checkpoint_steps
+    is_exact = count.facets.get("run") == model.name and both_have_steps
+    facets = {"exposure": "exact" if is_exact else "proxy", "counts": count.facets.get("origin", "computed")}
+    for name in ("corpus", "corpus_fingerprint", "unit"):
+        if name in count.facets:
+            facets[name] = count.facets[name]
+
+    tokens_by_step = {}
     totals = count.tables.get("totals")
-    tokens = dict(totals[["step", "tokens"]].values.tolist()) if exact and totals is not None else {}
-    return Joined(rows, facets, tokens)
+    if is_exact and totals is not None:
+        tokens_by_step = dict(totals[["step", "tokens"]].values.tolist())
+    return JoinedCounts(counts, facets, tokens_by_step)
+
+
+def _match_steps(checkpoint_steps: list[int], counted_steps: set[int]) -> dict[int, int]:
+    """Map each checkpoint's step to the step whose counts it takes: its own, or the last if either side has none."""
+    matches = {}
+    for step in checkpoint_steps:
+        if step == NO_STEP or NO_STEP in counted_steps:
+            matches[step] = max(counted_steps)
+        else:
+            matches[step] = step
+    missing = set(matches.values()) - counted_steps
+    if missing:
+        steps = ",".join(map(str, checkpoint_steps))
+        raise HoldsupError(f"the counts have no step {min(missing)}", f"Count again with --steps {steps}.")
+    return matches
+
+
+def _counts_at_checkpoints(pairs: pd.DataFrame, terms: pd.DataFrame, matches: dict[int, int]) -> pd.DataFrame:
+    """Return a row for each checkpoint and counted fact, with the counts of its pair, subject and object."""
+    rows = pd.DataFrame({"checkpoint": list(matches), "step": list(matches.values())})
+    rows = rows.merge(pairs.rename(columns={"units": "pair_count"}))
+    mentions = terms[["term", "step", "mentions"]]
+    for side in ("subject", "object"):
+        rows = rows.merge(mentions.rename(columns={"term": side, "mentions": f"{side}_count"}))
+    return rows.drop(columns="step").rename(columns={"checkpoint": "step"})
+
+
+def _require_same_relation_sizes(model: ModelScores, counts: pd.DataFrame) -> None:
+    counted_sizes = counts.groupby(["step", "relation"]).size()
+    for step, relation, size in model.relations[["step", "relation", "facts"]].values:
+        counted_size = counted_sizes.get((step, relation), 0)
+        if counted_size != size:
+            cause = f"the counts have {counted_size} facts of '{relation}', and the LRE entry has {size}"
+            raise HoldsupError(cause, "Count with the same --relations.")
+
+
+def _require_scored_facts(model: ModelScores, counts: pd.DataFrame) -> None:
+    """Raise if a fact that the model was scored on has no count."""
+    scored = model.facts[["step", *FACT_COLUMNS]].merge(counts, how="left")
+    uncounted = scored.loc[scored.pair_count.isna(), FACT_COLUMNS]
+    if not uncounted.empty:
+        fact = uncounted.iloc[0]
+        cause = f"the counts lack {fact.subject} / {fact.object} of '{fact.relation}'"
+        raise HoldsupError(cause, "Count with the same --relations.")

@@ -1,4 +1,7 @@
-"""Estimating counts for a model whose data is unknown. The forests are grown again from stored rows."""
+"""The method `predict`: estimating counts for a model whose training data is unknown.
+
+No forest is stored. They are grown again from the regression's table of features.
+"""
 
 import math
 from pathlib import Path
@@ -7,70 +10,99 @@ import numpy as np
 import pandas as pd
 
 from holdsup.engine.methods.analysis import figures
-from holdsup.engine.methods.analysis.folds import (
-    FACT,
-    LRE_FEATURES,
-    TARGETS,
-    Fold,
-    cross_predict,
-    features,
-    matrices,
-    usable,
+from holdsup.engine.methods.analysis.features import (
+    complete_rows,
+    fact_features,
+    feature_matrix,
+    ln_counts,
+    usable_rows,
 )
+from holdsup.engine.methods.analysis.folds import Fold, cross_predict
 from holdsup.engine.methods.analysis.forest import forest_predictions
-from holdsup.engine.methods.analysis.joining import one_model, table
-from holdsup.engine.methods.analysis.spec import PredictConfig
+from holdsup.engine.methods.analysis.joining import FACT_COLUMNS, ModelScores, read_table, single_model
+from holdsup.engine.methods.analysis.spec import TARGET_PREFIXES, PredictConfig
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 from holdsup.results import Result
 
-COVERED = 0.9
+ERROR_QUANTILE = 0.9  # an estimate's bounds cover this share of the regression's held-out errors
 
 
 def run_predict(config: PredictConfig, work: Path | None = None) -> Result:
-    model, regression = one_model(config.lre), config.regression
-    known = table(regression, "features", "regress")
+    """Estimate the object count and pair count of each fact that the model was scored on."""
+    model = single_model(config.lre)
+    regression = config.regression
+    train = read_table(regression, "features", made_by="regress")
+    _require_compatible(model, regression)
+    scale = _token_ratio(config.tokens, train)
+    facts = complete_rows(fact_features(model))
+    held_out = read_table(regression, "predictions", made_by="regress")
+
+    estimates = facts[FACT_COLUMNS].copy()
+    target_metrics = {}
+    for target, prefix in TARGET_PREFIXES.items():
+        errors = held_out.error_factor[held_out.target == target]
+        if errors.empty:
+            error_factor = math.nan
+            estimates[target] = math.nan
+        else:
+            error_factor = errors.quantile(ERROR_QUANTILE)
+            estimates[target] = scale * _estimate_counts(usable_rows(train, target), facts, target, config.seed)
+        counts = estimates[target]
+        estimates[f"{target}_low"] = counts / error_factor
+        estimates[f"{target}_high"] = counts * error_factor
+
+        reason = "the regression could not test this target"
+        target_metrics[f"{prefix}median_count"] = Metric.of(counts.median(), n=counts.count(), reason=reason)
+        target_metrics[f"{prefix}error_factor"] = Metric.of(error_factor, n=len(errors), reason=reason)
+        target_metrics[f"{prefix}expected_within_10x"] = regression.metrics[f"{prefix}within_10x"]
+
+    has_estimate = estimates[list(TARGET_PREFIXES)].notna().any(axis=1)
+    trained_on = regression.facets.get("trained_on", regression.facets["model"])
+    return Result(
+        metrics={"facts": Metric.of(has_estimate.sum()), **target_metrics},
+        facets=model.facets | {"trained_on": trained_on, "exposure": regression.facets["exposure"]},
+        tables={"estimates": estimates},
+        figures={"estimates": figures.draw_estimates(estimates)} if has_estimate.any() else {},
+        notes=_notes(config, trained_on),
+    )
+
+
+def _require_compatible(model: ModelScores, regression: Result) -> None:
+    """Raise unless the regression measured an error that applies to this model's scores."""
     if "predictions" not in regression.tables:
         raise HoldsupError("that regression has no held-out result to give the error", "Regress on more relations.")
     if model.protocol != regression.facets["protocol"]:
         raise HoldsupError("the LRE entry and the regression use different protocols", "Score the model again.")
-    if config.tokens and known.tokens.isna().any():
+
+
+def _token_ratio(tokens: float | None, train: pd.DataFrame) -> float:
+    """Return how many times more tokens this model has seen than the regression's, or 1 if the user did not say."""
+    if not tokens:
+        return 1.0
+    if train.tokens.isna().any():
         raise HoldsupError("the regression does not know how many tokens its model saw", "Regress with --tokens.")
-    scale = config.tokens / known.tokens.iloc[0] if config.tokens else 1.0
-    asked = features(model, None).dropna(subset=LRE_FEATURES).reset_index(drop=True)
-    tested = table(regression, "predictions", "regress")
+    return tokens / train.tokens.iloc[0]
 
-    estimates, metrics = asked[FACT].copy(), {}
-    for target, prefix in TARGETS.items():
-        errors = tested.error_factor[tested.target == target]
-        factor = errors.quantile(COVERED) if len(errors) else math.nan
-        counts = scale * _estimate(usable(known, target), asked, target, config.seed) if len(errors) else math.nan
-        estimates = estimates.assign(
-            **{target: counts, f"{target}_low": counts / factor, f"{target}_high": counts * factor}
-        )
-        reason = "the regression could not test this target"
-        metrics[f"{prefix}median_count"] = Metric.of(
-            estimates[target].median(), n=estimates[target].count(), reason=reason
-        )
-        metrics[f"{prefix}error_factor"] = Metric.of(factor, n=len(errors), reason=reason)
-        metrics[f"{prefix}expected_within_10x"] = regression.metrics[f"{prefix}within_10x"]
 
-    trained_on = regression.facets.get("trained_on", regression.facets["model"])
+def _estimate_counts(train: pd.DataFrame, facts: pd.DataFrame, target: str, seed: int) -> np.ndarray:
+    """Estimate each fact's count. Its relation is held out just as in the regression, or that error would not apply."""
+    train_x = feature_matrix(train)
+    train_y = ln_counts(train, target)
+    query_x = feature_matrix(facts)
+
+    def predict(fold: Fold) -> np.ndarray:
+        rows = fold.train_rows
+        return forest_predictions(train_x[rows], train_y[rows], query_x[fold.test_rows], fold.rng)[:, None]
+
+    ln_estimates = cross_predict(train, facts, predict, columns=1, seed=seed, title=f"predict {target}")
+    return np.exp(ln_estimates.mean(axis=0)[:, 0])
+
+
+def _notes(config: PredictConfig, trained_on: str) -> list[str]:
     notes = ["The forests learnt only from counts above 1, and cannot estimate beyond the range of those."]
     if not config.tokens:
         notes.append(f"The estimates are for a corpus as large as that of {trained_on}; --tokens scales them.")
-    if regression.facets["transfer"] == "no":
+    if config.regression.facets["transfer"] == "no":
         notes.append(f"The error is that on held-out relations of {trained_on}; on another model it may be larger.")
-    facets = model.facets | {"trained_on": trained_on, "exposure": regression.facets["exposure"]}
-    metrics = {"facts": Metric.of(estimates[list(TARGETS)].notna().any(axis=1).sum()), **metrics}
-    return Result(metrics, facets, {"estimates": estimates}, figures.estimates(estimates), notes)
-
-
-def _estimate(train: pd.DataFrame, asked: pd.DataFrame, target: str, seed: int) -> np.ndarray:
-    """Each relation is held out just as in the test, or the test's error would not apply."""
-    x, y, query = matrices(train, asked, target)
-
-    def predict(fold: Fold) -> np.ndarray:
-        return forest_predictions(x[fold.train], y[fold.train], query[fold.test], fold.rng)[:, None]
-
-    return np.exp(cross_predict(train, asked, predict, 1, seed, f"predict {target}").mean(0)[:, 0])
+    return notes

@@ -1,152 +1,193 @@
-"""Do LRE scores predict counts better than the model's own confidence does?"""
+"""The method `regress`: do LRE scores predict counts better than the model's own confidence does?"""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.decomposition import PCA
 
-from holdsup.engine.frames import labelled, stacked
+from holdsup.engine.frames import concatenate_tables, with_labels
 from holdsup.engine.methods.analysis import figures
-from holdsup.engine.methods.analysis.folds import (
-    FACT,
-    LM_FEATURES,
-    LRE_FEATURES,
-    TARGETS,
-    Fold,
-    cross_predict,
-    features,
-    matrices,
-    usable,
+from holdsup.engine.methods.analysis.features import fact_features, ln_counts, usable_rows
+from holdsup.engine.methods.analysis.joining import (
+    FACT_COLUMNS,
+    combined_exposure,
+    join_counts,
+    single_model,
+    with_null_steps,
 )
-from holdsup.engine.methods.analysis.forest import forest_predictions
-from holdsup.engine.methods.analysis.joining import join, one_model, with_null_steps
-from holdsup.engine.methods.analysis.spec import REGRESS, RegressConfig
-from holdsup.engine.sampling import estimate, weights_with_sample
+from holdsup.engine.methods.analysis.predictors import MERGED_FEATURES, PREDICTORS, held_out_predictions
+from holdsup.engine.methods.analysis.spec import METRICS_PER_TARGET, TARGET_PREFIXES, RegressConfig
+from holdsup.engine.sampling import bootstrap_weights, with_bootstrap_interval
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 from holdsup.results import Result
 
 MIN_RELATIONS = 5
-FAITH = [LRE_FEATURES.index("faithfulness"), LRE_FEATURES.index("faith_logprob")]
-MERGED_FEATURES = [*(name for i, name in enumerate(LRE_FEATURES) if i not in FAITH), "faithfulness_component"]
-PREDICTORS = ["", "_lm", "_mean", "_random"]  # suffixes of metrics; then the merged forest, plain and permuted
-EXTREMES = 5
+# The predictors whose scores are reported, each with the suffix of its metrics.
+PREDICTOR_SUFFIXES = {"lre": "", "lm": "_lm", "mean": "_mean", "random": "_random"}
+EXTREMES = 5  # how many of the worst predictions are listed, and of the best
+
+
+class _CountedFacts(NamedTuple):
+    """One model's facts at one checkpoint, ready to train or test on."""
+
+    rows: pd.DataFrame  # for each fact: its features, its counts, and the tokens that the model had seen (or NaN)
+    facets: dict[str, str]
+    notes: list[str]
+
+
+class _RelationScores(NamedTuple):
+    """How well each predictor did on each relation. Both tables are [relations, predictors]."""
+
+    within_10x: pd.DataFrame  # the share of counts predicted within a factor of 10
+    mae: pd.DataFrame  # the mean absolute error of the ln count
 
 
 def run_regress(config: RegressConfig, work: Path | None = None) -> Result:
-    train, facets, notes = _rows(config.lre, config.counts[0], config.step, config.tokens)
-    test, shift = train, 0.0
+    """Train forests on one model's facts, and score them on held-out relations of that model or of another."""
+    train = _counted_facts(config.lre, config.counts[0], step=config.step, tokens=config.tokens)
     if config.test:
-        test, other, more = _rows(config.test, config.test_counts[0], None, config.test_tokens)
-        if train.tokens.isna().any() or test.tokens.isna().any():
-            raise HoldsupError(
-                "counts are scaled by the tokens that each model saw", "Give --tokens and --test-tokens."
-            )
-        shift = math.log(test.tokens.iloc[0] / train.tokens.iloc[0])
-        exposure = "exact" if facets["exposure"] == other["exposure"] == "exact" else "proxy"
-        facets, notes = other | {"trained_on": facets["model"], "exposure": exposure}, notes + more
-    facets["transfer"] = "yes" if config.test else "no"
+        test = _counted_facts(config.test, config.test_counts[0], step=None, tokens=config.test_tokens)
+        ln_token_ratio = _ln_token_ratio(train.rows, test.rows)
+        exposure = combined_exposure([train.facets["exposure"], test.facets["exposure"]])
+        facets = test.facets | {"trained_on": train.facets["model"], "exposure": exposure, "transfer": "yes"}
+        notes = train.notes + test.notes
+    else:
+        test = train
+        ln_token_ratio = 0.0
+        facets = train.facets | {"transfer": "no"}
+        notes = list(train.notes)
 
     metrics: dict[str, Metric] = {}
-    parts: list[dict[str, pd.DataFrame]] = []
-    for target, prefix in TARGETS.items():
-        known, held_out = usable(train, target), usable(test, target)
-        notes.append(f"{target}: {len(held_out)} of {len(test)} facts have a count above 1 and every feature.")
-        scores, tables = _evaluate(known, held_out, target, shift, config.seed)
-        metrics |= {prefix + name: metric for name, metric in scores.items()}
-        parts.append({name: labelled(table, target=target) for name, table in tables.items()})
-    tables = stacked(parts)
-    drawn = figures.regression(tables, facets["exposure"]) if tables else {}
-    return Result(metrics, facets, tables | {"features": with_null_steps(train)}, drawn, notes)
+    tables_by_target = []
+    for target, prefix in TARGET_PREFIXES.items():
+        train_rows = usable_rows(train.rows, target)
+        test_rows = usable_rows(test.rows, target)
+        notes.append(f"{target}: {len(test_rows)} of {len(test.rows)} facts have a count above 1 and every feature.")
+        result = _evaluate_target(train_rows, test_rows, target, ln_token_ratio, config.seed)
+        metrics |= {prefix + name: metric for name, metric in result.metrics.items()}
+        tables_by_target.append({name: with_labels(table, target=target) for name, table in result.tables.items()})
+
+    tables = concatenate_tables(tables_by_target)
+    tables["features"] = with_null_steps(train.rows)
+    drawings = {}
+    if "predictions" in tables:
+        drawings["predictions"] = figures.draw_predictions(tables["predictions"], facets["exposure"])
+        drawings["importances"] = figures.draw_importances(tables["importances"])
+    return Result(metrics=metrics, facets=facets, tables=tables, figures=drawings, notes=notes)
 
 
-def _rows(
-    results: tuple[Result, ...], count: Result, step: int | None, tokens: float | None
-) -> tuple[pd.DataFrame, dict[str, str], list[str]]:
-    model = one_model(results)
-    joined = join(model, count)
-    rows = features(model, step).merge(joined.counts)
-    step = rows.step.iloc[0]
-    used = {"model_fingerprint": model.checkpoints.set_index("step").fingerprint[step]}
-    rows["tokens"] = float(tokens or joined.tokens.get(step, math.nan))
-    return rows, model.facets | used | joined.facets, joined.notes
+def _counted_facts(
+    lre_results: Sequence[Result], count: Result, step: int | None, tokens: float | None
+) -> _CountedFacts:
+    """Join a model's features at this step (the last, if None) to its counts. `tokens` overrides the count's own."""
+    model = single_model(lre_results)
+    joined = join_counts(model, count)
+    rows = fact_features(model, step).merge(joined.counts)
+    step_used = rows.step.iloc[0]
+    if not tokens:
+        tokens = joined.tokens_by_step.get(step_used, math.nan)
+    rows["tokens"] = float(tokens)
+    fingerprint = model.checkpoints.set_index("step").fingerprint[step_used]
+    facets = model.facets | {"model_fingerprint": fingerprint} | joined.facets
+    return _CountedFacts(rows, facets, joined.notes)
 
 
-def _predict(train: pd.DataFrame, test: pd.DataFrame, target: str, seed: int) -> np.ndarray:
-    """[seeds, test rows, predictors] ln counts."""
-    x, y, asked = matrices(train, test, target)
-    lm = len(LM_FEATURES)
-
-    def predict(fold: Fold) -> np.ndarray:
-        seen, counts, query, rng = x[fold.train], y[fold.train], asked[fold.test], fold.rng
-        merged, everyone = _merge_faith(seen, asked)
-        copies = np.repeat(everyone[None, fold.test], 1 + len(MERGED_FEATURES), axis=0)
-        for feature in range(len(MERGED_FEATURES)):  # over all relations: most of the signal lies between them
-            copies[1 + feature, :, feature] = rng.permutation(everyone[:, feature])[fold.test]
-        return np.column_stack(
-            [
-                forest_predictions(seen, counts, query, rng),
-                forest_predictions(seen[:, :lm], counts, query[:, :lm], rng),
-                np.full(len(query), counts.mean()),
-                rng.choice(counts, len(query)),
-                forest_predictions(merged, counts, np.concatenate(copies), rng).reshape(len(copies), -1).T,
-            ]
-        )
-
-    return cross_predict(train, test, predict, len(PREDICTORS) + 1 + len(MERGED_FEATURES), seed, f"regress {target}")
+def _ln_token_ratio(train: pd.DataFrame, test: pd.DataFrame) -> float:
+    """Return what to add to a predicted ln count, because the test model has seen more or fewer tokens."""
+    if train.tokens.isna().any() or test.tokens.isna().any():
+        raise HoldsupError("counts are scaled by the tokens that each model saw", "Give --tokens and --test-tokens.")
+    return math.log(test.tokens.iloc[0] / train.tokens.iloc[0])
 
 
-def _merge_faith(train: np.ndarray, test: np.ndarray) -> list[np.ndarray]:
-    """The two faithfulness features say much the same, and each would hide the other's importance."""
-    spread = train[:, FAITH].std(0)
-    scale = np.where(spread > 0, spread, 1)
-    axis = PCA(1).fit(train[:, FAITH] / scale).components_[0] if spread.any() else np.zeros(2)
-    return [np.column_stack([np.delete(x, FAITH, 1), x[:, FAITH] / scale @ axis]) for x in (train, test)]
+def _evaluate_target(train: pd.DataFrame, test: pd.DataFrame, target: str, ln_token_ratio: float, seed: int) -> Result:
+    """Cross-validate the predictors of one kind of count, and return its metrics and tables."""
+    relation_count = min(train.relation.nunique(), test.relation.nunique())
+    if relation_count < MIN_RELATIONS:
+        return _too_few_relations(relation_count)
 
+    predicted = held_out_predictions(train, test, target, seed) + ln_token_ratio  # [repeats, test rows, predictors]
+    was_predicted = np.isfinite(predicted[0, :, 0])  # false where no row was left to train on
+    test = test[was_predicted].reset_index(drop=True)
+    predicted = predicted[:, was_predicted]
+    relation_count = test.relation.nunique()
+    if relation_count < MIN_RELATIONS:
+        return _too_few_relations(relation_count)
 
-def _evaluate(
-    train: pd.DataFrame, test: pd.DataFrame, target: str, shift: float, seed: int
-) -> tuple[dict[str, Metric], dict[str, pd.DataFrame]]:
-    n = min(train.relation.nunique(), test.relation.nunique())
-    if n >= MIN_RELATIONS:
-        predicted = _predict(train, test, target, seed) + shift
-        reached = np.isfinite(predicted[0, :, 0])
-        test, predicted = test[reached].reset_index(drop=True), predicted[:, reached]
-        n = test.relation.nunique()
-    if n < MIN_RELATIONS:
-        reason = f"{n} relations have counts above 1 and rows left to train on, and {MIN_RELATIONS} are needed"
-        return {name: Metric(None, n=n, reason=reason) for name in REGRESS.metrics if not name.startswith("pair_")}, {}
-
-    errors = abs(predicted - np.log(test[target].to_numpy(float))[:, None])
-    within, mae = (
-        pd.DataFrame(each.mean(0)).groupby(test.relation).mean() for each in (errors <= math.log(10), errors)
-    )
-    scores = pd.DataFrame({f"within_10x{suffix}": within[i] for i, suffix in enumerate(PREDICTORS)})
-    scores = scores.assign(**{f"mae{suffix}": mae[i] for i, suffix in enumerate(PREDICTORS)})
-    scores["within_10x_gain"] = scores.within_10x - scores.within_10x_lm
-    scores["mae_gain"] = scores.mae_lm - scores.mae
-    weights = weights_with_sample(n, seed) / n
-    metrics = {name: estimate(weights @ scores[name].to_numpy(), n) for name in REGRESS.metrics if name in scores}
-
-    plain, rows = len(PREDICTORS), []
-    for i, feature in enumerate(MERGED_FEATURES, plain + 1):
-        drop = estimate(weights @ (within[plain] - within[i]).to_numpy(), n)
-        rows.append((feature, drop.value, drop.low, drop.high, (mae[i] - mae[plain]).mean()))
-    importances = pd.DataFrame(rows, columns=["feature", "within_10x_drop", "low", "high", "mae_rise"])
-    facts = test[FACT].assign(count=test[target])
-    facts[["predicted", "predicted_lm"]] = np.exp(predicted[:, :, :2].mean(0))
-    facts["error_factor"] = np.exp(abs(np.log(facts.predicted / facts["count"])))
-    extremes = pd.concat(
-        [
-            facts.nlargest(EXTREMES, "error_factor").assign(which="worst"),
-            facts.nsmallest(EXTREMES, "error_factor").assign(which="best"),
-        ]
-    )
-    return metrics, {
-        "relations": scores.reset_index(),
-        "importances": importances,
-        "extremes": extremes,
-        "predictions": facts,
+    scores = _score_by_relation(predicted, test, target)
+    relations = _relation_table(scores)
+    weights = bootstrap_weights(relation_count, seed)
+    metrics = {name: _mean_over_relations(relations[name], weights) for name in METRICS_PER_TARGET}
+    predictions = _prediction_table(predicted, test, target)
+    tables = {
+        "relations": relations.reset_index(),
+        "importances": _importance_table(scores, weights),
+        "extremes": _extreme_predictions(predictions),
+        "predictions": predictions,
     }
+    return Result(metrics, tables=tables)
+
+
+def _too_few_relations(count: int) -> Result:
+    reason = f"{count} relations have counts above 1 and rows left to train on, and {MIN_RELATIONS} are needed"
+    return Result(dict.fromkeys(METRICS_PER_TARGET, Metric(None, n=count, reason=reason)))
+
+
+def _score_by_relation(predicted: np.ndarray, test: pd.DataFrame, target: str) -> _RelationScores:
+    errors = abs(predicted - ln_counts(test, target)[:, None])  # [repeats, test rows, predictors]
+
+    def mean_by_relation(values: np.ndarray) -> pd.DataFrame:
+        by_fact = pd.DataFrame(values.mean(axis=0), columns=PREDICTORS)
+        return by_fact.groupby(test.relation).mean()
+
+    return _RelationScores(within_10x=mean_by_relation(errors <= math.log(10)), mae=mean_by_relation(errors))
+
+
+def _mean_over_relations(values: pd.Series, weights: np.ndarray) -> Metric:
+    """Return the mean of one value for each relation, with its interval under these bootstrap weights."""
+    means = (weights / len(values)) @ values.to_numpy()
+    return with_bootstrap_interval(means, len(values))
+
+
+def _relation_table(scores: _RelationScores) -> pd.DataFrame:
+    """Return a row for each relation, with a column for each metric."""
+    columns = {}
+    for predictor, suffix in PREDICTOR_SUFFIXES.items():
+        columns[f"within_10x{suffix}"] = scores.within_10x[predictor]
+    for predictor, suffix in PREDICTOR_SUFFIXES.items():
+        columns[f"mae{suffix}"] = scores.mae[predictor]
+    table = pd.DataFrame(columns)
+    table["within_10x_gain"] = table.within_10x - table.within_10x_lm
+    table["mae_gain"] = table.mae_lm - table.mae
+    return table
+
+
+def _importance_table(scores: _RelationScores, weights: np.ndarray) -> pd.DataFrame:
+    """Return a row for each feature, saying how much worse the forest does when that feature is permuted."""
+    rows = []
+    for feature in MERGED_FEATURES:
+        permuted = f"permuted_{feature}"
+        drop = _mean_over_relations(scores.within_10x["merged"] - scores.within_10x[permuted], weights)
+        rise = (scores.mae[permuted] - scores.mae["merged"]).mean()
+        row = {"feature": feature, "within_10x_drop": drop.value, "low": drop.low, "high": drop.high, "mae_rise": rise}
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _prediction_table(predicted: np.ndarray, test: pd.DataFrame, target: str) -> pd.DataFrame:
+    """Return a row for each fact, with its true count and the two forests' predictions, averaged over repeats."""
+    predicted_counts = np.exp(predicted.mean(axis=0))  # [test rows, predictors]
+    table = test[FACT_COLUMNS].assign(count=test[target])
+    table["predicted"] = predicted_counts[:, PREDICTORS.index("lre")]
+    table["predicted_lm"] = predicted_counts[:, PREDICTORS.index("lm")]
+    table["error_factor"] = np.exp(abs(np.log(table["predicted"] / table["count"])))
+    return table
+
+
+def _extreme_predictions(predictions: pd.DataFrame) -> pd.DataFrame:
+    worst = predictions.nlargest(EXTREMES, "error_factor").assign(which="worst")
+    best = predictions.nsmallest(EXTREMES, "error_factor").assign(which="best")
+    return pd.concat([worst, best])

@@ -1,10 +1,18 @@
+"""The options and metrics of `correlate`, `regress` and `predict`."""
+
 from dataclasses import dataclass
 
 from holdsup.engine.spec import Method, MethodConfig, option
 from holdsup.errors import HoldsupError
 from holdsup.results import Result
 
-_PER_SCORE = {
+# The scores that are correlated, each with the suffix of its metrics.
+SCORE_SUFFIXES = {"causality": "", "hard_causality": "_hard"}
+# The counts that are predicted, each with the prefix of its metrics.
+TARGET_PREFIXES = {"object_count": "", "pair_count": "pair_"}
+
+# Each of these is reported for causality, and again with the suffix `_hard` for hard causality.
+METRICS_PER_SCORE = {
     "r_pair": "Pearson's r of {} with ln mean pair count, over all points.",
     "r_subject": "The same with ln mean subject count.",
     "r_object": "The same with ln mean object count.",
@@ -27,9 +35,11 @@ _PER_SCORE = {
 
 @dataclass(frozen=True)
 class CorrelateConfig(MethodConfig):
-    lre: tuple[Result, ...] = option("LRE entries.", positional=True, parent="lre")
+    """The options of `correlate`."""
+
+    lre: tuple[Result, ...] = option("LRE entries.", positional=True, parent="lre", ordered=False)
     counts: tuple[Result, ...] = option(
-        "A count entry. Each model takes its own run's count, or else the first.", parent="count", ordered=True
+        "A count entry. Each model takes its own run's count, or else the first.", parent="count"
     )
     seed: int = option("Seeds the resamples.", 0, minimum=0)
 
@@ -47,13 +57,14 @@ CORRELATE = Method(
         "points": "Points used; a point is a relation at a checkpoint.",
         "points_left_out": "Points with a mean count of 0, or with no causality.",
         "relations": "Relations among the points used.",
-        **{name: meaning.format("causality") for name, meaning in _PER_SCORE.items()},
-        **{f"{name}_hard": f"{name} for hard causality." for name in _PER_SCORE},
+        **{name: meaning.format("causality") for name, meaning in METRICS_PER_SCORE.items()},
+        **{f"{name}_hard": f"{name} for hard causality." for name in METRICS_PER_SCORE},
         "count_slope": "Given two counts, the slope of the first's ln pair counts on the second's.",
     },
 )
 
-_PER_TARGET = {
+# Each of these is reported for the object's count, and again with the prefix `pair_` for the pair's.
+METRICS_PER_TARGET = {
     "within_10x": "Share of held-out object counts predicted within a factor of 10, from LRE features.",
     "within_10x_lm": "The same from the model's log probability and accuracy alone.",
     "within_10x_gain": "within_10x less within_10x_lm.",
@@ -69,17 +80,25 @@ _PER_TARGET = {
 
 @dataclass(frozen=True)
 class RegressConfig(MethodConfig):
-    lre: tuple[Result, ...] = option("LRE entries of one model.", positional=True, parent="lre")
-    counts: tuple[Result, ...] = option("The count entry of that model's data.", parent="count")
+    """The options of `regress`."""
+
+    lre: tuple[Result, ...] = option("LRE entries of one model.", positional=True, parent="lre", ordered=False)
+    counts: tuple[Result, ...] = option("The count entry of that model's data.", parent="count", ordered=False)
     step: int | None = option("The checkpoint to use. The last, by default.", None, minimum=0)
     tokens: float | None = option("Tokens that the model had seen, where the count is not exact.", None, minimum=1)
-    test: tuple[Result, ...] = option("LRE entries of another model, to score the forests on.", (), parent="lre")
-    test_counts: tuple[Result, ...] = option("The count entry of the other model's data.", (), parent="count")
+    test: tuple[Result, ...] = option(
+        "LRE entries of another model, to score the forests on.", (), parent="lre", ordered=False
+    )
+    test_counts: tuple[Result, ...] = option(
+        "The count entry of the other model's data.", (), parent="count", ordered=False
+    )
     test_tokens: float | None = option("Tokens that the other model had seen.", None, minimum=1)
     seed: int = option("Seeds the forests and the resamples.", 0, minimum=0)
 
     def validate(self) -> None:
-        if len(self.counts) > 1 or len(self.test_counts) != bool(self.test):
+        """Require one count entry for each model."""
+        test_counts_needed = 1 if self.test else 0
+        if len(self.counts) > 1 or len(self.test_counts) != test_counts_needed:
             raise HoldsupError("each model needs one count", "Give one --counts, and one --test-counts with --test.")
 
 
@@ -92,13 +111,17 @@ REGRESS = Method(
     summary="Test how well LRE scores predict counts, on held-out relations.",
     example="holdsup regress kind:lre --counts kind:count",
     headline=("within_10x", "within_10x_lm", "mae", "mae_gain"),
-    metrics=_PER_TARGET | {f"pair_{name}": f"{name} for the pair's count." for name in _PER_TARGET},
+    metrics=METRICS_PER_TARGET | {f"pair_{name}": f"{name} for the pair's count." for name in METRICS_PER_TARGET},
 )
 
 
 @dataclass(frozen=True)
 class PredictConfig(MethodConfig):
-    lre: tuple[Result, ...] = option("LRE entries of a model whose data is unknown.", positional=True, parent="lre")
+    """The options of `predict`."""
+
+    lre: tuple[Result, ...] = option(
+        "LRE entries of a model whose data is unknown.", positional=True, parent="lre", ordered=False
+    )
     regression: Result = option("The regression entry to predict from.", parent="regression")
     tokens: float | None = option(
         "Tokens that the model has seen. By default, as many as the regression's.", None, minimum=1

@@ -1,114 +1,180 @@
-"""Statistics of points under many resamples of their relations at once.
+"""Statistics of points under many bootstrap resamples of their relations at once.
 
-Every function takes `weights` [resamples, relations] and returns [resamples], NaN where undefined.
+A resample gives each relation a weight, the number of times that it was drawn, and each point has the weight of its
+relation. A statistic takes values [points] and returns [resamples], with NaN where it is undefined.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-LEVEL = 0.9  # "nearly perfectly linear"
-GRID = 10  # thresholds to a unit of ln count
-MIN_ABOVE = 3
-TINY = 1e-10
+LINEAR_LEVEL = 0.9  # the score above which a relation counts as "nearly perfectly linear"
+GRID_STEPS_PER_LN = 10  # candidate thresholds in one unit of ln count
+MIN_RELATIONS_ABOVE = 3  # for a threshold to be defined
+MIN_RELATIONS_DRAWN = 3  # different ones, for a correlation to be defined
+MIN_SLOPE_VARIANCE = 1e-9  # of x, for a slope on it to be defined
+TOLERANCE = 1e-10  # anything smaller is taken for rounding error
 
 
 @dataclass(frozen=True)
-class Resampled:
+class RelationBootstrap:
+    """A set of points, and resamples of the relations that they belong to."""
+
     weights: np.ndarray  # [resamples, relations]
-    relation: np.ndarray  # [points] numbers from 0
-    checkpoint: np.ndarray  # [points] numbers from 0
+    relation: np.ndarray  # [points], the number of each point's relation, from 0
+    checkpoint: np.ndarray  # [points], the number of each point's checkpoint, from 0
 
     @cached_property
-    def members(self) -> np.ndarray:
-        """[relations, points]"""
-        return (np.arange(self.weights.shape[1])[:, None] == self.relation).astype(float)
+    def membership(self) -> np.ndarray:
+        """A matrix [relations, points] with 1 where the point belongs to the relation, and 0 elsewhere."""
+        relations = np.arange(self.weights.shape[1])
+        return (relations[:, None] == self.relation).astype(float)
 
     @cached_property
-    def of_points(self) -> np.ndarray:
+    def point_weights(self) -> np.ndarray:
+        """The weight of each point in each resample, as [resamples, points]."""
         return self.weights[:, self.relation]
 
     def total(self, values: np.ndarray) -> np.ndarray:
-        """Weighted sums [resamples, ...] of values [points, ...]."""
-        sums = self.weights @ (self.members @ values.reshape(len(values), -1))
-        return sums.reshape(-1, *values.shape[1:])
-
-    def pearson(
-        self, y: np.ndarray, x: np.ndarray, controls: tuple[np.ndarray, ...] = (), within: bool = False
-    ) -> np.ndarray:
-        """The correlation left after the controls and, with `within`, each checkpoint's mean."""
-        values = np.column_stack([y, x, *controls])
-        values = (values - values.mean(0)) / np.maximum(values.std(0), TINY**0.5)
-        groups = np.eye(self.checkpoint.max() + 1)[self.checkpoint] if within else np.ones((len(values), 1))
-        sizes, sums = self.total(groups), self.total(groups[:, :, None] * values[:, None])
-        gram = self.total(values[:, :, None] * values[:, None]) - (sums / np.maximum(sizes, 1)[..., None]).mT @ sums
-        floor = TINY * sizes.sum(1)
-        # Two distinct points always lie on a line, and each thing controlled for uses up one more.
-        freedom = (self.weights > 0) @ self.members.sum(1) - (sizes > 0).sum(1)
-        for k in range(2, values.shape[1]):
-            varies = gram[:, k, k] > floor
-            pivot = np.where(varies, gram[:, k, k], np.inf)[:, None, None]
-            gram, freedom = gram - gram[:, :, k, None] * gram[:, None, k] / pivot, freedom - varies
-        return self._r(gram[:, 0, 1], gram[:, 0, 0], gram[:, 1, 1], floor, freedom >= 2)
-
-    def ranks(self, values: np.ndarray) -> np.ndarray:
-        """[resamples, points] mid-ranks, centred."""
-        distinct, which = np.unique(values, return_inverse=True)
-        at = np.zeros((len(self.members), len(distinct)))
-        np.add.at(at, (self.relation, which), 1)
-        return self.weights @ (at.cumsum(1) - at / 2 - at.sum(1, keepdims=True) / 2)[:, which]
-
-    def spearman(self, y_ranks: np.ndarray, x_ranks: np.ndarray) -> np.ndarray:
-        pairs = ((y_ranks, x_ranks), (y_ranks, y_ranks), (x_ranks, x_ranks))
-        xy, yy, xx = (np.einsum("bp,bp,bp->b", self.of_points, a, b) for a, b in pairs)
-        return self._r(xy, yy, xx, TINY, True)
-
-    def _r(
-        self, xy: np.ndarray, yy: np.ndarray, xx: np.ndarray, floor: np.ndarray | float, free: np.ndarray | bool
-    ) -> np.ndarray:
-        defined = free & (yy > floor) & (xx > floor) & ((self.weights > 0).sum(1) >= 3)
-        return np.clip(xy / np.sqrt(np.where(defined, xx * yy, np.nan)), -1, 1)
+        """Return the weighted sums [resamples, ...] of values [points, ...]."""
+        relation_sums = self.membership @ values.reshape(len(values), -1)
+        return (self.weights @ relation_sums).reshape(-1, *values.shape[1:])
 
     def mean(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Return the weighted mean of the values at the points where `among` is true."""
         n = self.total(among.astype(float))
         return self.total(values * among) / np.where(n > 0, n, np.nan)
 
+    def slope(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Return the slope of the least-squares line of y on x."""
+        n, sum_x, sum_y, sum_xy, sum_xx = self.total(np.column_stack([np.ones_like(x), x, y, x * y, x * x])).T
+        spread = n * sum_xx - sum_x**2  # n squared times the variance of x
+        x_varies = spread > MIN_SLOPE_VARIANCE * n * n
+        return (n * sum_xy - sum_x * sum_y) / np.where(x_varies, spread, np.nan)
+
+    def pearson(
+        self, y: np.ndarray, x: np.ndarray, controls: Sequence[np.ndarray] = (), within_checkpoints: bool = False
+    ) -> np.ndarray:
+        """Return Pearson's r of y and x, after regressing the controls out of both.
+
+        With `within_checkpoints`, every variable is first centred on its mean at each checkpoint.
+        """
+        values = np.column_stack([y, x, *controls])  # [points, variables]: 0 is y, 1 is x, and the controls follow
+        values = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), TOLERANCE**0.5)
+        group = self.checkpoint if within_checkpoints else np.zeros_like(self.checkpoint)
+        groups = np.eye(group.max() + 1)[group]  # [points, groups], one-hot
+
+        group_sizes = self.total(groups)  # [resamples, groups]
+        group_sums = self.total(groups[:, :, None] * values[:, None])  # [resamples, groups, variables]
+        group_means = group_sums / np.maximum(group_sizes, 1)[..., None]
+        # Sums of products of the variables, each centred on its group's mean: [resamples, variables, variables].
+        products = self.total(values[:, :, None] * values[:, None]) - group_means.mT @ group_sums
+        noise_floor = TOLERANCE * group_sizes.sum(axis=1)
+
+        # Two distinct points always lie on a line, and each mean or control that is taken out uses up one more.
+        distinct_points = (self.weights > 0) @ self.membership.sum(axis=1)
+        freedom = distinct_points - (group_sizes > 0).sum(axis=1)
+        for control in range(2, values.shape[1]):
+            # One step of Gaussian elimination regresses this control out of the others. A constant one is skipped.
+            varies = products[:, control, control] > noise_floor
+            pivot = np.where(varies, products[:, control, control], np.inf)[:, None, None]
+            products = products - products[:, :, control, None] * products[:, None, control] / pivot
+            freedom = freedom - varies.astype(int)
+
+        r = self._correlation(xy=products[:, 0, 1], yy=products[:, 0, 0], xx=products[:, 1, 1], noise_floor=noise_floor)
+        return np.where(freedom >= 2, r, np.nan)
+
+    def ranks(self, values: np.ndarray) -> np.ndarray:
+        """Return each point's rank in each resample [resamples, points], centred on 0. Ties share their mean rank."""
+        distinct, value_index = np.unique(values, return_inverse=True)
+        equal = self._sum_by_relation_and_value(1, value_index, len(distinct))  # [relations, distinct values]
+        # A centred rank is the points up to this value, less half of those tied with it, less half of all points.
+        rank_from_relation = equal.cumsum(axis=1) - equal / 2 - equal.sum(axis=1, keepdims=True) / 2
+        return self.weights @ rank_from_relation[:, value_index]
+
+    def spearman(self, y_ranks: np.ndarray, x_ranks: np.ndarray) -> np.ndarray:
+        """Return Spearman's rho of two variables, given their `ranks`."""
+
+        def sum_of_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            return np.einsum("rp,rp,rp->r", self.point_weights, first, second)
+
+        return self._correlation(
+            xy=sum_of_products(y_ranks, x_ranks),
+            yy=sum_of_products(y_ranks, y_ranks),
+            xx=sum_of_products(x_ranks, x_ranks),
+            noise_floor=TOLERANCE,
+        )
+
     def threshold(self, y: np.ndarray, ln_count: np.ndarray) -> np.ndarray:
-        grid = np.arange(np.floor(ln_count.min() * GRID), np.ceil(ln_count.max() * GRID) + 1) / GRID
-        exceeds = self.total((ln_count[:, None] >= grid) * (y - LEVEL)[:, None]) > TINY
-        least = grid[exceeds.argmax(1)]
-        return np.where(exceeds.any(1) & self._bracketed(ln_count, least), np.exp(least), np.nan)
+        """Return the least count on a grid such that the mean of y at or above that count exceeds the level."""
+        first_step = np.floor(ln_count.min() * GRID_STEPS_PER_LN)
+        last_step = np.ceil(ln_count.max() * GRID_STEPS_PER_LN)
+        grid = np.arange(first_step, last_step + 1) / GRID_STEPS_PER_LN
+        in_tail = ln_count[:, None] >= grid  # [points, grid]
+        tail_exceeds = self.total(in_tail * (y - LINEAR_LEVEL)[:, None]) > TOLERANCE  # [resamples, grid]
+        ln_threshold = grid[tail_exceeds.argmax(axis=1)]
+        defined = tail_exceeds.any(axis=1) & self._has_relations_on_both_sides(ln_count, ln_threshold)
+        return np.where(defined, np.exp(ln_threshold), np.nan)
 
     def crossing(self, y: np.ndarray, ln_count: np.ndarray) -> np.ndarray:
-        """Where the isotonic fit, joined by straight lines, reaches the level.
+        """Return the count at which the isotonic fit of y on ln count, joined by straight lines, reaches the level.
 
-        The fit is at or above the level exactly on the tail with the greatest sum of (y - level), so only
-        the two fitted values beside the start of that tail are worked out.
+        Call y less the level the excess. The fit is at or above the level exactly on the tail of counts with the
+        greatest sum of excess, so only the two fitted values beside the start of that tail are worked out.
         """
-        x, which = np.unique(ln_count, return_inverse=True)
-        at = np.zeros((2, len(self.members), len(x)))
-        np.add.at(at[0], (self.relation, which), 1)
-        np.add.at(at[1], (self.relation, which), y - LEVEL)
-        n, excess = self.weights @ at
-        every, place = np.arange(len(n)), np.arange(len(x))
-        n_before, excess_before = n.cumsum(1) - n, excess.cumsum(1) - excess
-        tails = np.where(n > 0, excess.sum(1, keepdims=True) - excess_before, -np.inf)
-        first = (tails >= tails.max(1, keepdims=True) - TINY).argmax(1)
-        later, earlier = (place >= first[:, None]) & (n > 0), (place < first[:, None]) & (n > 0)
-        from_n = n_before - n_before[every, first, None]
-        from_excess = excess_before - excess_before[every, first, None]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            above = np.where(later, (from_excess + excess) / (from_n + n), np.inf).min(1)
-            below = np.where(earlier, from_excess / from_n, -np.inf).max(1)
-            last = x[(earlier * place).max(1)]
-            crossed = last + (x[first] - last) * below / (below - above)
-        return np.exp(np.where((above >= -TINY) & self._bracketed(ln_count, x[first]), crossed, np.nan))
+        x, value_index = np.unique(ln_count, return_inverse=True)
+        # From here on, an array with two axes is [resamples, distinct counts].
+        n = self.weights @ self._sum_by_relation_and_value(1, value_index, len(x))
+        excess = self.weights @ self._sum_by_relation_and_value(y - LINEAR_LEVEL, value_index, len(x))
+        is_drawn = n > 0
+        n_before = n.cumsum(axis=1) - n
+        excess_before = excess.cumsum(axis=1) - excess
 
-    def _bracketed(self, ln_count: np.ndarray, cut: np.ndarray) -> np.ndarray:
-        """Whether three relations have a point at or above the cut, and one has a point below."""
-        most = np.where(self.members > 0, ln_count, -np.inf).max(1)
-        least = np.where(self.members > 0, ln_count, np.inf).min(1)
-        above = (self.weights * (most >= cut[:, None])).sum(1)
-        below = (self.weights * (least < cut[:, None])).sum(1)
-        return (above >= MIN_ABOVE) & (below >= 1)
+        tail_excess = np.where(is_drawn, excess.sum(axis=1, keepdims=True) - excess_before, -np.inf)
+        is_greatest = tail_excess >= tail_excess.max(axis=1, keepdims=True) - TOLERANCE
+        tail_start = is_greatest.argmax(axis=1)
+        positions = np.arange(len(x))
+        in_tail = (positions >= tail_start[:, None]) & is_drawn
+        before_tail = (positions < tail_start[:, None]) & is_drawn
+
+        # Sums over the run between the tail's start and each count. Before the tail both change sign.
+        resamples = np.arange(len(n))
+        run_n = n_before - n_before[resamples, tail_start, None]
+        run_excess = excess_before - excess_before[resamples, tail_start, None]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            # The fit at the tail's start is the least mean of a run that starts there.
+            fit_above = np.where(in_tail, (run_excess + excess) / (run_n + n), np.inf).min(axis=1)
+            # The fit just before the tail is the greatest mean of a run that ends there.
+            fit_below = np.where(before_tail, run_excess / run_n, -np.inf).max(axis=1)
+            x_above = x[tail_start]
+            x_below = x[(before_tail * positions).max(axis=1)]
+            ln_crossing = x_below + (x_above - x_below) * fit_below / (fit_below - fit_above)
+        defined = (fit_above >= -TOLERANCE) & self._has_relations_on_both_sides(ln_count, x_above)
+        return np.exp(np.where(defined, ln_crossing, np.nan))
+
+    def _correlation(
+        self, xy: np.ndarray, yy: np.ndarray, xx: np.ndarray, noise_floor: np.ndarray | float
+    ) -> np.ndarray:
+        """Turn sums of products of two centred variables into their correlation."""
+        both_vary = (yy > noise_floor) & (xx > noise_floor)
+        enough_relations = (self.weights > 0).sum(axis=1) >= MIN_RELATIONS_DRAWN
+        scale = np.sqrt(np.where(both_vary & enough_relations, xx * yy, np.nan))
+        return np.clip(xy / scale, -1, 1)
+
+    def _sum_by_relation_and_value(
+        self, amounts: np.ndarray | int, value_index: np.ndarray, distinct_values: int
+    ) -> np.ndarray:
+        """Add up the points' amounts into [relations, distinct values]. An amount of 1 counts the points."""
+        sums = np.zeros((len(self.membership), distinct_values))
+        np.add.at(sums, (self.relation, value_index), amounts)
+        return sums
+
+    def _has_relations_on_both_sides(self, ln_count: np.ndarray, cut: np.ndarray) -> np.ndarray:
+        """Say of each resample whether three relations have a point at or above its cut, and one has a point below."""
+        highest = np.where(self.membership > 0, ln_count, -np.inf).max(axis=1)  # [relations]
+        lowest = np.where(self.membership > 0, ln_count, np.inf).min(axis=1)
+        relations_above = (self.weights * (highest >= cut[:, None])).sum(axis=1)
+        relations_below = (self.weights * (lowest < cut[:, None])).sum(axis=1)
+        return (relations_above >= MIN_RELATIONS_ABOVE) & (relations_below >= 1)

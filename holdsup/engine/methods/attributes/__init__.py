@@ -1,1 +1,1 @@
-"""Attributes in place of relations: linear probes, and the additivity of PMI."""
+"""The methods that study attributes in place of relations: `probe` and `additivity`."""

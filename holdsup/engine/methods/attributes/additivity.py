@@ -1,133 +1,269 @@
-"""If PMI is additive, PMI(a, c) - PMI(a', c) is the same for every pair of a family. How far is it from that?"""
+"""Measuring how far PMI is from additive in families of word pairs.
+
+If PMI is additive, then PMI(a, c) - PMI(a', c), as a function of the context c, is the same for every pair (a, a') of
+a family. So each pair's difference is predicted by the mean of the others', and what that leaves is measured.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from holdsup.engine.corpora.corpus import open_corpus
 from holdsup.engine.methods.attributes import figures
-from holdsup.engine.methods.attributes.contexts import cooccurrence, frequencies
-from holdsup.engine.methods.attributes.families import Families, read_families
+from holdsup.engine.methods.attributes.contexts import count_cooccurrences, count_words
+from holdsup.engine.methods.attributes.families import Families, WordPair, read_families, words_in
 from holdsup.engine.methods.attributes.spec import AdditivityConfig
-from holdsup.engine.sampling import metric_table, with_t_interval
+from holdsup.engine.sampling import metric_cells, with_t_interval
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 from holdsup.results import Result
 
-MIN_COUNT = 10
-MIN_PAIRS = 4
-CONTROLS = 10  # matched families drawn for each real one
-NEAREST = 20  # a matched word is one of this many closest in frequency, beyond those already taken
-STATISTICS = ("unexplained", "floor", "control", "excess", "gain")
+MIN_COUNT = 10  # of each word of a pair
+MIN_PAIRS = 4  # of a family
+CONTROL_DRAWS = 10  # frequency-matched families drawn for each real one
+MATCH_CHOICES = 20  # a matched word is one of this many closest in frequency, beyond those already taken
 
 
-def _differences(counts: np.ndarray, smoothing: float) -> np.ndarray:
-    """[pairs, 2, contexts] counts as centred PMI differences. The words' and contexts' own totals cancel."""
+class AdditivityStatistics(NamedTuple):
+    """The statistics of one family. The method's list of metrics says what each means."""
+
+    unexplained: float
+    floor: float
+    control: float
+    excess: float
+    gain: float
+
+
+@dataclass(frozen=True)
+class FamilyEstimate:
+    """What was measured of one family."""
+
+    name: str
+    pairs: list[WordPair]
+    statistics: AdditivityStatistics
+    variances: np.ndarray  # of each statistic
+    unexplained_by_pair: np.ndarray
+
+
+class CooccurrenceCounts:
+    """How often each word occurs near each context, in two halves of the corpus."""
+
+    def __init__(self, counts: np.ndarray, words: list[str], contexts: list[str]) -> None:
+        self._counts = counts  # [2 halves, words, contexts]
+        self._row_of_word = {word: row for row, word in enumerate(words)}
+        self._contexts = contexts
+
+    def of_pairs(self, words: list[str], family_words: list[str]) -> np.ndarray:
+        """Return [2 halves, pairs, 2, contexts] for `words`, taken two at a time.
+
+        Neither these words nor the family's own serve as contexts.
+        """
+        rows = [self._row_of_word[word] for word in words]
+        is_kept = ~np.isin(self._contexts, [*words, *family_words])
+        return self._counts[:, rows][..., is_kept].reshape(2, len(words) // 2, 2, -1)
+
+
+def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result:
+    """Measure each family's departure from additivity, beside its sampling floor and frequency-matched controls."""
+    listed_families = read_families(config)
+    corpus = open_corpus(config)
+    rng = np.random.default_rng(config.seed)
+
+    listed_words = {word for pairs in listed_families.values() for word in words_in(pairs)}
+    word_counts, total_words = count_words(corpus, never_forget=listed_words, min_count=MIN_COUNT // 2)
+    commonest_first = sorted(word_counts, key=lambda word: (-word_counts[word], word))
+    unlisted_words = [word for word in commonest_first if word not in listed_words]
+    families = _usable_families(listed_families, word_counts)
+    _require_enough_words(families, unlisted_words, config)
+
+    controls = {name: _draw_controls(pairs, word_counts, unlisted_words, rng) for name, pairs in families.items()}
+    counted_words = set(listed_words)
+    for draws in controls.values():
+        counted_words.update(*draws)
+    words = sorted(counted_words)
+    contexts = commonest_first[: config.contexts]
+    counts = count_cooccurrences(corpus, words, contexts, config.window, rng)
+    cooccurrences = CooccurrenceCounts(counts, words, contexts)
+
+    estimates = [
+        _estimate_family(name, pairs, controls[name], cooccurrences, config.smoothing)
+        for name, pairs in families.items()
+    ]
+    families_table = _families_table(estimates)
+    return Result(
+        metrics={"words": Metric.of(total_words), "families": Metric.of(len(families)), **_mean_metrics(estimates)},
+        facets={"corpus": corpus.name},
+        tables={"families": families_table, "pairs": _pairs_table(estimates, word_counts)},
+        figures={"families": figures.draw_families(families_table)},
+        notes=_dropped_pairs_notes(listed_families, families),
+    )
+
+
+def _usable_families(families: Families, word_counts: Counter[str]) -> Families:
+    """Drop the pairs that are too rare, and then the families that have too few pairs."""
+    usable = {}
+    for name, pairs in families.items():
+        common_pairs = [pair for pair in pairs if min(word_counts[pair.first], word_counts[pair.second]) >= MIN_COUNT]
+        if len(common_pairs) >= MIN_PAIRS:
+            usable[name] = common_pairs
+    return usable
+
+
+def _require_enough_words(families: Families, unlisted_words: list[str], config: AdditivityConfig) -> None:
+    most_pairs = max((len(pairs) for pairs in families.values()), default=0)
+    can_be_matched = len(unlisted_words) >= MATCH_CHOICES + 2 * most_pairs
+    if not families or not can_be_matched:
+        cause = (
+            f"no family has {MIN_PAIRS} pairs whose words occur {MIN_COUNT} times, and other words to match them with"
+        )
+        raise HoldsupError(cause, "Use a larger corpus, or commoner words.", config.families)
+
+
+def _draw_controls(
+    pairs: list[WordPair], word_counts: Counter[str], candidates: list[str], rng: np.random.Generator
+) -> list[list[str]]:
+    """Draw control families. In each, every word of the pairs is replaced by another of about its frequency."""
+    words = words_in(pairs)
+    log_counts = np.log([word_counts[candidate] for candidate in candidates])
+    nearest_by_word = []
+    for word in words:
+        distances = abs(log_counts - np.log(word_counts[word]))
+        nearest_by_word.append(np.argsort(distances, kind="stable")[: MATCH_CHOICES + len(words)].tolist())
+
+    draws = []
+    for _ in range(CONTROL_DRAWS):
+        taken: dict[int, None] = {}  # a set that keeps its order
+        for nearest in nearest_by_word:
+            free = [index for index in nearest if index not in taken]
+            taken[rng.choice(free[:MATCH_CHOICES])] = None
+        draws.append([candidates[index] for index in taken])
+    return draws
+
+
+def _estimate_family(
+    name: str,
+    pairs: list[WordPair],
+    control_draws: list[list[str]],
+    cooccurrences: CooccurrenceCounts,
+    smoothing: float,
+) -> FamilyEstimate:
+    """Compute a family's statistics, with jackknife variances over its pairs.
+
+    A bootstrap would let a pair be explained by its own copy.
+    """
+    words = words_in(pairs)
+    halves = cooccurrences.of_pairs(words, family_words=words)
+    differences = _pmi_differences(halves.sum(0), smoothing)
+    noise = _sampling_variances(halves, smoothing)
+    controls = []
+    for draw in control_draws:
+        control_halves = cooccurrences.of_pairs(draw, family_words=words)
+        controls.append(_pmi_differences(control_halves.sum(0), smoothing))
+
+    n = len(pairs)
+    leave_one_out = [_statistics(differences, noise, controls, included) for included in ~np.eye(n, dtype=bool)]
+    return FamilyEstimate(
+        name=name,
+        pairs=pairs,
+        statistics=_statistics(differences, noise, controls, included=np.ones(n, bool)),
+        variances=(n - 1) * np.var(leave_one_out, axis=0),
+        unexplained_by_pair=_squared_residuals(differences).sum(1) / (differences**2).sum(1),
+    )
+
+
+def _pmi_differences(counts: np.ndarray, smoothing: float) -> np.ndarray:
+    """Turn counts [pairs, 2, contexts] into centred PMI differences [pairs, contexts].
+
+    The words' and the contexts' own totals cancel, so they are not needed.
+    """
     logs = np.log(counts + smoothing)
     differences = logs[..., 0, :] - logs[..., 1, :]
     return differences - differences.mean(-1, keepdims=True)
 
 
-def unexplained(differences: np.ndarray) -> float:
-    """By the mean of the other pairs."""
-    others = (differences.sum(0) - differences) / (len(differences) - 1)
-    return ((differences - others) ** 2).sum() / (differences**2).sum()
+def _squared_residuals(differences: np.ndarray) -> np.ndarray:
+    """Return the squared errors of predicting each pair by the mean of the other pairs."""
+    mean_of_others = (differences.sum(0) - differences) / (len(differences) - 1)
+    return (differences - mean_of_others) ** 2
 
 
-def _noise(halves: np.ndarray, smoothing: float) -> np.ndarray:
-    """Each pair's sampling variance in the whole corpus, from its counts [2, pairs, 2, contexts] in the halves.
+def _unexplained_share(differences: np.ndarray) -> float:
+    return _squared_residuals(differences).sum() / (differences**2).sum()
+
+
+def _sampling_variances(halves: np.ndarray, smoothing: float) -> np.ndarray:
+    """Return each pair's sampling variance in the whole corpus, from its counts [2 halves, pairs, 2, contexts].
 
     The halves' squared difference estimates a count's variance, and the logarithm's last step carries that over.
     Taking logarithms of each half first would find only about half of the noise in cells that are mostly empty.
     """
     whole = halves.sum(0)
+    first_half = halves[0]
     # How much of a word falls in each half is no noise in its PMI, since centring takes that out.
-    share = (halves[0].sum(-1, keepdims=True) + 0.5) / (whole.sum(-1, keepdims=True) + 1)
-    variances = (halves[0] - share * whole) ** 2 / (share * (1 - share))
-    counts = np.maximum(whole, 1) + smoothing
-    return (variances * np.log(counts / (counts - 1)) ** 2).sum((1, 2))
+    first_share = (first_half.sum(-1, keepdims=True) + 0.5) / (whole.sum(-1, keepdims=True) + 1)
+    count_variances = (first_half - first_share * whole) ** 2 / (first_share * (1 - first_share))
+    smoothed = np.maximum(whole, 1) + smoothing
+    last_log_step = np.log(smoothed / (smoothed - 1))
+    return (count_variances * last_log_step**2).sum((1, 2))
 
 
-def _statistics(own: np.ndarray, noise: np.ndarray, matched: Sequence[np.ndarray], among: np.ndarray) -> np.ndarray:
-    n, left = among.sum(), unexplained(own[among])
-    floor = noise[among].sum() * n / (n - 1) / (own[among] ** 2).sum()  # the others' mean has noise of its own
-    control = np.mean([unexplained(each[among]) for each in matched])
-    return np.array([left, floor, control, left - floor, control - left])
+def _statistics(
+    differences: np.ndarray, noise: np.ndarray, controls: Sequence[np.ndarray], included: np.ndarray
+) -> AdditivityStatistics:
+    """Compute the statistics from the pairs that `included` marks. `controls` are the control draws' differences."""
+    n = included.sum()
+    unexplained = _unexplained_share(differences[included])
+    residual_noise = noise[included].sum() * n / (n - 1)  # the others' mean has noise of its own
+    floor = residual_noise / (differences[included] ** 2).sum()
+    control = float(np.mean([_unexplained_share(draw[included]) for draw in controls]))
+    return AdditivityStatistics(unexplained, floor, control, excess=unexplained - floor, gain=control - unexplained)
 
 
-def _matches(
-    pairs: list[tuple[str, str]], counts: Counter[str], outside: list[str], rng: np.random.Generator
-) -> list[list[str]]:
-    words, sizes = [word for pair in pairs for word in pair], np.log([counts[word] for word in outside])
-    near = [
-        np.argsort(abs(sizes - np.log(counts[word])), kind="stable")[: NEAREST + len(words)].tolist() for word in words
-    ]
-    families = []
-    for _ in range(CONTROLS):
-        taken: dict[int, None] = {}
-        for candidates in near:
-            taken[rng.choice([i for i in candidates if i not in taken][:NEAREST])] = None
-        families.append([outside[i] for i in taken])
-    return families
-
-
-def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result:
-    given, corpus, rng = read_families(config), open_corpus(config), np.random.default_rng(config.seed)
-    listed = {word for pairs in given.values() for pair in pairs for word in pair}
-    counts, total = frequencies(corpus, listed, MIN_COUNT // 2)
-    usable: Families = {
-        name: [p for p in pairs if min(counts[p[0]], counts[p[1]]) >= MIN_COUNT] for name, pairs in given.items()
+def _with_intervals(
+    values: AdditivityStatistics, variances: np.ndarray, pair_count: int, family_count: int
+) -> dict[str, Metric]:
+    degrees_of_freedom = pair_count - family_count
+    return {
+        name: with_t_interval(value, standard_error, degrees_of_freedom, pair_count)
+        for name, value, standard_error in zip(values._fields, values, np.sqrt(variances), strict=True)
     }
-    families = {name: pairs for name, pairs in usable.items() if len(pairs) >= MIN_PAIRS}
-    ranked = sorted(counts, key=lambda word: (-counts[word], word))
-    outside = [word for word in ranked if word not in listed]
-    if not families or len(outside) < NEAREST + 2 * max(map(len, families.values())):
-        cause = (
-            f"no family has {MIN_PAIRS} pairs whose words occur {MIN_COUNT} times, and other words to match them with"
-        )
-        raise HoldsupError(cause, "Use a larger corpus, or commoner words.", config.families)
-    matched = {name: _matches(pairs, counts, outside, rng) for name, pairs in families.items()}
-    rows = sorted(listed.union(*(words for draws in matched.values() for words in draws)))
-    contexts, row_of = ranked[: config.contexts], {word: i for i, word in enumerate(rows)}
-    table = cooccurrence(corpus, rows, contexts, config.window, rng)
-
-    def cells(words: list[str], family: list[str]) -> np.ndarray:
-        kept = ~np.isin(contexts, [*words, *family])
-        return table[:, [row_of[word] for word in words]][..., kept].reshape(2, len(words) // 2, 2, -1)
-
-    values, variances, details = [], [], []
-    for name, pairs in families.items():
-        words, n = [word for pair in pairs for word in pair], len(pairs)
-        halves = cells(words, words)
-        own, noise = _differences(halves.sum(0), config.smoothing), _noise(halves, config.smoothing)
-        controls = [_differences(cells(draw, words).sum(0), config.smoothing) for draw in matched[name]]
-        values.append(_statistics(own, noise, controls, np.ones(n, bool)))
-        variances.append(
-            (n - 1) * np.var([_statistics(own, noise, controls, among) for among in ~np.eye(n, dtype=bool)], 0)
-        )
-        left = ((own - (own.sum(0) - own) / (n - 1)) ** 2).sum(1) / (own**2).sum(1)
-        details += [(name, a, b, counts[a], counts[b], share) for (a, b), share in zip(pairs, left, strict=True)]
-
-    sizes = [len(pairs) for pairs in families.values()]
-    summary = pd.DataFrame(
-        {"family": name, "pairs": n} | metric_table(_metrics(value, variance, n, n - 1))
-        for name, n, value, variance in zip(families, sizes, values, variances, strict=True)
-    )
-    metrics = {"words": Metric.of(total), "families": Metric.of(len(families))}
-    metrics |= _metrics(np.mean(values, 0), np.mean(variances, 0) / len(sizes), sum(sizes), sum(sizes) - len(sizes))
-    pairs_table = pd.DataFrame(
-        details, columns=["family", "first", "second", "first_count", "second_count", "unexplained"]
-    )
-    dropped = [f"{a}/{b}" for name, pairs in given.items() for a, b in pairs if (a, b) not in families.get(name, ())]
-    notes = [f"Too rare, or in a family left with too few pairs: {', '.join(dropped)}."] if dropped else []
-    tables = {"families": summary, "pairs": pairs_table}
-    return Result(metrics, {"corpus": corpus.name}, tables, {"families": figures.families(summary)}, notes)
 
 
-def _metrics(values: np.ndarray, variances: np.ndarray, n: int, freedom: int) -> dict[str, Metric]:
-    """With jackknife intervals over pairs. A bootstrap would let a pair be explained by its own copy."""
-    each = zip(STATISTICS, values, np.sqrt(variances), strict=True)
-    return {name: with_t_interval(value, error, freedom, n) for name, value, error in each}
+def _mean_metrics(estimates: list[FamilyEstimate]) -> dict[str, Metric]:
+    """Average the statistics over the families, each with the same weight."""
+    means = AdditivityStatistics(*np.mean([estimate.statistics for estimate in estimates], axis=0))
+    variances = np.mean([estimate.variances for estimate in estimates], axis=0) / len(estimates)
+    pair_count = sum(len(estimate.pairs) for estimate in estimates)
+    return _with_intervals(means, variances, pair_count, family_count=len(estimates))
+
+
+def _families_table(estimates: list[FamilyEstimate]) -> pd.DataFrame:
+    rows = []
+    for estimate in estimates:
+        pair_count = len(estimate.pairs)
+        metrics = _with_intervals(estimate.statistics, estimate.variances, pair_count, family_count=1)
+        rows.append({"family": estimate.name, "pairs": pair_count, **metric_cells(metrics)})
+    return pd.DataFrame(rows)
+
+
+def _pairs_table(estimates: list[FamilyEstimate], word_counts: Counter[str]) -> pd.DataFrame:
+    rows = []
+    for estimate in estimates:
+        for (first, second), unexplained in zip(estimate.pairs, estimate.unexplained_by_pair, strict=True):
+            rows.append((estimate.name, first, second, word_counts[first], word_counts[second], unexplained))
+    return pd.DataFrame(rows, columns=["family", "first", "second", "first_count", "second_count", "unexplained"])
+
+
+def _dropped_pairs_notes(listed: Families, used: Families) -> list[str]:
+    dropped = []
+    for name, pairs in listed.items():
+        used_pairs = used.get(name, [])
+        dropped += [f"{pair.first}/{pair.second}" for pair in pairs if pair not in used_pairs]
+    if not dropped:
+        return []
+    return [f"Too rare, or in a family left with too few pairs: {', '.join(dropped)}."]

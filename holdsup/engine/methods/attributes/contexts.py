@@ -10,89 +10,119 @@ import pyarrow.compute as pc
 from numba import njit
 
 from holdsup.engine.corpora.corpus import Corpus
-from holdsup.engine.corpora.words import Words, words_of
+from holdsup.engine.corpora.units import Units
+from holdsup.engine.corpora.words import WordBatch, split_into_words
 from holdsup.parallel import Threads, parallel_map
 from holdsup.progress import progress
 
-Done = TypeVar("Done")
-BLOCK = 10_000  # words of a long document that go to the same half
-MERGE_ROWS = 2_000_000  # counts of batches that wait to be added up
-MAX_VOCABULARY = 5_000_000  # past it the rarest words are forgotten, which no context or match could be
+BatchResult = TypeVar("BatchResult")
+BLOCK_WORDS = 10_000  # of a long document, that go to the same half of the corpus
+MERGE_ROWS = 2_000_000  # counts of batches that may wait to be added up
+MAX_VOCABULARY = 5_000_000  # past it the rarest words are forgotten, which no context or matched word could be
+NOT_COUNTED = -1  # in place of a word's row or column
 
 
-def _batches(corpus: Corpus, title: str, function: Callable[[Words], Done]) -> Iterator[Done]:
-    with progress(title, sum(task.weight for task in corpus.tasks), in_bytes=True) as advance:
-        batches = corpus.batches(advance)
-        with parallel_map(
-            lambda units: function(words_of(units, corpus.vocabulary)), batches, Threads(), True
-        ) as results:
-            yield from (result for _, result in results)
+def _map_word_batches(
+    corpus: Corpus, title: str, function: Callable[[WordBatch], BatchResult]
+) -> Iterator[BatchResult]:
+    """Apply the function to the words of each batch, on threads, and yield the results in the corpus's order."""
+
+    def split_and_apply(units: Units) -> BatchResult:
+        return function(split_into_words(units, corpus.vocabulary))
+
+    total_bytes = sum(task.disk_bytes for task in corpus.tasks)
+    with (
+        progress(title, total_bytes, in_bytes=True) as advance,
+        parallel_map(split_and_apply, corpus.batches(advance), Threads(), ordered=True) as results,
+    ):
+        for _, result in results:
+            yield result
 
 
-def frequencies(corpus: Corpus, keep: set[str], least: int) -> tuple[Counter[str], int]:
-    """The words that occur at least that often, with their counts; and the number of all words."""
-    kept = pa.array(sorted(keep), pa.large_string())
+def count_words(corpus: Corpus, never_forget: set[str], min_count: int) -> tuple[Counter[str], int]:
+    """Return the counts of the words that occur at least `min_count` times, and the number of all words.
 
-    def merged(parts: list[pa.Table]) -> pa.Table:
-        table = pa.concat_tables(parts).group_by("values").aggregate([("counts", "sum")])
-        table = table.rename_columns({"counts_sum": "counts"}).select(["values", "counts"])
-        if len(table) > MAX_VOCABULARY:
-            table = table.sort_by([("counts", "descending"), ("values", "ascending")])
-            rare = table[MAX_VOCABULARY // 2 :]
-            table = pa.concat_tables([table[: MAX_VOCABULARY // 2], rare.filter(pc.is_in(rare["values"], kept))])
-        return table
-
-    parts, total = list[pa.Table](), 0
-    for counts in _batches(corpus, "words", lambda batch: pc.value_counts(batch.words)):
-        parts.append(pa.table([counts.field("values"), counts.field("counts")], ["values", "counts"]))
-        total += int(counts.field("counts").to_numpy().sum())
-        if sum(map(len, parts[1:])) > MERGE_ROWS:
-            parts = [merged(parts)]
-    common = merged(parts).filter(pc.field("counts") >= least).to_pydict() if parts else {"values": [], "counts": []}
-    return Counter(dict(zip(common["values"], common["counts"], strict=True))), total
+    The words of `never_forget` are counted exactly even when there are too many distinct words to keep.
+    """
+    protected = pa.array(sorted(never_forget), pa.large_string())
+    tables: list[pa.Table] = []  # the first holds the counts that are merged so far
+    total = 0
+    for batch_counts in _map_word_batches(corpus, "words", lambda batch: pc.value_counts(batch.words)):
+        tables.append(pa.table({"word": batch_counts.field("values"), "count": batch_counts.field("counts")}))
+        total += int(batch_counts.field("counts").to_numpy().sum())
+        waiting_rows = sum(len(table) for table in tables[1:])
+        if waiting_rows > MERGE_ROWS:
+            tables = [_merge_counts(tables, protected)]
+    if not tables:
+        return Counter(), total
+    common = _merge_counts(tables, protected).filter(pc.field("count") >= min_count)
+    counts = dict(zip(common["word"].to_pylist(), common["count"].to_pylist(), strict=True))
+    return Counter(counts), total
 
 
-def cooccurrence(
-    corpus: Corpus, rows: Sequence[str], columns: Sequence[str], window: int, rng: np.random.Generator
+def _merge_counts(tables: list[pa.Table], protected: pa.Array) -> pa.Table:
+    """Add up tables of words and counts. If there are too many words, forget the rare ones that are not protected."""
+    merged = pa.concat_tables(tables).group_by("word").aggregate([("count", "sum")])
+    merged = merged.rename_columns({"count_sum": "count"}).select(["word", "count"])
+    if len(merged) <= MAX_VOCABULARY:
+        return merged
+    ranked = merged.sort_by([("count", "descending"), ("word", "ascending")])
+    common = ranked[: MAX_VOCABULARY // 2]
+    rare = ranked[MAX_VOCABULARY // 2 :]
+    return pa.concat_tables([common, rare.filter(pc.is_in(rare["word"], protected))])
+
+
+def count_cooccurrences(
+    corpus: Corpus, words: Sequence[str], contexts: Sequence[str], window: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """[half of the corpus, rows, columns]. No window crosses from one unit into the next."""
-    number = {word: n for n, word in enumerate(dict.fromkeys([*rows, *columns]))}
-    known = pa.array(number, pa.large_string())
-    row_of, column_of = np.full((2, len(number) + 1), -1)  # the last place is for any other word
-    row_of[[number[word] for word in rows]] = range(len(rows))
-    column_of[[number[word] for word in columns]] = range(len(columns))
+    """Count how often each context is within `window` of each word, in two random halves of the corpus.
 
-    def numbered(batch: Words) -> tuple[np.ndarray, np.ndarray]:
-        return pc.index_in(batch.words, known).fill_null(len(number)).to_numpy(), batch.edges
+    The result is [2, words, contexts]. No window crosses from one unit into the next.
+    """
+    known_words = list(dict.fromkeys([*words, *contexts]))
+    id_of_word = {word: word_id for word_id, word in enumerate(known_words)}
+    unknown_id = len(known_words)  # for every other word
+    row_by_id = np.full(unknown_id + 1, NOT_COUNTED)
+    row_by_id[[id_of_word[word] for word in words]] = range(len(words))
+    column_by_id = np.full(unknown_id + 1, NOT_COUNTED)
+    column_by_id[[id_of_word[word] for word in contexts]] = range(len(contexts))
+    known_array = pa.array(known_words, pa.large_string())
 
-    counts = np.zeros((2, len(rows), len(columns)), np.int64)
-    for words, edges in _batches(corpus, "contexts", numbered):
-        halves = rng.integers(2, size=(np.diff(edges) // BLOCK + 1).sum())
-        _add_windows(counts, words, edges, halves, row_of, column_of, window, BLOCK)
+    def ids_and_edges(batch: WordBatch) -> tuple[np.ndarray, np.ndarray]:
+        word_ids = pc.index_in(batch.words, known_array).fill_null(unknown_id).to_numpy()
+        return word_ids, batch.edges
+
+    counts = np.zeros((2, len(words), len(contexts)), np.int64)
+    for word_ids, unit_edges in _map_word_batches(corpus, "contexts", ids_and_edges):
+        blocks_per_unit = np.diff(unit_edges) // BLOCK_WORDS + 1
+        half_by_block = rng.integers(2, size=blocks_per_unit.sum())
+        _add_windows(counts, word_ids, unit_edges, half_by_block, row_by_id, column_by_id, window, BLOCK_WORDS)
     return counts
 
 
 @njit(cache=True, nogil=True)
 def _add_windows(
     counts: np.ndarray,
-    words: np.ndarray,
-    edges: np.ndarray,
-    halves: np.ndarray,
-    row_of: np.ndarray,
-    column_of: np.ndarray,
+    word_ids: np.ndarray,
+    unit_edges: np.ndarray,
+    half_by_block: np.ndarray,
+    row_by_id: np.ndarray,
+    column_by_id: np.ndarray,
     window: int,
-    block: int,
+    block_words: int,
 ) -> None:
-    blocks = 0  # before this unit
-    for unit in range(len(edges) - 1):
-        begin, end = edges[unit], edges[unit + 1]
-        for at in range(begin, end):
-            row = row_of[words[at]]
-            if row < 0:
+    """Add to `counts` the neighbours of every word of one batch that has a row."""
+    blocks_before = 0
+    for unit in range(len(unit_edges) - 1):
+        begin = unit_edges[unit]
+        end = unit_edges[unit + 1]
+        for position in range(begin, end):
+            row = row_by_id[word_ids[position]]
+            if row <= NOT_COUNTED:
                 continue
-            half = halves[blocks + (at - begin) // block]
-            for near in range(max(begin, at - window), min(end, at + window + 1)):
-                column = column_of[words[near]]
-                if near != at and column >= 0:
+            half = half_by_block[blocks_before + (position - begin) // block_words]
+            for neighbour in range(max(begin, position - window), min(end, position + window + 1)):
+                column = column_by_id[word_ids[neighbour]]
+                if neighbour != position and column > NOT_COUNTED:
                     counts[half, row, column] += 1
-        blocks += (end - begin) // block + 1
+        blocks_before += (end - begin) // block_words + 1

@@ -1,4 +1,7 @@
-"""Is an attribute (having this object) a direction in the subject's state, and does that go with its count?"""
+"""The method `probe`: is an attribute a direction in the subject's state, and does that go with its count?
+
+An attribute is having one particular object in one relation.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import permutations
@@ -9,141 +12,227 @@ import pandas as pd
 import torch
 import transformers
 
-from holdsup.engine.methods.analysis.joining import NO_STEP, Joined, Scored, join
-from holdsup.engine.methods.analysis.statistics import Resampled
+from holdsup.engine.methods.analysis.joining import FACT_COLUMNS, NO_STEP, JoinedCounts, ModelScores, join_counts
+from holdsup.engine.methods.analysis.statistics import RelationBootstrap
 from holdsup.engine.methods.attributes import figures
 from holdsup.engine.methods.attributes.ridge import held_out_auc
 from holdsup.engine.methods.attributes.spec import ProbeConfig
 from holdsup.engine.models.checkpoints import Checkpoint, find_checkpoints
-from holdsup.engine.models.loading import device_name, identify, load_checkpoint
+from holdsup.engine.models.loading import device_name, identify_weights, load_checkpoint
 from holdsup.engine.models.model import Model
 from holdsup.engine.models.prompts import Prompter
-from holdsup.engine.models.reading import states
+from holdsup.engine.models.reading import read_states
 from holdsup.engine.relations import Relation, cleaning_report, load_relations
-from holdsup.engine.sampling import MIN_RELATIONS, estimate, generator, weights_with_sample
+from holdsup.engine.sampling import MIN_RELATIONS, bootstrap_weights, random_stream, with_bootstrap_interval
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 from holdsup.progress import progress
 from holdsup.results import Result
 
 MIN_SUBJECTS = 10  # with the attribute, and without it
-MIN_SHARED = 20  # subjects that two relations need in common to be correlated
+MIN_SHARED_SUBJECTS = 20  # that two relations need in common to be correlated
+NEARLY_PERFECT_AUC = 0.99
+FITS_PER_RELATION = 3  # the probes, and their two controls
 
-
-def attributes(relation: Relation) -> pd.DataFrame:
-    """[subjects, objects]: who has which, for the objects that can be probed."""
-    facts = pd.DataFrame(relation.facts)
-    has = pd.crosstab(facts.subject, facts.object) > 0
-    return has.loc[:, (has.sum() >= MIN_SUBJECTS) & ((~has).sum() >= MIN_SUBJECTS)]
-
-
-def _bare_states(model: Model, relation: Relation, subjects: Sequence[str]) -> torch.Tensor:
-    prompts = Prompter(model, Relation(relation.name, "{}", relation.facts)).prompts([], subjects)
-    return states(model, prompts, range(-1, len(model.blocks)))[0].cpu()
-
-
-def greatest_correlations(labels: dict[str, pd.DataFrame]) -> dict[tuple[str, str], float]:
-    """By relation and object: the largest absolute phi with an attribute of another relation, over shared subjects."""
-    found: dict[tuple[str, str], float] = {}
-    for (name, own), (_, other) in permutations(labels.items(), 2):
-        if len(shared := own.index.intersection(other.index)) >= MIN_SHARED:
-            a, b = (
-                ((table := each.loc[shared].astype(float)) - table.mean()) / table.std(ddof=0) for each in (own, other)
-            )
-            for object_, phi in (a.fillna(0).T @ b.fillna(0) / len(shared)).abs().max(axis=1).items():
-                found[name, object_] = max(min(phi, 1), found.get((name, object_), 0))
-    return found
+Attribute = tuple[str, str]  # the relation's name, and the object
+Labels = dict[str, pd.DataFrame]  # by the relation's name, what `attributes` gives for it
 
 
 def run_probe(config: ProbeConfig, work: Path | None = None) -> Result:
-    given = load_relations(*config.relations)
-    labels = {relation.name: has for relation in given if (has := attributes(relation)).size}
-    if not (relations := [relation for relation in given if relation.name in labels]):
-        cause = f"no object has {MIN_SUBJECTS} subjects, and {MIN_SUBJECTS} without it"
-        raise HoldsupError(cause, "Use relations with fewer objects.")
+    """Probe for every attribute that has enough subjects, and relate the AUCs to counts and to correlations."""
+    all_relations = load_relations(*config.relations)
+    labels = _labels_to_probe(all_relations)
+    relations = [relation for relation in all_relations if relation.name in labels]
+    notes = cleaning_report(all_relations)
+    for relation in all_relations:
+        if relation.name not in labels:
+            notes.append(f"'{relation.name}' has no attribute to probe.")
+
     checkpoint = find_checkpoints(config.model, config.revision)[-1]
-    facets = {"model": checkpoint.model, "revision": checkpoint.revision}
-    facets["model_fingerprint"] = identify(checkpoint).fingerprint
-    notes = cleaning_report(given) + [f"'{r.name}' has no attribute to probe." for r in given if r.name not in labels]
-    counts: dict[tuple[str, str], float] = {}
+    fingerprint = identify_weights(checkpoint).fingerprint
+    facets = {"model": checkpoint.model, "revision": checkpoint.revision, "model_fingerprint": fingerprint}
+    counts: dict[Attribute, float] = {}
     if config.counts:
         joined = _join_counts(checkpoint, relations, config.counts)
         counts = joined.counts.groupby(["relation", "object"]).pair_count.sum().to_dict()
-        facets, notes = facets | joined.facets, joined.notes + notes
+        facets |= joined.facets
+        notes = joined.notes + notes
 
-    model = load_checkpoint(checkpoint, config.device, config.dtype)
-    trained = {r.name: _bare_states(model, r, list(labels[r.name].index)) for r in relations}
-    shape, tokenizer, device, dtype = model.module.config, model.tokenizer, model.device, model.dtype
-    del model  # two need not fit in memory
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(config.seed)
-        module = transformers.AutoModelForCausalLM.from_config(shape, dtype=dtype, trust_remote_code=False)
-    untrained = Model(module.to(device), tokenizer, "the untrained model")
-    with progress("probe", 3 * len(relations)) as advance:
-        parts = [_probe(r, labels[r.name], trained.pop(r.name), untrained, config.seed, advance) for r in relations]
-    table = pd.concat(parts, ignore_index=True)
-    for column, known in (("count", counts), ("correlation", greatest_correlations(labels))):
-        table[column] = [known.get(attribute, np.nan) for attribute in zip(table.relation, table.object, strict=True)]
-    if 2 * (perfect := int((table.auc > 0.99).sum())) > len(table):
+    table, device = _probe_relations(checkpoint, relations, labels, config)
+    correlations = greatest_correlations(labels)
+    probed = list(zip(table.relation, table.object, strict=True))
+    table["count"] = [counts.get(attribute, np.nan) for attribute in probed]
+    table["correlation"] = [correlations.get(attribute, np.nan) for attribute in probed]
+
+    perfect = int((table.auc > NEARLY_PERFECT_AUC).sum())
+    if perfect > len(table) / 2:
         notes.append(
             f"{perfect} of {len(table)} probes are all but perfect, so the correlations rest on the few others."
         )
-    metrics, drawn = summarise(table, config.seed), {"probes": figures.probes(table)}
-    return Result(metrics, facets, {"attributes": table}, drawn, notes, device_name(device))
+    return Result(
+        metrics=summarise(table, config.seed),
+        facets=facets,
+        tables={"attributes": table},
+        figures={"probes": figures.draw_probes(table)},
+        notes=notes,
+        device=device_name(device),
+    )
 
 
-def _join_counts(checkpoint: Checkpoint, relations: list[Relation], counts: Result) -> Joined:
+def attribute_labels(relation: Relation) -> pd.DataFrame:
+    """Return a table [subjects, objects] of which subject has which object, for the objects that can be probed."""
+    facts = pd.DataFrame(relation.facts)
+    has_object = pd.crosstab(facts.subject, facts.object) > 0
+    enough_with = has_object.sum() >= MIN_SUBJECTS
+    enough_without = (~has_object).sum() >= MIN_SUBJECTS
+    return has_object.loc[:, enough_with & enough_without]
+
+
+def _labels_to_probe(relations: list[Relation]) -> Labels:
+    """Return the labels of each relation that has an attribute to probe. Raise if none has."""
+    labels = {}
+    for relation in relations:
+        relation_labels = attribute_labels(relation)
+        if not relation_labels.empty:
+            labels[relation.name] = relation_labels
+    if not labels:
+        cause = f"no object has {MIN_SUBJECTS} subjects, and {MIN_SUBJECTS} without it"
+        raise HoldsupError(cause, "Use relations with fewer objects.")
+    return labels
+
+
+def greatest_correlations(labels: Labels) -> dict[Attribute, float]:
+    """Find each attribute's largest absolute correlation with one of another relation, over their shared subjects."""
+    greatest: dict[Attribute, float] = {}
+    for name, other_name in permutations(labels, 2):
+        shared = labels[name].index.intersection(labels[other_name].index)
+        if len(shared) < MIN_SHARED_SUBJECTS:
+            continue
+        own = _standardise(labels[name].loc[shared])
+        other = _standardise(labels[other_name].loc[shared])
+        correlations = own.T @ other / len(shared)  # [own objects, other objects]
+        for object_, correlation in correlations.abs().max(axis=1).items():
+            capped = min(correlation, 1)  # rounding can take it just past 1
+            greatest[name, object_] = max(capped, greatest.get((name, object_), 0))
+    return greatest
+
+
+def _standardise(labels: pd.DataFrame) -> pd.DataFrame:
+    """Give each column a mean of 0 and a variance of 1. A constant column becomes 0."""
+    values = labels.astype(float)
+    return ((values - values.mean()) / values.std(ddof=0)).fillna(0)
+
+
+def _join_counts(checkpoint: Checkpoint, relations: list[Relation], count: Result) -> JoinedCounts:
+    """Look up the counts of the relations' facts. The join takes LRE tables, so these are given that shape."""
     step = NO_STEP if checkpoint.step is None else checkpoint.step
-    rows = [(step, relation.name, *fact) for relation in relations for fact in relation.facts]
-    facts = pd.DataFrame(rows, columns=["step", "relation", "subject", "object"])
+    rows = [(step, relation.name, fact.subject, fact.object) for relation in relations for fact in relation.facts]
+    facts = pd.DataFrame(rows, columns=["step", *FACT_COLUMNS])
     sizes = facts.groupby(["step", "relation"], as_index=False).agg(facts=("subject", "size"))
-    return join(Scored(checkpoint.model, "", sizes, facts, pd.DataFrame({"step": [step]})), counts)
+    checkpoints = pd.DataFrame({"step": [step]})
+    model = ModelScores(name=checkpoint.model, protocol="", relations=sizes, facts=facts, checkpoints=checkpoints)
+    return join_counts(model, count)
 
 
-def _probe(
+def _probe_relations(
+    checkpoint: Checkpoint, relations: list[Relation], labels: Labels, config: ProbeConfig
+) -> tuple[pd.DataFrame, torch.device]:
+    """Return a row for each attribute, with its AUC and its controls, and the device that the models ran on."""
+    model = load_checkpoint(checkpoint, config.device, config.dtype)
+    trained_states = {}
+    for relation in relations:
+        trained_states[relation.name] = _subject_states(model, relation, list(labels[relation.name].index))
+    architecture = model.module.config
+    tokenizer = model.tokenizer
+    device = model.device
+    dtype = model.dtype
+    del model  # so that the two models need not fit in memory together
+
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(config.seed)
+        module = transformers.AutoModelForCausalLM.from_config(architecture, dtype=dtype, trust_remote_code=False)
+    untrained = Model(module.to(device), tokenizer, "the untrained model")
+    tables = []
+    with progress("probe", FITS_PER_RELATION * len(relations)) as advance:
+        for relation in relations:
+            table = _probe_relation(
+                relation, labels[relation.name], trained_states.pop(relation.name), untrained, config.seed, advance
+            )
+            tables.append(table)
+    return pd.concat(tables, ignore_index=True), device
+
+
+def _subject_states(model: Model, relation: Relation, subjects: Sequence[str]) -> torch.Tensor:
+    """Return the states [layers, subjects, width] of subjects that stand alone in their prompts, embedding first."""
+    without_template = Relation(name=relation.name, template="{}", facts=relation.facts)
+    prompts = Prompter(model, without_template).prompts([], subjects)
+    layers = range(-1, len(model.blocks))  # -1 is the embedding
+    subject_states, _final_states = read_states(model, prompts, layers)
+    return subject_states.cpu()
+
+
+def _probe_relation(
     relation: Relation,
-    has: pd.DataFrame,
-    trained: torch.Tensor,
+    has_object: pd.DataFrame,
+    trained_states: torch.Tensor,
     untrained: Model,
     seed: int,
     advance: Callable[[float], None],
 ) -> pd.DataFrame:
-    """One relation's attributes, with both controls."""
-    labels, rng = has.to_numpy(), generator(seed, 0, relation.name, "probe")
-    trained, control = (x.to(untrained.device) for x in (trained, _bare_states(untrained, relation, list(has.index))))
-    auc, layers = held_out_auc(trained, labels, rng, advance)
-    return pd.DataFrame({"relation": relation.name, "object": has.columns, "subjects": labels.sum(0)}).assign(
-        layer=[str(layer - 1) if layer else "emb" for layer in layers],
-        auc=auc,
-        auc_shuffled=held_out_auc(trained, rng.permutation(labels), rng, advance)[0],
-        auc_untrained=held_out_auc(control, labels, rng, advance)[0],
+    """Probe for one relation's attributes: in the trained model, with shuffled labels, and in the untrained model."""
+    labels = has_object.to_numpy()
+    rng = random_stream(seed, trial=0, relation=relation.name, purpose="probe")
+    untrained_states = _subject_states(untrained, relation, list(has_object.index)).to(untrained.device)
+    trained_states = trained_states.to(untrained.device)
+
+    scores = held_out_auc(trained_states, labels, rng, advance)
+    shuffled_scores = held_out_auc(trained_states, rng.permutation(labels), rng, advance)
+    untrained_scores = held_out_auc(untrained_states, labels, rng, advance)
+    return pd.DataFrame(
+        {
+            "relation": relation.name,
+            "object": has_object.columns,
+            "subjects": labels.sum(axis=0),
+            "layer": ["emb" if index == 0 else str(index - 1) for index in scores.layer],
+            "auc": scores.auc,
+            "auc_shuffled": shuffled_scores.auc,
+            "auc_untrained": untrained_scores.auc,
+        }
     )
 
 
 def summarise(table: pd.DataFrame, seed: int) -> dict[str, Metric]:
-    """A relation's attributes share their noise, so intervals resample relations, and need four of them."""
-
-    def resampled(rows: pd.DataFrame) -> Resampled:
-        group, names = pd.factorize(rows.relation)
-        weights = weights_with_sample(len(names), seed)
-        return Resampled(weights if len(names) >= MIN_RELATIONS else weights[:1], group, group * 0)
-
-    table = table.assign(
-        auc_gain=table.auc - table.auc_untrained, ln_count=np.log(table["count"].where(table["count"] > 0))
-    )
-    metrics, each = {"attributes": Metric.of(len(table))}, resampled(table)
+    """Compute the metrics from a table with a row for each attribute."""
+    positive_counts = table["count"].where(table["count"] > 0)
+    table = table.assign(auc_gain=table.auc - table.auc_untrained, ln_count=np.log(positive_counts))
+    metrics = {"attributes": Metric.of(len(table))}
+    bootstrap = _resample_relations(table, seed)
+    every_row = np.ones(len(table), bool)
     for name in ("auc", "auc_shuffled", "auc_untrained", "auc_gain"):
-        metrics[name] = estimate(each.mean(table[name].to_numpy(), np.ones(len(table), bool)), len(table))
-    for name, columns, needs in (
-        ("r_count", ["ln_count"], "a count above 0 (give --counts)"),
-        ("r_correlation", ["correlation"], "subjects in common with another"),
-        ("r_correlation_partial", ["correlation", "ln_count"], "both a count and subjects in common with another"),
-    ):
-        rows = table.dropna(subset=columns)
-        metrics[name] = Metric(None, n=len(rows), reason=f"fewer than {MIN_RELATIONS} relations have {needs}")
-        if rows.relation.nunique() >= MIN_RELATIONS:
-            x, *controls = rows[columns].to_numpy(float).T
-            metrics[name] = estimate(
-                resampled(rows).pearson(rows.auc.to_numpy(), x, tuple(controls)), len(rows), "a variable does not vary"
-            )
+        metrics[name] = with_bootstrap_interval(bootstrap.mean(table[name].to_numpy(), among=every_row), len(table))
+
+    metrics["r_count"] = _correlate_auc(table, ["ln_count"], seed, needs="a count above 0 (give --counts)")
+    metrics["r_correlation"] = _correlate_auc(table, ["correlation"], seed, needs="subjects in common with another")
+    metrics["r_correlation_partial"] = _correlate_auc(
+        table, ["correlation", "ln_count"], seed, needs="both a count and subjects in common with another"
+    )
     return metrics
+
+
+def _correlate_auc(table: pd.DataFrame, columns: list[str], seed: int, needs: str) -> Metric:
+    """Return r of AUC with the first column, controlling for the others. `needs` says in words what they require."""
+    rows = table.dropna(subset=columns)
+    if rows.relation.nunique() < MIN_RELATIONS:
+        return Metric(None, n=len(rows), reason=f"fewer than {MIN_RELATIONS} relations have {needs}")
+    x, *controls = rows[columns].to_numpy(float).T
+    draws = _resample_relations(rows, seed).pearson(rows.auc.to_numpy(), x, controls)
+    return with_bootstrap_interval(draws, len(rows), reason="a variable does not vary")
+
+
+def _resample_relations(rows: pd.DataFrame, seed: int) -> RelationBootstrap:
+    """Resample whole relations, because the attributes of one relation share their noise."""
+    relation, relation_names = pd.factorize(rows.relation)
+    weights = bootstrap_weights(len(relation_names), seed)
+    if len(relation_names) < MIN_RELATIONS:
+        weights = weights[:1]  # only the sample itself, which gives a value and no interval
+    return RelationBootstrap(weights, relation, checkpoint=np.zeros_like(relation))

@@ -1,3 +1,5 @@
+"""The options and metrics of `probe` and `additivity`."""
+
 from dataclasses import dataclass
 
 from holdsup.engine.corpora.spec import CorpusConfig
@@ -9,12 +11,15 @@ from holdsup.results import Result
 
 @dataclass(frozen=True)
 class ProbeConfig(ModelConfig):
+    """The options of `probe`."""
+
     counts: Result | None = option(
         "A count entry, to relate each probe to its attribute's count.", None, parent="count"
     )
     seed: int = option("Seeds the folds, the shuffled labels and the untrained model.", 0, minimum=0)
 
     def validate(self) -> None:
+        """Refuse more than one revision."""
         if len(self.revision) > 1:
             raise HoldsupError("probe reads one checkpoint", "Give one --revision; a training run gives its last.")
 
@@ -46,10 +51,13 @@ PROBE = Method(
 
 @dataclass(frozen=True)
 class AdditivityConfig(CorpusConfig):
+    """The options of `additivity`."""
+
     families: str | None = option(
         "A CSV with the columns family, first and second.",
         None,
         list_files="holdsup.engine.methods.attributes.families:family_inputs",
+        ordered=False,
     )
     window: int = option("Words on each side that count as context.", 5, minimum=1, maximum=100)
     contexts: int = option("How many of the commonest words are contexts.", 2000, minimum=10, maximum=20_000)
@@ -57,6 +65,7 @@ class AdditivityConfig(CorpusConfig):
     seed: int = option("Seeds the halves of the corpus and the matched pairs.", 0, minimum=0)
 
     def validate(self) -> None:
+        """Require a corpus and a file of families."""
         if not self.corpus or not self.families:
             raise HoldsupError(
                 "additivity needs a corpus and --families", "Try: holdsup additivity text/ --families f.csv"

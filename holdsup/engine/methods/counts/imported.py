@@ -2,84 +2,101 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from holdsup.engine.methods.counts.spec import CountConfig
 from holdsup.engine.relations import clean_term
 from holdsup.errors import HoldsupError
 from holdsup.files import expand_paths
-from holdsup.sheets import number, read_sheet
+from holdsup.results import Result
+from holdsup.sheets import parse_number, read_sheet
 
-if TYPE_CHECKING:
-    from holdsup.engine.spec import Result
+EXPECTED_HEADER = "the columns subject, object and count, or term and count"
+COUNT_COLUMNS = ("mentions", "count", "units")  # in the order of preference for a term
+INT64_LIMIT = 2**63
 
-HEADERS = "the columns subject, object and count, or term and count"
-Counts = dict[tuple[int | None, tuple[str, ...]], int]  # by step and term or pair
+Terms = tuple[str, ...]  # one term, or a subject and an object
+ImportedCounts = dict[tuple[int | None, Terms], int]  # by step and terms
 
 
 def table_inputs(config: CountConfig) -> list[Path]:
+    """List the files that --table names."""
     return expand_paths(config.table, (".csv", ".tsv"))
 
 
-def _is_header(names: Sequence[str]) -> bool:
-    named = "term" in names or {"subject", "object"} <= set(names)
-    return named and bool({"count", "mentions", "units"} & set(names))
-
-
-def _whole(cell: str, what: str, path: Path, line: int) -> int:
-    value = number(cell, path, line)
-    # 1.234 is a thousand and more in much of the world; so is 1.000.
-    if value is None or not 0 <= value < 2**63 or value != int(value) or (cell[-4:-3] == "." and cell[-3:].isdigit()):
-        raise HoldsupError(f"the {what} is '{cell}'", "Give a whole number with no separators.", path, line)
-    return int(cell) if cell.isdecimal() else int(value)
-
-
-def _read(path: Path, counts: Counts) -> None:
-    sheet = read_sheet(path, _is_header, HEADERS)
-    for line, row in sheet.rows:
-        step = _whole(row["step"], "step", path, line) if row.get("step") else None
-        given: dict[tuple[str, ...], str]
-        if row.get("term"):
-            given = {("term",): next((c for c in ("mentions", "count", "units") if c in row), "")}
-        else:
-            given = {("subject", "object"): "units" if "units" in row else "count"}
-            given |= {(side,): f"{side}_count" for side in ("subject", "object") if f"{side}_count" in row}
-        for sides, column in given.items():
-            key = tuple(clean_term(row.get(side, "")) for side in sides)
-            if not all(key):
-                raise HoldsupError("this row has no term, and no subject and object", "Fill them in.", path, line)
-            value = _whole(row.get(column, ""), column, path, line)
-            if counts.setdefault((step, key), value) != value:
-                raise HoldsupError(f"{' / '.join(key)} has two different counts", "Keep one.", path, line)
-
-
-def import_counts(config: CountConfig) -> "Result":
+def import_counts(config: CountConfig) -> Result:
+    """Read the counts of --table, and return them in the same form as counts of a corpus."""
+    # These load slowly, and listing the inputs of a stored result does not need them.
     import numpy as np
 
-    from holdsup.engine.methods.counts.tables import count_result
-    from holdsup.engine.methods.counts.terms import read_wanted
+    from holdsup.engine.methods.counts.tables import count_facets, count_result
+    from holdsup.engine.methods.counts.terms import read_targets
 
-    wanted, paths = read_wanted(config), table_inputs(config)
-    counts: Counts = {}
+    targets = read_targets(config)
+    paths = table_inputs(config)
+    counts: ImportedCounts = {}
     for path in paths:
-        _read(path, counts)
+        _add_file(counts, path)
     steps = sorted({step for step, _ in counts if step is not None})
     if steps and any(step is None for step, _ in counts):
         raise HoldsupError("some rows have a step and some have none", "Give every row one, or none.", paths[0])
     if config.run and not steps:
         raise HoldsupError("a count is joined to its run step by step", "Add a step column, or leave out --run.")
 
-    def gather(keys: Sequence[tuple[str, ...]], remedy: str) -> np.ndarray:
-        try:
-            return np.array([[counts[step, key] for key in keys] for step in steps or (None,)], np.int64)
-        except KeyError as error:  # a count that is left out is not a count of 0
-            step, key = error.args[0]
-            cause = f"there is no count for {' / '.join(key)}" + ("" if step is None else f" at step {step}")
-            raise HoldsupError(cause, remedy, paths[0]) from None
+    def look_up(keys: Sequence[Terms], remedy: str) -> np.ndarray:
+        """Return the counts of these terms or pairs, as [steps, keys]."""
+        rows = []
+        for step in steps or (None,):
+            try:
+                rows.append([counts[step, key] for key in keys])
+            except KeyError as error:  # a count that is left out is not a count of 0
+                _, missing = error.args[0]
+                at_step = "" if step is None else f" at step {step}"
+                raise HoldsupError(f"there is no count for {' / '.join(missing)}{at_step}", remedy, paths[0]) from None
+        return np.array(rows, np.int64)
 
-    pairs = gather(wanted.pairs, "Add a row for every fact, with 0 where there are none.")
-    mentions = gather([(t,) for t in wanted.terms], "Add subject_count and object_count columns, or a table of terms.")
-    result = count_result(wanted, steps, mentions, None, pairs)
-    result.facets = {"origin": "imported", "corpus": paths[0].name, "unit": config.unit or "document"}
-    result.facets |= {"case": "ignored" if config.ignore_case else "kept"} | ({"run": config.run} if config.run else {})
+    pair_units = look_up(targets.pairs, remedy="Add a row for every fact, with 0 where there are none.")
+    single_terms = [(term,) for term in targets.terms]
+    mentions = look_up(single_terms, remedy="Add subject_count and object_count columns, or a table of terms.")
+    result = count_result(targets, steps, mentions, term_units=None, pair_units=pair_units)
+    result.facets = {"origin": "imported"} | count_facets(config, paths[0].name, config.unit or "document")
     return result
+
+
+def _is_header(names: Sequence[str]) -> bool:
+    names_terms = "term" in names or ("subject" in names and "object" in names)
+    names_count = any(column in names for column in COUNT_COLUMNS)
+    return names_terms and names_count
+
+
+def _add_file(counts: ImportedCounts, path: Path) -> None:
+    for line, row in read_sheet(path, _is_header, EXPECTED_HEADER).rows:
+        step = _parse_whole_number(row["step"], "step", path, line) if row.get("step") else None
+        for term_columns, count_column in _count_columns(row).items():
+            terms = tuple(clean_term(row.get(column, "")) for column in term_columns)
+            if not all(terms):
+                raise HoldsupError("this row has no term, and no subject and object", "Fill them in.", path, line)
+            count = _parse_whole_number(row.get(count_column, ""), count_column, path, line)
+            earlier_count = counts.setdefault((step, terms), count)
+            if earlier_count != count:
+                raise HoldsupError(f"{' / '.join(terms)} has two different counts", "Keep one.", path, line)
+
+
+def _count_columns(row: dict[str, str]) -> dict[tuple[str, ...], str]:
+    """Say which counts a row gives: from the columns that name a term or pair, to the column that has its count."""
+    if row.get("term"):
+        count_column = next((column for column in COUNT_COLUMNS if column in row), "")
+        return {("term",): count_column}
+    columns: dict[tuple[str, ...], str] = {("subject", "object"): "units" if "units" in row else "count"}
+    for side in ("subject", "object"):
+        if f"{side}_count" in row:
+            columns[(side,)] = f"{side}_count"
+    return columns
+
+
+def _parse_whole_number(cell: str, column: str, path: Path, line: int) -> int:
+    value = parse_number(cell, path, line)
+    # 1.234 is a thousand and more in much of the world; so is 1.000.
+    may_have_separator = cell[-4:-3] == "." and cell[-3:].isdigit()
+    if value is None or not 0 <= value < INT64_LIMIT or value != int(value) or may_have_separator:
+        raise HoldsupError(f"the {column} is '{cell}'", "Give a whole number with no separators.", path, line)
+    return int(cell) if cell.isdecimal() else int(value)  # a float would round a long count

@@ -1,127 +1,65 @@
-"""The compiled scan: filter adjacent tokens without a branch, then walk the trie from the few that pass."""
+"""The compiled scan: pick out the tokens in which a mention may start, then walk the trie from those few.
 
-from typing import Any
+A *position* is an index into the ids. A *cursor* is an index into the vocabulary's bytes. A *place* is a position and
+a byte of that token in one number, so that places compare in the order of the text.
+
+The busiest indices are unsigned, so that numba adds no code to wrap negative ones around. Numba's cache looks only at
+this file: after editing a compiled function that it imports, delete the __pycache__ folders.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from holdsup.engine.methods.counts.trie import END, FREE, ROOT
+from holdsup.engine.corpora.utf8 import ASCII_LIMIT
+from holdsup.engine.corpora.vocabulary import BOUNDARY_BYTE
+from holdsup.engine.methods.counts.boundaries import TokenBytes, multibyte_word_at, multibyte_word_before
+from holdsup.engine.methods.counts.candidates import (
+    BLOCK_TOKENS,
+    ONE,
+    CandidateBuffers,
+    find_candidates,
+    remember_dead_run,
+)
+from holdsup.engine.methods.counts.token_filter import START_NODE, START_OFFSET, TokenFilter
+from holdsup.engine.methods.counts.trie import OWNER, ROOT, TARGET, TERM_END
 
-BLOCK = 2048
-NOTHING, ONE, HALF = np.uint64(0), np.uint64(1), np.uint64(32)
-DEAD_BITS = 17
-PLACE = 2**20  # a place in a unit is token * PLACE + byte
-# Columns of the per-term state.
-MENTIONS, UNITS, LAST_UNIT, FIRST_END, LAST_START = range(5)
+PLACES_PER_TOKEN = 2**20  # a place is position * PLACES_PER_TOKEN + byte
 
-
-@njit(cache=True, inline="always")
-def _is_word(packed: Any, size: int, word: np.ndarray) -> bool:
-    """Whether `size` bytes, first byte highest, are one well-formed word character."""
-    code = packed >> (8 * size - 8) & (0x7F >> size)
-    for shift in range(8 * size - 16, -8, -8):
-        if packed >> shift & 0xC0 != 0x80:
-            return False
-        code = code << 6 | (packed >> shift & 0x3F)
-    return (0x80 if size == 2 else 0x800 if size == 3 else 0x10000) <= code < len(word) and word[code]
-
-
-@njit(cache=True, inline="always")
-def _length(lead: int) -> int:
-    return 0 if lead < 0xC0 or lead >= 0xF8 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+# The columns of `ScanState.terms`. A term's values share one row, so that they share a cache line.
+MENTIONS = 0
+UNITS = 1
+LAST_UNIT = 2  # the latest unit of this batch that mentions the term
+FIRST_END = 3  # the place at which its first mention in that unit ends
+LAST_START = 4  # the place at which its last mention in that unit starts
+TERM_COLUMNS = 5
 
 
-@njit(cache=True, nogil=True)
-def _wide_word_at(
-    ids: np.ndarray, i: int, at: int, end: int, data: np.ndarray, offsets: np.ndarray, word: np.ndarray
-) -> bool:
-    """Whether the non-ASCII character at byte `at` of token i, which may run on into others, is a word character."""
-    packed, size = np.int64(0), _length(data[at])
-    for _ in range(size):
-        if at == offsets[ids[i] + 1]:
-            i += 1
-            if i == end:
-                return False
-            at = offsets[ids[i]]
-        packed, at = packed << 8 | np.int64(data[at]), at + 1
-    return size > 0 and _is_word(packed, size, word)
+class PairIndex(NamedTuple):
+    """The pairs, sorted by subject. Those of term t are numbered from edges[t] up to edges[t + 1]."""
+
+    edges: np.ndarray  # [terms + 1]
+    objects: np.ndarray  # [pairs]
 
 
-@njit(cache=True, nogil=True)
-def _wide_word_before(
-    ids: np.ndarray, i: int, at: int, begin: int, data: np.ndarray, offsets: np.ndarray, word: np.ndarray
-) -> bool:
-    """The same for the character that ends just before byte `at` of token i."""
-    packed = np.int64(0)
-    for size in range(1, 5):
-        if at == offsets[ids[i]]:
-            i -= 1
-            if i < begin:
-                return False
-            at = offsets[ids[i] + 1]
-        at -= 1
-        packed |= np.int64(data[at]) << (8 * size - 8)
-        if data[at] & 0xC0 != 0x80:
-            return _length(data[at]) == size and _is_word(packed, size, word)
-    return False
+class ScanState(NamedTuple):
+    """What the scan writes."""
+
+    terms: np.ndarray  # [terms, TERM_COLUMNS]
+    pair_units: np.ndarray  # [pairs]: the units that each pair shares
+    terms_in_unit: np.ndarray  # [terms]: begins with those that the current unit mentions
+    samples: np.ndarray  # [any number, 3]: the term, unit and start place of the first mentions of that many terms
 
 
-@njit(cache=True, inline="always")
-def _slot(key: np.uint64) -> np.uint64:
-    return key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - DEAD_BITS)
-
-
-@njit(cache=True, inline="always")
-def _keys(ids: np.ndarray, i: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """Exact names of the two and of the three tokens from i on. Neither is ever 0."""
-    two = np.uint64(ids[i]) << np.uint64(42) | np.uint64(ids[i + ONE]) << np.uint64(21) | ONE << np.uint64(63)
-    return two, two | np.uint64(ids[i + ONE + ONE]) + ONE
-
-
-@njit(cache=True, inline="always")
-def _filter(
-    ids: np.ndarray,
-    low: int,
-    high: int,
-    begin: int,
-    end: int,
-    masks: np.ndarray,
-    dead: np.ndarray,
-    passed: np.ndarray,
-    copied: np.ndarray,
-    flags: np.ndarray,
-) -> np.uint64:
-    """Put in `passed` the tokens of [low, high) in which a mention may start.
-
-    Indices are unsigned, so that numba adds no wrap-around.
-    """
-    checked = max(low, min(high, end - 2))
-    # First each token's masks are copied out, and then compared, which the compiler does several at a time.
-    tokens = ids[low : checked + 1]
-    copied[0] = masks[ids[low - 1]] if low > begin else ~NOTHING
-    for n in range(np.uint64(len(tokens))):
-        copied[n + ONE] = masks[np.uint64(tokens[n])]
-    for n in range(np.uint64(checked - low)):
-        before, needs, after = copied[n] >> HALF, copied[n + ONE], copied[n + ONE + ONE] >> HALF
-        flags[n] = (needs & after & np.uint64(FREE - 1) != NOTHING) & ((needs | before) & np.uint64(FREE) != NOTHING)
-    count = kept = NOTHING
-    for n in range(np.uint64(checked - low)):
-        passed[count] = n + np.uint64(low)
-        count += flags[n]
-    for candidate in range(count):
-        two, three = _keys(ids, passed[candidate])
-        passed[kept] = passed[candidate]
-        kept += np.uint64((dead[_slot(two)] != two) & (dead[_slot(three)] != three))
-    for last in range(checked, high):  # the unit's last two tokens have too little after them to be filtered
-        passed[kept] = last
-        kept += ONE
-    return kept
-
-
-def scratch(terms: int) -> tuple[np.ndarray, ...]:
-    """The arrays of `scan` from `dead` to `present`."""
-    dead, passed, copied = (np.zeros(size, np.uint64) for size in (2**DEAD_BITS, BLOCK + 1, BLOCK + 2))
-    return dead, passed, copied, np.zeros(BLOCK, np.uint8), np.zeros(terms, np.int32)
+def new_scan_state(term_count: int, pair_count: int, sample_count: int = 0) -> ScanState:
+    """Allocate the state, with every count at 0."""
+    return ScanState(
+        terms=np.zeros((term_count, TERM_COLUMNS), np.int64),
+        pair_units=np.zeros(pair_count, np.int64),
+        terms_in_unit=np.zeros(term_count, np.int32),
+        samples=np.empty((sample_count, 3), np.int64),
+    )
 
 
 @njit(cache=True, nogil=True, _nrt=False)  # it allocates nothing, and counting references would slow every walk
@@ -129,97 +67,131 @@ def scan(
     ids: np.ndarray,
     begins: np.ndarray,
     ends: np.ndarray,
-    data: np.ndarray,
-    offsets: np.ndarray,
-    word: np.ndarray,
-    table: np.ndarray,
-    masks: np.ndarray,
-    firsts: np.ndarray,
-    starts: np.ndarray,
-    pair_firsts: np.ndarray,
-    pair_objects: np.ndarray,
-    state: np.ndarray,
-    pairs: np.ndarray,
-    dead: np.ndarray,
-    passed: np.ndarray,
-    copied: np.ndarray,
-    flags: np.ndarray,
-    present: np.ndarray,
-    found: np.ndarray,
+    tokens: TokenBytes,
+    trie: np.ndarray,
+    token_filter: TokenFilter,
+    pairs: PairIndex,
+    state: ScanState,
+    buffers: CandidateBuffers,
 ) -> int:
-    """Add the units ids[begin:end] to `state` and `pairs`. The ids must lie within the vocabulary.
+    """Add the mentions in the units ids[begin:end] to `state`, and return how many samples were taken.
 
-    `dead` remembers runs of two or three tokens that start no mention, whatever is around them.
-    `found` takes (term, unit, start place) for the first mention of as many terms as it has rows.
+    The ids must lie within the vocabulary. The walk is written out in place, since this is the hottest loop.
     """
-    for each in range(len(state)):
-        state[each, LAST_UNIT] = -1
-    shown = 0
+    data, offsets, is_word = tokens
+    masks, start_edges, starts = token_filter
+    for number in range(len(state.terms)):
+        state.terms[number, LAST_UNIT] = -1
+    sample_count = 0
     for unit in range(len(begins)):
-        begin, end, seen = begins[unit], ends[unit], 0
-        for low in range(begin, end, BLOCK):
-            for candidate in range(
-                _filter(ids, low, min(low + BLOCK, end), begin, end, masks, dead, passed, copied, flags)
-            ):
-                i, token = np.int64(passed[candidate]), np.uint64(ids[passed[candidate]])
-                reach = i  # the last token on which the lack of a mention depends; `end` if it is not that simple
-                for start in range(firsts[token], firsts[token + ONE]):
-                    offset, node = starts[start, 0], starts[start, 1]
-                    at, stop = offsets[token] + offset, offsets[token + ONE]
-                    if offset or i > begin:
-                        byte = data[at - 1] if offset else data[offsets[ids[i - 1] + 1] - 1]
-                        if word[byte] if byte < 128 else _wide_word_before(ids, i, at, begin, data, offsets, word):
-                            reach = end
-                            continue
-                    node, at, j = (ROOT, at, i) if node < 0 else (node, stop, i)
+        begin = begins[unit]
+        end = ends[unit]
+        present_count = 0  # of terms that this unit mentions
+        for block_start in range(begin, end, BLOCK_TOKENS):
+            for candidate in range(find_candidates(ids, block_start, begin, end, masks, buffers)):
+                first = np.int64(buffers.positions[candidate])
+                token = np.uint64(ids[buffers.positions[candidate]])
+                # The last position that it took to rule out a mention here. It is set to `end` when the tokens from
+                # `first` on do not rule one out by themselves, so that they are not taken for a dead run.
+                last_read = first
+                for start in range(start_edges[token], start_edges[token + ONE]):
+                    offset = starts[start, START_OFFSET]
+                    node = starts[start, START_NODE]
+                    cursor = offsets[token] + offset
+                    token_end = offsets[token + ONE]
+                    if _follows_word_character(ids, first, offset, cursor, begin, tokens):
+                        last_read = end
+                        continue
+                    if node < 0:  # a term may end within this token, so its bytes are walked too
+                        node = ROOT
+                    else:
+                        cursor = token_end
+
+                    # Walk down the trie, a byte at a time, until it has no edge for the next byte.
+                    position = first
                     while True:
-                        if at == stop:
-                            j += 1
-                            if j < end:
-                                following = np.uint64(ids[np.uint64(j)])
-                                at, stop = offsets[following], offsets[following + ONE]
-                        byte = data[np.uint64(at)] if j < end else np.uint8(0xFF)
-                        if table[np.uint64(node + END), 0] == node and (byte >= 128 or not word[byte]):
-                            reach = end
-                            if byte < 128 or j == end or not _wide_word_at(ids, j, at, end, data, offsets, word):
-                                term = np.uint64(table[np.uint64(node + END), 1])
-                                if state[term, LAST_UNIT] != unit:
-                                    if shown < len(found) and state[term, MENTIONS] == 0:
-                                        found[shown, 0], found[shown, 1], found[shown, 2] = (
-                                            term,
-                                            unit,
-                                            i * PLACE + offset,
-                                        )
-                                        shown += 1
-                                    state[term, LAST_UNIT] = unit
-                                    state[term, UNITS] += 1
-                                    state[term, FIRST_END] = j * PLACE + (at - offsets[ids[j]] if j < end else 0)
-                                    present[seen] = term
-                                    seen += 1
-                                state[term, MENTIONS] += 1
-                                state[term, LAST_START] = i * PLACE + offset
-                        row = np.uint64(node + byte)
-                        if table[row, 0] != node:
+                        if cursor == token_end:
+                            position += 1
+                            if position < end:
+                                next_token = np.uint64(ids[np.uint64(position)])
+                                cursor = offsets[next_token]
+                                token_end = offsets[next_token + ONE]
+                        byte = data[np.uint64(cursor)] if position < end else np.uint8(BOUNDARY_BYTE)
+
+                        term_row = np.uint64(node + TERM_END)
+                        if trie[term_row, OWNER] == node and (byte >= ASCII_LIMIT or not is_word[byte]):
+                            last_read = end
+                            if _is_word_end(ids, position, cursor, byte, end, tokens):
+                                term = np.uint64(trie[term_row, TARGET])
+                                start_place = first * PLACES_PER_TOKEN + offset
+                                if state.terms[term, LAST_UNIT] != unit:
+                                    sample_count = _take_sample(state, sample_count, term, unit, start_place)
+                                    end_offset = cursor - offsets[ids[position]] if position < end else 0
+                                    state.terms[term, FIRST_END] = position * PLACES_PER_TOKEN + end_offset
+                                    state.terms[term, LAST_UNIT] = unit
+                                    state.terms[term, UNITS] += 1
+                                    state.terms_in_unit[present_count] = term
+                                    present_count += 1
+                                state.terms[term, MENTIONS] += 1
+                                state.terms[term, LAST_START] = start_place
+
+                        edge_row = np.uint64(node + byte)
+                        if trie[edge_row, OWNER] != node:
                             break
-                        node, at = table[row, 1], at + 1
-                    reach = max(reach, j)
-                if reach <= i + 2 < end:
-                    two, three = _keys(ids, np.uint64(i))
-                    key = two if reach < i + 2 else three
-                    dead[_slot(key)] = key
-        _add_pairs(present[:seen], unit, state, pair_firsts, pair_objects, pairs)
-    return shown
+                        node = trie[edge_row, TARGET]
+                        cursor += 1
+                    last_read = max(last_read, position)
+                remember_dead_run(ids, first, last_read, end, buffers.dead_runs)
+        _count_pairs(state, present_count, unit, pairs)
+    return sample_count
 
 
-@njit(cache=True, inline="always")
-def _add_pairs(
-    present: np.ndarray, unit: int, state: np.ndarray, firsts: np.ndarray, objects: np.ndarray, pairs: np.ndarray
-) -> None:
-    for subject in present:
-        for pair in range(firsts[subject], firsts[subject + 1]):
-            other = objects[pair]
-            # Two spans that do not overlap exist just when one term's first ends before the other's last starts.
-            pairs[pair] += (state[other, LAST_UNIT] == unit) & (
-                (state[subject, FIRST_END] <= state[other, LAST_START])
-                | (state[other, FIRST_END] <= state[subject, LAST_START])
-            )
+@njit(inline="always")
+def _follows_word_character(
+    ids: np.ndarray, position: int, offset: int, cursor: int, unit_begin: int, tokens: TokenBytes
+) -> bool:
+    """Say whether a word character comes just before the cursor, which is `offset` bytes into its token."""
+    if offset > 0:
+        previous_byte = tokens.data[cursor - 1]
+    elif position > unit_begin:
+        previous_token_end = tokens.offsets[ids[position - 1] + 1]
+        previous_byte = tokens.data[previous_token_end - 1]
+    else:
+        return False
+    if previous_byte < ASCII_LIMIT:
+        return tokens.is_word[previous_byte]
+    return multibyte_word_before(ids, position, cursor, unit_begin, tokens)
+
+
+@njit(inline="always")
+def _is_word_end(ids: np.ndarray, position: int, cursor: int, byte: int, unit_end: int, tokens: TokenBytes) -> bool:
+    """Say whether no word character starts at the cursor, given that its byte is no ASCII word character."""
+    if byte < ASCII_LIMIT or position == unit_end:
+        return True
+    return not multibyte_word_at(ids, position, cursor, unit_end, tokens)
+
+
+@njit(inline="always")
+def _take_sample(state: ScanState, sample_count: int, term: np.uint64, unit: int, start_place: int) -> int:
+    """Note where a mention is, if it is the term's first and there is room. Return the new number of samples."""
+    if sample_count >= len(state.samples) or state.terms[term, MENTIONS] > 0:
+        return sample_count
+    sample = state.samples[sample_count]
+    sample[0] = term
+    sample[1] = unit
+    sample[2] = start_place
+    return sample_count + 1
+
+
+@njit(inline="always")
+def _count_pairs(state: ScanState, present_count: int, unit: int, pairs: PairIndex) -> None:
+    """Count each pair whose subject and object have mentions in this unit that do not overlap."""
+    terms = state.terms
+    for subject in state.terms_in_unit[:present_count]:
+        for pair in range(pairs.edges[subject], pairs.edges[subject + 1]):
+            object_ = pairs.objects[pair]
+            object_is_present = terms[object_, LAST_UNIT] == unit
+            # Two such mentions exist just when one term's first ends before the other's last starts.
+            subject_comes_first = terms[subject, FIRST_END] <= terms[object_, LAST_START]
+            object_comes_first = terms[object_, FIRST_END] <= terms[subject, LAST_START]
+            state.pair_units[pair] += object_is_present & (subject_comes_first | object_comes_first)  # no branch

@@ -1,4 +1,4 @@
-"""The one scanner that every format feeds."""
+"""The one scanner that every format feeds. It builds the kernel's tables, and reads its results."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -9,58 +9,92 @@ from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
 from holdsup.engine.corpora.words import word_characters
 from holdsup.engine.methods.counts import kernel
-from holdsup.engine.methods.counts.trie import build_filter, build_trie, fold
+from holdsup.engine.methods.counts.boundaries import TokenBytes
+from holdsup.engine.methods.counts.candidates import CandidateBuffers, new_candidate_buffers
+from holdsup.engine.methods.counts.token_filter import build_token_filter
+from holdsup.engine.methods.counts.trie import build_trie, fold_case
+
+SAMPLE_TOKENS_BEFORE = 60
+SAMPLE_TOKENS_AFTER = 2100  # they hold the term itself, which may be long
 
 
 class Tally(NamedTuple):
+    """The counts of some units, with terms and pairs in the order that the scanner was given them."""
+
     mentions: np.ndarray  # [terms]
-    units: np.ndarray  # [terms]
-    pairs: np.ndarray  # [pairs]
-    totals: np.ndarray  # units and size
+    units: np.ndarray  # [terms]: the units that mention each
+    pairs: np.ndarray  # [pairs]: the units that each shares
+    totals: np.ndarray  # [2]: the units read, and their size in tokens or bytes
+
+
+class MentionSample(NamedTuple):
+    """One mention of a term, with the text around it."""
+
+    term: str
+    text_before: bytes
+    text_from_mention: bytes
 
 
 class Scanner:
+    """Counts whole-word mentions of terms, and the units that pairs of them share. Threads may share one."""
+
     def __init__(
         self, terms: Sequence[str], pairs: Sequence[tuple[str, str]], vocabulary: Vocabulary, ignore_case: bool = False
     ) -> None:
         self.vocabulary = vocabulary
-        folded: dict[str, int] = {}
-        number = {t: folded.setdefault("".join(map(fold, t)) if ignore_case else t, len(folded)) for t in terms}
-        self.distinct = list(folded)
-        self._terms = np.array([number[term] for term in terms])
-        numbered = np.array([(number[s], number[o]) for s, o in pairs], np.int32).reshape(-1, 2)
-        by_subject = np.argsort(numbered[:, 0], kind="stable")
-        self._pairs = np.argsort(by_subject)
-        table, needs = build_trie(self.distinct, ignore_case)
-        spelling = vocabulary.data, vocabulary.offsets, word_characters()
-        self._tables = (
-            *spelling,
-            table,
-            *build_filter(table, needs, *spelling),
-            np.searchsorted(numbered[by_subject, 0], np.arange(len(folded) + 1)).astype(np.int32),
-            numbered[by_subject, 1],
-        )
+
+        # The trie holds patterns. When case is ignored, terms that differ only in case have the same one.
+        pattern_numbers: dict[str, int] = {}
+        number_of_term: dict[str, int] = {}
+        for term in terms:
+            pattern = "".join(map(fold_case, term)) if ignore_case else term
+            number_of_term[term] = pattern_numbers.setdefault(pattern, len(pattern_numbers))
+        self._patterns = list(pattern_numbers)
+        self._term_rows = np.array([number_of_term[term] for term in terms])  # in the kernel's state
+
+        subjects = np.array([number_of_term[subject] for subject, _ in pairs], np.int32)
+        objects = np.array([number_of_term[object_] for _, object_ in pairs], np.int32)
+        by_subject = np.argsort(subjects, kind="stable")
+        subject_edges = np.searchsorted(subjects[by_subject], np.arange(len(self._patterns) + 1))
+        self._pair_index = kernel.PairIndex(edges=subject_edges.astype(np.int32), objects=objects[by_subject])
+        self._pair_rows = np.argsort(by_subject)  # in the kernel's state
+
+        trie = build_trie(self._patterns, ignore_case)
+        self._trie_table = trie.table
+        self._token_filter = build_token_filter(trie, vocabulary, word_characters())
+        self._token_bytes = TokenBytes(vocabulary.data, vocabulary.offsets, word_characters())
 
     def count(self, batches: Iterable[Units]) -> Tally:
-        state, pairs, *scratch = self._empty()
-        totals, nowhere = np.zeros(2, np.int64), np.empty((0, 3), np.int64)
+        """Count the terms and pairs in these batches."""
+        state = kernel.new_scan_state(len(self._patterns), len(self._pair_rows))
+        buffers = new_candidate_buffers()
+        unit_count = 0
+        size = 0
         for units in batches:
-            self._scan(units, state, pairs, *scratch, nowhere)
-            totals += len(units.begins), units.size
-        return Tally(state[self._terms, kernel.MENTIONS], state[self._terms, kernel.UNITS], pairs[self._pairs], totals)
+            self._scan(units, state, buffers)
+            unit_count += len(units.begins)
+            size += units.size
+        return Tally(
+            mentions=state.terms[self._term_rows, kernel.MENTIONS],
+            units=state.terms[self._term_rows, kernel.UNITS],
+            pairs=state.pair_units[self._pair_rows],
+            totals=np.array([unit_count, size], np.int64),
+        )
 
-    def samples(self, units: Units, most: int) -> Iterator[tuple[str, bytes, bytes]]:
-        """The first mention of up to `most` terms: the term, what comes before it, and the text from it on."""
-        found = np.empty((most, 3), np.int64)
-        for term, unit, place in found[: self._scan(units, *self._empty(), found)].tolist():
-            token, offset = divmod(place, kernel.PLACE)
-            before = self.vocabulary.spell(units.ids[max(units.begins[unit], token - 60) : token])
-            after = self.vocabulary.spell(units.ids[token : min(units.ends[unit], token + 2100)])
-            yield self.distinct[term], before + after[:offset], after[offset:]
+    def first_mentions(self, units: Units, max_terms: int) -> Iterator[MentionSample]:
+        """Yield the first mention in these units of each of up to `max_terms` terms."""
+        state = kernel.new_scan_state(len(self._patterns), len(self._pair_rows), sample_count=max_terms)
+        sample_count = self._scan(units, state, new_candidate_buffers())
+        for pattern, unit, place in state.samples[:sample_count].tolist():
+            position, offset = divmod(place, kernel.PLACES_PER_TOKEN)
+            start = max(units.begins[unit], position - SAMPLE_TOKENS_BEFORE)
+            stop = min(units.ends[unit], position + SAMPLE_TOKENS_AFTER)
+            before_token = self.vocabulary.to_bytes(units.ids[start:position])
+            from_token = self.vocabulary.to_bytes(units.ids[position:stop])
+            yield MentionSample(self._patterns[pattern], before_token + from_token[:offset], from_token[offset:])
 
-    def _empty(self) -> tuple[np.ndarray, ...]:
-        state, pairs = np.zeros((len(self.distinct), 5), np.int64), np.zeros(len(self._pairs), np.int64)
-        return state, pairs, *kernel.scratch(len(state))
-
-    def _scan(self, units: Units, *written: np.ndarray) -> int:
-        return kernel.scan(*units.arrays(), *self._tables, *written)
+    def _scan(self, units: Units, state: kernel.ScanState, buffers: CandidateBuffers) -> int:
+        ids, begins, ends = units.kernel_arrays()
+        return kernel.scan(
+            ids, begins, ends, self._token_bytes, self._trie_table, self._token_filter, self._pair_index, state, buffers
+        )

@@ -5,29 +5,61 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from holdsup.engine.methods.counts.terms import Wanted
+from holdsup.engine.methods.counts.spec import CountConfig
+from holdsup.engine.methods.counts.terms import CountTargets
 from holdsup.metrics import Metric
 from holdsup.results import Result
 
 
 def count_result(
-    wanted: Wanted, steps: Sequence[int], mentions: np.ndarray, units: np.ndarray | None, pairs: np.ndarray
+    targets: CountTargets,
+    steps: Sequence[int],
+    mentions: np.ndarray,
+    term_units: np.ndarray | None,
+    pair_units: np.ndarray,
 ) -> Result:
-    """From cumulative counts [steps, terms or pairs]. Without steps there is one row, and its step is null."""
+    """Make the tables and metrics from cumulative counts, each of shape [steps, terms] or [steps, pairs].
 
-    def by_step(table: pd.DataFrame, **counts: np.ndarray | None) -> pd.DataFrame:
-        rows = table.iloc[np.tile(np.arange(len(table)), len(mentions))].reset_index(drop=True)
-        rows["step"] = pd.array(steps or (None,), "Int64").repeat(len(table))
-        for name, values in counts.items():
-            rows[name] = pd.array([None] * len(rows), "Int64") if values is None else values.ravel()
-        return rows
+    Without steps the counts have one row, and its step is null. Imported counts have no `term_units`.
+    """
+    terms = _repeat_for_each_step(pd.DataFrame({"term": targets.terms}), steps)
+    terms["mentions"] = mentions.ravel()
+    terms["units"] = pd.array([None] * len(terms), "Int64") if term_units is None else term_units.ravel()
 
-    tables = {
-        "terms": by_step(pd.DataFrame({"term": wanted.terms}), mentions=mentions, units=units),
-        "pairs": by_step(
-            pd.DataFrame(wanted.facts, columns=["relation", "subject", "object"], dtype="str"), units=pairs
-        ),
+    facts = pd.DataFrame(
+        [(relation, *pair) for relation, pair in zip(targets.pair_relations, targets.pairs, strict=True)],
+        columns=["relation", "subject", "object"],
+        dtype="str",
+    )
+    pairs = _repeat_for_each_step(facts, steps)
+    pairs["units"] = pair_units.ravel()
+
+    metrics = {
+        "terms": Metric.of(len(targets.terms)),
+        "terms_found": Metric.of((mentions[-1] > 0).sum()),
+        "mentions": Metric.of(mentions[-1].sum()),
+        "pairs": Metric.of(len(targets.pairs)),
+        "pairs_found": Metric.of((pair_units[-1] > 0).sum()),
     }
-    totals = {"terms": len(wanted.terms), "terms_found": (mentions[-1] > 0).sum(), "mentions": mentions[-1].sum()}
-    totals |= {"pairs": len(wanted.facts), "pairs_found": (pairs[-1] > 0).sum()}
-    return Result({name: Metric.of(n) for name, n in totals.items()}, {}, tables, notes=list(wanted.notes))
+    return Result(metrics, tables={"terms": terms, "pairs": pairs}, notes=list(targets.notes))
+
+
+def count_facets(config: CountConfig, corpus_name: str, unit: str) -> dict[str, str]:
+    """Return the facets that every count has, whether it was made here or imported."""
+    facets = {"corpus": corpus_name, "unit": unit, "case": "ignored" if config.ignore_case else "kept"}
+    if config.run:
+        facets["run"] = config.run
+    return facets
+
+
+def step_column(steps: Sequence[int]) -> pd.api.extensions.ExtensionArray:
+    """Return the steps as a column; or one null, if there are none."""
+    return pd.array(steps or (None,), "Int64")
+
+
+def _repeat_for_each_step(table: pd.DataFrame, steps: Sequence[int]) -> pd.DataFrame:
+    column = step_column(steps)
+    row_numbers = np.tile(np.arange(len(table)), len(column))
+    repeated = table.iloc[row_numbers].reset_index(drop=True)
+    repeated["step"] = column.repeat(len(table))
+    return repeated

@@ -1,5 +1,6 @@
 """What to count: the distinct terms, and each fact as a pair of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,39 +14,51 @@ MAX_CHARACTERS = 20_000_000  # of all terms together
 
 
 @dataclass(frozen=True)
-class Wanted:
-    terms: list[str]
-    facts: list[tuple[str, str, str]]  # relation, subject, object
-    notes: list[str]
+class CountTargets:
+    """The terms and the pairs to count."""
 
-    @property
-    def pairs(self) -> list[tuple[str, str]]:
-        return [fact[1:] for fact in self.facts]
+    terms: list[str]
+    pairs: list[tuple[str, str]]  # the subject and object of each fact
+    pair_relations: list[str]  # the name of each fact's relation
+    notes: list[str]  # on what was cleaned in reading them
 
 
 def terms_inputs(config: CountConfig) -> list[Path]:
-    paths = expand_paths([config.terms], (".txt",)) if config.terms else []
+    """List the files that --terms names."""
+    if not config.terms:
+        return []
+    paths = expand_paths([config.terms], (".txt",))
     for path in paths:  # its lines end up in the record, so a study from elsewhere may not name just any file
         if path.resolve().suffix.lower() != ".txt":
             raise HoldsupError("terms are read from a .txt file", "Give one, with a term on each line.", path)
     return paths
 
 
-def read_wanted(config: CountConfig) -> Wanted:
+def read_targets(config: CountConfig) -> CountTargets:
+    """Read the facts of --relations, and the further terms of --terms."""
     relations = load_relations(*config.relations)
-    facts = [(relation.name, *fact) for relation in relations for fact in relation.facts]
-    terms = dict.fromkeys(term for _, *pair in facts for term in pair)
+    pairs: list[tuple[str, str]] = []
+    pair_relations: list[str] = []
+    for relation in relations:
+        pairs += relation.facts
+        pair_relations += [relation.name] * len(relation.facts)
+
+    terms = dict.fromkeys(term for pair in pairs for term in pair)  # a set that keeps its order
     for path in terms_inputs(config):
-        for line, text in enumerate(read_text(path).split("\n"), 1):
-            if len(text) > MAX_TERM_LENGTH:
-                raise HoldsupError(f"this term is over {MAX_TERM_LENGTH} characters", "Give one a line.", path, line)
-            terms[clean_term(text)] = None
+        terms |= dict.fromkeys(_read_terms(path))
     terms.pop("", None)
     if not terms:
         raise HoldsupError("there are no terms in it", "Give one a line.", config.terms)
     if len(terms) > MAX_TERMS or sum(map(len, terms)) > MAX_CHARACTERS:
-        cause = (
-            f"the limit is {MAX_TERMS:,} terms and {MAX_CHARACTERS:,} characters, and there are {len(terms):,} terms"
-        )
+        limit = f"{MAX_TERMS:,} terms and {MAX_CHARACTERS:,} characters"
+        cause = f"the limit is {limit}, and there are {len(terms):,} terms"
         raise HoldsupError(cause, "Count them in several runs.", config.terms)
-    return Wanted(list(terms), facts, cleaning_report(relations))
+    return CountTargets(list(terms), pairs, pair_relations, notes=cleaning_report(relations))
+
+
+def _read_terms(path: Path) -> Iterator[str]:
+    for line_number, line in enumerate(read_text(path).split("\n"), 1):
+        if len(line) > MAX_TERM_LENGTH:
+            cause = f"this term is over {MAX_TERM_LENGTH} characters"
+            raise HoldsupError(cause, "Give one a line.", path, line_number)
+        yield clean_term(line)

@@ -1,164 +1,192 @@
-"""The terms as a byte trie in one flat table, and the per-token filter that says where to try it.
+"""The terms as a trie of bytes, packed into one flat table.
 
-A node is a number n. Its edge for byte b is row n + b of the table, if that row's owner is n; row n + END
-likewise holds the term that ends there. So a step down the trie is one memory read.
+A node is a number n. Its edge for byte b is row n + b of the table, if that row's OWNER is n, and the row's TARGET is
+then the next node. Row n + TERM_END likewise holds the term that ends at n. So a step down is one memory read.
 
-The filter compares two masks: what one token *needs* to follow it for a term to start in it, and what
-the next token *offers*. Both hash the next one or two bytes.
+The trie is first built from linked lists, and then packed.
 """
 
 import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from holdsup.engine.corpora.words import CASED
+from holdsup.engine.corpora.utf8 import MAX_CHARACTER_BYTES
+from holdsup.engine.corpora.words import CASED_LIMIT
 
-END = 256
 ROOT = 0
-HASHES = 29  # the low bits of a mask
-EDGE = 1 << 29  # needed where a term ends with the token; offered by what may be no word character
-ANYTHING = 1 << 30  # needed by a token that holds a whole term; every token offers it
-# Among needs: a start lies inside the token. Among offers: the token may end in no word character, so that a term
-# may start with the next one.
-FREE = 1 << 31
-NEEDS, OFFERS = range(2)  # the filter's columns; at 8 bytes a token it stays in the cache
+TERM_END = 256  # the label that is no byte: its edge leads to a term's number
+NONE = -1  # no node, no edge or no byte
+
+# The columns of the packed table, and of the linked edges.
+OWNER = 0
+LABEL = 0
+TARGET = 1
+NEXT_EDGE = 2
+
+# For packing.
+ROW_USED = 1
+NUMBER_TAKEN = 2
+LOOK_BACK = 48  # how far below the highest number so far a free one is looked for
+SPARE_ROWS = 1024  # kept beyond the highest number, so that the next node always fits
 
 
-def fold(character: str) -> str:
-    """One character for all the cases of a letter."""
+def fold_case(character: str) -> str:
+    """Return the one character that stands for all the cases of a letter."""
     upper = character.upper()
-    return (upper if len(upper) == 1 else character).lower()[0]
+    if len(upper) > 1:  # such as ß, whose capital is SS
+        upper = character
+    return upper.lower()[0]
 
 
 @functools.cache
-def _cases() -> dict[str, list[bytes]]:
-    cases: dict[str, list[bytes]] = {}
-    for character in map(chr, range(CASED)):
-        if (folded := fold(character)) != character:
-            cases.setdefault(folded, [folded.encode()]).append(character.encode())
-    return cases
+def _encodings_of_all_cases() -> dict[str, list[bytes]]:
+    """Return the UTF-8 of every case of a letter, by its folded form."""
+    encodings: dict[str, list[bytes]] = {}
+    for character in map(chr, range(CASED_LIMIT)):
+        folded = fold_case(character)
+        if folded != character:
+            encodings.setdefault(folded, [folded.encode()]).append(character.encode())
+    return encodings
 
 
-def build_trie(terms: Sequence[str], ignore_case: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The table and each node's needs, for distinct terms (folded already, when case is ignored)."""
-    order = sorted(range(len(terms)), key=terms.__getitem__)
-    text = np.frombuffer("".join(terms[i] for i in order).encode("utf-32-le"), "<u4")
-    alphabet, letters = np.unique(text, return_inverse=True)
-    cases = _cases() if ignore_case else {}
-    spellings = [cases.get(chr(code)) or [chr(code).encode()] for code in alphabet.tolist()]
-    spelt = np.full((len(alphabet), max(map(len, spellings)), 5), -1, np.int32)  # bytes, ended by -1
-    for letter, ways in enumerate(spellings):
-        for way, data in enumerate(ways):
-            spelt[letter, way, : len(data)] = list(data)
-    ends = np.cumsum([len(terms[i]) for i in order])
-    return _pack(*_link(letters.astype(np.int32), ends, np.array(order), spelt))
+class Trie(NamedTuple):
+    """The packed trie, with the linked form that it was made from."""
+
+    table: np.ndarray  # [rows, 2]: OWNER and TARGET
+    first_edges: np.ndarray  # [linked nodes]: the head of each one's list of edges
+    edges: np.ndarray  # [edges, 3]: LABEL, TARGET and NEXT_EDGE
+    packed_numbers: np.ndarray  # [linked nodes]: each one's number in the table
+
+
+def build_trie(terms: Sequence[str], ignore_case: bool) -> Trie:
+    """Build the trie of distinct terms. When case is ignored, they must be folded already."""
+    term_numbers = sorted(range(len(terms)), key=terms.__getitem__)
+    sorted_terms = [terms[number] for number in term_numbers]
+    code_points = np.frombuffer("".join(sorted_terms).encode("utf-32-le"), "<u4")
+    alphabet, letters = np.unique(code_points, return_inverse=True)
+    term_ends = np.cumsum([len(term) for term in sorted_terms])
+    encodings = _encoding_table(alphabet, ignore_case)
+    first_edges, edges = _link_nodes(letters.astype(np.int32), term_ends, np.array(term_numbers), encodings)
+    packed_numbers = _number_nodes(first_edges, edges)
+    return Trie(_fill_table(first_edges, edges, packed_numbers), first_edges, edges, packed_numbers)
+
+
+def _encoding_table(alphabet: np.ndarray, ignore_case: bool) -> np.ndarray:
+    """Return [letters, cases, bytes]: the UTF-8 of each way to write each letter, followed by NONE."""
+    all_cases = _encodings_of_all_cases() if ignore_case else {}
+    by_letter = [all_cases.get(letter) or [letter.encode()] for letter in map(chr, alphabet.tolist())]
+    most_cases = max(map(len, by_letter))
+    table = np.full((len(alphabet), most_cases, MAX_CHARACTER_BYTES + 1), NONE, np.int32)
+    for letter, encodings in enumerate(by_letter):
+        for case, encoding in enumerate(encodings):
+            table[letter, case, : len(encoding)] = list(encoding)
+    return table
 
 
 @njit(cache=True)
-def _link(
-    letters: np.ndarray, ends: np.ndarray, numbers: np.ndarray, spelt: np.ndarray
+def _link_nodes(
+    letters: np.ndarray, term_ends: np.ndarray, term_numbers: np.ndarray, encodings: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's edges as a linked list of (label, target, next edge). A letter's cases lead to one node."""
-    size = len(ends) + 1 + (spelt >= 0).sum(2).sum(1)[letters].sum()
-    heads, edges = np.full(size, -1, np.int32), np.empty((size, 3), np.int32)
-    nodes, used, start = 1, 0, 0
-    for term in range(len(ends)):
-        node = ROOT
-        for letter in letters[start : ends[term]]:
-            after = -1
-            for way in spelt[letter]:
-                at, i = node, 0
-                while way[i] >= 0:
-                    edge, last = heads[at], way[i + 1] < 0
-                    while edge >= 0 and edges[edge, 0] != way[i]:
-                        edge = edges[edge, 2]
-                    if edge < 0:
-                        joins = last and after >= 0
-                        edges[used] = way[i], np.int32(after if joins else nodes), heads[at]
-                        heads[at], edge, used, nodes = used, used, used + 1, nodes + (not joins)
-                    at, i = edges[edge, 1], i + 1
-                after = at if i else after
-            node = after
-        edges[used] = np.int32(END), np.int32(numbers[term]), heads[node]
-        heads[node], used, start = used, used + 1, ends[term]
-    return heads[:nodes], edges
+    """Build the trie with each node's edges as a linked list. Return each node's first edge, and the edges.
 
-
-@njit(cache=True, inline="always")
-def _bit(first: int, second: int) -> int:
-    return 1 << ((first * 257 + second) * 2654435761 >> 12) % HASHES
-
-
-@njit(cache=True)
-def _pack(heads: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give each node the first number, near the last one given, at which all its rows are free."""
-    numbers = np.empty(len(heads), np.int32)
-    state = np.zeros(2 * len(edges) + 1024, np.uint8)  # bit 1: the row is used; bit 2: the number is taken
-    top = 0
-    for node in range(len(heads)):
-        number, edge = max(0, top - 48), heads[node]
-        while edge >= 0:
-            if state[number] & 2 or state[number + edges[edge, 0]] & 1:
-                number, edge = number + 1, heads[node]
-            else:
-                edge = edges[edge, 2]
-        numbers[node], top, edge = number, max(top, number), heads[node]
-        state[number] |= 2
-        while edge >= 0:
-            state[number + edges[edge, 0]] |= 1
-            edge = edges[edge, 2]
-        if top + 1024 > len(state):
-            state = np.concatenate((state, np.zeros_like(state)))
-    table, needs = np.full((top + END + 1, 2), -1, np.int32), np.zeros(top + 1, np.int64)
-    for node in range(len(heads)):
-        number, edge = numbers[node], heads[node]
-        while edge >= 0:
-            label, target, edge = edges[edge]
-            table[number + label, 0] = number
-            table[number + label, 1] = target if label == END else numbers[target]
-            needs[number] |= EDGE if label == END else _bit(label, END + 1)
-            further = -1 if label == END else heads[target]
-            while further >= 0:
-                needs[number] |= _bit(label, edges[further, 0])
-                further = edges[further, 2]
-    return table, needs
-
-
-@njit(cache=True)
-def build_filter(
-    table: np.ndarray, needs: np.ndarray, data: np.ndarray, offsets: np.ndarray, word: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each token's two masks as one number; where each token's starts begin; and the starts, as (offset, node).
-
-    The node is where the trie stands at the token's end, or -1 if a term may end sooner.
+    `letters` holds the terms end to end, as indices of `encodings`. All the cases of a letter lead to one node.
     """
-    count = len(offsets) - 1
-    masks, firsts = np.zeros((count, 2), np.uint32), np.zeros(count + 1, np.int32)
-    starts, used = np.empty((len(data), 2), np.int32), 0
-    wide = data.astype(np.int64)
-    all_open = (wide >= 128) | ~word[wide]  # bytes that may belong to no word character
-    for token in range(count):
-        piece, opens = wide[offsets[token] : offsets[token + 1]], all_open[offsets[token] : offsets[token + 1]]
-        offers = ANYTHING | EDGE * opens[0] | FREE * opens[-1]
-        if len(piece) == 1:
-            offers |= _bit(piece[0], END + 1)
-        else:
-            offers |= _bit(piece[0], piece[1]) | _bit(piece[0], END) * opens[1]
-        masks[token, OFFERS] = offers
-        for offset in range(len(piece)):
-            if offset and not opens[offset - 1]:
-                continue
-            node, whole = ROOT, False
-            for i in range(offset, len(piece)):
-                whole |= table[node + END, 0] == node and opens[i]
-                node = table[node + piece[i], 1] if table[node + piece[i], 0] == node else -1
-                if node < 0:
+    bytes_per_letter = (encodings != NONE).sum(2).sum(1)
+    capacity = len(term_ends) + 1 + bytes_per_letter[letters].sum()
+    first_edges = np.full(capacity, NONE, np.int32)
+    edges = np.empty((capacity, 3), np.int32)
+    node_count = 1  # the root
+    edge_count = 0
+    term_start = 0
+    for term in range(len(term_ends)):
+        before_letter = ROOT
+        for letter in letters[term_start : term_ends[term]]:
+            after_letter = NONE  # until the letter's first case has been added
+            for encoding in encodings[letter]:
+                if encoding[0] == NONE:  # the letter has no more cases
                     break
-            if whole or node >= 0:
-                masks[token, NEEDS] |= (ANYTHING if whole else needs[node]) | FREE * (offset > 0)
-                starts[used] = offset, -1 if whole else node
-                used += 1
-        firsts[token + 1] = used
-    return masks.view(np.uint64).ravel(), firsts, starts[:used].copy()
+                node = before_letter
+                index = 0
+                while encoding[index] != NONE:
+                    edge = _find_edge(first_edges, edges, node, encoding[index])
+                    if edge == NONE:
+                        is_last_byte = encoding[index + 1] == NONE
+                        if is_last_byte and after_letter != NONE:
+                            target = after_letter
+                        else:
+                            target = node_count
+                            node_count += 1
+                        edge = edge_count
+                        _add_edge(first_edges, edges, edge, node, encoding[index], target)
+                        edge_count += 1
+                    node = edges[edge, TARGET]
+                    index += 1
+                after_letter = node
+            before_letter = after_letter
+        _add_edge(first_edges, edges, edge_count, before_letter, TERM_END, term_numbers[term])
+        edge_count += 1
+        term_start = term_ends[term]
+    return first_edges[:node_count], edges
+
+
+@njit(inline="always")
+def _find_edge(first_edges: np.ndarray, edges: np.ndarray, node: int, label: int) -> int:
+    edge = first_edges[node]
+    while edge != NONE and edges[edge, LABEL] != label:
+        edge = edges[edge, NEXT_EDGE]
+    return edge
+
+
+@njit(inline="always")
+def _add_edge(first_edges: np.ndarray, edges: np.ndarray, edge: int, node: int, label: int, target: int) -> None:
+    """Fill in the unused row `edge`, and put it at the head of the node's list."""
+    edges[edge, LABEL] = label
+    edges[edge, TARGET] = target
+    edges[edge, NEXT_EDGE] = first_edges[node]
+    first_edges[node] = edge
+
+
+@njit(cache=True)
+def _number_nodes(first_edges: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Give each node the first number, near the highest one so far, at which all its rows are free."""
+    numbers = np.empty(len(first_edges), np.int32)
+    flags = np.zeros(2 * len(edges) + SPARE_ROWS, np.uint8)  # ROW_USED and NUMBER_TAKEN
+    highest = 0
+    for node in range(len(first_edges)):
+        number = max(0, highest - LOOK_BACK)
+        edge = first_edges[node]
+        while edge != NONE:
+            clashes = flags[number] & NUMBER_TAKEN or flags[number + edges[edge, LABEL]] & ROW_USED
+            if clashes:  # try the next number, from the first edge again
+                number += 1
+                edge = first_edges[node]
+            else:
+                edge = edges[edge, NEXT_EDGE]
+
+        numbers[node] = number
+        flags[number] |= NUMBER_TAKEN
+        edge = first_edges[node]
+        while edge != NONE:
+            flags[number + edges[edge, LABEL]] |= ROW_USED
+            edge = edges[edge, NEXT_EDGE]
+
+        highest = max(highest, number)
+        if highest + SPARE_ROWS > len(flags):
+            flags = np.concatenate((flags, np.zeros_like(flags)))
+    return numbers
+
+
+@njit(cache=True)
+def _fill_table(first_edges: np.ndarray, edges: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    table = np.full((numbers.max() + TERM_END + 1, 2), NONE, np.int32)
+    for node in range(len(first_edges)):
+        edge = first_edges[node]
+        while edge != NONE:
+            label, target, edge = edges[edge]
+            row = numbers[node] + label
+            table[row, OWNER] = numbers[node]
+            table[row, TARGET] = target if label == TERM_END else numbers[target]
+    return table

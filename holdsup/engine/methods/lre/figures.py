@@ -5,36 +5,50 @@ import pandas as pd
 from holdsup.engine import plots
 from holdsup.results import Figure
 
-SHOWN = {"accuracy": "s", "faithfulness": "^", "causality": "D", "hard_causality": "o"}
+MARKER_OF_SCORE = {"accuracy": "s", "faithfulness": "^", "causality": "D", "hard_causality": "o"}
+# Each relation has a band of height 1, in which its scores are drawn one below another.
+TOP_MARKER_OFFSET = 0.27
+MARKER_SPACING = 0.18
 
 
-def draw(tables: dict[str, pd.DataFrame]) -> dict[str, Figure]:
-    relations, grid = tables["relations"], tables["grid"]
-    revision = relations.revision.iloc[-1]
-    last = relations[relations.revision == revision].sort_values("hard_causality", na_position="first")
-    return {"scores": _scores(last), "layers": _layers(grid[grid.revision == revision], list(last.relation))}
+def draw_figures(relations: pd.DataFrame, grid: pd.DataFrame) -> dict[str, Figure]:
+    """Draw the last checkpoint's rows of the tables `relations` and `grid`, with the most causal relation on top."""
+    last_revision = relations.revision.iloc[-1]
+    last_relations = relations[relations.revision == last_revision].sort_values("hard_causality", na_position="first")
+    last_grid = grid[grid.revision == last_revision]
+    return {"scores": _draw_scores(last_relations), "layers": _draw_layers(last_grid, list(last_relations.relation))}
 
 
-def _scores(last: pd.DataFrame) -> Figure:
-    with plots.canvas(7, 1.3 + 0.42 * len(last)) as (figure, (axes,)):
-        for place, (score, marker) in enumerate(SHOWN.items()):
-            rows = [row + 0.27 - 0.18 * place for row in range(len(last))]
-            axes.hlines(rows, last[f"{score}_low"], last[f"{score}_high"], color=f"C{place}", linewidth=1)
-            axes.plot(last[score], rows, marker, color=f"C{place}", markersize=4, label=score.replace("_", " "))
-        plots.labelled_rows(axes, last.relation)
+def _draw_scores(relations: pd.DataFrame) -> Figure:
+    """Draw each relation's main scores, with their intervals."""
+    height = 1.3 + 0.42 * len(relations)  # inches: the legend and axis, and a band for each relation
+    with plots.canvas(7, height) as (figure, (axes,)):
+        for index, (score, marker) in enumerate(MARKER_OF_SCORE.items()):
+            colour = f"C{index}"
+            y = [band + TOP_MARKER_OFFSET - MARKER_SPACING * index for band in range(len(relations))]
+            axes.hlines(y, relations[f"{score}_low"], relations[f"{score}_high"], color=colour, linewidth=1)
+            axes.plot(relations[score], y, marker, color=colour, markersize=4, label=score.replace("_", " "))
+        plots.label_rows(axes, relations.relation)
         axes.set(xlim=(-0.02, 1.02), xlabel="share of facts")
-        figure.legend(loc="outside upper center", ncols=4)
-        return plots.finish(figure, "Cross-fitted scores of each relation, with 95% intervals over subjects.")
+        figure.legend(loc="outside upper center", ncols=len(MARKER_OF_SCORE))
+        return plots.render_svg(figure, "Cross-fitted scores of each relation, with 95% intervals over subjects.")
 
 
-def _layers(grid: pd.DataFrame, relations: list[str]) -> Figure:
-    means = grid.groupby(["relation", "layer", "rank"]).hard_causality.mean()
-    best = means.groupby(["relation", "layer"]).max().unstack().loc[relations, grid.layer.unique()]
-    with plots.canvas(7, 1.2 + 0.28 * len(best)) as (figure, (axes,)):
-        mesh = axes.pcolormesh(best.to_numpy(float), vmin=0, vmax=1, cmap="viridis")
-        axes.set_xticks([i + 0.5 for i in range(best.shape[1])], best.columns)
-        axes.set_yticks([i + 0.5 for i in range(len(best))], best.index)
+def _draw_layers(grid: pd.DataFrame, relation_names: list[str]) -> Figure:
+    """Draw a heat map of hard causality, with a row for each relation and a column for each layer."""
+    mean_over_trials = grid.groupby(["relation", "layer", "rank"]).hard_causality.mean()
+    at_best_rank = mean_over_trials.groupby(["relation", "layer"]).max()
+    cells = at_best_rank.unstack().loc[relation_names, grid.layer.unique()]
+    height = 1.2 + 0.28 * len(cells)  # inches: the axis, and a row for each relation
+    with plots.canvas(7, height) as (figure, (axes,)):
+        mesh = axes.pcolormesh(cells.to_numpy(float), vmin=0, vmax=1, cmap="viridis")
+        axes.set_xticks(_cell_centres(len(cells.columns)), cells.columns)
+        axes.set_yticks(_cell_centres(len(cells.index)), cells.index)
         axes.set_xlabel("layer of the subject's state")
         axes.grid(visible=False)
         figure.colorbar(mesh, label="hard causality")
-        return plots.finish(figure, "Hard causality at each layer, at the rank that is best on the scored facts.")
+        return plots.render_svg(figure, "Hard causality at each layer, at the rank that is best on the scored facts.")
+
+
+def _cell_centres(count: int) -> list[float]:
+    return [index + 0.5 for index in range(count)]

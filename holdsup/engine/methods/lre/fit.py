@@ -1,143 +1,213 @@
-"""The affine map z ≈ beta W s + b of one relation at one layer: fitting, using and saving it."""
+"""The affine map z ≈ beta W s + b of one relation at one layer: fitting, using and saving it.
+
+s is that layer's output at the subject's last token, and z is the last block's output at the prompt's last token.
+"""
 
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from holdsup.engine.methods.lre.jacobian import jacobians
+from holdsup.engine.methods.lre.jacobian import jacobian_rows
 from holdsup.engine.models.model import Model
-from holdsup.engine.models.passes import EMB
+from holdsup.engine.models.passes import EMBEDDING_LAYER
 from holdsup.engine.models.prompts import Prompt, Prompter
-from holdsup.engine.models.reading import edited, read, states
+from holdsup.engine.models.reading import read_states, run_edits, run_prompts
 from holdsup.engine.relations import Fact, Relation
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import StrPath
 
-Layer = int | str  # a block's number, or "emb"
+Layer = int | str  # as people name it: a block's number, or "emb"
+FLOAT32_EPSILON = torch.finfo(torch.float32).eps
+METADATA_KEY = "holdsup_lre"  # in a saved file
+
+
+class _InverseFactors(NamedTuple):
+    """Holds the pseudo-inverse of W = U diag(sigma) Vᵀ as two factors, with the largest singular value first."""
+
+    u_over_sigma: Tensor  # [width, singular values]
+    v_transposed: Tensor  # [singular values, width]
 
 
 @dataclass(frozen=True, eq=False)
 class Lre:
-    weight: Tensor  # [width, width]
-    bias: Tensor  # [width]
+    """Maps a subject's state to its object's, for one relation at one layer: a linear relational embedding."""
+
+    weight: Tensor  # W: [width, width]
+    bias: Tensor  # b: [width]
     layer: Layer
     relation: Relation
     demonstrations: list[Fact]  # what precedes a new subject
     beta: float = 1.0
     rank: int | None = None  # of the inverse that edits; None is full
-    precision: float = torch.finfo(torch.float32).eps  # of the arithmetic that gave W
+    precision: float = FLOAT32_EPSILON  # of the arithmetic that gave W
 
     def __call__(self, s: Tensor, beta: float | None = None) -> Tensor:
-        return (self.beta if beta is None else beta) * (s @ self.weight.to(s).T) + self.bias.to(s)
+        """Return beta W s + b for states s [..., width], by default with the map's own beta."""
+        if beta is None:
+            beta = self.beta
+        return beta * (s @ self.weight.to(s).T) + self.bias.to(s)
 
     def deltas(self, change: Tensor, ranks: Sequence[int]) -> Tensor:
-        """pinv_r(W) applied to changes in z [..., width], for each rank: [..., ranks, width]."""
-        left, right = self._inverse
-        along = change @ left.to(change)
-        return torch.stack([along[..., :rank] @ right[:rank].to(change) for rank in ranks], -2)
+        """Return the changes in s [..., ranks, width] that should bring about a change in z [..., width].
+
+        Each is the pseudo-inverse of W, cut to that rank, applied to the change.
+        """
+        factors = self._inverse_factors
+        coordinates = change @ factors.u_over_sigma.to(change)
+        by_rank = [coordinates[..., :rank] @ factors.v_transposed[:rank].to(change) for rank in ranks]
+        return torch.stack(by_rank, -2)
 
     @cached_property
-    def _inverse(self) -> tuple[Tensor, Tensor]:
-        """U / sigma and V transposed. In float64 the eigenvectors of WᵀW are as good as an SVD, and faster."""
+    def _inverse_factors(self) -> _InverseFactors:
+        """The factors of W's pseudo-inverse. In float64 the eigenvectors of WᵀW are as good as an SVD, and faster."""
         weight = self.weight.double()
-        squares, vectors = (each.flip(-1) for each in torch.linalg.eigh(weight.T @ weight))
+        eigenvalues, eigenvectors = torch.linalg.eigh(weight.T @ weight)  # smallest first
+        sigma_squared = eigenvalues.flip(-1)
+        v = eigenvectors.flip(-1)
+
         # A layer norm makes W singular. Like torch.linalg.pinv, leave out what is only rounding.
-        real = squares > squares[0] * max(len(squares) * torch.finfo(torch.float32).eps, self.precision) ** 2
-        return (weight @ vectors[:, real] / squares[real]).to(self.weight), vectors[:, real].T.to(self.weight)
+        relative_tolerance = max(len(sigma_squared) * FLOAT32_EPSILON, self.precision)
+        above_rounding = sigma_squared > sigma_squared[0] * relative_tolerance**2
+        v = v[:, above_rounding]
+        u_over_sigma = weight @ v / sigma_squared[above_rounding]  # since W V = U diag(sigma)
+        return _InverseFactors(u_over_sigma.to(self.weight), v.T.to(self.weight))
 
     def predict(self, model: Model, subject: str, k: int = 5) -> list[tuple[str, float]]:
-        """The k likeliest first tokens of the subject's object by this map, with their probabilities."""
-        s, _ = states(model, self._prompts(model, subject), [layer_index(model, self.layer)])
-        return _likeliest(model, self(s[0, 0]), k)
+        """Return the k likeliest first tokens of the subject's object by this map, with their probabilities."""
+        prompts = self._prompts(model, [subject])
+        s = read_states(model, prompts, [layer_index(model, self.layer)]).s[0, 0]
+        return _likeliest_tokens(model, self(s), k)
 
     def edit(
         self, model: Model, subject: str, target: str, rank: int | None = None, k: int = 5
     ) -> list[tuple[str, float]]:
-        """What the model says of `subject` once its state is edited toward that of the subject `target`."""
-        prompts = self._prompts(model, subject, target)
-        _, z = states(model, prompts)
-        deltas = self.deltas(z[1:] - z[:1], [next(r for r in (rank, self.rank, model.width) if r is not None)])
-        tails = next(read(model, prompts[:1]))
-        return _likeliest(model, edited(model, tails, layer_index(model, self.layer), deltas)[0, 0], k)
+        """Edit the subject's state toward that of the subject `target`, and return the model's k likeliest tokens."""
+        if rank is None:
+            rank = model.width if self.rank is None else self.rank
+        subject_prompt, target_prompt = self._prompts(model, [subject, target])
+        subject_z, target_z = read_states(model, [subject_prompt, target_prompt]).z
+        deltas = self.deltas((target_z - subject_z)[None], [rank])  # one row, with one edit
+        tails = next(run_prompts(model, [subject_prompt]))
+        edited_z = run_edits(model, tails, layer_index(model, self.layer), deltas)[0, 0]
+        return _likeliest_tokens(model, edited_z, k)
 
-    def _prompts(self, model: Model, *subjects: str) -> list[Prompt]:
+    def _prompts(self, model: Model, subjects: list[str]) -> list[Prompt]:
         if model.width != len(self.bias):
             raise HoldsupError(f"this map was not fitted on {model.name}", "Load the model that it came from.")
         return Prompter(model, self.relation).prompts(self.demonstrations, subjects)
 
     def save(self, path: StrPath) -> None:
         """Write a safetensors file that `Lre.load` reads."""
-        relation = self.relation
-        about: dict[str, object] = {"format": 1, "layer": self.layer, "beta": self.beta, "rank": self.rank}
-        about |= {"relation": [relation.name, relation.template, relation.type], "facts": relation.facts}
-        about |= {"demonstrations": self.demonstrations, "precision": self.precision}
+        metadata = {
+            "format": 1,
+            "layer": self.layer,
+            "beta": self.beta,
+            "rank": self.rank,
+            "relation": [self.relation.name, self.relation.template, self.relation.type],
+            "facts": self.relation.facts,
+            "demonstrations": self.demonstrations,
+            "precision": self.precision,
+        }
         tensors = {"weight": self.weight.contiguous(), "bias": self.bias.contiguous()}
-        save_file(tensors, str(path), metadata={"holdsup_lre": json.dumps(about)})
+        save_file(tensors, str(path), metadata={METADATA_KEY: json.dumps(metadata)})
 
     @classmethod
     def load(cls, path: StrPath) -> "Lre":
+        """Read a file that `Lre.save` wrote."""
         try:
             with safe_open(str(path), "pt") as file:
-                about = json.loads(file.metadata()["holdsup_lre"])
-                weight, bias = file.get_tensor("weight"), file.get_tensor("bias")
+                metadata = json.loads(file.metadata()[METADATA_KEY])
+                weight = file.get_tensor("weight")
+                bias = file.get_tensor("bias")
         except (OSError, SafetensorError, KeyError, TypeError) as error:
             raise HoldsupError(f"not a saved LRE ({first_line(error)})", "Use a file from Lre.save.", path) from None
-        name, template, kind = about["relation"]
-        facts, shown = ([Fact(*fact) for fact in about[key]] for key in ("facts", "demonstrations"))
+        name, template, relation_type = metadata["relation"]
+        facts = [Fact(*pair) for pair in metadata["facts"]]
         return cls(
-            weight,
-            bias,
-            about["layer"],
-            Relation(name, template, facts, kind),
-            shown,
-            *(about[key] for key in ("beta", "rank", "precision")),
+            weight=weight,
+            bias=bias,
+            layer=metadata["layer"],
+            relation=Relation(name, template, facts, relation_type),
+            demonstrations=[Fact(*pair) for pair in metadata["demonstrations"]],
+            beta=metadata["beta"],
+            rank=metadata["rank"],
+            precision=metadata["precision"],
         )
 
 
 def layer_index(model: Model, layer: Layer) -> int:
-    index = EMB if layer == "emb" else int(layer) if str(layer).isdecimal() else None
+    """Return the number of a layer as people name it, or raise if no map can be fitted there."""
+    if layer == "emb":
+        index = EMBEDDING_LAYER
+    elif str(layer).isdecimal():
+        index = int(layer)
+    else:
+        index = None
     if index is None or index not in model.layers:
         raise HoldsupError(f"{model.name} has no layer '{layer}' to fit", f"Use emb, or 0 to {model.layers[-1]}.")
     return index
 
 
+def layer_indices(model: Model, layers: Iterable[Layer]) -> list[int]:
+    """Return the numbers of these layers, lowest first and each once."""
+    return sorted({layer_index(model, layer) for layer in layers})
+
+
 def layer_name(index: int) -> Layer:
-    return "emb" if index == EMB else index
+    """Undo `layer_index`."""
+    return "emb" if index == EMBEDDING_LAYER else index
 
 
 def fit_lre(
     model: Model, relation: Relation, examples: Sequence[Fact], layers: Iterable[Layer] | None = None, shots: int = 5
 ) -> dict[Layer, Lre]:
-    """Fit W = mean(J) and b = mean(z - J s) at each layer (all, by default), from one backward pass an example."""
-    indices = sorted({layer_index(model, layer) for layer in layers}) if layers is not None else list(model.layers)
+    """Fit a map at each layer (all, by default), from one backward pass for each example.
+
+    With J = dz/ds, W is the mean of J over the examples and b is the mean of z - J s.
+    """
+    indices = list(model.layers) if layers is None else layer_indices(model, layers)
     examples = [Fact(*example) for example in examples]
     if not examples or not indices:
         raise HoldsupError("an LRE needs at least one example and one layer", "Pass relation.facts[:8], say.")
+
     prompter = Prompter(model, relation)
-    weights = [torch.zeros(model.width, model.width, device=model.device, dtype=model.exact) for _ in indices]
-    biases = [weight.new_zeros(model.width) for weight in weights]
+    zeros = partial(torch.zeros, device=model.device, dtype=model.state_dtype)
+    weight_sums = {layer: zeros(model.width, model.width) for layer in indices}
+    bias_sums = {layer: zeros(model.width) for layer in indices}
     for number, example in enumerate(examples):
-        others = [*examples[:number], *examples[number + 1 :]]
-        tails = next(read(model, prompter.prompts(others[:shots], [example.subject])))
-        for rows, blocks in jacobians(model, tails, indices):
-            for layer, weight, bias, block in zip(indices, weights, biases, blocks, strict=True):
-                weight[rows] += block
-                bias[rows] += tails.z[0, rows] - block.to(bias) @ tails.s[layer + 1, 0].to(bias)
-    n, precision = len(examples), torch.finfo(model.dtype).eps
-    return {
-        layer_name(i): Lre(
-            model.finite(weight.div_(n)), bias / n, layer_name(i), relation, examples[:shots], precision=precision
+        other_examples = [*examples[:number], *examples[number + 1 :]]
+        prompts = prompter.prompts(other_examples[:shots], [example.subject])
+        tails = next(run_prompts(model, prompts))
+        z = tails.z[0]
+        for rows, by_layer in jacobian_rows(model, tails, indices):
+            for layer, jacobian in by_layer.items():
+                s = tails.s_at(layer)[0].to(model.state_dtype)
+                weight_sums[layer][rows] += jacobian
+                bias_sums[layer][rows] += z[rows] - jacobian.to(model.state_dtype) @ s
+
+    lres = {}
+    for layer in indices:
+        weight = weight_sums[layer].div_(len(examples))  # in place, since a large model's maps take gigabytes
+        lres[layer_name(layer)] = Lre(
+            weight=model.require_finite(weight),
+            bias=bias_sums[layer] / len(examples),
+            layer=layer_name(layer),
+            relation=relation,
+            demonstrations=examples[:shots],
+            precision=torch.finfo(model.dtype).eps,
         )
-        for i, weight, bias in zip(indices, weights, biases, strict=True)
-    }
+    return lres
 
 
-def _likeliest(model: Model, z: Tensor, k: int) -> list[tuple[str, float]]:
-    top = model.logits(z).softmax(-1).topk(k)
-    return [(model.tokenizer.decode([t]), p) for t, p in zip(top.indices.tolist(), top.values.tolist(), strict=True)]
+def _likeliest_tokens(model: Model, z: Tensor, k: int) -> list[tuple[str, float]]:
+    """Return the text and probability of the k likeliest next tokens, given one z."""
+    probabilities, tokens = model.logits(z).softmax(-1).topk(k)
+    texts = [model.tokenizer.decode([token]) for token in tokens.tolist()]
+    return list(zip(texts, probabilities.tolist(), strict=True))

@@ -1,5 +1,6 @@
-"""The seeded choices of a sweep: fit examples, halves and targets. None depends on the weights."""
+"""The seeded choices of a sweep: fit examples, test facts, halves and targets. None depends on the weights."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,68 +11,108 @@ from holdsup.engine.relations import Fact
 MIN_TEST_SUBJECTS = 4  # two in each half, so that each can have a target
 MAX_TARGETS = 5
 EDITS_WANTED = 100  # a relation with fewer test facts draws several targets for each
-ACCURACY_DRAWS = 5
+ACCURACY_DRAWS = 5  # sets of demonstrations over which accuracy is averaged
 
 
 class TooFewFacts(Exception):
-    """The relation is skipped, for the reason given."""
+    """Says that a relation must be skipped, and why."""
 
 
 @dataclass(frozen=True)
-class Plan:
-    facts: list[Fact]  # those to score, in file order
-    tokens: np.ndarray  # [facts] the object's first token
+class SweepPlan:
+    """Lists the facts to score, with the half that each is in and the targets that it is edited toward.
+
+    A target is another fact. Every fact has the same number of slots for targets.
+    """
+
+    facts: list[Fact]  # in file order
+    first_tokens: np.ndarray  # [facts] of the object
     halves: np.ndarray  # [facts] 0 or 1
-    targets: np.ndarray  # [facts, slots] other facts, padded with the fact's own number
+    targets: np.ndarray  # [facts, slots] indices of facts; an empty slot holds the fact's own index
+
+    @property
+    def all_indices(self) -> np.ndarray:
+        """The index of every fact."""
+        return np.arange(len(self.facts))
 
     @property
     def has_target(self) -> np.ndarray:
-        return self.targets != np.arange(len(self.facts))[:, None]
+        """Whether each slot holds a target: [facts, slots]."""
+        return self.targets != self.all_indices[:, None]
 
 
 def draw_examples(facts: Sequence[Fact], n: int, rng: np.random.Generator) -> list[Fact]:
-    """n facts with distinct subjects, and distinct objects as far as there are any."""
-    subjects = len({fact.subject for fact in facts})
-    if subjects < n + MIN_TEST_SUBJECTS:
-        raise TooFewFacts(f"it has {subjects} usable subjects; {n} to fit and {MIN_TEST_SUBJECTS} to score are needed")
-    shuffled = [facts[i] for i in rng.permutation(len(facts))]
-    chosen: list[Fact] = []
-    for distinct in (True, False):
+    """Draw n facts to fit on, with distinct subjects, and with distinct objects as far as there are any."""
+    subject_count = len({fact.subject for fact in facts})
+    if subject_count < n + MIN_TEST_SUBJECTS:
+        raise TooFewFacts(
+            f"it has {subject_count} usable subjects; {n} to fit and {MIN_TEST_SUBJECTS} to score are needed"
+        )
+    shuffled = [facts[index] for index in rng.permutation(len(facts))]
+    examples: list[Fact] = []
+    for objects_may_repeat in (False, True):  # the second round makes up any shortfall
         for fact in shuffled:
-            if len(chosen) < n and not any(
-                fact.subject == other.subject or (distinct and fact.object == other.object) for other in chosen
-            ):
-                chosen.append(fact)
-    return chosen
+            if len(examples) == n:
+                return examples
+            subject_is_new = all(fact.subject != example.subject for example in examples)
+            object_is_new = all(fact.object != example.object for example in examples)
+            if subject_is_new and (object_is_new or objects_may_repeat):
+                examples.append(fact)
+    return examples
 
 
 def draw_test_facts(
-    facts: Sequence[Fact], examples: Sequence[Fact], most: int | None, rng: np.random.Generator
+    facts: Sequence[Fact], examples: Sequence[Fact], rng: np.random.Generator, max_facts: int | None = None
 ) -> list[Fact]:
-    """The facts of other subjects than the examples', which the demonstrations would give away."""
-    shown = {example.subject for example in examples}
-    rest = [fact for fact in facts if fact.subject not in shown]
-    return [rest[i] for i in np.sort(rng.permutation(len(rest))[:most])]
+    """Draw the facts to score, in file order. None has an example's subject, which a demonstration would give away."""
+    example_subjects = {example.subject for example in examples}
+    candidates = [fact for fact in facts if fact.subject not in example_subjects]
+    drawn = rng.permutation(len(candidates))[:max_facts]
+    return [candidates[index] for index in np.sort(drawn)]
 
 
-def draw_plan(facts: list[Fact], tokens: Sequence[int], rng: np.random.Generator) -> Plan:
-    numbers: dict[str, int] = {}
-    subjects = np.array([numbers.setdefault(fact.subject, len(numbers)) for fact in facts])
-    if len(numbers) < MIN_TEST_SUBJECTS:
-        raise TooFewFacts(f"it has {len(numbers)} subjects left to score, and {MIN_TEST_SUBJECTS} are needed")
-    halves = (rng.permutation(len(numbers)) % 2)[subjects]
-    first = np.array(tokens)
-    slots = min(MAX_TARGETS, -(-EDITS_WANTED // len(facts)))
-    targets = np.repeat(np.arange(len(facts))[:, None], slots, axis=1)
-    for i in range(len(facts)):
+def target_slots(fact_count: int) -> int:
+    """Return how many targets to draw for each fact of a relation with this many test facts."""
+    return min(MAX_TARGETS, math.ceil(EDITS_WANTED / fact_count))
+
+
+def draw_plan(facts: list[Fact], first_tokens: Sequence[int], rng: np.random.Generator) -> SweepPlan:
+    """Split the facts by subject into two halves, and draw each fact's targets from its own half."""
+    subjects = dict.fromkeys(fact.subject for fact in facts)
+    if len(subjects) < MIN_TEST_SUBJECTS:
+        raise TooFewFacts(f"it has {len(subjects)} subjects left to score, and {MIN_TEST_SUBJECTS} are needed")
+    number_of_subject = {subject: number for number, subject in enumerate(subjects)}
+    subject_numbers = np.array([number_of_subject[fact.subject] for fact in facts])
+    half_of_subject = rng.permutation(len(subjects)) % 2
+    halves = half_of_subject[subject_numbers]
+    tokens = np.array(first_tokens)
+    targets = _draw_targets(subject_numbers, tokens, halves, rng)
+    return SweepPlan(facts=facts, first_tokens=tokens, halves=halves, targets=targets)
+
+
+def _draw_targets(
+    subject_numbers: np.ndarray, first_tokens: np.ndarray, halves: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    fact_count = len(subject_numbers)
+    slots = target_slots(fact_count)
+    targets = np.repeat(np.arange(fact_count)[:, None], slots, axis=1)  # every slot starts empty
+    for fact in range(fact_count):
         # Any of the subject's own objects would be a right answer with no edit at all.
-        others = np.flatnonzero((halves == halves[i]) & ~np.isin(first, first[subjects == subjects[i]]))
-        drawn = rng.choice(others, min(slots, len(others)), replace=False)
-        targets[i, : len(drawn)] = drawn
-    return Plan(facts, first, halves, targets)
+        own_tokens = first_tokens[subject_numbers == subject_numbers[fact]]
+        has_another_answer = ~np.isin(first_tokens, own_tokens)
+        in_same_half = halves == halves[fact]
+        candidates = np.flatnonzero(in_same_half & has_another_answer)
+        drawn = rng.choice(candidates, min(slots, len(candidates)), replace=False)
+        targets[fact, : len(drawn)] = drawn
+    return targets
 
 
 def draw_demonstrations(examples: Sequence[Fact], shots: int, rng: np.random.Generator) -> list[list[Fact]]:
-    """The further draws of demonstrations over which accuracy is averaged."""
-    draws = ACCURACY_DRAWS - 1 if shots else 0
-    return [[examples[i] for i in rng.permutation(len(examples))[:shots]] for _ in range(draws)]
+    """Draw the sets of demonstrations over which accuracy is averaged, besides the set that every score uses."""
+    if shots == 0:
+        return []
+    draws = []
+    for _ in range(ACCURACY_DRAWS - 1):
+        order = rng.permutation(len(examples))
+        draws.append([examples[index] for index in order[:shots]])
+    return draws

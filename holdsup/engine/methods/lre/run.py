@@ -3,135 +3,181 @@
 import re
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from holdsup.engine.frames import stacked
-from holdsup.engine.methods.lre import figures
-from holdsup.engine.methods.lre.jobs import SweepTask, Tables, announce, do, held_model, release
-from holdsup.engine.methods.lre.spec import SCORES, LreConfig
-from holdsup.engine.models.checkpoints import find_checkpoints
-from holdsup.engine.models.loading import Weights, identify
+from holdsup.engine.frames import concatenate_tables
+from holdsup.engine.methods.lre.cost import announce_if_long, estimate_task_flops
+from holdsup.engine.methods.lre.figures import draw_figures
+from holdsup.engine.methods.lre.fit import Lre
+from holdsup.engine.methods.lre.spec import LreConfig
+from holdsup.engine.methods.lre.summary import summarise_facts
+from holdsup.engine.methods.lre.tasks import SweepTask, get_or_load_model, run_task, unload_model
+from holdsup.engine.models.checkpoints import Checkpoint, find_checkpoints
+from holdsup.engine.models.loading import WeightsIdentity, identify_weights
 from holdsup.engine.relations import Relation, cleaning_report, load_relations
-from holdsup.engine.sampling import interval, resample
-from holdsup.engine.workspace import Workspace, workspace
+from holdsup.engine.workspace import Workspace, open_workspace
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 from holdsup.parallel import Cluster, parallel_map
 from holdsup.progress import print_status, progress
 from holdsup.results import Result
 
+Tables = dict[str, pd.DataFrame]
+MAPS_FOLDER = "outputs"  # within the work folder
+MAX_NAME_IN_FILE_NAME = 80  # characters of a relation's name
+
 
 def run_lre(config: LreConfig, work: Path | None = None) -> Result:
-    """With a `work` folder, an interrupted sweep resumes at the relation where it stopped."""
+    """Fit and score every relation at every checkpoint.
+
+    With a `work` folder, an interrupted sweep resumes at the relation where it stopped.
+    """
     relations = load_relations(*config.relations)
     checkpoints = find_checkpoints(config.model, config.revision)
-    jobs = {
-        f"{place}-{number}-{trial}": SweepTask(
-            checkpoint, relation, trial, config.save_maps and checkpoint is checkpoints[-1] and not trial
-        )
-        for place, checkpoint in enumerate(checkpoints)
-        for number, relation in enumerate(relations)
-        for trial in range(config.trials)
-    }
-    with workspace(work) as space:
-        _sweep_all(jobs, config, space)
-        parts = [space.load(name) for name in jobs]
-    tables = stacked(parts)
+    last_checkpoint = checkpoints[-1]
+    tasks = _list_tasks(checkpoints, relations, config)
+    with open_workspace(work) as space:
+        _run_unfinished_tasks(tasks, config, space)
+        tables = concatenate_tables([space.load(task.name) for task in tasks])
     devices = tables.pop("device").device.unique()
-    skipped = tables.get("skipped", pd.DataFrame(columns=["relation", "reason"]))
-    notes = [f"Skipped '{name}': {why}." for name, why in skipped[["relation", "reason"]].drop_duplicates().values]
-    last = checkpoints[-1]
-    if "facts" not in tables or not (tables["facts"].revision == last.revision).any():
-        raise HoldsupError("no relation could be scored. " + " ".join(notes), "Add facts, or lower --examples.")
 
-    tables["relations"], metrics = _summarise(tables["facts"], relations, config.seed)
-    rows = [(c.revision, c.step, *identify(c)) for c in checkpoints]
-    tables["checkpoints"] = pd.DataFrame(rows, columns=["revision", "step", *Weights._fields]).astype({"step": "Int64"})
-    metrics["parameters"] = Metric.of(rows[-1][3])
-    for _, same in tables["checkpoints"].groupby("fingerprint").revision:
-        if len(same) > 1:
-            notes.append(f"These revisions hold identical weights: {', '.join(same)}.")
-    notes += cleaning_report(relations) + _remarks(tables, config)
-    facets = {"model": last.model, "revision": last.revision, "model_fingerprint": rows[-1][2]}
-    facets |= {"protocol": config.protocol, "dtype": config.dtype}
-    device = ", ".join(devices)
-    outputs = work / "outputs" if work and config.save_maps else None
-    return Result(metrics, facets, tables, figures.draw(tables), notes, device, outputs)
+    skip_notes = _notes_on_skipped_relations(tables)
+    any_scored_at_last = "facts" in tables and (tables["facts"].revision == last_checkpoint.revision).any()
+    if not any_scored_at_last:
+        raise HoldsupError("no relation could be scored. " + " ".join(skip_notes), "Add facts, or lower --examples.")
+
+    summary = summarise_facts(tables["facts"], relations, config.seed)
+    identities = [identify_weights(checkpoint) for checkpoint in checkpoints]
+    last_identity = identities[-1]
+    tables["relations"] = summary.relations
+    tables["checkpoints"] = _checkpoints_table(checkpoints, identities)
+    return Result(
+        metrics={**summary.metrics, "parameters": Metric.of(last_identity.parameters)},
+        facets={
+            "model": last_checkpoint.model,
+            "revision": last_checkpoint.revision,
+            "model_fingerprint": last_identity.fingerprint,
+            "protocol": config.protocol,
+            "dtype": config.dtype,
+        },
+        tables=tables,
+        figures=draw_figures(tables["relations"], tables["grid"]),
+        notes=[
+            *skip_notes,
+            *_notes_on_identical_weights(tables["checkpoints"]),
+            *cleaning_report(relations),
+            *_notes_on_scores(tables, config),
+        ],
+        device=", ".join(devices),
+        outputs=work / MAPS_FOLDER if work and config.save_maps else None,
+    )
 
 
-def _do_named(config: LreConfig, named_task: tuple[str, SweepTask]) -> Any:
-    return do(config, named_task[1])
+def _list_tasks(checkpoints: list[Checkpoint], relations: list[Relation], config: LreConfig) -> list[SweepTask]:
+    """List the tasks one checkpoint after another, so that each model is loaded once."""
+    tasks = []
+    for checkpoint_number, checkpoint in enumerate(checkpoints):
+        is_last_checkpoint = checkpoint is checkpoints[-1]
+        for relation_number, relation in enumerate(relations):
+            for trial in range(config.trials):
+                task = SweepTask(
+                    checkpoint=checkpoint,
+                    checkpoint_number=checkpoint_number,
+                    relation=relation,
+                    relation_number=relation_number,
+                    trial=trial,
+                    keep_map=config.save_maps and is_last_checkpoint and trial == 0,
+                )
+                tasks.append(task)
+    return tasks
 
 
-def _sweep_all(jobs: dict[str, SweepTask], config: LreConfig, space: Workspace) -> None:
-    if not (pending := {name: job for name, job in jobs.items() if not space.has(name)}):
+def _run_unfinished_tasks(tasks: list[SweepTask], config: LreConfig, space: Workspace) -> None:
+    """Run each task whose tables are not yet in the workspace, and save them there."""
+    unfinished = [task for task in tasks if not space.has(task.name)]
+    if not unfinished:
         return
-    if len(pending) < len(jobs):
-        print_status(f"Resuming: {len(jobs) - len(pending)} of {len(jobs)} relations are already done.")
-    costs = dict.fromkeys(pending, 1.0)
+    finished_count = len(tasks) - len(unfinished)
+    if finished_count > 0:
+        print_status(f"Resuming: {finished_count} of {len(tasks)} relations are already done.")
     try:
-        if not config.cluster:
-            costs = announce(held_model(next(iter(pending.values())).checkpoint, config), pending, config)
+        costs = _estimate_and_announce_costs(unfinished, config)
         workers = Cluster(config.cluster) if config.cluster else None
         with (
-            progress(f"lre {next(iter(jobs.values())).checkpoint.model}", sum(costs.values())) as advance,
-            parallel_map(partial(_do_named, config), pending.items(), workers) as results,
+            progress(f"lre {tasks[0].checkpoint.model}", sum(costs.values())) as advance,
+            parallel_map(partial(run_task, config), unfinished, workers) as results,
         ):
-            for (name, _), (tables, tuned) in results:
-                if tuned:  # the number keeps apart names that differ only in punctuation
-                    (folder := space.folder / "outputs").mkdir(exist_ok=True)
-                    plain = re.sub(r"[^a-zA-Z0-9]+", "_", tuned.relation.name)[:80]
-                    tuned.save(folder / f"{name.split('-')[1]}-{plain}.safetensors")
-                space.save(name, tables)
-                advance(costs[name])
+            for task, result in results:
+                if result.tuned_map is not None:
+                    _save_map(result.tuned_map, task.relation_number, space.folder / MAPS_FOLDER)
+                space.save(task.name, result.tables)
+                advance(costs[task.name])
     finally:
-        release()
+        unload_model()
 
 
-def _summarise(facts: pd.DataFrame, relations: list[Relation], seed: int) -> tuple[pd.DataFrame, dict[str, Metric]]:
-    """Per relation and checkpoint, means with intervals over subjects; and their mean at the last checkpoint."""
-    by_name, scores = {relation.name: relation for relation in relations}, list(SCORES)
-    rng = np.random.default_rng(seed)
-    rows, draws = [], []
-    for (revision, name), group in facts.groupby(["revision", "relation"], sort=False):
-        by_subject = group.groupby("subject")[scores]
-        sums, counts = by_subject.sum().to_numpy(), by_subject.count().to_numpy()
-        weights = resample(len(sums), rng)
-        with np.errstate(invalid="ignore"):
-            means, resampled = sums.sum(0) / counts.sum(0), (weights @ sums) / (weights @ counts)
-        row = {"relation": name, "revision": revision, "step": group.step.iloc[0], "type": by_name[name].type}
-        row |= {"facts": len(by_name[name].facts), "scored": len(group.drop_duplicates(["subject", "object"]))}
-        row |= dict(zip(scores, means, strict=True))
-        for score in ("causality", "hard_causality", "faithfulness", "accuracy"):
-            row[f"{score}_low"], row[f"{score}_high"] = interval(resampled[:, scores.index(score)])
-        rows.append(row)
-        draws.append(np.where(np.isnan(resampled), means, resampled))
-    table = pd.DataFrame(rows).astype({"step": "Int64"})
-    last = table[table.revision == table.revision.iloc[-1]]
-    metrics = {"relations": Metric.of(len(last)), "facts": Metric.of(last.scored.sum())}
-    for column, score in enumerate(scores):
-        defined = last[score].dropna()
-        own = [draws[row][:, column] for row in defined.index]
-        low, high = interval(np.mean(own, 0)) if own else (np.nan, np.nan)
-        reason = "no fact has a target with another first object token"
-        metrics[score] = Metric.of(defined.mean(), low, high, len(defined), reason)
-    return table, metrics
+def _estimate_and_announce_costs(tasks: list[SweepTask], config: LreConfig) -> dict[str, float]:
+    """Return each task's cost, by its name. On a cluster no model is loaded here, so all count the same."""
+    if config.cluster:
+        return {task.name: 1.0 for task in tasks}
+    model = get_or_load_model(tasks[0].checkpoint, config)
+    flops = estimate_task_flops(model, tasks, config)
+    announce_if_long(model, sum(flops.values()))
+    return flops
 
 
-def _remarks(tables: Tables, config: LreConfig) -> list[str]:
-    facts = tables["facts"]
-    facts = facts[(facts.revision == facts.revision.iloc[-1]) & (facts.trial == facts.trial.iloc[-1])]
-    objects = facts.drop_duplicates(["relation", "object"])
+def _save_map(lre: Lre, relation_number: int, folder: Path) -> None:
+    """Save a map under its relation's name. The number keeps apart names that differ only in punctuation."""
+    folder.mkdir(exist_ok=True)
+    safe_name = re.sub(r"[^a-zA-Z0-9]+", "_", lre.relation.name)[:MAX_NAME_IN_FILE_NAME]
+    lre.save(folder / f"{relation_number}-{safe_name}.safetensors")
+
+
+def _checkpoints_table(checkpoints: list[Checkpoint], identities: list[WeightsIdentity]) -> pd.DataFrame:
+    rows = [
+        (checkpoint.revision, checkpoint.step, identity.fingerprint, identity.parameters)
+        for checkpoint, identity in zip(checkpoints, identities, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["revision", "step", "fingerprint", "parameters"]).astype({"step": "Int64"})
+
+
+def _notes_on_skipped_relations(tables: Tables) -> list[str]:
+    if "skipped" not in tables:
+        return []
+    skipped = tables["skipped"][["relation", "reason"]].drop_duplicates()
+    return [f"Skipped '{name}': {reason}." for name, reason in skipped.values]
+
+
+def _notes_on_identical_weights(checkpoints: pd.DataFrame) -> list[str]:
     notes = []
-    if alike := objects.duplicated(["relation", "first_token"], keep=False).sum():
-        notes.append(f"{alike} objects share their first token with another.")
-    if unscored := facts.causality.isna().sum():
-        notes.append(f"{unscored} facts have no edit to score, and no causality.")
-    if config.max_facts and (tables["relations"].facts - config.examples > config.max_facts).any():
+    for _, revisions in checkpoints.groupby("fingerprint").revision:
+        if len(revisions) > 1:
+            notes.append(f"These revisions hold identical weights: {', '.join(revisions)}.")
+    return notes
+
+
+def _notes_on_scores(tables: Tables, config: LreConfig) -> list[str]:
+    """Say what a reader of the scores should know. Counts are those of the last trial at the last checkpoint."""
+    all_facts = tables["facts"]
+    at_last_checkpoint = all_facts.revision == all_facts.revision.iloc[-1]
+    in_last_trial = all_facts.trial == all_facts.trial.iloc[-1]
+    facts = all_facts[at_last_checkpoint & in_last_trial]
+    notes = []
+
+    objects = facts.drop_duplicates(["relation", "object"])
+    objects_sharing_a_token = objects.duplicated(["relation", "first_token"], keep=False).sum()
+    if objects_sharing_a_token:
+        notes.append(f"{objects_sharing_a_token} objects share their first token with another.")
+
+    facts_without_edit = facts.causality.isna().sum()
+    if facts_without_edit:
+        notes.append(f"{facts_without_edit} facts have no edit to score, and no causality.")
+
+    facts_besides_examples = tables["relations"].facts - config.examples
+    if config.max_facts and (facts_besides_examples > config.max_facts).any():
         notes.append(f"At most {config.max_facts} facts of each relation were scored, as a seeded sample.")
+
     if len(tables["checkpoints"]) > 1:
         notes.append("The metrics are those of the last checkpoint; the table `relations` has every one.")
     return notes

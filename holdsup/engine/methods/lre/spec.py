@@ -1,9 +1,12 @@
+"""The options and metrics of `holdsup lre`."""
+
 from dataclasses import dataclass
 
 from holdsup.engine.models.spec import ModelConfig
 from holdsup.engine.spec import Method, option
 from holdsup.errors import HoldsupError
 
+# The meaning of each score. Each is a column of the tables `facts` and `relations`, and a metric.
 SCORES = {
     "causality": "Share of edits after which the target's first token is likelier than the original's (soft).",
     "hard_causality": "Share of edits after which the target's first token is the top one.",
@@ -27,8 +30,12 @@ SCORES = {
 
 @dataclass(frozen=True)
 class LreConfig(ModelConfig):
-    layer: tuple[str, ...] = option("A layer to sweep: emb, or a block from 0. All, by default.", ())
-    rank: tuple[int, ...] = option("A rank to sweep. Powers of two and the width, by default.", (), minimum=0)
+    """Says which layers and ranks to sweep, and how to draw the facts and prompts."""
+
+    layer: tuple[str, ...] = option("A layer to sweep: emb, or a block from 0. All, by default.", (), ordered=False)
+    rank: tuple[int, ...] = option(
+        "A rank to sweep. Powers of two and the width, by default.", (), minimum=0, ordered=False
+    )
     examples: int = option("Facts that each map is fitted on.", 8, minimum=1, maximum=256)
     shots: int = option("Demonstrations in each prompt.", 5, minimum=0)
     max_facts: int | None = option("Score a seeded sample of at most this many facts a relation.", None, minimum=4)
@@ -44,6 +51,7 @@ class LreConfig(ModelConfig):
     cluster: str | None = option("The address of a Dask scheduler to sweep on.", None, affects_result=False)
 
     def validate(self) -> None:
+        """Refuse more demonstrations than there are fit examples to take them from."""
         if self.shots > self.examples and self.protocol == "merullo":
             cause = f"{self.shots} demonstrations cannot come from {self.examples} fit examples"
             raise HoldsupError(cause, "Lower --shots or raise --examples.")

@@ -1,208 +1,168 @@
-"""One relation on one checkpoint: sweep layer, rank and beta, and score each fact with choices made without it."""
+"""Sweeping layer, rank and beta for one relation on one checkpoint.
 
-from collections.abc import Callable
+The plain scores are cross-fitted: each half of the test facts is scored with the choice that was best on the other
+half. The `_tuned` scores use the choice that is best on all the facts, as in the papers.
+"""
+
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
-from holdsup.engine.methods.lre import plan as plans
-from holdsup.engine.methods.lre.fit import Lre, fit_lre, layer_index, layer_name
-from holdsup.engine.methods.lre.judge import EditJudge, answers, starts_object
+from holdsup.engine.methods.lre.answers import Causality
+from holdsup.engine.methods.lre.fit import Lre
+from holdsup.engine.methods.lre.grid import BETAS, GridChoice
+from holdsup.engine.methods.lre.plan import SweepPlan
+from holdsup.engine.methods.lre.scoring import RelationScorer
 from holdsup.engine.methods.lre.spec import SCORES, LreConfig
 from holdsup.engine.models.model import Model
-from holdsup.engine.models.prompts import Prompter
-from holdsup.engine.models.reading import edited, read, states
-from holdsup.engine.relations import Fact, Relation
-from holdsup.engine.sampling import generator
+from holdsup.engine.relations import Relation
 
-BETAS = np.arange(21) * 0.25
-SOFT, HARD = 0, 1
+TIE_DECIMALS = 12  # means are rounded before they are compared, so that a tie is a tie whatever the order of summing
 
-
-class Choice(NamedTuple):
-    """Places in the lists of layers, ranks and betas."""
-
-    layer: int
-    rank: int
-    beta: int
+Columns = dict[str, np.ndarray]  # columns of the table `facts`, by name
 
 
 @dataclass
-class Sweep:
+class SweepResult:
+    """Holds the tables of one sweep, and its best map."""
+
     tables: dict[str, pd.DataFrame]  # facts, edits, examples, grid, betas
-    tuned: Lre | None  # the map chosen on all the test facts
+    tuned_map: Lre | None  # chosen on all the test facts; None if none of them has a target
 
 
-def rank_grid(model: Model, config: LreConfig) -> list[int]:
-    ranks = config.rank or [2**power for power in range(2, model.width.bit_length() + 1)]
-    return sorted({min(rank, model.width) for rank in ranks})
+def sweep(model: Model, relation: Relation, config: LreConfig, trial: int = 0) -> SweepResult:
+    """Fit and score a relation's maps over the whole grid. Raise TooFewFacts if the relation cannot be scored."""
+    scorer = RelationScorer(model, relation, config, trial)
+    plan = scorer.plan
+    edit_success = scorer.edit_over_grid()  # [facts, slots, layers, ranks]
+    grid = scorer.mean_over_targets(edit_success, plan.all_indices)  # [facts, layers, ranks]
+
+    columns = _empty_columns(len(plan.facts))
+    accuracy = scorer.accuracy()
+    columns["accuracy"] = accuracy.match
+    columns["lm_logprob"] = accuracy.logprob
+
+    # Each edit's success at the layer and rank that were chosen for its fact: [facts, slots].
+    chosen_success = Causality(soft=np.full(plan.targets.shape, np.nan), hard=np.full(plan.targets.shape, np.nan))
+    for half in (0, 1):
+        this_half = np.flatnonzero(plan.halves == half)
+        other_half = np.flatnonzero(plan.halves != half)
+        choice = _choose(scorer, grid, other_half)
+        if choice is None:
+            continue
+        for name, values in _cross_fitted_columns(scorer, grid, choice, this_half).items():
+            columns[name][this_half] = values
+        success = edit_success.select(np.s_[this_half, :, choice.layer_place, choice.rank_place])
+        chosen_success.soft[this_half] = success.soft
+        chosen_success.hard[this_half] = success.hard
+
+    tuned_map = None
+    tuned_choice = _choose(scorer, grid, plan.all_indices)
+    if tuned_choice is not None:
+        for name, values in _map_scores(scorer, grid, tuned_choice, plan.all_indices).items():
+            columns[f"{name}_tuned"] = values
+        tuned_map = _chosen_map(scorer, tuned_choice)
+
+    facts = pd.DataFrame(plan.facts).assign(half=plan.halves, first_token=plan.first_tokens, **columns)
+    tables = {
+        "facts": facts.astype({"layer": "string"}),
+        "edits": _edits_table(facts, plan, chosen_success),
+        "examples": pd.DataFrame(scorer.examples),
+        "grid": _grid_table(scorer, grid),
+        "betas": _betas_table(scorer),
+    }
+    return SweepResult(tables, tuned_map)
 
 
-def layer_grid(model: Model, config: LreConfig) -> list[int]:
-    return sorted({layer_index(model, layer) for layer in config.layer}) or list(model.layers)
+def _choose(scorer: RelationScorer, grid: Causality, facts: np.ndarray) -> GridChoice | None:
+    """Choose layer and rank by hard causality on these facts, and then beta by faithfulness. Ties go to the lowest.
+
+    There is no choice if none of the facts has a target.
+    """
+    has_any_target = scorer.plan.has_target[facts].any(axis=1)
+    facts_with_targets = facts[has_any_target]
+    if len(facts_with_targets) == 0:
+        return None
+    hard_causality = grid.hard[facts_with_targets].mean(0).round(TIE_DECIMALS)  # [layers, ranks]
+    layer_place, rank_place = divmod(int(hard_causality.argmax()), len(scorer.ranks))
+    faithful_counts = scorer.faithfulness(layer_place).match[facts].sum(0)  # [betas]
+    return GridChoice(layer_place, rank_place, beta_place=int(faithful_counts.argmax()))
 
 
-def sweep(model: Model, relation: Relation, config: LreConfig, trial: int = 0) -> Sweep:
-    """Raises TooFewFacts when the relation cannot be scored."""
-    return _Sweeper(model, relation, config, trial).run()
+def _chosen_map(scorer: RelationScorer, choice: GridChoice) -> Lre:
+    lre = scorer.lres[choice.layer_place]
+    return replace(lre, beta=float(BETAS[choice.beta_place]), rank=scorer.ranks[choice.rank_place])
 
 
-class _Sweeper:
-    def __init__(self, model: Model, relation: Relation, config: LreConfig, trial: int) -> None:
-        self.model, self.relation = model, relation
-        self.layers, self.ranks = layer_grid(model, config), rank_grid(model, config)
-        self.rng = partial(generator, config.seed, trial, relation.name)
-        self.prompter = Prompter(model, relation)
-        self.by_prefix = config.protocol == "hernandez"
-        self.shots = config.examples if self.by_prefix else config.shots
+def _empty_columns(fact_count: int) -> Columns:
+    columns = {name: np.full(fact_count, np.nan) for name in [*SCORES, "rank", "beta"]}
+    columns["layer"] = np.full(fact_count, None)
+    return columns
 
-        pool = relation.facts
-        if self.by_prefix:
-            shown = plans.draw_examples(pool, config.examples, self.rng("screen"))
-            pool = self._known(shown, plans.draw_test_facts(pool, shown, None, self.rng("screen")))
-        self.examples = plans.draw_examples(pool, config.examples, self.rng("examples"))
-        facts = plans.draw_test_facts(pool, self.examples, config.max_facts, self.rng("facts"))
-        if self.by_prefix:
-            facts = self._known(self.examples, facts)
-        self.plan = plans.draw_plan(facts, self.prompter.first_tokens(facts) if facts else [], self.rng("plan"))
-        self.subjects, self.objects = [f.subject for f in facts], [f.object for f in facts]
-        self.prompts = self.prompter.prompts(self.examples[: self.shots], self.subjects)
-        self.s, self.z = states(model, self.prompts, self.layers)
-        self.tops, self.logprobs = answers(model, self.z, self.plan.tokens)
-        self.judge = EditJudge(model, self.plan.tokens, self.tops, self.objects if self.by_prefix else None)
-        names = map(layer_name, self.layers)
-        self.lres = list(fit_lre(model, relation, self.examples, names, self.shots).values())
-        self._faith: dict[int, np.ndarray] = {}
 
-    def _known(self, shown: list[Fact], facts: list[Fact]) -> list[Fact]:
-        _, z = states(self.model, self.prompter.prompts(shown, [fact.subject for fact in facts]))
-        right = starts_object(self.model, answers(self.model, z, np.array(0))[0], [fact.object for fact in facts])
-        return [fact for fact, known in zip(facts, right, strict=True) if known]
+def _map_scores(scorer: RelationScorer, grid: Causality, choice: GridChoice, facts: np.ndarray) -> Columns:
+    """Return the scores of these facts under the chosen map."""
+    causality = grid.select((facts, choice.layer_place, choice.rank_place))
+    faithfulness = scorer.faithfulness(choice.layer_place)
+    return {
+        "causality": causality.soft,
+        "hard_causality": causality.hard,
+        "faithfulness": faithfulness.match[facts, choice.beta_place],
+        "faith_logprob": faithfulness.logprob[facts, choice.beta_place],
+    }
 
-    def run(self) -> Sweep:
-        plan = self.plan
-        everyone = np.arange(len(plan.facts))
-        # [soft or hard, facts, slots, layers, ranks]
-        edits = self._edit(everyone, {i: partial(self._lre_deltas, i, self.ranks) for i in range(len(self.layers))})
-        grid = self._over_targets(edits, everyone)
-        columns: dict[str, Any] = {name: np.full(len(everyone), np.nan) for name in [*SCORES, "rank", "beta"]}
-        columns["layer"] = np.full(len(everyone), None)
-        columns["accuracy"], columns["lm_logprob"] = self._accuracy()
-        each_edit = np.full((2, *plan.targets.shape), np.nan)
-        for half in (0, 1):
-            rows = np.flatnonzero(plan.halves == half)
-            if choice := self._choose(grid, plan.halves != half):
-                each_edit[:, rows] = edits[..., choice.layer, choice.rank][:, rows]
-                for name, values in (self._scores(grid, choice, rows) | self._floors(choice, rows)).items():
-                    columns[name][rows] = values
-                columns["layer"][rows] = str(self.lres[choice.layer].layer)
-                columns["rank"][rows], columns["beta"][rows] = self.ranks[choice.rank], BETAS[choice.beta]
-        tuned = None
-        if best := self._choose(grid, everyone >= 0):
-            columns |= {f"{name}_tuned": values for name, values in self._scores(grid, best, everyone).items()}
-            tuned = replace(self.lres[best.layer], beta=float(BETAS[best.beta]), rank=self.ranks[best.rank])
-        return Sweep(self._tables(columns, grid, each_edit), tuned)
 
-    def _lre_deltas(self, layer: int, ranks: list[int], rows: np.ndarray) -> Tensor:
-        return self.lres[layer].deltas(self.z[self.plan.targets[rows]] - self.z[rows, None], ranks)
+def _cross_fitted_columns(scorer: RelationScorer, grid: Causality, choice: GridChoice, facts: np.ndarray) -> Columns:
+    """Return all that depends on the choice for these facts: the map's scores, floors and ceilings, and the choice."""
+    controls = scorer.controls(choice, facts)
+    lre = _chosen_map(scorer, choice)
+    return {
+        **_map_scores(scorer, grid, choice, facts),
+        "causality_no_edit": controls.no_edit.soft,
+        "hard_causality_no_edit": controls.no_edit.hard,
+        "causality_random_edit": controls.random_edit.soft,
+        "hard_causality_random_edit": controls.random_edit.hard,
+        "swap_soft_causality": controls.swap.soft,
+        "swap_causality": controls.swap.hard,
+        "faithfulness_beta_0": scorer.faithfulness(choice.layer_place).match[facts, 0],  # the first beta is 0
+        "layer": np.full(len(facts), str(lre.layer), dtype=object),
+        "rank": np.full(len(facts), lre.rank),
+        "beta": np.full(len(facts), lre.beta),
+    }
 
-    def _edit(self, facts: np.ndarray, deltas: dict[int, Callable[[np.ndarray], Tensor]]) -> np.ndarray:
-        """[2, facts, slots, layers, edits], given for each layer its deltas [rows, slots, edits, width]."""
-        order, outcomes = [], []
-        for tails in read(self.model, [self.prompts[fact] for fact in facts]):
-            rows, layers = facts[tails.rows], []
-            for layer, deltas_of in deltas.items():
-                delta = deltas_of(rows)
-                z = edited(self.model, tails, self.layers[layer], delta.flatten(1, 2)).reshape(delta.shape)
-                layers.append(self.judge(z, rows, self.plan.targets[rows]))
-            order += tails.rows
-            outcomes.append(np.stack(layers, -2))
-        return np.concatenate(outcomes, 1)[:, np.argsort(order)]
 
-    def _over_targets(self, edits: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Each fact's mean over its targets; NaN for a fact with none."""
-        real = self.plan.has_target[rows][..., None, None]
-        with np.errstate(invalid="ignore"):
-            return (edits * real).sum(2) / real.sum(1)
+def _edits_table(facts: pd.DataFrame, plan: SweepPlan, success: Causality) -> pd.DataFrame:
+    """Make a row for each fact and each of its targets, given the success [facts, slots] of those edits."""
+    fact_indices, slots = np.nonzero(plan.has_target)
+    target_indices = plan.targets[fact_indices, slots]
+    edits = facts.loc[fact_indices, ["subject", "object", "layer", "rank"]].reset_index(drop=True)
+    edits[["target_subject", "target_object"]] = facts.loc[target_indices, ["subject", "object"]].values
+    edits["causality"] = success.soft[fact_indices, slots]
+    edits["hard_causality"] = success.hard[fact_indices, slots]
+    return edits.astype({"layer": "string"})
 
-    def _choose(self, grid: np.ndarray, among: np.ndarray) -> Choice | None:
-        editable = among & self.plan.has_target.any(1)
-        if not editable.any():
-            return None
-        # Rounded, so that a tie is a tie whatever the order of summing; argmax then takes the lowest.
-        hard = grid[HARD, editable].mean(0).round(12)
-        layer, rank = divmod(int(hard.argmax()), len(self.ranks))
-        return Choice(layer, rank, int(self._faithfulness(layer)[0, among].sum(0).argmax()))
 
-    def _faithfulness(self, layer: int) -> np.ndarray:
-        """[faithful or log probability, facts, betas]"""
-        if layer not in self._faith:
-            lre, s = self.lres[layer], self.s[layer]
-            z = torch.tensor(BETAS).to(s)[:, None] * (s @ lre.weight.T)[:, None] + lre.bias
-            tops, logprobs = answers(self.model, z, self.plan.tokens[:, None])
-            objects = np.array(self.objects, dtype=object)[:, None]
-            faithful = starts_object(self.model, tops, objects) if self.by_prefix else tops == self.tops[:, None]
-            self._faith[layer] = np.stack([faithful, logprobs])
-        return self._faith[layer]
+def _grid_table(scorer: RelationScorer, grid: Causality) -> pd.DataFrame:
+    """Make a row for each layer and rank, with the mean causality of the facts that have a target."""
 
-    def _scores(self, grid: np.ndarray, choice: Choice, rows: np.ndarray) -> dict[str, np.ndarray]:
-        soft, hard = grid[:, rows, choice.layer, choice.rank]
-        faithful, logprob = self._faithfulness(choice.layer)[:, rows, choice.beta]
-        return {"causality": soft, "hard_causality": hard, "faithfulness": faithful, "faith_logprob": logprob}
+    def mean_over_facts(scores: np.ndarray) -> np.ndarray:
+        column_per_grid_point = pd.DataFrame(scores.reshape(len(scores), -1))
+        return column_per_grid_point.mean().to_numpy()  # pandas leaves out NaN
 
-    def _floors(self, choice: Choice, facts: np.ndarray) -> dict[str, np.ndarray]:
-        s = self.s[choice.layer]
-        noise = torch.tensor(self.rng("noise").standard_normal((*self.plan.targets.shape, self.model.width))).to(s)
+    layer_names = [str(lre.layer) for lre in scorer.lres]
+    table = pd.MultiIndex.from_product([layer_names, scorer.ranks], names=["layer", "rank"]).to_frame(index=False)
+    table["causality"] = mean_over_facts(grid.soft)
+    table["hard_causality"] = mean_over_facts(grid.hard)
+    return table
 
-        def deltas(rows: np.ndarray) -> Tensor:
-            size = self._lre_deltas(choice.layer, [self.ranks[choice.rank]], rows)[:, :, 0].norm(dim=-1, keepdim=True)
-            random = torch.nn.functional.normalize(noise[rows], dim=-1) * size
-            return torch.stack([torch.zeros_like(random), random, s[self.plan.targets[rows]] - s[rows, None]], 2)
 
-        soft, hard = self._over_targets(self._edit(facts, {choice.layer: deltas}), facts)[:, :, 0].swapaxes(1, 2)
-        return {
-            "causality_no_edit": soft[0],
-            "hard_causality_no_edit": hard[0],
-            "causality_random_edit": soft[1],
-            "hard_causality_random_edit": hard[1],
-            "swap_soft_causality": soft[2],
-            "swap_causality": hard[2],
-            "faithfulness_beta_0": self._faithfulness(choice.layer)[0, facts, 0],
-        }
-
-    def _accuracy(self) -> tuple[np.ndarray, np.ndarray]:
-        draws = [(self.tops, self.logprobs)]
-        for shown in plans.draw_demonstrations(self.examples, self.shots, self.rng("demonstrations")):
-            _, z = states(self.model, self.prompter.prompts(shown, self.subjects))
-            draws.append(answers(self.model, z, self.plan.tokens))
-        tops, logprobs = (np.stack(each) for each in zip(*draws, strict=True))
-        right = starts_object(self.model, tops, self.objects) if self.by_prefix else tops == self.plan.tokens
-        return right.mean(0), logprobs.mean(0)
-
-    def _tables(self, columns: dict[str, Any], grid: np.ndarray, each_edit: np.ndarray) -> dict[str, pd.DataFrame]:
-        plan, names = self.plan, [str(lre.layer) for lre in self.lres]
-        facts = pd.DataFrame(plan.facts).assign(half=plan.halves, first_token=plan.tokens, **columns)
-        fact, slot = np.nonzero(plan.has_target)
-        edits = facts.loc[fact, ["subject", "object", "layer", "rank"]].reset_index(drop=True)
-        edits[["target_subject", "target_object"]] = facts.loc[plan.targets[fact, slot], ["subject", "object"]].values
-        edits["causality"], edits["hard_causality"] = each_edit[:, fact, slot]
-        points = pd.MultiIndex.from_product([names, self.ranks], names=["layer", "rank"]).to_frame(index=False)
-        for name, scores in (("causality", grid[SOFT]), ("hard_causality", grid[HARD])):
-            points[name] = pd.DataFrame(scores.reshape(len(scores), -1)).mean().to_numpy()
-        betas = [
-            (names[layer], beta, *means)
-            for layer, faith in sorted(self._faith.items())
-            for beta, means in zip(BETAS, faith.mean(1).T, strict=True)
-        ]
-        return {
-            "facts": facts.astype({"layer": "string"}),
-            "edits": edits.astype({"layer": "string"}),
-            "examples": pd.DataFrame(self.examples),
-            "grid": points,
-            "betas": pd.DataFrame(betas, columns=["layer", "beta", "faithfulness", "faith_logprob"]),
-        }
+def _betas_table(scorer: RelationScorer) -> pd.DataFrame:
+    """Make a row for each beta at each layer that was chosen, with the mean faithfulness of all the facts."""
+    rows = []
+    for layer_place in sorted(scorer.faithfulness_by_layer_place):
+        layer = str(scorer.lres[layer_place].layer)
+        scores = scorer.faithfulness(layer_place)
+        for beta, faithfulness, logprob in zip(BETAS, scores.match.mean(0), scores.logprob.mean(0), strict=True):
+            rows.append((layer, beta, faithfulness, logprob))
+    return pd.DataFrame(rows, columns=["layer", "beta", "faithfulness", "faith_logprob"])

@@ -1,1 +1,1 @@
-"""Small models trained on corpora of known exposure."""
+"""The methods that train small models on corpora of known exposure: `pretrain` and `intervene`."""

@@ -1,52 +1,50 @@
-"""One training run on a corpus of known exposure."""
+"""The method `pretrain`: one training run on a corpus of known exposure."""
 
 from pathlib import Path
 
 import pandas as pd
 
-from holdsup.engine import plots
-from holdsup.engine.methods.training.corpus import write_corpus
-from holdsup.engine.methods.training.runs import train_run
+from holdsup.engine.methods.training import figures
+from holdsup.engine.methods.training.corpus import build_corpus
+from holdsup.engine.methods.training.runs import train_and_save
 from holdsup.engine.methods.training.spec import PretrainConfig
 from holdsup.engine.models.loading import device_name, pick_device
 from holdsup.metrics import Metric
 from holdsup.progress import progress
-from holdsup.results import Figure, Result
+from holdsup.results import Result
 
-LOSS_WINDOW = 50
+LOSS_WINDOW = 50  # steps over which the loss is averaged
 
 
 def run_pretrain(config: PretrainConfig, work: Path) -> Result:
-    """Train, leaving the run in `work`/outputs. An interrupted run resumes."""
-    corpus, folder = write_corpus(config), work / "outputs"
+    """Train a model, and leave the run in `work`/outputs. An interrupted run resumes."""
+    corpus = build_corpus(config)
+    folder = work / "outputs"
     steps = len(corpus.rows) // config.rows_per_step
     with progress("pretrain", steps) as advance:
-        run, weights, parameters, losses = train_run(
-            config, corpus, folder, work / "state.pt", config.checkpoints, advance
+        finished = train_and_save(
+            config, corpus, folder, resume_file=work / "state.pt", checkpoints=config.checkpoints, advance=advance
         )
-    curve = pd.DataFrame({"step": range(1, steps + 1), "loss": losses})
+
+    curve = pd.DataFrame({"step": range(1, steps + 1), "loss": finished.losses})
     exposures = pd.DataFrame(
-        [(r.name, len(r.facts), n) for r, n in zip(corpus.relations, corpus.exposures, strict=True)],
-        columns=["relation", "facts", "exposure"],
+        {
+            "relation": [relation.name for relation in corpus.relations],
+            "facts": [len(relation.facts) for relation in corpus.relations],
+            "exposure": corpus.exposures,
+        }
     )
-    totals = {"steps": steps, "tokens": corpus.rows.size, "parameters": parameters}
-    totals["loss"] = curve.loss.tail(LOSS_WINDOW).mean()
+    metrics = {
+        "steps": Metric.of(steps),
+        "tokens": Metric.of(corpus.rows.size),
+        "parameters": Metric.of(finished.parameters),
+        "loss": Metric.of(curve.loss.tail(LOSS_WINDOW).mean()),
+    }
     return Result(
-        {name: Metric.of(value) for name, value in totals.items()},
-        {"model": run.name, "model_fingerprint": weights, "layout": config.layout},
-        {"exposures": exposures, "loss": curve},
-        {"loss": _draw(curve, run.steps)},
+        metrics=metrics,
+        facets={"model": finished.run.name, "model_fingerprint": finished.fingerprint, "layout": config.layout},
+        tables={"exposures": exposures, "loss": curve},
+        figures={"loss": figures.draw_loss(curve, finished.run.steps, LOSS_WINDOW)},
         device=device_name(pick_device(config.device)),
         outputs=folder,
     )
-
-
-def _draw(curve: pd.DataFrame, marks: list[int]) -> Figure:
-    smooth = curve.loss.rolling(LOSS_WINDOW, min_periods=1).mean()
-    every = max(1, len(curve) // 400)
-    with plots.canvas(6, 2.8) as (figure, (axes,)):
-        axes.plot(curve.step[::every], smooth[::every])
-        axes.plot(marks, smooth[[mark - 1 for mark in marks]], "o", label="checkpoint")
-        axes.set(xlabel="step", ylabel="training loss")
-        axes.legend()
-        return plots.finish(figure, f"Training loss, as a running mean over {LOSS_WINDOW} steps.")

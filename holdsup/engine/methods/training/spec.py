@@ -1,28 +1,28 @@
+"""The options and metrics of `pretrain` and `intervene`."""
+
 from dataclasses import dataclass
 
 from holdsup.engine.spec import Method, MethodConfig, option
 from holdsup.errors import HoldsupError
 
-HEAD_SIZE = 16
+HEAD_SIZE = 16  # the width of one attention head
 
 
 @dataclass(frozen=True)
 class TrainingConfig(MethodConfig):
-    """What `pretrain` and `intervene` share."""
+    """The options that `pretrain` and `intervene` share: those of the corpus, the model and the training."""
 
     exposures: tuple[int, ...] = option(
         "Times that each fact is stated: one number for each relation, or one for all that are given.",
         (10, 16, 26, 42, 68, 110, 180, 290, 470, 760, 1230, 2000),
         minimum=0,
         maximum=10**7,
-        ordered=True,
     )
     relations: tuple[str, ...] = option(
         "A file, folder or glob of relations. Without one, relations are invented.",
         (),
-        list_files="holdsup.engine.relations:relation_inputs",
+        list_files="holdsup.engine.relations:list_relation_files",
         check_file="holdsup.engine.relations:load_relations",
-        ordered=True,
     )
     subjects: int = option("Subjects of each invented relation.", 48, minimum=12, maximum=4096)
     objects: int = option("Objects of each invented relation.", 8, minimum=2, maximum=1024)
@@ -32,14 +32,12 @@ class TrainingConfig(MethodConfig):
         (),
         minimum=0,
         maximum=1,
-        ordered=True,
     )
     background: tuple[str, ...] = option(
         "Text to train on as well: files, folders or globs.",
         (),
         list_files="holdsup.engine.corpora.finding:background_inputs",
         format_of="holdsup.engine.corpora.finding:background_format",
-        ordered=True,
     )
     background_tokens: int = option(
         "The most tokens to take from the start of that text.", 1_000_000, minimum=1, maximum=10**8
@@ -54,9 +52,11 @@ class TrainingConfig(MethodConfig):
     device: str = option("cpu, cuda or cuda:N. auto takes CUDA where there is one.", "auto", affects_result=False)
 
     def validate(self) -> None:
-        if self.width % HEAD_SIZE:
+        """Require whole attention heads, a pair of relations for each share, and something to train on."""
+        if self.width % HEAD_SIZE != 0:
             raise HoldsupError(f"the width cannot be {self.width}", f"Use a multiple of {HEAD_SIZE}.")
-        if len(self.share) > (0 if self.relations else len(self.exposures) // 2):
+        invented_pairs = 0 if self.relations else len(self.exposures) // 2
+        if len(self.share) > invented_pairs:
             raise HoldsupError("there are more --share values than pairs of invented relations", "Give fewer.")
         if not any(self.exposures):
             raise HoldsupError("no fact would ever be stated", "Give an exposure above 0.")
@@ -64,6 +64,8 @@ class TrainingConfig(MethodConfig):
 
 @dataclass(frozen=True)
 class PretrainConfig(TrainingConfig):
+    """The options of `pretrain`."""
+
     checkpoints: int = option(
         "Checkpoints to save: the last step, half of it, a quarter, and so on.", 4, minimum=1, maximum=30
     )
@@ -89,23 +91,26 @@ PRETRAIN = Method(
 
 @dataclass(frozen=True)
 class InterveneConfig(TrainingConfig):
+    """The options of `intervene`."""
+
     exposures: tuple[int, ...] = option(
         "Times that each fact is stated while its relation is untreated: a number for each relation.",
         (300,) * 6,
         minimum=0,
         maximum=10**7,
-        ordered=True,
     )
     doses: tuple[int, ...] = option(
-        "Times that each treated fact is stated, in each arm.", (20, 300, 1200), minimum=0, maximum=10**7
+        "Times that each treated fact is stated, in each arm.", (20, 300, 1200), minimum=0, maximum=10**7, ordered=False
     )
     seeds: int = option(
         "Seeds to run, from --seed on. The treated relation rotates over them.", 6, minimum=2, maximum=1000
     )
 
     def validate(self) -> None:
+        """Also require two or more doses, all different."""
         super().validate()
-        if len(self.doses) < 2 or len(set(self.doses)) < len(self.doses):
+        has_repeats = len(set(self.doses)) < len(self.doses)
+        if len(self.doses) < 2 or has_repeats:
             raise HoldsupError("an intervention needs at least two different doses", "Try --doses 20,300,1200.")
 
 

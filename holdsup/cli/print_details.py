@@ -1,0 +1,148 @@
+"""Printing items, claims and entries for a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from holdsup.cli.output import bold, coloured, print_heading, print_line, print_table
+from holdsup.records.evidence.log import Act
+from holdsup.records.graph.claims import NoteClaim
+from holdsup.records.graph.problems import Problem
+from holdsup.records.reports.details import AttachmentDetails, ClaimDetails, EntryDetails, EntrySummary, ItemDetails
+from holdsup.records.text.items import without_comments
+
+MAX_INPUTS_SHOWN = 12
+INDENT = "  "
+
+
+def _day(timestamp: str) -> str:
+    return timestamp[: len("2000-01-01")]
+
+
+def print_problems(problems: Sequence[Problem]) -> None:
+    """Print faults, each with its file and line."""
+    for problem in problems:
+        print_line(bold(f"{problem['path']}:{problem['line']}:"), " ", problem["message"])
+
+
+def print_claims(claims: Sequence[NoteClaim], indent: str = "") -> None:
+    """Print claims with their levels. The author's words for the strength are added where they say more."""
+    rows = []
+    for claim in claims:
+        text = claim.claim if claim.strength == claim.level else f"{claim.claim}  [{claim.strength}]"
+        rows.append((f"{claim.note}#{claim.id}", claim.level, text))
+    print_table(rows, indent, if_empty="No claims.")
+
+
+def _print_attachments(attachments: Sequence[AttachmentDetails]) -> None:
+    rows = [(row.id, row.kind, row.stance, row.target, coloured(row.state), row.why) for row in attachments]
+    print_table(rows, INDENT)
+
+
+def print_entries(entries: Sequence[EntrySummary]) -> None:
+    """Print a line for each entry."""
+    rows = []
+    for entry in entries:
+        model = entry.facets.get("model", "")
+        targets = ", ".join(entry.attached)
+        rows.append((entry.id, entry.kind, coloured(entry.state), _day(entry.created), model, targets))
+    print_table(rows, if_empty="No evidence.")
+
+
+def print_item(item: ItemDetails) -> None:
+    """Print an item in full."""
+    print_line(bold(f"{item.code}: {item.title}"))
+    related: dict[str, list[str]] = {}
+    for reference in item.references:
+        related.setdefault(reference["relation"], []).append(reference["code"])
+    properties = {
+        "status": item.status,
+        "summary": item.summary,
+        "promote_when": item.promote_when,
+        "verdict": coloured(item.verdict) if item.verdict else None,
+        "tags": ", ".join(item.tags),
+        **{relation: ", ".join(codes) for relation, codes in related.items()},
+        "backlinks": item.backlinks,
+        "file": item.path,
+    }
+    print_table([(name, value) for name, value in properties.items() if value], INDENT)
+    print_problems(item.problems)
+    if item.claims:
+        print_heading("Claims")
+        print_claims(item.claims, INDENT)
+    if item.evidence:
+        print_heading("Evidence")
+        _print_attachments(item.evidence)
+    if item.body.strip():
+        print_line("\n", without_comments(item.body).strip())
+
+
+def print_claim(details: ClaimDetails) -> None:
+    """Print one claim, with the evidence on it."""
+    print_claims([details.claim])
+    print_line("  support: ", details.claim.support)
+    _print_attachments(details.evidence)
+
+
+def print_filed(entry: EntryDetails, is_new: bool) -> None:
+    """Print the entry that a command filed, or found stored."""
+    outcome = "filed" if is_new else "already stored"
+    if entry.attached:
+        outcome += f", attached to {', '.join(entry.attached)}"
+    print_line(bold(entry.id), f"  {entry.kind}, {outcome}")
+    if entry.state != "current":
+        print_line(f"  It is {entry.state} {entry.why}. To bring it back, import with --supersedes, or run its study.")
+    _print_result(entry)
+    if entry.provenance.get("outputs"):
+        print_line(f"  outputs: .holdsup/outputs/{entry.id}")
+
+
+def _print_result(entry: EntryDetails) -> None:
+    print_table([(name, value) for name, value in entry.facets.items() if not name.endswith("_fingerprint")], INDENT)
+    print_line()
+    print_table(entry.metrics.items(), INDENT)
+    for note in entry.notes:
+        print_line("  note: ", note)
+
+
+def print_entry(entry: EntryDetails) -> None:
+    """Print an entry in full."""
+    why = f" ({entry.why})" if entry.why else ""
+    print_line(bold(f"{entry.id}: {entry.kind}"), "  ", coloured(entry.state), why)
+    for remark in [entry.remedy, *entry.drift]:
+        if remark:
+            print_line(INDENT, remark)
+    _print_result(entry)
+    if entry.attachments:
+        print_heading("Attached")
+        _print_attachments(entry.attachments)
+    print_heading("Provenance")
+    print_table(_provenance_rows(entry), INDENT)
+    if entry.log:
+        print_heading("Log")
+        print_table(map(_act_row, entry.log), INDENT)
+
+
+def _provenance_rows(entry: EntryDetails) -> Iterator[tuple[str, object]]:
+    provenance = entry.provenance
+    for key in ("command", "source", "created", "git_commit", "device"):
+        if value := provenance.get(key):
+            yield key, value
+    if "duration" in provenance:
+        yield "duration", f"{provenance['duration']:.1f} s"
+    for parent in provenance.get("parents", []):
+        yield "parent", parent["id"]
+    inputs = provenance.get("inputs", [])
+    for stored in inputs[:MAX_INPUTS_SHOWN]:
+        yield "input", stored["path"] if stored["tracked"] else f"{stored['path']} (pinned)"
+    if len(inputs) > MAX_INPUTS_SHOWN:
+        yield "input", f"and {len(inputs) - MAX_INPUTS_SHOWN} more"
+    if provenance.get("outputs"):
+        yield "outputs", f".holdsup/outputs/{entry.id}"
+    for name, table in entry.tables.items():
+        yield "table", f"{name} ({table.rows:,} rows)"
+    for figure in entry.figures.values():
+        yield "figure", f"record/evidence.d/{entry.id}/{figure.file}"
+
+
+def _act_row(act: Act) -> tuple[str, ...]:
+    particulars = [str(act.get(key)) for key in ("target", "successor", "step", "reason") if key in act]
+    return _day(act["at"]), act["act"], act["by"], " ".join(particulars)

@@ -1,0 +1,66 @@
+"""Printing verdicts for a terminal."""
+
+from collections import Counter
+
+from holdsup.cli.output import bold, coloured, print_heading, print_line, print_table, shorten
+from holdsup.cli.print_details import print_problems
+from holdsup.metrics import format_values
+from holdsup.records.checks.results import VERDICTS, Board, ClauseResult, Report, result_word
+from holdsup.records.text.clauses import MET_IF, REFUTED_IF
+
+TRUTH_WORDS = {True: "true", False: "false", None: "unknown"}
+TRUTH_WIDTH = len("unknown")
+
+
+def print_report(report: Report) -> None:
+    """Print the verdict on one item, with each clause."""
+    print_line(bold(report.code), "  ", coloured(report.verdict), f"  ({report.status})  ", report.title)
+    if report.condition:
+        print_line("  promote_when: ", " ".join(report.condition.split()))
+    for part in (MET_IF, REFUTED_IF):
+        clauses = [clause for clause in report.clauses if clause.part == part]
+        if clauses:
+            print_line(f"  {part}")
+        for clause in clauses:
+            _print_clause(clause, indent="    ")
+    for text in report.missing:
+        print_line("  missing: ", text)
+    for text in report.notes:
+        print_line("  note: ", text)
+
+
+def _print_clause(clause: ClauseResult, indent: str) -> None:
+    is_good_news = clause.value
+    if clause.part == REFUTED_IF and clause.value is not None:
+        is_good_news = not clause.value
+    word = coloured(TRUTH_WORDS[clause.value].ljust(TRUTH_WIDTH), like=TRUTH_WORDS[is_good_news])
+    print_line(indent, word, "  ", clause.asked)
+    inner_indent = indent + " " * (TRUTH_WIDTH + 2)
+    rows = []
+    for entry in clause.entries:
+        remarks = [text for text in (format_values(entry.values), entry.why) if text]
+        rows.append((entry.id, coloured(result_word(entry.result, clause.part)), "; ".join(remarks)))
+    print_table(rows, inner_indent)
+    for text in clause.saw:
+        print_line(inner_indent, text)
+    if clause.value is False:  # what an unknown clause lacks is listed under the whole report
+        for text in clause.missing:
+            print_line(inner_indent, text)
+    for inner in clause.clauses:
+        _print_clause(inner, indent + "  ")
+
+
+def print_board(board: Board) -> None:
+    """Print a line for each item, and a count of each verdict."""
+    reports = sorted(board.items, key=lambda report: VERDICTS.index(report.verdict))
+    rows = []
+    for report in reports:
+        alarm = "  ← in force, and does not hold" if report.alarming else ""
+        rows.append((report.code, coloured(report.verdict), report.status, shorten(report.title) + alarm))
+    print_table(rows, if_empty="No item has a promote_when or checks.")
+    if counts := Counter(report.verdict for report in reports):
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+        print_line("\n", tally, ". `holdsup check CODE` says why.")
+    if board.problems:
+        print_heading("These faults could hide a condition or a failure:")
+        print_problems(board.problems)

@@ -1,0 +1,140 @@
+"""The filter that says in which tokens a mention may start, so that the trie is walked only from those.
+
+Each token has two masks of 32 bits: what it *needs* of the next token for a term to start in it, and what it *offers*
+to the token before it. A token passes if its needs and the next token's offers have a bit in common. Most of the
+bits are hashes of the next one or two bytes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from holdsup.engine.corpora.utf8 import ASCII_LIMIT
+from holdsup.engine.corpora.vocabulary import Vocabulary
+from holdsup.engine.methods.counts.trie import LABEL, NEXT_EDGE, NONE, OWNER, ROOT, TARGET, TERM_END, Trie
+
+HASH_BITS = 29  # the low bits of a mask
+HASH_MULTIPLIER = 2654435761  # Knuth's
+UNKNOWN_BYTE = TERM_END + 1  # hashed as the second byte, where the next token has only one
+
+WORD_END = 1 << 29  # needed where a term ends with the token; offered by a token that may begin with no word character
+ANYTHING = 1 << 30  # needed by a token that holds a whole term; offered by every token
+# This bit is not matched with the next token. Among needs: a term may start inside the token, whatever is before it.
+# Among offers: the token may end in no word character, so that a term may start with the next one.
+WORD_START = 1 << 31
+
+# A token's masks lie side by side, and are read as one number. At 8 bytes a token the filter stays in the cache.
+NEEDS = 0
+OFFERS = 1
+
+# The columns of `TokenFilter.starts`.
+START_OFFSET = 0  # the byte of the token at which a term may start
+START_NODE = 1  # where the trie then stands at the token's end; or NONE, if a term may end sooner
+
+
+class TokenFilter(NamedTuple):
+    """Each token's masks, and its starts: the places in it at which a term may start."""
+
+    masks: np.ndarray  # uint64 [tokens]: the needs in the low half, and the offers in the high half
+    start_edges: np.ndarray  # [tokens + 1]: token t has starts[start_edges[t]:start_edges[t + 1]]
+    starts: np.ndarray  # [starts, 2]
+
+
+def build_token_filter(trie: Trie, vocabulary: Vocabulary, is_word: np.ndarray) -> TokenFilter:
+    """Build the filter for these terms and tokens. `is_word` marks the code points that are word characters."""
+    node_needs = _node_needs(trie.first_edges, trie.edges, trie.packed_numbers)
+    return TokenFilter(*_filter_arrays(trie.table, node_needs, vocabulary.data, vocabulary.offsets, is_word))
+
+
+@njit(inline="always")
+def _hash_bit(first_byte: int, second_byte: int) -> int:
+    """Return the bit of a mask that stands for these two bytes."""
+    mixed = ((first_byte * UNKNOWN_BYTE + second_byte) * HASH_MULTIPLIER) >> 12  # the lowest bits are poorly mixed
+    return 1 << (mixed % HASH_BITS)
+
+
+@njit(cache=True)
+def _node_needs(first_edges: np.ndarray, edges: np.ndarray, packed_numbers: np.ndarray) -> np.ndarray:
+    """Return, by packed number, what a token needs if the trie stands at that node at the token's end."""
+    needs = np.zeros(packed_numbers.max() + 1, np.int64)
+    for node in range(len(first_edges)):
+        number = packed_numbers[node]
+        edge = first_edges[node]
+        while edge != NONE:
+            label, child, edge = edges[edge]
+            if label == TERM_END:
+                needs[number] |= WORD_END
+                continue
+            needs[number] |= _hash_bit(label, UNKNOWN_BYTE)
+            child_edge = first_edges[child]
+            while child_edge != NONE:
+                needs[number] |= _hash_bit(label, edges[child_edge, LABEL])
+                child_edge = edges[child_edge, NEXT_EDGE]
+    return needs
+
+
+@njit(cache=True)
+def _filter_arrays(
+    table: np.ndarray, node_needs: np.ndarray, data: np.ndarray, offsets: np.ndarray, is_word: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the fields of a `TokenFilter`."""
+    token_count = len(offsets) - 1
+    masks = np.zeros((token_count, 2), np.uint32)
+    start_edges = np.zeros(token_count + 1, np.int32)
+    starts = np.empty((len(data), 2), np.int32)
+    start_count = 0
+    all_bytes = data.astype(np.int64)
+    # A gap is what lies between words. One byte cannot tell whether a character that is not ASCII is a gap.
+    all_may_be_gap = (all_bytes >= ASCII_LIMIT) | ~is_word[all_bytes]
+    for token in range(token_count):
+        token_bytes = all_bytes[offsets[token] : offsets[token + 1]]
+        may_be_gap = all_may_be_gap[offsets[token] : offsets[token + 1]]
+        masks[token, OFFERS] = _offers(token_bytes, may_be_gap)
+        for offset in range(len(token_bytes)):
+            if offset > 0 and not may_be_gap[offset - 1]:
+                continue
+            node, holds_whole_term = _walk_to_token_end(table, token_bytes, may_be_gap, offset)
+            if node == NONE and not holds_whole_term:
+                continue
+            masks[token, NEEDS] |= ANYTHING if holds_whole_term else node_needs[node]
+            if offset > 0:
+                masks[token, NEEDS] |= WORD_START
+            starts[start_count, START_OFFSET] = offset
+            starts[start_count, START_NODE] = NONE if holds_whole_term else node
+            start_count += 1
+        start_edges[token + 1] = start_count
+    return masks.view(np.uint64).ravel(), start_edges, starts[:start_count].copy()
+
+
+@njit(inline="always")
+def _offers(token_bytes: np.ndarray, may_be_gap: np.ndarray) -> int:
+    offers = ANYTHING
+    if may_be_gap[0]:
+        offers |= WORD_END
+    if may_be_gap[-1]:
+        offers |= WORD_START
+    if len(token_bytes) == 1:
+        offers |= _hash_bit(token_bytes[0], UNKNOWN_BYTE)
+    else:
+        offers |= _hash_bit(token_bytes[0], token_bytes[1])
+        if may_be_gap[1]:  # a term may end after the first byte
+            offers |= _hash_bit(token_bytes[0], TERM_END)
+    return offers
+
+
+@njit(inline="always")
+def _walk_to_token_end(
+    table: np.ndarray, token_bytes: np.ndarray, may_be_gap: np.ndarray, offset: int
+) -> tuple[int, bool]:
+    """Walk the trie from `offset`. Return the node reached or NONE, and whether a term may have ended on the way."""
+    node = ROOT
+    holds_whole_term = False
+    for index in range(offset, len(token_bytes)):
+        holds_whole_term |= table[node + TERM_END, OWNER] == node and may_be_gap[index]
+        row = node + token_bytes[index]
+        if table[row, OWNER] != node:
+            node = NONE
+            break
+        node = table[row, TARGET]
+    return node, holds_whole_term

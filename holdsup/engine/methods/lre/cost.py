@@ -1,0 +1,74 @@
+"""Estimating the work of a sweep, to drive its progress bar and to warn of a long wait."""
+
+import time
+from collections.abc import Sequence
+
+import torch
+
+from holdsup.engine.methods.lre.grid import layer_grid, rank_grid
+from holdsup.engine.methods.lre.plan import ACCURACY_DRAWS, target_slots
+from holdsup.engine.methods.lre.spec import LreConfig
+from holdsup.engine.methods.lre.tasks import SweepTask
+from holdsup.engine.models.model import Model
+from holdsup.engine.models.prompts import Prompter
+from holdsup.engine.relations import Relation
+from holdsup.progress import print_status
+
+LONG_SECONDS = 30  # a run that is expected to take longer says so first
+FLOPS_PER_WEIGHT = 2  # a multiplication and an addition
+JACOBIAN_ROW_COST = 0.75  # of one row's backward pass, as a share of a forward pass
+UNEMBEDDINGS_PER_FACT = 50
+SHARE_OF_PEAK_SPEED = 0.7  # that a sweep reaches
+GPU_TIMING_MATRIX_SIZE = 4096
+CPU_TIMING_MATRIX_SIZE = 768
+
+
+def estimate_task_flops(model: Model, tasks: Sequence[SweepTask], config: LreConfig) -> dict[str, float]:
+    """Estimate the floating-point operations of each task, by its name."""
+    relations = {task.relation.name: task.relation for task in tasks}
+    flops_by_relation = {name: _sweep_flops(model, relation, config) for name, relation in relations.items()}
+    return {task.name: flops_by_relation[task.relation.name] for task in tasks}
+
+
+def announce_if_long(model: Model, total_flops: float) -> None:
+    """Say how long a run will take, if that is long at the speed at which this device multiplies matrices."""
+    seconds = total_flops / (SHARE_OF_PEAK_SPEED * _measure_flops_per_second(model))
+    if seconds > LONG_SECONDS:
+        print_status(
+            f"This sweep takes about {total_flops / 1e12:,.0f} TFLOP, roughly {seconds / 60:,.0f} min. "
+            "--max-facts, --layer and --rank shorten it; if interrupted, it resumes."
+        )
+
+
+def _sweep_flops(model: Model, relation: Relation, config: LreConfig) -> float:
+    """Estimate the floating-point operations of one relation's sweep."""
+    (prompt,) = Prompter(model, relation).prompts([], [relation.facts[0].subject])
+    fact_count = len(relation.facts) - config.examples
+    if config.max_facts:
+        fact_count = min(fact_count, config.max_facts)
+    fact_count = max(1, fact_count)
+    edits_per_layer = fact_count * target_slots(fact_count) * len(rank_grid(model, config))
+    blocks_after_layer = [len(model.blocks) - 1 - layer for layer in layer_grid(model, config)]
+
+    # A step is one token going through one block.
+    fit_steps_per_token = JACOBIAN_ROW_COST * config.examples * model.width * max(blocks_after_layer)
+    edit_steps_per_token = edits_per_layer * sum(blocks_after_layer)
+    tail_steps = len(prompt.tail) * (fit_steps_per_token + edit_steps_per_token)
+    accuracy_steps = fact_count * ACCURACY_DRAWS * len(prompt.ids) * len(model.blocks)
+
+    block_flops = FLOPS_PER_WEIGHT * (tail_steps + accuracy_steps) * model.parameters_per_block
+    unembedding_flops = FLOPS_PER_WEIGHT * UNEMBEDDINGS_PER_FACT * fact_count * model.head.weight.numel()
+    return block_flops + unembedding_flops
+
+
+def _measure_flops_per_second(model: Model) -> float:
+    size = GPU_TIMING_MATRIX_SIZE if model.device.type == "cuda" else CPU_TIMING_MATRIX_SIZE
+    matrix = torch.ones(size, size, device=model.device, dtype=model.dtype)
+
+    def time_one_product() -> float:
+        start = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()  # reading a value waits for a GPU to finish
+        return time.perf_counter() - start
+
+    time_one_product()  # the first product warms up
+    return FLOPS_PER_WEIGHT * size**3 / time_one_product()

@@ -1,0 +1,71 @@
+"""Writing one table of an entry as CSV, JSON or Parquet."""
+
+import io
+import json
+import math
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from holdsup.errors import HoldsupError
+from holdsup.files import write_atomically
+from holdsup.metrics import Metric
+from holdsup.records.evidence.entry import Entry
+
+STARTS_LIKE_FORMULA = r"^([\t\r]|[\s\v\x1c-\x1f\x85\pZ]*[-=+@])"
+NUMERIC_KINDS = "iufb"  # NumPy's letters for integers, floats and booleans
+
+
+def export_table(entry: Entry, name: str, path: Path) -> int:
+    """Write a table in the format that the file's ending names. Return its number of rows."""
+    writers = {".csv": as_csv, ".json": as_json, ".parquet": as_parquet}
+    ending = path.suffix.lower()
+    if ending not in writers:
+        raise HoldsupError("the ending does not name a format", "End it in .csv, .json or .parquet.", path)
+    if path.resolve().is_relative_to(entry.folder.parent):
+        raise HoldsupError("stored evidence is never written over", "Export to another folder.", path)
+    table = _table(entry, name)
+    write_atomically(path, writers[ending](table))
+    return len(table)
+
+
+def _table(entry: Entry, name: str) -> pd.DataFrame:
+    """Return a stored table, or the table `metrics`, which every entry has."""
+    if name in entry.tables or name != "metrics":
+        return entry.table(name)
+    rows = [(metric_name, *metric) for metric_name, metric in entry.metrics.items()]
+    return pd.DataFrame(rows, columns=["metric", *Metric._fields]).astype({"n": "Int64"})
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    """Return a table as CSV. All text is quoted, or a spreadsheet that splits on semicolons could find a formula."""
+    columns = []
+    for _, column in table.items():
+        if column.dtype.kind in NUMERIC_KINDS:
+            columns.append(pa.array(column))
+        else:
+            columns.append(_escape_formulas(pa.array(column.astype("string"))))
+    names = _escape_formulas(pa.array(map(str, table.columns), pa.string())).to_pylist()
+    buffer = io.BytesIO()
+    pyarrow.csv.write_csv(pa.table(columns, names), buffer)
+    return buffer.getvalue()
+
+
+def _escape_formulas(texts: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return pc.replace_substring_regex(texts, STARTS_LIKE_FORMULA, r"'\1", max_replacements=1)
+
+
+def as_json(table: pd.DataFrame) -> bytes:
+    """Return a table as a JSON list of rows, with every digit. The writer in pandas rounds to ten."""
+    has_value = table.notna() & ~table.isin([math.inf, -math.inf])
+    rows = table.astype(object).where(has_value, None).to_dict("records")
+    return (json.dumps(rows, indent=1, default=str) + "\n").encode()
+
+
+def as_parquet(table: pd.DataFrame) -> bytes:
+    """Return a table as Parquet."""
+    return table.to_parquet(index=False)

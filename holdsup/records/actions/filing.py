@@ -1,0 +1,190 @@
+"""The one way from a request to an entry: find the stored answer, or compute it and file it.
+
+An import and a run of a method are both a `Request`. They differ only in what their key holds, and in how they come
+by their result.
+"""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from holdsup import __version__
+from holdsup.digests import json_hash
+from holdsup.errors import HoldsupError
+from holdsup.records.actions import acts
+from holdsup.records.checks.staleness import SOUND
+from holdsup.records.checks.state import RecordState
+from holdsup.records.evidence import git
+from holdsup.records.evidence.entry import Entry, Parent
+from holdsup.records.evidence.inputs import accepted_hashes
+from holdsup.records.evidence.log import timestamp
+from holdsup.records.evidence.store import Draft, write_entry
+from holdsup.records.graph.claims import get_target
+
+MapHash = Callable[[str], str]
+
+
+class Request(ABC):
+    """Something that was asked for, whose answer is an entry."""
+
+    kind: str
+    parents: list[Entry]
+
+    @abstractmethod
+    def key_parts(self, map_hash: MapHash) -> list[Any]:
+        """List all that the answer depends on, with the hash of each input passed through `map_hash`."""
+
+    @abstractmethod
+    def compute(self, state: RecordState) -> Draft:
+        """Produce the result, with its provenance."""
+
+    def key(self, replacements: dict[str, str] | None = None) -> str:
+        """Hash what was asked. `replacements` swaps the hashes of some inputs for others."""
+        swaps = replacements or {}
+        return json_hash(self.key_parts(lambda sha256: swaps.get(sha256, sha256)))
+
+    def find_stored(self, state: RecordState) -> Entry | None:
+        """Return the stored entry that answers this request, if there is one.
+
+        An entry whose input changed, where that change was accepted, answers for the changed input too.
+        """
+        candidates = list(state.entries_with_key(self.key()))
+        for id in state.ledger.with_accepted_changes:
+            entry = state.entries.get(id)
+            if entry and entry.kind == self.kind:
+                replacements = accepted_hashes(entry.inputs, state.staleness.accepted_tokens(id))
+                if self.key(replacements) == entry.key:
+                    candidates.append(entry)
+        return best_entry(state, candidates)
+
+    def reserve(self, state: RecordState) -> contextlib.AbstractContextManager[None]:
+        """Hold whatever computing needs, such as a lock and a folder, until the entry is filed."""
+        return contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def lock_request(state: RecordState, name: str) -> Iterator[Path]:
+    """Keep other processes from computing the same, and yield the path for a folder to work in.
+
+    Whoever asks the same meanwhile waits, and then finds it stored. `name` is a hash of the request.
+    """
+    from filelock import FileLock
+
+    if state.graph.cache is None:
+        remedy = "Make the record writable, and .holdsup no link."
+        raise HoldsupError("there is no .holdsup folder to work in", remedy, state.root)
+    folder = state.graph.cache / "work" / name[:16]
+    folder.parent.mkdir(exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        yield folder
+
+
+class Filed(NamedTuple):
+    """The answer to a request."""
+
+    entry: Entry
+    computed: bool  # or else found stored
+
+
+def best_entry(state: RecordState, candidates: Iterable[Entry]) -> Entry | None:
+    """Choose among entries that answer one request: a current one before a superseded one, and then the newest."""
+    status = state.staleness.status
+    usable = [entry for entry in candidates if status(entry.id) in SOUND]
+    return max(usable, key=lambda entry: (status(entry.id) == "current", entry.created), default=None)
+
+
+def require_usable_parents(state: RecordState, parents: Iterable[Entry]) -> None:
+    """Refuse parents that would make a new entry stale at birth."""
+    for parent in parents:
+        status = state.staleness.status(parent.id)
+        if status not in SOUND:
+            cause = f"{parent.id} is {status}, so nothing can be built on it"
+            raise HoldsupError(cause, state.staleness.remedy(parent.id))
+        if replacements := state.staleness.replacements(parent.id):
+            raise HoldsupError(f"{parent.id} is superseded by {replacements[0]}", "Use that entry.")
+
+
+class Placement(NamedTuple):
+    """Where an entry goes once it is filed."""
+
+    attach: Sequence[str] = ()
+    stance: str | None = None
+    supersedes: str | None = None
+
+    def verify(self, state: RecordState, kind: str) -> "Placement":
+        """Refuse a place that does not exist, before any work is done. Return the same with a whole id."""
+        acts.require_stance(self.stance)
+        for target in self.attach:
+            get_target(state.graph, target)
+        if not self.supersedes:
+            return self
+        return self._replace(supersedes=acts.require_supersedable(state, self.supersedes, kind))
+
+    def apply(self, state: RecordState, entry: Entry) -> None:
+        """Put an entry in its place."""
+        if self.supersedes:
+            acts.supersede(state, self.supersedes, entry)
+        for target in self.attach:
+            acts.attach(state, entry.id, target, self.stance)
+
+
+NOWHERE = Placement()
+
+
+def get_or_compute(
+    state: RecordState,
+    request: Request,
+    placement: Placement = NOWHERE,
+    *,
+    refresh: Callable[[], RecordState] | None = None,
+    again: bool = False,
+    reproducing: Entry | None = None,
+) -> Filed:
+    """Return the stored entry for a request, or compute it and file it; then put it in its place.
+
+    `refresh` looks at the record anew, for a request that may wait or take long. `again` computes even when an entry
+    is stored. `reproducing` is an entry whose outputs are being made again: if they come out the same, it is kept and
+    no new one is filed.
+    """
+    placement = placement.verify(state, request.kind)
+    require_usable_parents(state, request.parents)
+    entry = None if again else request.find_stored(state)
+    computed = False
+    if entry is None:
+        with request.reserve(state):
+            state = refresh() if refresh else state
+            entry = None if again else request.find_stored(state)  # another process may have filed it meanwhile
+            if entry is None:
+                commit = git.head_commit(state.root)  # first, so that a failing git costs no work
+                draft = request.compute(state)
+                state = refresh() if refresh else state
+                entry = _file(state, request, draft, commit, reproducing)
+                computed = True
+    placement.apply(state, entry)
+    return Filed(entry, computed)
+
+
+def _file(state: RecordState, request: Request, draft: Draft, commit: str | None, reproducing: Entry | None) -> Entry:
+    provenance = draft.provenance
+    if reproducing and reproducing.provenance["outputs"] == provenance["outputs"]:
+        entry = reproducing
+    else:
+        provenance["parents"] = [Parent(id=parent.id, key=parent.key) for parent in request.parents]
+        provenance["libraries"] = {"holdsup": __version__, **provenance.get("libraries", {})}
+        provenance["git_commit"] = commit
+        provenance["created"] = timestamp()
+        entry = write_entry(state.root, request.kind, request.key(), draft)
+        state.add_entry(entry)
+    if draft.result.outputs and provenance.get("outputs"):
+        _keep_outputs(draft.result.outputs, entry)
+    return entry
+
+
+def _keep_outputs(folder: Path, entry: Entry) -> None:
+    import shutil
+
+    shutil.rmtree(entry.outputs_folder, ignore_errors=True)
+    entry.outputs_folder.parent.mkdir(exist_ok=True)
+    folder.rename(entry.outputs_folder)

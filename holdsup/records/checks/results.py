@@ -1,0 +1,108 @@
+"""What `check` returns. The names of the fields are the keys that `--json` prints."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypedDict
+
+from holdsup.records.graph.problems import Problem
+from holdsup.records.text.clauses import REFUTED_IF
+from holdsup.records.text.expression import Truth
+
+VERDICTS = ("met", "waiting", "unmet", "refuted")
+
+
+class EntryResult(NamedTuple):
+    """How one attached entry fared under one clause."""
+
+    id: str
+    result: str  # pass, fail or unknown; or "left out" or "ignored", which do not count
+    values: dict[str, Any]  # the metrics and facets that the clause read
+    why: str = ""
+    remedy: str = ""  # what frees an unknown entry
+
+
+def result_word(result: str, part: str) -> str:
+    """Word an entry's result for people. Under refuted_if, "pass" would sound like good news."""
+    if part == REFUTED_IF:
+        return {"pass": "refutes", "fail": "clear"}.get(result, result)
+    return result
+
+
+class Review(TypedDict):
+    """A signature that is not withdrawn."""
+
+    clause: str
+    stance: str  # for or against
+    by: str
+    at: str
+    reason: str
+    lapsed: str | None  # why it no longer holds
+
+
+@dataclass
+class ClauseResult:
+    """A clause, what it saw, and its value: True, False or None for unknown."""
+
+    part: str  # met_if or refuted_if
+    type: str  # all, any, evidence, item or review
+    asked: str
+    value: Truth
+    entries: list[EntryResult] = field(default_factory=list)
+    saw: list[str] = field(default_factory=list)  # statuses and signatures
+    missing: list[str] = field(default_factory=list)
+    clauses: list["ClauseResult"] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return it as plain data."""
+        return vars(self) | {
+            "entries": [entry._asdict() for entry in self.entries],
+            "clauses": [clause.to_json() for clause in self.clauses],
+        }
+
+    def reasons_unknown(self) -> Iterator[str]:
+        """Yield what keeps this clause unknown, from every clause within it."""
+        if self.value is None:
+            yield from self.missing
+            for clause in self.clauses:
+                yield from clause.reasons_unknown()
+
+    def passing_entries(self) -> Iterator[str]:
+        """Yield the ids of the entries that make this clause true."""
+        if self.value:
+            yield from (entry.id for entry in self.entries if entry.result == "pass")
+            for clause in self.clauses:
+                yield from clause.passing_entries()
+
+
+@dataclass
+class Report:
+    """The verdict on one item, and all that led to it."""
+
+    code: str
+    title: str
+    status: str
+    verdict: str  # met, waiting, unmet or refuted
+    condition: str
+    clauses: list[ClauseResult]  # met_if comes first
+    missing: list[str]  # why it is waiting, each with the command that frees it
+    notes: list[str]
+    reviews: list[Review]
+    promoted: bool  # by us, and still in force
+    alarming: bool  # it is in force, or we promoted it, and its verdict says that it should not be
+
+    def to_json(self) -> dict[str, Any]:
+        """Return it as plain data."""
+        return vars(self) | {"clauses": [clause.to_json() for clause in self.clauses]}
+
+
+@dataclass
+class Board:
+    """The verdicts on several items."""
+
+    items: list[Report]
+    problems: list[Problem]  # files that could hide a condition or a failure
+
+    @property
+    def ok(self) -> bool:
+        """Whether everything can be read, and all that is in force holds."""
+        return not self.problems and not any(report.alarming for report in self.items)

@@ -1,0 +1,120 @@
+"""Whether each entry can still be relied on, and if not, why."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from holdsup.records.evidence.entry import IMPORT, Entry
+from holdsup.records.evidence.inputs import Change, InputChecker
+from holdsup.records.evidence.ledger import Ledger
+
+Status = Literal["retracted", "missing", "altered", "stale", "superseded", "current"]
+SOUND = ("current", "superseded")  # its result is what its inputs give
+UNREADABLE = ("missing", "altered")
+NEEDS_ATTENTION = ("stale", *UNREADABLE)
+
+
+class Staleness:
+    """Works out the status of entries from their inputs, their parents and the log."""
+
+    def __init__(self, entries: Mapping[str, Entry], ledger: Ledger, inputs: InputChecker) -> None:
+        self._entries = entries
+        self._ledger = ledger
+        self._inputs = inputs
+        self._statuses: dict[str, Status] = {}
+        self._changes: dict[str, list[Change]] = {}
+
+    def forget(self) -> None:
+        """Drop what was worked out, since the log has changed."""
+        self._statuses.clear()
+        self._changes.clear()
+
+    def status(self, id: str) -> Status:
+        """Return the first that applies of retracted, missing, altered, stale, superseded and current."""
+        if id not in self._statuses:
+            self._statuses[id] = self._find_status(id)
+        return self._statuses[id]
+
+    def _find_status(self, id: str) -> Status:
+        entry = self._entries.get(id)
+        if id in self._ledger.retractions:
+            return "retracted"
+        if entry is None:
+            return "missing"
+        if entry.problem:
+            return "altered"
+        if (entry.inputs or entry.parents) and self.changes(id):
+            return "stale"
+        return "superseded" if self._ledger.successors(id) else "current"
+
+    def shown_status(self, id: str) -> Status:
+        """Return the status to show people. That a stale entry was replaced matters more than why."""
+        status = self.status(id)
+        if status == "stale" and self._ledger.successors(id):
+            return "superseded"
+        return status
+
+    def replacements(self, id: str) -> list[str]:
+        """List the entry's successors that have another key. A mere repeat leaves what was built on it standing."""
+        key = self._entries[id].key
+        return [
+            successor
+            for successor in self._ledger.successors(id)
+            if successor not in self._entries or self._entries[successor].key != key
+        ]
+
+    def accepted_tokens(self, id: str) -> set[str]:
+        """Return the tokens of the changes that were declared harmless for an entry."""
+        return {token for act in self._ledger.acts_on_entry(id, "accept") for token in act["changes"]}
+
+    def changes(self, id: str) -> list[Change]:
+        """List why an entry is stale: the changes to its inputs and its parents, less those that were accepted."""
+        if id not in self._changes:
+            entry = self._entries[id]
+            changes = list(self._inputs.changes(entry.inputs))
+            for parent in entry.parents:
+                changes += self._changes_through(parent["id"])
+            accepted = self.accepted_tokens(id) if changes else set()
+            by_token = {change.token: change for change in changes if change.token not in accepted}
+            self._changes[id] = list(by_token.values())
+        return self._changes[id]
+
+    def _changes_through(self, parent: str) -> Iterator[Change]:
+        status = self.status(parent)
+        if status == "stale":
+            for change in self.changes(parent):
+                names_its_origin = "(through" in change.text
+                yield change if names_its_origin else Change(change.token, f"{change.text} (through {parent})")
+        elif status not in SOUND:
+            yield Change(f"parent {parent} {status}", f"its parent {parent} is {status}")
+        elif replacements := self.replacements(parent):
+            yield Change(
+                f"parent {parent} {replacements[0]}", f"its parent {parent} is superseded by {replacements[0]}"
+            )
+
+    def reason(self, id: str) -> str:
+        """Say what lies behind a status other than current."""
+        match self.shown_status(id):
+            case "retracted":
+                return self._ledger.retractions[id]["reason"]
+            case "superseded":
+                return "by " + ", ".join(self._ledger.successors(id))
+            case "missing":
+                return "its folder is gone"
+            case "altered":
+                return str(self._entries[id].problem)
+        return "; ".join(change.text for change in self.changes(id))
+
+    def remedy(self, id: str) -> str:
+        """Name the commands that put an entry right."""
+        match self.shown_status(id):
+            case "missing" | "altered":
+                return f"Restore record/evidence.d/{id} from git, or `holdsup retract {id} --reason ...`."
+            case "stale":
+                was_imported = self._entries[id].provenance["method"] == IMPORT
+                refresh = f"holdsup import FILE --supersedes {id}" if was_imported else f"holdsup rerun {id}"
+                return f"Use `{refresh}`, or `holdsup accept {id} --reason ...` if the change is harmless."
+            case "superseded":
+                return f"Use {self._ledger.latest(id)}."
+            case "retracted":
+                return "Compute or import it again."
+        return ""

@@ -1,0 +1,121 @@
+"""The record at one moment: its graph, its entries, its log, and which entries are stale."""
+
+from functools import cached_property
+
+from holdsup.digests import HashCache
+from holdsup.errors import HoldsupError, did_you_mean
+from holdsup.records.checks.staleness import Staleness
+from holdsup.records.evidence import git
+from holdsup.records.evidence.entry import Entry
+from holdsup.records.evidence.ids import ID_PREFIX, KIND_PREFIX
+from holdsup.records.evidence.inputs import InputChecker
+from holdsup.records.evidence.ledger import Attachment, Ledger
+from holdsup.records.graph.database import Graph
+from holdsup.records.graph.entries import load_acts, load_entries, logged_ids
+from holdsup.records.text import codes
+
+MAX_IDS_SHOWN = 4
+
+
+class RecordState:
+    """Made afresh for each call on a Record. What that call writes is added to it as it happens."""
+
+    def __init__(self, graph: Graph, hashes: HashCache) -> None:
+        graph.refresh()
+        self.graph = graph
+        self.root = graph.root
+        self.config = graph.config
+        self.hashes = hashes
+        self.inputs = InputChecker(self.root, hashes)
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        """Every entry by its id, oldest first."""
+        return load_entries(self.graph)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """The log, replayed."""
+        return Ledger(load_acts(self.graph), self.current_code)
+
+    @cached_property
+    def staleness(self) -> Staleness:
+        """The status of each entry."""
+        return Staleness(self.entries, self.ledger, self.inputs)
+
+    @cached_property
+    def user(self) -> str:
+        """The name under which acts are logged."""
+        return git.user_name(self.root)
+
+    @cached_property
+    def _current_codes(self) -> dict[str, str]:
+        return dict(self.graph.rows("SELECT key, code FROM names"))
+
+    @cached_property
+    def _entries_by_key(self) -> dict[str, list[Entry]]:
+        by_key: dict[str, list[Entry]] = {}
+        for entry in self.entries.values():
+            by_key.setdefault(entry.key, []).append(entry)
+        return by_key
+
+    def current_code(self, code: str) -> str:
+        """Return today's code for one that was typed or stored. For an item that is gone, return it normalised."""
+        key = codes.normalise(code)
+        return self._current_codes.get(key, key)
+
+    def entries_with_key(self, key: str) -> list[Entry]:
+        """List the entries that answer one request."""
+        return self._entries_by_key.get(key, [])
+
+    def entries_of_kind(self, kind: str) -> list[Entry]:
+        """List the entries of one kind."""
+        return [entry for entry in self.entries.values() if entry.kind == kind]
+
+    def readable_entry(self, id: str) -> Entry | None:
+        """Return an entry by its whole id, unless it is gone or altered."""
+        entry = self.entries.get(id)
+        return entry if entry and not entry.problem else None
+
+    def kind_of(self, attachment: Attachment) -> str:
+        """Return an attached entry's kind. It comes from the log where the entry cannot be trusted to say."""
+        entry = self.readable_entry(attachment.evidence)
+        return entry.kind if entry else attachment.act["kind"]
+
+    def add_entry(self, entry: Entry) -> None:
+        """Take in an entry that was just written."""
+        self._entries_by_key.setdefault(entry.key, []).append(entry)
+        self.entries[entry.id] = entry
+
+    def entry(self, text: str) -> Entry:
+        """Return the entry that someone typed an id for, or raise an error."""
+        id = self.entry_id(text)
+        if id not in self.entries:
+            raise HoldsupError(f"the folder of {id} is gone", self.staleness.remedy(id))
+        return self.entries[id]
+
+    def entry_id(self, text: str) -> str:
+        """Complete a typed id, or look up `kind:KIND`. The entry may be gone, if the log still speaks of it."""
+        typed = text.strip().lower()
+        if typed.startswith(KIND_PREFIX):
+            return self._only_entry_of_kind(typed.removeprefix(KIND_PREFIX).strip())
+        start = ID_PREFIX + typed.removeprefix(ID_PREFIX)
+        if start in self.entries:
+            return start
+        matches = sorted(id for id in {*self.entries, *logged_ids(self.graph)} if id.startswith(start))
+        if not matches or start == ID_PREFIX:
+            raise HoldsupError(f"this record has no evidence {text}", "`holdsup list --evidence` shows the ids.")
+        if len(matches) > 1:
+            raise HoldsupError(f"{text} could be {' or '.join(matches[:MAX_IDS_SHOWN])}", "Type more of the id.")
+        return matches[0]
+
+    def _only_entry_of_kind(self, kind: str) -> str:
+        """Return the id of the one entry of a kind that stands. Taking the latest would let it change unseen."""
+        ids = [entry.id for entry in self.entries_of_kind(kind)]
+        standing = [id for id in ids if self.staleness.shown_status(id) not in ("retracted", "superseded")]
+        if len(standing) > 1:
+            raise HoldsupError(f"kind:{kind} could be {' or '.join(standing[:MAX_IDS_SHOWN])}", "Give the id.")
+        if not standing:
+            hint = did_you_mean(kind, {entry.kind for entry in self.entries.values()} - {kind})
+            raise HoldsupError(f"no '{kind}' evidence stands", hint or "`holdsup list --evidence` shows the kinds.")
+        return standing[0]

@@ -1,0 +1,34 @@
+"""The faults that the graph knows of."""
+
+from typing import Any, TypedDict
+
+from holdsup.records.graph.database import Graph
+
+
+class Problem(TypedDict):
+    """A fault, with its place."""
+
+    path: str
+    line: int
+    kind: str
+    message: str
+
+
+def problems_where(graph: Graph, condition: str = "1", *values: Any) -> list[Problem]:
+    """List the faults within single files for which an SQL condition holds."""
+    return graph.dicts(f"SELECT * FROM problems WHERE {condition} ORDER BY path, line", *values)
+
+
+def duplicate_codes(graph: Graph) -> list[Problem]:
+    """List the files that share a code, now or formerly. A code stored in the log would go astray between them."""
+    rows = graph.rows(
+        """WITH twice AS (SELECT a.key FROM aliases a JOIN names n USING (key) WHERE a.path != n.path),
+                files AS (SELECT DISTINCT key, path FROM aliases WHERE key IN twice)
+           SELECT a.path, a.key, min(b.path) FROM files a JOIN files b USING (key)
+           WHERE a.path != b.path GROUP BY 1, 2"""
+    )
+    remedy = "Renumber one, or mend its `formerly`."
+    return [
+        Problem(path=path, line=1, kind="duplicate", message=f"{code} also names {other_path}. {remedy}")
+        for path, code, other_path in rows
+    ]

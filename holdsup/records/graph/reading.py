@@ -1,0 +1,84 @@
+"""Reading one file of the record as rows of the graph. What is wrong with a file becomes rows too."""
+
+import json
+import posixpath
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from holdsup.digests import file_stamp
+from holdsup.errors import HoldsupError
+from holdsup.records.evidence.entry import DOCUMENT
+from holdsup.records.evidence.log import read_act
+from holdsup.records.evidence.store import read_entry
+from holdsup.records.graph.scan import LOG, combine_stamps, is_entry_path
+from holdsup.records.graph.schema import TABLE_OF, ActRow, EvidenceRow, FacetRow, MetricRow, ProblemRow, SearchRow
+from holdsup.records.text import codes
+from holdsup.records.text.config import RecordConfig
+
+
+class FileRows(NamedTuple):
+    """All that one file gives the graph. The rows are plain tuples, which pass between processes far quicker."""
+
+    path: str
+    stamp: int | None  # taken before the file was read
+    tables: dict[str, list[tuple[Any, ...]]]  # each row starts with the path
+    search: SearchRow | None
+    parts: str  # an entry's other files, whose stamps are part of its own
+
+
+def read_file(root: Path, config: RecordConfig, path: str) -> FileRows:
+    """Read an item, an act or an entry."""
+    if is_entry_path(path):
+        return _read_entry(root, path)
+    stamp = file_stamp(f"{root}/{path}")
+    rows = _act_rows(root, path) if path.startswith(LOG) else _item_rows(root, config, path)
+    return _by_table(path, stamp, rows)
+
+
+def _by_table(path: str, stamp: int | None, rows: list[Any], parts: str = "") -> FileRows:
+    tables = defaultdict(list)
+    search = None
+    for row in rows:
+        if type(row) is SearchRow:
+            search = row
+        else:
+            tables[TABLE_OF[type(row)]].append((path, *row))
+    return FileRows(path, stamp, tables, search, parts)
+
+
+def _item_rows(root: Path, config: RecordConfig, path: str) -> list[Any]:
+    from holdsup.records.graph.item_reader import ItemReader  # it loads the YAML and Markdown parsers
+
+    folder, name = posixpath.split(path)
+    schemes_here = [scheme for scheme in config.schemes.values() if scheme.folder == (folder or ".")]
+    for scheme in [*schemes_here, *config.schemes.values()]:
+        if code := codes.file_code(name, scheme.prefix):
+            return ItemReader(root, config, scheme, path, code).read()
+    # A misnamed theory must not drop off the board unseen; other pages may live beside the items.
+    meant_as_item = any(name.upper().startswith(scheme.prefix) for scheme in schemes_here)
+    message = f"not read: its name is no code. Name it like {schemes_here[0].prefix}-001.md, or start it with _."
+    return [ProblemRow(1, "unreadable" if meant_as_item else "name", message)]
+
+
+def _act_rows(root: Path, path: str) -> list[Any]:
+    try:
+        act = read_act(root / path)
+    except HoldsupError as error:
+        return [ProblemRow(error.line or 1, "log", f"{error.cause}. Restore the file from git, or delete it.")]
+    return [ActRow(act["name"], act["act"], act.get("evidence"), act.get("target"), json.dumps(act))]
+
+
+def _read_entry(root: Path, path: str) -> FileRows:
+    stamps = {}
+
+    def take_stamp(name: str) -> None:
+        stamps[name] = file_stamp(f"{root}/{path}/{name}")
+
+    entry = read_entry(root, posixpath.basename(path), before_reading=take_stamp)
+    contents = json.dumps([entry.metric_fields, entry.facets, entry.inputs, entry.parents], separators=(",", ":"))
+    rows: list[Any] = [EvidenceRow(entry.id, entry.kind, entry.key, entry.created, entry.problem, contents)]
+    rows += [MetricRow(entry.id, name, *metric) for name, metric in entry.metrics.items()]
+    rows += [FacetRow(entry.id, name, value) for name, value in entry.facets.items()]
+    parts = "/".join(name for name in stamps if name != DOCUMENT)
+    return _by_table(path, combine_stamps(stamps.values()), rows, parts)

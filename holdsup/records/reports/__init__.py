@@ -1,0 +1,1 @@
+"""What the reading commands report, and the site shows."""

@@ -1,0 +1,169 @@
+"""Rendering a page's context as files, through our templates or, in a sandbox, the record's own."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from holdsup.errors import HoldsupError, first_line
+from holdsup.files import read_text
+from holdsup.metrics import Metric, format_number, format_values
+from holdsup.records.checks.results import result_word
+from holdsup.records.evidence.entry import StoredFigure
+from holdsup.records.site import contexts, searching, urls
+from holdsup.records.site.item_view import ItemView, html_view, markdown_view
+from holdsup.records.site.links import LinkResolver
+from holdsup.records.site.output import RenderedFiles
+from holdsup.records.site.pages import Page
+from holdsup.records.site.templates import SiteTemplates
+from holdsup.records.site.to_html import HtmlRenderer, svg_uri
+from holdsup.records.site.to_markdown import escape_markdown, quote_url, rewrite_markdown
+from holdsup.records.text.config import EVIDENCE_FOLDER
+from holdsup.records.text.vocabulary import ENDED
+
+if TYPE_CHECKING:
+    from holdsup.records.site.tables import TablePreview
+
+TEMPLATE_NAMES: dict[type, str] = {
+    contexts.HomeContext: "home",
+    contexts.ItemContext: "item",
+    contexts.EntryContext: "evidence",
+    contexts.ItemListContext: "list",
+    contexts.ClaimListContext: "claims",
+    contexts.BacklinkListContext: "backlinks",
+    contexts.EntryListContext: "entries",
+}
+
+# A record's own templates use these names, so they must stay.
+GLOBALS = {"ENDED": ENDED, "listing": urls.listing_name, "result_word": result_word}
+FILTERS: dict[str, Callable[..., str]] = {
+    "short": format_number,
+    "seen": format_values,
+    "metric": Metric.__str__,
+    "text": escape_markdown,
+    "address": quote_url,
+    "thousands": "{:,}".format,
+    "label": lambda name: name.replace("_", " "),
+}
+
+
+class Renderer:
+    """Renders pages in one format. It may run in a forked process, so it never uses the graph."""
+
+    def __init__(
+        self,
+        root: Path,
+        site: contexts.SiteContext,
+        templates: SiteTemplates,
+        ending: str,
+        searched_items: Mapping[str, Sequence[searching.SearchedItem]],
+    ) -> None:
+        self.root = root
+        self.site = site
+        self.templates = templates
+        self.ending = ending
+        self.as_html = ending == ".html"
+        self.searched_items = searched_items  # by group
+
+    def render(self, page: Page) -> RenderedFiles:
+        """Return the files of one page."""
+        match page.context:
+            case contexts.StaticContext():
+                files = {page.name: self.templates.paths[page.name].read_bytes()}
+            case contexts.SearchIndexContext(groups=groups):
+                files = {f"{page.name}.js": searching.data_script("groups", groups)}
+            case contexts.SearchGroupContext(group=group):
+                files = searching.group_files(group, self.searched_items[group])
+            case _:
+                return self._render_reporting_errors(page)
+        return RenderedFiles(files, source_stamps={})
+
+    def _render_reporting_errors(self, page: Page) -> RenderedFiles:
+        """Render a page's template, and turn the faults of a record's own templates into errors for people."""
+        try:
+            return self._render_template(page)
+        except jinja2.TemplateSyntaxError as error:
+            path = self.templates.paths.get(error.name or "")
+            raise HoldsupError(first_line(error), "Mend the template.", path, error.lineno) from None
+        except Exception as error:
+            if not self.templates.has_overrides or isinstance(error, HoldsupError):
+                raise
+            cause = f"a template failed on {page.name} ({first_line(error)})"
+            raise HoldsupError(cause, "Mend it, in holdsup-templates/.") from None
+
+    def _render_template(self, page: Page) -> RenderedFiles:
+        context = page.context
+        item_context = context if isinstance(context, contexts.ItemContext) else None
+        links = LinkResolver(self.root, self.site.config, self.ending, item_context)
+        variables = _defined_fields(context)
+        variables["name"] = page.name
+        variables["inline"] = HtmlRenderer(links).render_inline if self.as_html else partial(_inline_markdown, links)
+        variables["figure"] = partial(self._publish_figure, links)
+        if item_context:
+            variables |= _defined_fields(self._item_view(item_context, links))
+        elif isinstance(context, contexts.EntryContext):
+            variables["tables"] = [self._publish_table(links, page.name, name) for name in context.entry.tables]
+        text = self._environment.get_template(TEMPLATE_NAMES[type(context)] + self.ending).render(variables)
+        files = {page.name + self.ending: text.encode(errors="replace"), **links.files}
+        return RenderedFiles(files, links.source_stamps)
+
+    def _item_view(self, context: contexts.ItemContext, links: LinkResolver) -> ItemView:
+        if self.as_html:
+            return html_view(self.root, context, links, self._render_claim_cell)
+        return markdown_view(self.root, context, links)
+
+    def _render_claim_cell(self, *arguments: Any) -> str:
+        """Call the macro `claim_cell`. A record without claims need not have it in its own parts.html."""
+        return self._parts.claim_cell(*arguments)
+
+    def _publish_figure(self, links: LinkResolver, id: str, figure: StoredFigure) -> str:
+        """Return the URL of an entry's figure. HTML holds it inline; Markdown needs a file."""
+        data = (self.root / EVIDENCE_FOLDER / id / figure.file).read_bytes()
+        if self.as_html:
+            return svg_uri(data)
+        name = f"media/{id}-{figure.file}"
+        links.files[name] = data
+        return name
+
+    def _publish_table(self, links: LinkResolver, id: str, name: str) -> "TablePreview":
+        from holdsup.records.site.tables import publish_table  # it imports pandas
+
+        preview, download = publish_table(self.root, id, name)
+        links.files[preview.download] = download
+        return preview
+
+    @cached_property
+    def _parts(self) -> Any:
+        return self._environment.get_template("parts.html").module
+
+    @cached_property
+    def _environment(self) -> jinja2.Environment:
+        # The sandbox costs time, and our own templates do not need it.
+        environment_class = ImmutableSandboxedEnvironment if self.templates.has_overrides else jinja2.Environment
+        environment = environment_class(
+            loader=jinja2.FunctionLoader(self._load_template),
+            autoescape=self.as_html,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        environment.globals.update(GLOBALS, site=self.site)
+        environment.filters.update(FILTERS)
+        return environment
+
+    def _load_template(self, name: str) -> tuple[str, str, None] | None:
+        """Return what Jinja asks of a loader: the source, the name for errors, and no test of freshness."""
+        path = self.templates.paths.get(name)
+        return (read_text(path), name, None) if path else None
+
+
+def _defined_fields(variables: contexts.Context | ItemView) -> dict[str, Any]:
+    return {name: value for name, value in vars(variables).items() if value is not None}
+
+
+def _inline_markdown(links: LinkResolver, text: str) -> str:
+    """Rewrite a field or a cell for the site, on one line."""
+    return " ".join(rewrite_markdown(text, links).split())

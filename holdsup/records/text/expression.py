@@ -1,0 +1,192 @@
+"""The expressions of `expect` and `where`: parsed against an allow-list, and evaluated in three-valued logic.
+
+A truth value is True, False or None (unknown). Nothing is ever `eval`ed; the tree becomes nested functions of ours.
+"""
+
+import ast
+import functools
+import math
+import operator
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from holdsup.errors import HoldsupError, suggest_choice
+from holdsup.metrics import PARTS
+
+Truth = bool | None
+Values = Mapping[str, Any]  # by name as written: "effect.low" or "model"; None where there is no value
+Evaluator = Callable[[Values], Any]
+MAX_LENGTH = 1000
+MAX_DEPTH = 50
+MAX_CONSTANT = 1e308
+_EQUALITIES = {ast.Eq: operator.eq, ast.NotEq: operator.ne}
+_COMPARISONS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge} | _EQUALITIES
+_SIGNS: dict[type, Callable[[float], float]] = {ast.USub: operator.neg, ast.UAdd: operator.pos}
+_ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
+_METRIC_REMEDY = "Compare metrics and numbers, as in `r_pair.low > 0.5 and abs(effect) < 0.1`."
+_FACET_REMEDY = 'Compare facets with quoted text, as in `exposure == "exact" and model in ["a", "b"]`.'
+
+
+def all_of(truths: Iterable[Truth]) -> Truth:
+    """Return the three-valued AND: false if any is, or else unknown if any is."""
+    distinct = set(truths)
+    if False in distinct:
+        return False
+    return None if None in distinct else True
+
+
+def any_of(truths: Iterable[Truth]) -> Truth:
+    """Return the three-valued OR: true if any is, or else unknown if any is."""
+    distinct = set(truths)
+    if True in distinct:
+        return True
+    return None if None in distinct else False
+
+
+class Expression(NamedTuple):
+    """A parsed expression: the names that it reads, and the function that evaluates it."""
+
+    names: tuple[str, ...]
+    holds: Callable[[Values], Truth]
+
+
+@functools.lru_cache(4096)
+def parse(text: str, over_facets: bool = False) -> Expression:
+    """Parse an expression over metrics, or over facets. Anything outside the allow-list is refused."""
+    if len(text) > MAX_LENGTH:
+        raise HoldsupError(f"the expression is over the limit of {MAX_LENGTH} characters", "Split it into clauses.")
+    source = text.replace("\n", " ").strip()
+    compiler = _Compiler(source, over_facets)
+    try:
+        with warnings.catch_warnings(action="error"):
+            tree = ast.parse(source, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise HoldsupError(f"`{source}` is not an expression", compiler.remedy) from None
+    has_comment = "#" in source and b"#" in source.encode()[tree.end_col_offset :]
+    if has_comment:
+        raise HoldsupError("all that follows # would be ignored", "Remove it.")
+    holds = compiler.compile_truth(tree, depth=0)
+    if not compiler.names:
+        raise HoldsupError(f"`{source}` would come out the same whatever the evidence", compiler.remedy)
+    return Expression(tuple(compiler.names), holds)
+
+
+def _apply(function: Callable[..., Any], *operands: Evaluator) -> Evaluator:
+    """Apply a function to operands. It is unknown if an operand is, or if the arithmetic has no finite result."""
+
+    def evaluate(values: Values) -> Any:
+        arguments = [operand(values) for operand in operands]
+        if None in arguments:
+            return None
+        try:
+            result = function(*arguments)
+        except ZeroDivisionError:
+            return None
+        overflowed = type(result) is float and not math.isfinite(result)
+        return None if overflowed else result
+
+    return evaluate
+
+
+def _compare(compare: Callable[[Any, Any], bool], left: Evaluator, right: Evaluator) -> Evaluator:
+    """Compare two operands. This is `_apply` without its generality, since it runs for every entry."""
+
+    def evaluate(values: Values) -> Truth:
+        left_value = left(values)
+        right_value = right(values)
+        if left_value is None or right_value is None:
+            return None
+        return compare(left_value, right_value)
+
+    return evaluate
+
+
+def _combine(combine: Callable[[Iterable[Truth]], Truth], parts: list[Evaluator]) -> Evaluator:
+    if len(parts) == 1:
+        return parts[0]
+    return lambda values: combine([part(values) for part in parts])
+
+
+def _one_deeper(depth: int) -> int:
+    if depth >= MAX_DEPTH:
+        raise HoldsupError(f"the expression is nested over {MAX_DEPTH} deep", "Split it into clauses.")
+    return depth + 1
+
+
+class _Compiler:
+    """Turns a syntax tree into an evaluator, and notes the names that it reads."""
+
+    def __init__(self, source: str, over_facets: bool) -> None:
+        self.source = source
+        self.over_facets = over_facets
+        self.remedy = _FACET_REMEDY if over_facets else _METRIC_REMEDY
+        self.names: list[str] = []
+
+    def compile_truth(self, node: ast.expr, depth: int) -> Evaluator:
+        depth = _one_deeper(depth)
+        match node:
+            case ast.BoolOp(op, operands):
+                parts = [self.compile_truth(operand, depth) for operand in operands]
+                return _combine(all_of if isinstance(op, ast.And) else any_of, parts)
+            case ast.UnaryOp(ast.Not(), operand):
+                return _apply(operator.not_, self.compile_truth(operand, depth))
+            case ast.Compare(first, ops, rest):  # 0.5 < r < 0.9 is two comparisons
+                links = zip([first, *rest], ops, rest, strict=False)
+                return _combine(all_of, [self._comparison(node, left, op, right, depth) for left, op, right in links])
+        raise self._refusal(node, "is not a comparison, which is needed")
+
+    def _comparison(self, whole: ast.expr, left: ast.expr, op: Any, right: ast.expr, depth: int) -> Evaluator:
+        if not self.over_facets:
+            if type(op) in _COMPARISONS:
+                return _compare(_COMPARISONS[type(op)], self._number(left, depth), self._number(right, depth))
+        elif isinstance(op, ast.In | ast.NotIn) and isinstance(right, ast.List | ast.Tuple):
+            choices = [self._quoted_text(element) for element in right.elts]
+            wants_member = isinstance(op, ast.In)
+            return _apply(lambda value: (value in choices) == wants_member, self._text(left))
+        elif type(op) in _EQUALITIES:
+            if isinstance(left, ast.Name):
+                self._quoted_text(right)  # `exposure == exact` compares two facets, which is never what was meant
+            return _compare(_EQUALITIES[type(op)], self._text(left), self._text(right))
+        raise self._refusal(whole)
+
+    def _lookup(self, name: str) -> Evaluator:
+        if name not in self.names:
+            self.names.append(name)
+        return operator.itemgetter(name)
+
+    def _text(self, node: ast.expr) -> Evaluator:
+        if isinstance(node, ast.Name):
+            return self._lookup(node.id)
+        text = self._quoted_text(node)
+        return lambda _: text
+
+    def _quoted_text(self, node: ast.expr) -> str:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            return node.value
+        if isinstance(node, ast.Name | ast.Constant):
+            raise self._refusal(node, "needs quotes")
+        raise self._refusal(node)
+
+    def _number(self, node: ast.expr, depth: int) -> Evaluator:
+        depth = _one_deeper(depth)
+        match node:
+            case ast.Constant(int() | float() as value) if not isinstance(value, bool) and abs(value) < MAX_CONSTANT:
+                constant = float(value)
+                return lambda _: constant
+            case ast.Name(name):
+                return self._lookup(name)
+            case ast.Attribute(ast.Name(name), part):
+                if part not in PARTS:
+                    raise HoldsupError(f"a metric has no '{part}'", suggest_choice(part, PARTS))
+                return self._lookup(f"{name}.{part}")
+            case ast.UnaryOp(op, operand) if type(op) in _SIGNS:
+                return _apply(_SIGNS[type(op)], self._number(operand, depth))
+            case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
+                return _apply(_ARITHMETIC[type(op)], self._number(left, depth), self._number(right, depth))
+            case ast.Call(ast.Name("abs"), [operand], []):
+                return _apply(abs, self._number(operand, depth))
+        raise self._refusal(node)
+
+    def _refusal(self, node: ast.expr, why: str = "is not allowed") -> HoldsupError:
+        return HoldsupError(f"`{ast.get_source_segment(self.source, node)}` {why} here", self.remedy)

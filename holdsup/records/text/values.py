@@ -1,0 +1,94 @@
+"""The names, numbers and facets that people give, checked and put in the form that an entry stores."""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+from holdsup.errors import HoldsupError
+from holdsup.metrics import PARTS, Metric
+
+NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")  # of a kind, a table or a figure
+MAX_METRICS = 10_000
+MAX_FACET_LENGTH = 10_000
+
+
+def as_kind(text: str) -> str:
+    """Return a kind of evidence in its stored form, or refuse it."""
+    kind = text.strip().lower()
+    if not NAME.fullmatch(kind):
+        raise HoldsupError(f"'{kind}' cannot be a kind", "Use letters, digits, _ and -, such as my-probe.")
+    return kind
+
+
+def as_identifier(text: str) -> str:
+    """Return a name that a check can spell: `Top-1 acc` is `Top_1_acc`, `10x` is `_10x` and `pass` is `pass_`."""
+    text = unicodedata.normalize("NFKC", text.strip())
+    spaced = "".join(character if f"a{character}".isidentifier() else " " for character in text)
+    name = "_".join(spaced.split())
+    if not name:
+        raise HoldsupError(f"'{text}' cannot name a metric or a facet", "Use letters and digits.")
+    if keyword.iskeyword(name):
+        return f"{name}_"
+    return name if name.isidentifier() else f"_{name}"
+
+
+def as_metrics(pairs: Iterable[tuple[str, Any]]) -> dict[str, Metric]:
+    """Turn named values into metrics. A value is a number, a Metric, or a mapping with value, low, high and n."""
+    return {name: _as_metric(name, value) for name, value in _by_identifier(pairs).items()}
+
+
+def as_facets(pairs: Iterable[tuple[str, Any]]) -> dict[str, str]:
+    """Turn named values into facets, which are text."""
+    return {name: _as_facet(name, value) for name, value in _by_identifier(pairs).items()}
+
+
+def _by_identifier(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for written_name, value in pairs:
+        name = as_identifier(str(written_name))
+        if name in values:
+            raise HoldsupError(f"two values would both be named '{name}'", "Rename one.")
+        values[name] = value
+    if len(values) > MAX_METRICS:
+        raise HoldsupError(f"there are over {MAX_METRICS:,} metrics or facets", "Summarise them, or file a table.")
+    return values
+
+
+def _as_metric(name: str, value: Any) -> Metric:
+    if isinstance(value, Metric):
+        value = value._asdict()
+    fields = dict(value) if isinstance(value, Mapping) else {"value": value}
+    reason = fields.pop("reason", None)
+    if "value" not in fields or fields.keys() - set(PARTS):
+        keys = ", ".join(map(str, fields))
+        raise HoldsupError(f"the metric '{name}' has the keys {keys}", "Give value, and any of low, high and n.")
+    numbers = {part: _as_number(name, number) for part, number in fields.items()}
+    metric = Metric.of(**numbers, reason=str(reason) if reason else None)
+    if metric.low is not None and metric.high is not None and metric.low > metric.high:
+        raise HoldsupError(f"the metric '{name}' has low above high", "Swap them.")
+    return metric
+
+
+def _as_number(metric_name: str, value: Any) -> Any:
+    is_array_scalar = getattr(value, "shape", None) == ()  # of NumPy or torch
+    if is_array_scalar:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Real | None):
+        raise HoldsupError(f"the metric '{metric_name}' is not a number", "Give a number; text goes in facets.")
+    return value
+
+
+def _as_facet(name: str, value: Any) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    text = without_surrogates(text.strip())
+    if len(text) > MAX_FACET_LENGTH:
+        raise HoldsupError(f"the facet '{name}' is over {MAX_FACET_LENGTH:,} characters", "Shorten it.")
+    return text
+
+
+def without_surrogates(text: str) -> str:
+    """Replace halves of characters, which neither UTF-8 nor SQLite can hold."""
+    return text.encode(errors="replace").decode()
