@@ -54,6 +54,14 @@ def file_stamp(path: StrPath) -> int | None:
     return hash((status.st_size, modified, changed, status.st_ino)) or 1
 
 
+def changed_at(path: StrPath) -> int:
+    """Return when a file last changed, by its file system's clock. Unlike `st_mtime`, it cannot be set."""
+    status = os.stat(path)
+    if sys.platform == "win32":
+        return change_time_ns(path) or status.st_mtime_ns
+    return status.st_ctime_ns
+
+
 class FileHasher:
     """Computes a file's SHA-256 a part at a time. In a text file, CRLF counts as LF."""
 

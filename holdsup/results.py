@@ -12,9 +12,16 @@ if TYPE_CHECKING:
 
 
 class Figure(NamedTuple):
-    """A picture with its caption."""
+    """A drawing with its caption."""
 
     svg: bytes
+    caption: str
+
+
+class PngFigure(NamedTuple):
+    """A bitmap with its caption."""
+
+    png: bytes
     caption: str
 
 
@@ -25,7 +32,7 @@ class Result:
     metrics: dict[str, Metric]
     facets: dict[str, str] = field(default_factory=dict)
     tables: "Mapping[str, pd.DataFrame]" = field(default_factory=dict)
-    figures: dict[str, Figure] = field(default_factory=dict)
+    figures: Mapping[str, Figure | PngFigure] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     device: str = "cpu"
     outputs: Path | None = None  # a folder of files too large for git, such as checkpoints

@@ -105,7 +105,7 @@ def test_the_documented_tables_and_queries(tmp_path):
 @pytest.mark.parametrize("name", ["pythia-pile.yaml", "olmo-dolma.yaml"])
 def test_the_ready_studies_are_valid(record, monkeypatch, name):
     """Their models and corpora are not here, so only the looking for those is left out."""
-    from holdsup.engine.pipeline import study_file
+    from holdsup.engine.pipeline.studies import reading as study_file
 
     for finder in ("require_on_hub", "expand_paths"):
         monkeypatch.setattr(study_file, finder, lambda *_: None)

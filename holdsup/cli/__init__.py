@@ -18,8 +18,8 @@ from holdsup.errors import HoldsupError, did_you_mean
 FAMILIES = {
     "start": ["demo", "init", "new"],
     "read": ["list", "show", "search", "backlinks", "claims", "impact", "graph", "lint"],
-    "compute": ["run"],
-    "evidence": ["import", "attach", "detach", "retract", "accept", "rerun", "export"],
+    "compute": ["exec", "run"],
+    "evidence": ["import", "attach", "detach", "retract", "accept", "rerun", "export", "cite"],
     "decide": ["check", "review", "promote"],
     "publish": ["render", "serve"],
 }

@@ -1,31 +1,80 @@
-"""The command that runs a study. methods.py makes the other commands that compute."""
+"""The commands exec and run. methods.py makes the other commands that compute."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from holdsup.cli.options import PATH, hardware_options, json_option, open_record
+from holdsup.cli.options import (
+    PATH,
+    attach_options,
+    facet_option,
+    hardware_options,
+    input_option,
+    json_option,
+    kind_option,
+    open_record,
+    supersedes_option,
+    trust_option,
+)
 from holdsup.cli.output import print_json
 
 commands = click.Group()
 
 
+@commands.command("exec", context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+@kind_option
+@click.option(
+    "--result",
+    "results",
+    type=click.Path(),
+    multiple=True,
+    required=True,
+    help="A file that the command writes: numbers in JSON or CSV, or a figure in SVG or PNG. May be repeated.",
+)
+@input_option
+@facet_option
+@click.option("--again", is_flag=True, help="Make a further run, even if nothing has changed. Both count.")
+@supersedes_option
+@attach_options
+@json_option
+def exec_(command: tuple[str, ...], results: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Run a command of your own, find what it reads, and file its results.
+
+    \b
+    Example: holdsup exec --kind word-pairs --result pairs.json -- python scripts/count_pairs.py
+    """
+    from holdsup.cli.print_details import report_filed
+    from holdsup.cli.running import interrupt_on_termination
+    from holdsup.engine.pipeline.scripts.request import run_script
+
+    interrupt_on_termination()
+    record = open_record()
+    filed = run_script(record, command, results, output_to_stderr=as_json, **options)
+    report_filed(record.state(), filed, as_json)
+
+
 @commands.command()
 @click.argument("study", metavar="STUDY.yaml", type=PATH)
 @click.option("--dry-run", is_flag=True, help="Say what would be computed and why, and change nothing.")
+@click.option("--jobs", type=click.IntRange(1), help="The most commands to run side by side. One a core, by default.")
+@trust_option
 @hardware_options
 @json_option
-def run(study: Path, dry_run: bool, as_json: bool, **hardware: str | None) -> None:
+def run(study: Path, dry_run: bool, as_json: bool, **options: Any) -> None:
     """Run a study's steps, skipping those that are stored.
 
     \b
     Example: holdsup run study.yaml --dry-run
     """
     from holdsup.cli.print_runs import print_step
+    from holdsup.cli.running import ask_to_run, interrupt_on_termination
     from holdsup.cli.working_folder import ignore_working_folder
-    from holdsup.engine.pipeline.study_runner import run_study
+    from holdsup.engine.pipeline.studies.runner import run_study
 
     ignore_working_folder()
-    steps = run_study(open_record(), study, dry_run, each=None if as_json else print_step, **hardware)
+    interrupt_on_termination()
+    steps = run_study(open_record(), study, dry_run, each=None if as_json else print_step, ask=ask_to_run, **options)
     if as_json:
         print_json({"steps": [vars(step) for step in steps]})

@@ -1,6 +1,7 @@
 """Commands that file evidence or act on it."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,13 +10,18 @@ from holdsup.cli.options import (
     FILE,
     PATH,
     attach_options,
+    facet_option,
     hardware_options,
     id_argument,
+    input_option,
     json_option,
+    kind_option,
     open_record,
     reason_option,
     stance_option,
+    supersedes_option,
     target_argument,
+    trust_option,
 )
 from holdsup.cli.output import pluralise, print_json, print_outcome
 from holdsup.errors import HoldsupError
@@ -25,26 +31,22 @@ commands = click.Group()
 
 @commands.command("import")
 @click.argument("file", type=PATH)
-@click.option("--kind", required=True, help="What kind of result it is, such as my-probe. Checks ask for it by this.")
-@click.option(
-    "--input", "inputs", type=click.Path(), multiple=True, help="A file or folder that it depends on. May be repeated."
-)
+@kind_option
+@input_option
 @click.option(
     "--parent", "parents", metavar="ID", multiple=True, help="An entry that it was made from. May be repeated."
 )
-@click.option("--facet", "facets", metavar="NAME=TEXT", multiple=True, help="A further facet. May be repeated.")
-@click.option("--figure", "figures", metavar="SVG", multiple=True, type=PATH, help="A figure. May be repeated.")
-@click.option(
-    "--supersedes", metavar="ID", help="The entry whose place and attachments it takes.", shell_complete=completion.ids
-)
+@facet_option
+@click.option("--figure", "figures", multiple=True, type=PATH, help="A figure, in SVG or PNG. May be repeated.")
+@supersedes_option
 @attach_options
 @json_option
 def import_(
     file: Path,
-    kind: str,
+    kind: str | None,
     inputs: tuple[str, ...],
     parents: tuple[str, ...],
-    facets: tuple[str, ...],
+    facets: dict[str, str],
     figures: tuple[Path, ...],
     supersedes: str | None,
     attach: tuple[str, ...],
@@ -57,26 +59,15 @@ def import_(
     Example: echo '{"model": "gpt2", "auc": 0.91}' > probe.json
              holdsup import probe.json --kind my-probe --attach THEORY-007
     """
-    from holdsup.cli.print_details import print_filed
+    from holdsup.cli.print_details import report_filed
     from holdsup.records.actions.filing import Placement
     from holdsup.records.actions.importing import import_result, result_from_file
-    from holdsup.records.reports.details import describe_entry
 
     state = open_record().state()
     named_figures = {f"figure-{number}": path for number, path in enumerate(figures, 1)}
-    result = result_from_file(file, _parse_facets(facets), named_figures)
+    result = result_from_file(file, facets, named_figures)
     filed = import_result(state, kind, result, Placement(attach, stance, supersedes), inputs, parents, file.name)
-    details = describe_entry(state, filed.entry)
-    if as_json:
-        print_json(details.to_json())
-    else:
-        print_filed(details, filed.computed)
-
-
-def _parse_facets(written: tuple[str, ...]) -> dict[str, str]:
-    if not all("=" in facet for facet in written):
-        raise HoldsupError("a facet needs a name and a value", "Write --facet model=gpt2.")
-    return dict(facet.split("=", 1) for facet in written)
+    report_filed(state, filed, as_json)
 
 
 @commands.command()
@@ -145,21 +136,37 @@ def accept(id: str, reason: str, as_json: bool) -> None:
 
 
 @commands.command()
-@id_argument
+@click.argument("id", required=False, shell_complete=completion.ids)
+@click.option("--stale", is_flag=True, help="Bring the whole record up to date, and say which verdicts changed.")
+@trust_option
 @hardware_options
 @json_option
-def rerun(id: str, as_json: bool, **hardware: str | None) -> None:
-    """Compute an entry again, stale parents first, and show each metric's difference.
+def rerun(id: str | None, stale: bool, as_json: bool, **options: Any) -> None:
+    """Compute an entry again, or all that are stale, parents first; and show what moved.
 
     \b
     Example: holdsup rerun kind:correlation
+             holdsup rerun --stale
     """
-    from holdsup.cli.print_runs import print_rerun
+    from holdsup.cli.print_runs import print_refresh, print_rerun
+    from holdsup.cli.running import ask_to_run, interrupt_on_termination
     from holdsup.cli.working_folder import ignore_working_folder
-    from holdsup.engine.pipeline.rerun import rerun
+    from holdsup.engine.pipeline.rerun import rerun, rerun_stale
 
+    if stale == (id is not None):
+        raise HoldsupError("rerun takes an id or --stale", "Give one of the two.")
     ignore_working_folder()
-    reruns = rerun(open_record(), id, **hardware)
+    interrupt_on_termination()
+    if id is None:
+        refresh = rerun_stale(open_record(), ask=ask_to_run, **options)
+        if as_json:
+            print_json(refresh.to_json())
+        else:
+            print_refresh(refresh)
+        if failed := [entry.id for entry in refresh.left if entry.failed]:
+            raise HoldsupError(f"{', '.join(failed)} could not be brought up to date", "Mend that, and run this again.")
+        return
+    reruns = rerun(open_record(), id, ask=ask_to_run, **options)
     if as_json:
         *parents, asked_for = reruns
         print_json(asked_for.to_json() | {"parents": [parent.to_json() for parent in parents]})
@@ -181,3 +188,22 @@ def export(id: str, table: str, output: Path, as_json: bool) -> None:
     """
     rows = open_record().export(id, output, table)
     print_outcome(as_json, {"path": str(output), "rows": rows}, f"Wrote {pluralise(rows, 'row')} to {output}.")
+
+
+@commands.command()
+@id_argument
+@click.argument("metric")
+@click.option("--digits", type=click.IntRange(0, 15), help="Decimal places. Four significant digits, by default.")
+@json_option
+def cite(id: str, metric: str, digits: int | None, as_json: bool) -> None:
+    """Print the Markdown link that cites a metric, with its number.
+
+    METRIC is a name such as auc, or a part of one such as auc.low.
+
+    \b
+    Example: holdsup cite kind:count mentions
+    """
+    from holdsup.records.actions.citing import cite
+
+    citation = cite(open_record().state(), id, metric, digits)
+    print_outcome(as_json, citation._asdict(), citation.link)

@@ -6,7 +6,6 @@ import click
 
 from holdsup.cli import completion
 from holdsup.cli.options import attach_options, json_option, open_record
-from holdsup.cli.output import print_json
 from holdsup.engine.pipeline.registry import METHODS
 from holdsup.engine.spec import Method, Parameter, parameters
 from holdsup.errors import HoldsupError
@@ -24,20 +23,15 @@ def method_command(name: str) -> click.Command | None:
     @attach_options
     @json_option
     def run(attach: tuple[str, ...], stance: str | None, as_json: bool, **given: Any) -> None:
-        from holdsup.cli.print_details import print_filed
+        from holdsup.cli.print_details import report_filed
         from holdsup.cli.working_folder import ignore_working_folder
         from holdsup.engine.pipeline.runner import compute
-        from holdsup.records.reports.details import describe_entry
 
         ignore_working_folder()
         record = open_record()
         values = {option: value for option, value in given.items() if value != ()}
         filed = compute(record, name, attach, stance, **values)
-        details = describe_entry(record.state(), filed.entry)
-        if as_json:
-            print_json(details.to_json() | {"computed": filed.computed})
-        else:
-            print_filed(details, filed.computed)
+        report_filed(record.state(), filed, as_json)
 
     click_parameters = [_click_parameter(parameter) for parameter in parameters(method.config).values()]
     return click.command(name, params=click_parameters, help=_command_help(method))(run)

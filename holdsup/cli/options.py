@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from holdsup.cli import completion
+from holdsup.errors import HoldsupError
 from holdsup.records.text.vocabulary import STANCES
 
 if TYPE_CHECKING:
@@ -26,6 +27,38 @@ stance_option = click.option(
     "stance",
     type=click.Choice(STANCES, case_sensitive=False),
     help="How it bears on the target. informs, by default.",
+)
+
+
+trust_option = click.option("--trust", is_flag=True, help="Run the record's stored commands without asking.")
+kind_option = click.option(
+    "--kind", help="What kind of result it is, such as my-probe. Checks ask for it by this. --supersedes implies it."
+)
+input_option = click.option(
+    "--input",
+    "inputs",
+    type=click.Path(),
+    multiple=True,
+    help="A file, folder or glob that it depends on. May be repeated.",
+)
+supersedes_option = click.option(
+    "--supersedes", metavar="ID", help="The entry whose place and attachments it takes.", shell_complete=completion.ids
+)
+
+
+def _parse_facets(ctx: click.Context, parameter: click.Parameter, written: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in facet for facet in written):
+        raise HoldsupError("a facet needs a name and a value", "Write --facet model=gpt2.")
+    return dict(facet.split("=", 1) for facet in written)
+
+
+facet_option = click.option(
+    "--facet",
+    "facets",
+    metavar="NAME=TEXT",
+    multiple=True,
+    callback=_parse_facets,
+    help="A further facet. May be repeated.",
 )
 
 

@@ -1,13 +1,25 @@
 """Printing items, claims and entries for a terminal."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from holdsup.cli.output import bold, coloured, print_heading, print_line, print_table
+from holdsup.cli.output import bold, coloured, print_heading, print_json, print_line, print_table
+from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.log import Act
 from holdsup.records.graph.claims import NoteClaim
 from holdsup.records.graph.problems import Problem
-from holdsup.records.reports.details import AttachmentDetails, ClaimDetails, EntryDetails, EntrySummary, ItemDetails
+from holdsup.records.reports.details import (
+    AttachmentDetails,
+    ClaimDetails,
+    EntryDetails,
+    EntrySummary,
+    ItemDetails,
+    describe_entry,
+)
 from holdsup.records.text.items import without_comments
+
+if TYPE_CHECKING:
+    from holdsup.records.actions.filing import Filed
 
 MAX_INPUTS_SHOWN = 12
 INDENT = "  "
@@ -82,17 +94,29 @@ def print_claim(details: ClaimDetails) -> None:
     _print_attachments(details.evidence)
 
 
-def print_filed(entry: EntryDetails, is_new: bool) -> None:
+def report_filed(state: RecordState, filed: "Filed", as_json: bool) -> None:
     """Print the entry that a command filed, or found stored."""
-    outcome = "filed" if is_new else "already stored"
+    entry = describe_entry(state, filed.entry)
+    if as_json:
+        print_json(entry.to_json() | {"computed": filed.computed})
+        return
+    outcome = "filed" if filed.computed else "already stored"
+    replaced = [act["evidence"] for act in entry.log if act.get("successor") == entry.id]
+    if replaced and filed.computed:
+        outcome += f", superseding {', '.join(replaced)}"
     if entry.attached:
         outcome += f", attached to {', '.join(entry.attached)}"
     print_line(bold(entry.id), f"  {entry.kind}, {outcome}")
-    if entry.state != "current":
+    if entry.state == "stale":
+        print_line(f"  It is stale: {entry.why}. {entry.remedy}")
+    elif entry.state != "current":
         print_line(f"  It is {entry.state} {entry.why}. To bring it back, import with --supersedes, or run its study.")
     _print_result(entry)
     if entry.provenance.get("outputs"):
         print_line(f"  outputs: .holdsup/outputs/{entry.id}")
+    if "tracer" in entry.provenance:
+        print_line()
+        print_table([("inputs from", entry.provenance["tracer"]), *_source_rows(entry)], INDENT)
 
 
 def _print_result(entry: EntryDetails) -> None:
@@ -116,6 +140,9 @@ def print_entry(entry: EntryDetails) -> None:
         _print_attachments(entry.attachments)
     print_heading("Provenance")
     print_table(_provenance_rows(entry), INDENT)
+    if output := entry.provenance.get("log"):
+        print_heading("The end of its output")
+        print_line(INDENT, output.replace("\n", f"\n{INDENT}"))
     if entry.log:
         print_heading("Log")
         print_table(map(_act_row, entry.log), INDENT)
@@ -123,18 +150,15 @@ def print_entry(entry: EntryDetails) -> None:
 
 def _provenance_rows(entry: EntryDetails) -> Iterator[tuple[str, object]]:
     provenance = entry.provenance
-    for key in ("command", "source", "created", "git_commit", "device"):
+    for key in ("command", "source", "created", "git_commit", "device", "interpreter"):
         if value := provenance.get(key):
             yield key, value
     if "duration" in provenance:
         yield "duration", f"{provenance['duration']:.1f} s"
-    for parent in provenance.get("parents", []):
-        yield "parent", parent["id"]
-    inputs = provenance.get("inputs", [])
-    for stored in inputs[:MAX_INPUTS_SHOWN]:
-        yield "input", stored["path"] if stored["tracked"] else f"{stored['path']} (pinned)"
-    if len(inputs) > MAX_INPUTS_SHOWN:
-        yield "input", f"and {len(inputs) - MAX_INPUTS_SHOWN} more"
+    if "tracer" in provenance:
+        yield "libraries", ", ".join(f"{name} {version}" for name, version in provenance["libraries"].items())
+        yield "inputs from", provenance["tracer"]
+    yield from _source_rows(entry)
     if provenance.get("outputs"):
         yield "outputs", f".holdsup/outputs/{entry.id}"
     for name, table in entry.tables.items():
@@ -143,6 +167,25 @@ def _provenance_rows(entry: EntryDetails) -> Iterator[tuple[str, object]]:
         yield "figure", f"record/evidence.d/{entry.id}/{figure.file}"
 
 
+def _source_rows(entry: EntryDetails) -> Iterator[tuple[str, str]]:
+    """Yield a row for each parent, and for the first inputs."""
+    for parent in entry.provenance.get("parents", []):
+        yield "parent", parent["id"]
+    inputs = entry.provenance.get("inputs", [])
+    for stored in inputs[:MAX_INPUTS_SHOWN]:
+        remarks = []
+        if "absent" in stored:
+            remarks.append("looked for, and absent")
+        if stored.get("scope") == "names":
+            remarks.append("listed")
+        if not stored["tracked"]:
+            remarks.append("pinned")
+        yield "input", f"{stored['path']} ({', '.join(remarks)})" if remarks else stored["path"]
+    if len(inputs) > MAX_INPUTS_SHOWN:
+        yield "input", f"and {len(inputs) - MAX_INPUTS_SHOWN} more"
+
+
 def _act_row(act: Act) -> tuple[str, ...]:
     particulars = [str(act.get(key)) for key in ("target", "successor", "step", "reason") if key in act]
+    particulars += [stored["path"] for stored in act.get("inputs", [])[:MAX_INPUTS_SHOWN]]
     return _day(act["at"]), act["act"], act["by"], " ".join(particulars)

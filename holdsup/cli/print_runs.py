@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from holdsup.cli.output import bold, print_line, print_table
+from holdsup.cli.output import bold, coloured, print_heading, print_line, print_table
 from holdsup.metrics import Metric, format_number
 
 if TYPE_CHECKING:
-    from holdsup.engine.pipeline.rerun import Difference, Rerun
-    from holdsup.engine.pipeline.study_log import StepReport
+    from holdsup.engine.pipeline.differences import Difference, Rerun
+    from holdsup.engine.pipeline.rerun import Refresh
+    from holdsup.engine.pipeline.studies.log import StepReport
 
 
 def print_step(step: "StepReport") -> None:
@@ -21,11 +22,31 @@ def print_step(step: "StepReport") -> None:
     print_line(action if step.action == "stored" else bold(action), f"  {step.id or '':13}  ", "; ".join(remarks))
 
 
-def print_rerun(rerun: "Rerun") -> None:
-    """Print each metric before and after."""
-    print_line(bold(rerun.entry.id), f" supersedes {rerun.old.id} ({rerun.entry.kind})")
+def print_refresh(refresh: "Refresh") -> None:
+    """Print what moved, what is still stale, and which verdicts changed."""
+    if not refresh.reruns and not refresh.left:
+        print_line("Nothing is stale.")
+        return
+    for rerun in refresh.reruns:
+        print_rerun(rerun, only_moved=True)
+    if refresh.left:
+        print_heading("Still stale")
+        print_table([(entry.id, entry.why) for entry in refresh.left], indent="  ")
+    print_heading("Verdicts")
+    rows = [(change.code, coloured(change.before), "→", coloured(change.after)) for change in refresh.verdicts]
+    print_table(rows, indent="  ", if_empty="  None changed.")
+
+
+def print_rerun(rerun: "Rerun", only_moved: bool = False) -> None:
+    """Print each metric before and after, or only those that moved."""
+    heading = f" supersedes {rerun.old.id} ({rerun.entry.kind})"
+    differences = [each for each in rerun.differences if each.before != each.after or not only_moved]
+    if not differences:
+        print_line(bold(rerun.entry.id), heading, ", and no metric moved")
+        return
+    print_line(bold(rerun.entry.id), heading)
     rows = [("metric", "before", "after", "difference")]
-    for difference in rerun.differences:
+    for difference in differences:
         rows.append((difference.metric, _value(difference.before), _value(difference.after), _change(difference)))
     print_table(rows, indent="  ")
 

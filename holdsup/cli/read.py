@@ -1,4 +1,4 @@
-"""Commands that read the record and change nothing in it."""
+"""Commands that read the record. Only `lint --fix` changes anything in it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -205,8 +205,9 @@ def graph(centre: str | None, depth: int, format: str | None, output: Path | Non
 
 
 @commands.command()
+@click.option("--fix", is_flag=True, help="First bring the numbers cited in prose up to date.")
 @json_option
-def lint(as_json: bool) -> None:
+def lint(fix: bool, as_json: bool) -> None:
     """Report unreadable items, dangling codes, bad checks and cited numbers that no longer match.
 
     \b
@@ -214,10 +215,16 @@ def lint(as_json: bool) -> None:
     """
     from holdsup.cli.print_details import print_problems
 
-    problems = open_record().lint()
+    record = open_record()
+    fixed = record.fix_numbers() if fix else []
+    problems = record.lint()
     if as_json:
-        print_json({"problems": problems})
+        print_json(
+            {"problems": problems, "fixed": [link._asdict() for link in fixed]} if fix else {"problems": problems}
+        )
     else:
+        for link in fixed:
+            print_line(bold(f"{link.path}:{link.line}:"), f" {link.before} is now {link.after}, from {link.id}")
         print_problems(problems)
         print_line(f"{pluralise(len(problems), 'problem')}." if problems else "No problems.")
     click.get_current_context().exit(1 if problems else 0)

@@ -24,14 +24,18 @@ def demo(folder: Path, as_json: bool) -> None:
     """
     from holdsup.cli.print_runs import print_step
     from holdsup.cli.print_verdicts import print_board
+    from holdsup.cli.running import ask_to_run
     from holdsup.cli.working_folder import ignore_working_folder
-    from holdsup.engine.pipeline.study_runner import run_study
+    from holdsup.engine.pipeline.studies.runner import approve_study, run_study
     from holdsup.records.actions.starting import copy_example
 
     ignore_working_folder()
-    copy_example(folder)
+    is_fresh_copy = copy_example(folder)
     record = open_record(folder)
-    steps = run_study(record, record.root / "study.yaml", each=None if as_json else print_step)
+    study = record.root / "study.yaml"
+    if is_fresh_copy:  # its commands are ours; those in a folder that was there may be anyone's
+        approve_study(record, study)
+    steps = run_study(record, study, each=None if as_json else print_step, ask=ask_to_run)
     board = record.check_all()
     page = record.render().home
     if as_json:

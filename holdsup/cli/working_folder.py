@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import os
 
+from holdsup.environment import set_own_variable
 from holdsup.errors import HoldsupError
 from holdsup.templates import TEMPLATES
 
@@ -16,8 +17,8 @@ def ignore_working_folder() -> None:
 
     This changes the whole process, so the library leaves it to its caller.
     """
-    os.environ["PYTHONSAFEPATH"] = "1"  # for the helper processes that libraries start with `python -c`
-    os.environ["NoDefaultCurrentDirectoryInExePath"] = "1"  # noqa: SIM112  # Windows looks here first for programs
+    set_own_variable("PYTHONSAFEPATH", "1")  # for the helper processes that libraries start with `python -c`
+    set_own_variable("NoDefaultCurrentDirectoryInExePath", "1")  # Windows looks here first for programs
     if os.path.lexists(NUMBA_SETTINGS):
         raise HoldsupError("numba would obey this file", "Remove it, and set NUMBA_ variables instead.", NUMBA_SETTINGS)
     if os.path.lexists(MATPLOTLIB_SETTINGS):

@@ -13,8 +13,9 @@ _NAMES_BY_MODULE = {
     "holdsup.engine.methods.lre.fit": ["Lre", "fit_lre"],
     "holdsup.engine.pipeline.registry": ["METHODS"],
     "holdsup.engine.pipeline.runner": ["compute"],
-    "holdsup.engine.pipeline.rerun": ["rerun"],
-    "holdsup.engine.pipeline.study_runner": ["run_study"],
+    "holdsup.engine.pipeline.rerun": ["rerun", "rerun_stale"],
+    "holdsup.engine.pipeline.scripts.request": ["run_script"],
+    "holdsup.engine.pipeline.studies.runner": ["run_study"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

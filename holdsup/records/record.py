@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
+    from holdsup.records.actions.citing import FixedLink
     from holdsup.records.actions.new_items import NewItem
     from holdsup.records.actions.promotion import Promotion
     from holdsup.records.checks.results import Board, Report
@@ -149,6 +150,18 @@ class Record:
 
         return lint(self._fresh_state())
 
+    def fix_numbers(self) -> "list[FixedLink]":
+        """Bring the numbers cited in prose up to date, as `lint --fix` does. Return what was changed."""
+        from holdsup.records.actions.citing import fix_cited_numbers
+
+        return fix_cited_numbers(self._fresh_state())
+
+    def cite(self, id: str, metric: str, digits: int | None = None) -> str:
+        """Return the Markdown link that cites a metric, with its number."""
+        from holdsup.records.actions.citing import cite
+
+        return cite(self._fresh_state(), id, metric, digits).link
+
     def frame(self, name: str) -> "pd.DataFrame":
         """Return items, edges, claims, metrics, facets, attachments or tags, as a pandas frame."""
         if name not in FRAMES:
@@ -192,7 +205,7 @@ class Record:
     def import_file(
         self,
         path: StrPath,
-        kind: str,
+        kind: str | None = None,
         facets: Mapping[str, str] | None = None,
         *,
         inputs: Iterable[StrPath] = (),
@@ -200,7 +213,7 @@ class Record:
         figures: Mapping[str, StrPath] | None = None,
         supersedes: str | None = None,
     ) -> "Entry":
-        """File a JSON or CSV result."""
+        """File a JSON or CSV result. It inherits the kind and the inputs of an entry that it supersedes."""
         from holdsup.records.actions.filing import Placement
         from holdsup.records.actions.importing import import_result, result_from_file
 

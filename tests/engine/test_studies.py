@@ -12,7 +12,7 @@ from support import REPOSITORY, commit, files_of, git, holdsup, holdsup_json, th
 from holdsup.engine import Fact, Relation, compute, rerun, run_study
 from holdsup.engine.methods.counts import run as counting
 from holdsup.engine.pipeline.registry import METHODS
-from holdsup.engine.pipeline.study_file import read_study
+from holdsup.engine.pipeline.studies.reading import read_study
 from holdsup.records import Record
 
 COUNT = ["count", "text.jsonl", "--relations", "relations"]
@@ -305,5 +305,5 @@ def test_the_example_studies_fan_out_and_gather(tmp_path):
     assert len(reads["sizes"]) == 6
     assert reads["transfer-up"][2] == "linearity(width=192)"
     assert len(reads) == 19
-    assert len(read_study(record.state(), record.root / "study.yaml")) == 5
+    assert len(read_study(record.state(), record.root / "study.yaml")) == 6
     assert not record.lint()

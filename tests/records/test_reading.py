@@ -7,8 +7,8 @@ from support import CLAIMS, attached, holdsup, write
 
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
-from holdsup.records.reports.cited_numbers import agrees
 from holdsup.records.text.claims import strength_level
+from holdsup.records.text.numbers import agrees
 from holdsup.yamltext import parse
 
 

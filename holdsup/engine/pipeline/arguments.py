@@ -10,11 +10,11 @@ from typing import Any
 
 from holdsup.engine.spec import Method, MethodConfig, Parameter, parameters, resolve
 from holdsup.errors import HoldsupError, suggest_choice
-from holdsup.files import expand_paths
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.ids import names_entry
-from holdsup.records.evidence.inputs import ANY_ENDING, InputFolder
+from holdsup.records.evidence.inputs import InputFolder, InputPaths
+from holdsup.records.evidence.listings import is_glob
 from holdsup.records.evidence.paths import from_stored_path, is_inside, to_stored_path
 from holdsup.results import Result
 
@@ -113,19 +113,34 @@ class Arguments:
             if parameter.option.list_files:
                 files[name] = resolve(parameter.option.list_files)(self.config)
             else:
-                files[name] = expand_paths(parameter.as_list(getattr(self.config, name)))
+                files[name] = self._declared(name).files
         return files
 
     @property
-    def folders(self) -> list[InputFolder]:
-        """The folders that were given, with the endings of the files taken from them."""
-        folders = []
+    def input_paths(self) -> InputPaths:
+        """Every file, and the folders and globs that were given, with the endings of the files taken from them."""
+        inputs = InputPaths()
         for name, files in self.files.items():
             parameter = self.parameters[name]
-            endings = sorted({file.suffix.lower() for file in files}) if parameter.option.list_files else ANY_ENDING
-            paths = map(Path, parameter.as_list(getattr(self.config, name)))
-            folders += [InputFolder(path, endings) for path in paths if path.is_dir()]
-        return folders
+            inputs.files += files
+            if not parameter.option.list_files:
+                inputs.folders += self._declared(name).folders
+                continue
+            endings = sorted({file.suffix.lower() for file in files})
+            for path in self._paths(name):
+                if path.is_dir() or is_glob(path):
+                    inputs.folders.append(InputFolder(path, "visible" if path.is_dir() else "glob", endings))
+        return inputs
+
+    def _paths(self, name: str) -> list[Path]:
+        return [Path(value) for value in self.parameters[name].as_list(getattr(self.config, name))]
+
+    def _declared(self, name: str) -> InputPaths:
+        """Return all that a parameter names, for a method that does not say which files it reads."""
+        inputs = InputPaths()
+        for path in self._paths(name):
+            inputs.add_declared(self.root, path)
+        return inputs
 
     @property
     def command(self) -> str:

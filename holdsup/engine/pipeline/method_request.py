@@ -17,10 +17,11 @@ from holdsup.engine.pipeline.registry import package_versions
 from holdsup.engine.spec import Method, Parameter, resolve
 from holdsup.errors import HoldsupError
 from holdsup.files import MB, walk_files
-from holdsup.records.actions.filing import MapHash, Request, lock_request
+from holdsup.records.actions.filing import MapHash, Request, lock_request, not_yet_watched
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry, Provenance
-from holdsup.records.evidence.inputs import describe_inputs
+from holdsup.records.evidence.inputs import Input, describe_inputs
+from holdsup.records.evidence.paths import is_inside, to_stored_path
 from holdsup.records.evidence.store import Draft
 from holdsup.records.text.values import as_facets, as_metrics
 from holdsup.results import Result
@@ -124,6 +125,17 @@ class MethodRequest(Request):
             return None
         return entry
 
+    def unwatched_inputs(self, state: RecordState, entry: Entry) -> list[Input]:
+        """Describe the tracked inputs that were given under other paths than the entry knows."""
+        paths = self.arguments.input_paths
+        given = {
+            to_stored_path(state.root, path) for path in [*paths.files, *(folder.path for folder in paths.folders)]
+        }
+        known = {stored["path"] for stored in state.staleness.inputs_of(entry.id)}
+        if not any(map(is_inside, given - known)):  # the usual case, which need not ask git
+            return []
+        return not_yet_watched(state, entry, describe_inputs(state.root, self._hashes, paths))
+
     def _has_new_large_file(self, state: RecordState) -> bool:
         """Say whether a file's size alone shows that the request is new. The file then need not be read twice."""
         sizes: set[int] = set()
@@ -179,7 +191,6 @@ class MethodRequest(Request):
 
     def _provenance(self, state: RecordState, result: Result, duration: float) -> Provenance:
         arguments = self.arguments
-        files = [file for files in arguments.files.values() for file in files]
         libraries = {"python": sys.version.split()[0]}
         libraries |= {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules}
         return Provenance(
@@ -188,7 +199,7 @@ class MethodRequest(Request):
             parameters=arguments.key_values,
             seed=arguments.values.get("seed"),
             command=arguments.command,
-            inputs=describe_inputs(state.root, self._hashes, files, arguments.folders),
+            inputs=describe_inputs(state.root, self._hashes, arguments.input_paths),
             outputs=self._hash_outputs(result.outputs),
             libraries=libraries | package_versions(self.method.name),
             device=result.device,

@@ -92,6 +92,8 @@ def _verify(name: str, method: object) -> None:
         raise ValueError(f"it calls itself '{method.name}'")
     if not PLAIN_NAME.fullmatch(method.name) or not PLAIN_NAME.fullmatch(method.kind):
         raise ValueError("its name and kind must be lower-case letters, digits, _ and -")
+    if name in ("import", "exec"):
+        raise ValueError("provenance keeps that name for entries of no method")
     for parameter in parameters(method.config).values():
         if parameter.name in RESERVED_OPTIONS:
             raise ValueError(f"an option cannot be named '{parameter.name}'")

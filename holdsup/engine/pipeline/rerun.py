@@ -1,87 +1,218 @@
-"""Computing an entry again from its provenance, and comparing the two."""
+"""Computing entries again from their provenance: one, or all that are stale."""
 
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from holdsup.engine.pipeline.arguments import replace_ids
+from holdsup.engine.pipeline.arguments import TRAINING, replace_ids
+from holdsup.engine.pipeline.differences import Rerun
+from holdsup.engine.pipeline.method_request import has_outputs
 from holdsup.engine.pipeline.registry import get_method
-from holdsup.engine.pipeline.runner import run_method, stored_arguments
+from holdsup.engine.pipeline.runner import restore_outputs, run_method, stored_arguments
+from holdsup.engine.pipeline.scripts.approval import Approvals, Ask, NotApproved
+from holdsup.engine.pipeline.scripts.request import ScriptRequest, files_not_as_written, run_alone
+from holdsup.engine.pipeline.scripts.script import Script
 from holdsup.engine.spec import parameters
 from holdsup.errors import HoldsupError
-from holdsup.metrics import Metric
+from holdsup.progress import print_status
 from holdsup.records import Record
-from holdsup.records.actions.filing import Placement
-from holdsup.records.evidence.entry import Entry
+from holdsup.records.actions.acts import supersede
+from holdsup.records.actions.filing import Placement, get_or_compute
+from holdsup.records.checks.state import RecordState
+from holdsup.records.evidence.entry import IMPORT, Entry
+from holdsup.records.evidence.input_changes import GONE
 
 
-class Difference(NamedTuple):
-    """One metric before and after. It is None in an entry that lacks it."""
+class LeftStale(NamedTuple):
+    """A stale entry that was not brought up to date."""
 
-    metric: str
-    before: Metric | None
-    after: Metric | None
-
-    @property
-    def change(self) -> float | None:
-        """The new value less the old, where there are both."""
-        before = _value(self.before)
-        after = _value(self.after)
-        return None if before is None or after is None else after - before
-
-    def to_json(self) -> dict[str, float | None]:
-        """Return the values as plain data."""
-        return {"before": _value(self.before), "after": _value(self.after), "difference": self.change}
+    id: str
+    why: str
+    failed: bool  # or else it is imported, or rests on an entry that was left
 
 
-def _value(metric: Metric | None) -> float | None:
-    return None if metric is None else metric.value
+class VerdictChange(NamedTuple):
+    """An item whose verdict is not what it was."""
+
+    code: str
+    before: str
+    after: str
 
 
-class Rerun(NamedTuple):
-    """An entry, and the one that now supersedes it."""
+@dataclass
+class Refresh:
+    """What came of bringing a record up to date."""
 
-    old: Entry
-    entry: Entry
-
-    @property
-    def differences(self) -> list[Difference]:
-        """Every metric of either entry."""
-        names = self.old.metrics | self.entry.metrics
-        return [Difference(name, self.old.metric(name), self.entry.metric(name)) for name in names]
+    reruns: list[Rerun] = field(default_factory=list)
+    left: list[LeftStale] = field(default_factory=list)
+    verdicts: list[VerdictChange] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         """Return it as plain data."""
-        differences = {difference.metric: difference.to_json() for difference in self.differences}
-        return {"id": self.entry.id, "supersedes": self.old.id, "differences": differences}
+        return {
+            "reruns": [rerun.to_json() for rerun in self.reruns],
+            "left": [entry._asdict() for entry in self.left],
+            "verdicts": [change._asdict() for change in self.verdicts],
+        }
 
 
-def rerun(record: Record, id: str, **hardware: Any) -> list[Rerun]:
+def rerun(record: Record, id: str, *, trust: bool = False, ask: Ask | None = None, **hardware: Any) -> list[Rerun]:
     """Compute an entry again, stale parents first. The last in the list is the one asked for.
 
-    `hardware` may give a device or a cluster.
+    A stored command runs only if it was approved before, if `ask` agrees to it, or with `trust`. `hardware` may give
+    a device or a cluster.
     """
+    rerunner = _Rerunner(record, Approvals(record.root, trust, ask), hardware)
     state = record.state()
     old = state.entry(id)
     if successors := state.ledger.successors(old.id):
-        successor = successors[0]
-        raise HoldsupError(f"{old.id} is superseded by {successor}", f"Rerun that: holdsup rerun {successor}.")
-    old.require_repeatable()
-    method = get_method(old.provenance["method"])
+        raise HoldsupError(f"{old.id} is superseded by {successors[0]}", f"Rerun that: holdsup rerun {successors[0]}.")
+    rerunner.rerun(old)
+    return rerunner.reruns
 
-    reruns: list[Rerun] = []
-    new_ids = {}
-    for parent in old.parents:
+
+def rerun_stale(record: Record, *, trust: bool = False, ask: Ask | None = None, **hardware: Any) -> Refresh:
+    """Compute every stale entry again, parents first. One that fails stops only those that rest on it."""
+    verdicts_before = _verdicts(record)
+    approvals = Approvals(record.root, trust, ask)
+    rerunner = _Rerunner(record, approvals, hardware)
+    state = record.state()
+    approvals.require(Script.of_entry(entry) for entry in _stale_entries(state) if entry.run)
+    left: dict[str, LeftStale] = {}
+    while entry := rerunner.next_stale(state, skipping=left):
+        if blocker := next((id for id in rerunner.sources_of(state, entry) if id in left), None):
+            left[entry.id] = LeftStale(entry.id, f"it rests on {blocker}", failed=False)
+            continue
+        if entry.provenance["method"] == IMPORT:
+            left[entry.id] = LeftStale(entry.id, f"it was imported. {state.staleness.remedy(entry.id)}", failed=False)
+            continue
+        print_status(f"Computing {entry.id} ({entry.kind}) again: {state.staleness.reason(entry.id)}.")
+        try:
+            rerunner.rerun(entry)
+        except NotApproved:
+            raise
+        except HoldsupError as error:
+            left[entry.id] = LeftStale(entry.id, str(error), failed=True)
         state = record.state()
-        latest = state.ledger.latest(parent["id"])
-        if state.staleness.status(latest) != "current":
-            reruns += rerun(record, latest, **hardware)
-            latest = reruns[-1].entry.id
-        new_ids[parent["id"]] = latest
+    for entry in _stale_entries(state):
+        why = f"{state.staleness.reason(entry.id)}, even after it was computed again"
+        left.setdefault(entry.id, LeftStale(entry.id, why, failed=True))
+    changes = [
+        VerdictChange(code, verdicts_before[code], verdict)
+        for code, verdict in _verdicts(record).items()
+        if verdicts_before.get(code, verdict) != verdict
+    ]
+    return Refresh(rerunner.reruns, list(left.values()), changes)
 
-    values = replace_ids(stored_arguments(method, old), new_ids)
-    for name, parameter in parameters(method.config).items():
-        if name in hardware:
-            values[name] = hardware[name]
-        if parameter.option.keeps_outputs and old.provenance.get("outputs"):
-            values[name] = True
-    filed = run_method(record, method, values, record.root, Placement(supersedes=old.id), again=True)
-    return [*reruns, Rerun(old, filed.entry)]
+
+def _verdicts(record: Record) -> dict[str, str]:
+    return {report.code: report.verdict for report in record.check_all().items}
+
+
+def _stale_entries(state: RecordState) -> list[Entry]:
+    return [entry for entry in state.entries.values() if state.staleness.shown_status(entry.id) == "stale"]
+
+
+class _Rerunner:
+    """Computes entries again, and keeps a list of those that it has."""
+
+    MAX_PASSES = 2  # a script can change an input of one that was computed before it, but two may do so for ever
+
+    def __init__(self, record: Record, approvals: Approvals, hardware: dict[str, Any]) -> None:
+        self.record = record
+        self.approvals = approvals
+        self.hardware = hardware
+        self.reruns: list[Rerun] = []
+        self._passes: dict[str, int] = {}  # how many times each new entry's forebears were computed in this call
+
+    def next_stale(self, state: RecordState, skipping: dict[str, LeftStale]) -> Entry | None:
+        """Choose a stale entry that rests on no other which is still to be computed."""
+        stale = {
+            entry.id: entry
+            for entry in _stale_entries(state)
+            if entry.id not in skipping and self._passes.get(entry.id, 0) < self.MAX_PASSES
+        }
+        ready = (entry for entry in stale.values() if stale.keys().isdisjoint(self.sources_of(state, entry)))
+        return next(ready, next(iter(stale.values()), None))
+
+    def sources_of(self, state: RecordState, entry: Entry) -> list[str]:
+        """List the entries that stand for an entry's parents; and, for a method's, the runs that wrote its inputs."""
+        ids = [state.ledger.latest(parent["id"]) for parent in entry.parents]
+        if entry.run is None:
+            paths = {stored["path"] for stored in entry.inputs}
+            writers = [other for other in state.entries.values() if other.run and paths & other.run["wrote"].keys()]
+            ids += [state.ledger.latest(writer.id) for writer in writers]
+        return ids
+
+    def rerun(self, old: Entry) -> Entry:
+        """Compute an entry again, after those of its parents that are not current."""
+        old.require_repeatable()
+        if old.run:
+            self.approvals.require([Script.of_entry(old)])
+        new_ids = self._bring_parents_up_to_date(old)
+        entry = self._run_script(old, new_ids) if old.run else self._run_method(old, new_ids)
+        self._note(old, entry)
+        return entry
+
+    def _note(self, old: Entry, entry: Entry) -> None:
+        self.reruns.append(Rerun(old, entry))
+        self._passes[entry.id] = self._passes.get(old.id, 0) + 1
+
+    def _bring_parents_up_to_date(self, child: Entry) -> dict[str, str]:
+        """Return the id of the current entry that stands for each parent."""
+        new_ids = {}
+        for parent in child.parents:
+            state = self.record.state()
+            latest = state.entry(state.ledger.latest(parent["id"]))
+            if state.staleness.status(latest.id) != "current":
+                latest = self.rerun(latest)
+            elif child.run:
+                latest = self._restore_files(state, latest, child)
+            new_ids[parent["id"]] = latest.id
+        return new_ids
+
+    def _restore_files(self, state: RecordState, parent: Entry, child: Entry) -> Entry:
+        """Make again the files of a current parent that a script needs, if they are not here as they were written."""
+        if parent.run is None:
+            is_lacking = parent.kind == TRAINING and parent.provenance.get("outputs") and not has_outputs(state, parent)
+            return restore_outputs(self.record, parent) if is_lacking else parent
+        read = {stored["path"] for stored in child.inputs}
+        # A file that someone has edited is theirs: the child then runs on it, and has no parent for it.
+        lacking = [path for path in files_not_as_written(state, parent, read) if path in read and _is_ours(state, path)]
+        if not lacking:
+            return parent
+        self.approvals.require([Script.of_entry(parent)])
+        print_status(f"{lacking[0]} is not as {parent.id} wrote it, so that runs again.")
+        entry = self._run_script(parent, self._bring_parents_up_to_date(parent), only_for_files=True)
+        if entry != parent:
+            self._note(parent, entry)
+        return entry
+
+    def _run_script(self, old: Entry, new_ids: dict[str, str], only_for_files: bool = False) -> Entry:
+        assert old.run is not None
+        script = Script.of_entry(old).with_ids(new_ids)
+        self.approvals.require([script])
+        request = ScriptRequest(script, run_alone(output_to_stderr=True), old.run["repeat"])
+        reproducing = old if only_for_files else None
+        state = self.record.state()
+        entry = get_or_compute(state, request, refresh=self.record.state, again=True, reproducing=reproducing).entry
+        if entry != old:
+            supersede(self.record.state(), old.id, entry)
+        return entry
+
+    def _run_method(self, old: Entry, new_ids: dict[str, str]) -> Entry:
+        method = get_method(old.provenance["method"])
+        values = replace_ids(stored_arguments(method, old), new_ids)
+        for name, parameter in parameters(method.config).items():
+            if name in self.hardware:
+                values[name] = self.hardware[name]
+            if parameter.option.keeps_outputs and old.provenance.get("outputs"):
+                values[name] = True
+        return run_method(self.record, method, values, self.record.root, Placement(supersedes=old.id), again=True).entry
+
+
+def _is_ours(state: RecordState, path: str) -> bool:
+    """Say whether a file is gone, or is as some run left it, so that writing over it loses nobody's work."""
+    sha256 = state.inputs.current_hash(path)
+    return sha256 == GONE or any(
+        entry.run and entry.run["wrote"].get(path) == sha256 for entry in state.entries.values()
+    )

@@ -1,7 +1,7 @@
 """The one way from a request to an entry: find the stored answer, or compute it and file it.
 
-An import and a run of a method are both a `Request`. They differ only in what their key holds, and in how they come
-by their result.
+An import, a run of a method and a run of a script are each a `Request`. They differ only in what their key holds,
+and in how they come by their result.
 """
 
 import contextlib
@@ -17,11 +17,13 @@ from holdsup.records.actions import acts
 from holdsup.records.checks.staleness import SOUND
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence import git
-from holdsup.records.evidence.entry import Entry, Parent
-from holdsup.records.evidence.inputs import accepted_hashes
-from holdsup.records.evidence.log import timestamp
+from holdsup.records.evidence.entry import Entry, Parent, Provenance
+from holdsup.records.evidence.input_changes import accepted_hashes
+from holdsup.records.evidence.inputs import Input, identity
+from holdsup.records.evidence.log import Act, timestamp
 from holdsup.records.evidence.store import Draft, write_entry
 from holdsup.records.graph.claims import get_target
+from holdsup.records.text.values import as_kind
 
 MapHash = Callable[[str], str]
 
@@ -59,6 +61,14 @@ class Request(ABC):
                     candidates.append(entry)
         return best_entry(state, candidates)
 
+    def unwatched_inputs(self, state: RecordState, entry: Entry) -> list[Input]:
+        """Describe the inputs of this request that a stored answer to it does not watch yet."""
+        return []
+
+    def takes_place_of(self, state: RecordState, entry: Entry) -> list[str]:
+        """List the ids of the entries that this request's answer supersedes without being told to."""
+        return []
+
     def reserve(self, state: RecordState) -> contextlib.AbstractContextManager[None]:
         """Hold whatever computing needs, such as a lock and a folder, until the entry is filed."""
         return contextlib.nullcontext()
@@ -93,6 +103,15 @@ def best_entry(state: RecordState, candidates: Iterable[Entry]) -> Entry | None:
     status = state.staleness.status
     usable = [entry for entry in candidates if status(entry.id) in SOUND]
     return max(usable, key=lambda entry: (status(entry.id) == "current", entry.created), default=None)
+
+
+def kind_or_inherited(kind: str | None, superseded: Entry | None) -> str:
+    """Return the kind that was given, or else that of the entry which is being superseded."""
+    if kind is not None:
+        return as_kind(kind)
+    if superseded is None:
+        raise HoldsupError("the result needs a kind", "Give one, such as --kind my-probe.")
+    return superseded.kind
 
 
 def require_usable_parents(state: RecordState, parents: Iterable[Entry]) -> None:
@@ -162,13 +181,29 @@ def get_or_compute(
                 state = refresh() if refresh else state
                 entry = _file(state, request, draft, commit, reproducing)
                 computed = True
+    if not computed:
+        watch_further_inputs(state, request, entry)
+    for id in request.takes_place_of(state, entry):
+        acts.supersede(state, id, entry)
     placement.apply(state, entry)
     return Filed(entry, computed)
 
 
+def watch_further_inputs(state: RecordState, request: Request, entry: Entry) -> None:
+    """Make a stored entry watch the paths through which a request found it, as well as its own."""
+    if inputs := request.unwatched_inputs(state, entry):
+        acts.log_act(state, Act(act="watch", evidence=entry.id, inputs=inputs))
+
+
+def not_yet_watched(state: RecordState, entry: Entry, inputs: Iterable[Input]) -> list[Input]:
+    """Return those of some inputs that are tracked, and that an entry does not watch."""
+    watched = {identity(stored) for stored in state.staleness.inputs_of(entry.id) if stored["tracked"]}
+    return [stored for stored in inputs if stored["tracked"] and identity(stored) not in watched]
+
+
 def _file(state: RecordState, request: Request, draft: Draft, commit: str | None, reproducing: Entry | None) -> Entry:
     provenance = draft.provenance
-    if reproducing and reproducing.provenance["outputs"] == provenance["outputs"]:
+    if reproducing and _files_made(reproducing.provenance) == _files_made(provenance):
         entry = reproducing
     else:
         provenance["parents"] = [Parent(id=parent.id, key=parent.key) for parent in request.parents]
@@ -180,6 +215,10 @@ def _file(state: RecordState, request: Request, draft: Draft, commit: str | None
     if draft.result.outputs and provenance.get("outputs"):
         _keep_outputs(draft.result.outputs, entry)
     return entry
+
+
+def _files_made(provenance: Provenance) -> dict[str, str]:
+    return provenance["run"]["wrote"] if "run" in provenance else provenance["outputs"]
 
 
 def _keep_outputs(folder: Path, entry: Entry) -> None:

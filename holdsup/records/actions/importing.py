@@ -1,42 +1,66 @@
 """A request to file a result that was computed elsewhere."""
 
+import contextlib
+import hashlib
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from holdsup.digests import json_hash
 from holdsup.errors import HoldsupError
-from holdsup.files import MB, StrPath, expand_paths, read_bytes
-from holdsup.records.actions.filing import Filed, MapHash, Placement, Request, get_or_compute
+from holdsup.files import StrPath, expand_paths
+from holdsup.records.actions.filing import (
+    Filed,
+    MapHash,
+    Placement,
+    Request,
+    get_or_compute,
+    kind_or_inherited,
+    not_yet_watched,
+)
 from holdsup.records.checks.state import RecordState
-from holdsup.records.evidence.entry import IMPORT, Provenance
-from holdsup.records.evidence.inputs import ANY_ENDING, InputFolder, describe_inputs
+from holdsup.records.evidence.entry import IMPORT, Entry, Provenance
+from holdsup.records.evidence.input_changes import GONE, change_token
+from holdsup.records.evidence.inputs import Input, InputFolder, InputPaths, describe_inputs
+from holdsup.records.evidence.listings import find_files
+from holdsup.records.evidence.paths import from_stored_path
 from holdsup.records.evidence.store import Draft
-from holdsup.records.text.result_files import read_result
-from holdsup.records.text.values import as_facets, as_kind, as_metrics
-from holdsup.results import Figure, Result
+from holdsup.records.text.result_files import read_figure, read_result
+from holdsup.records.text.values import as_facets, as_metrics
+from holdsup.results import Result
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_FIGURE_BYTES = 16 * MB
-SVG_PROBE_BYTES = 4096
-
 
 def import_result(
     state: RecordState,
-    kind: str,
+    kind: str | None,
     result: Result,
     placement: Placement,
     inputs: Iterable[StrPath] = (),
     parents: Iterable[str] = (),
     source: str | None = None,
 ) -> Filed:
-    """File a finished result, or find it stored, and put it in its place."""
+    """File a finished result, or find it stored, and put it in its place.
+
+    It inherits the kind and the inputs of an entry that it supersedes, and the parents too if it is given none.
+    """
     inputs = [inputs] if isinstance(inputs, str | Path) else inputs
     parents = [parents] if isinstance(parents, str) else parents
-    request = ImportRequest(state, kind, result, inputs, parents, source)
+    old = state.readable_entry(state.entry_id(placement.supersedes)) if placement.supersedes else None
+    parent_entries = [state.entry(id) for id in parents]
+    if old and not parent_entries:
+        parent_entries = _latest_parents(state, old)
+    paths = [_locate(state.root, Path(path)) for path in inputs]
+    request = ImportRequest(state, kind_or_inherited(kind, old), result, paths, parent_entries, source, old)
     return get_or_compute(state, request, placement)
+
+
+def _latest_parents(state: RecordState, entry: Entry) -> list[Entry]:
+    ids = [state.ledger.latest(parent["id"]) for parent in entry.parents]
+    return [state.entry(id) for id in ids if id not in state.ledger.retractions]
 
 
 def result_from_file(path: Path, facets: Mapping[str, Any], figures: Mapping[str, StrPath]) -> Result:
@@ -54,11 +78,11 @@ def result_from(
     """Check a caller's own values, and return them as an imported result."""
     result = Result(metrics=as_metrics(metrics.items()), facets=as_facets(facets.items()))
     if result.facets.setdefault("origin", "imported") != "imported":
-        raise HoldsupError("the facet 'origin' is reserved: it says imported or computed", "Rename it.")
+        raise HoldsupError("the facet 'origin' is reserved: it says imported, computed or run", "Rename it.")
     if not metrics and not tables and not figures:
         raise HoldsupError("there is no number to file", "Give at least one metric.")
     result.tables = {name: _storable(table) for name, table in tables.items()}
-    result.figures = {name: Figure(_read_svg(path), caption=name) for name, path in figures.items()}
+    result.figures = {name: read_figure(path, caption=name) for name, path in figures.items()}
     return result
 
 
@@ -70,13 +94,6 @@ def _storable(table: "pd.DataFrame") -> "pd.DataFrame":
     return table.rename(columns=str)
 
 
-def _read_svg(path: StrPath) -> bytes:
-    data = read_bytes(path, MAX_FIGURE_BYTES)
-    if b"<svg" not in data[:SVG_PROBE_BYTES]:
-        raise HoldsupError("a figure must be SVG", "Save it as .svg.", path)
-    return data
-
-
 class ImportRequest(Request):
     """A finished result, with the inputs and the parents that its author names. Its key holds its content."""
 
@@ -85,21 +102,26 @@ class ImportRequest(Request):
         state: RecordState,
         kind: str,
         result: Result,
-        inputs: Iterable[StrPath],
-        parents: Iterable[str],
+        declared_paths: list[Path],
+        parents: list[Entry],
         source: str | None,
+        superseded: Entry | None,
     ) -> None:
-        self.kind = as_kind(kind)
+        self.kind = kind
         self.result = result
+        self.parents = parents
         self.source = source
-        paths = [_locate(state.root, Path(path)) for path in inputs]
-        folders = [InputFolder(path, ANY_ENDING) for path in paths if path.is_dir()]
-        self.inputs = describe_inputs(state.root, state.hashes, expand_paths(paths), folders)
-        self.parents = [state.entry(id) for id in parents]
-        self._figure_hashes = {name: json_hash(figure.svg.hex()) for name, figure in result.figures.items()}
-        self._table_hashes = {
-            name: json_hash(table.to_csv(index=False, lineterminator="\n")) for name, table in result.tables.items()
-        }
+        self.superseded = superseded
+        paths = InputPaths()
+        for path in declared_paths:
+            paths.add_declared(state.root, path)
+        carried_over = _inherit_inputs(state, superseded, paths, bool(declared_paths)) if superseded else []
+        self.inputs = describe_inputs(state.root, state.hashes, paths) + carried_over
+        self._input_hashes = _hashes_for_key(state, paths, declared_paths) + [
+            stored["sha256"] for stored in carried_over
+        ]
+        self._figure_hashes = {name: json_hash(data.hex()) for name, (data, _) in result.figures.items()}
+        self._table_hashes = {name: _table_hash(table) for name, table in result.tables.items()}
 
     def key_parts(self, map_hash: MapHash) -> list[Any]:
         """List the result's content, the parents' keys and the inputs' hashes."""
@@ -110,12 +132,92 @@ class ImportRequest(Request):
             sorted(parent.key for parent in self.parents),
             self._figure_hashes,
             self._table_hashes,
-            sorted(map_hash(stored["sha256"]) for stored in self.inputs if "sha256" in stored),
+            sorted(map(map_hash, self._input_hashes)),
         ]
 
+    def unwatched_inputs(self, state: RecordState, entry: Entry) -> list[Input]:
+        """Return the tracked inputs that were named under other paths than the entry knows."""
+        return not_yet_watched(state, entry, self.inputs)
+
     def compute(self, state: RecordState) -> Draft:
-        """Return the result as it was given."""
+        """Return the result as it was given, unless it is an old one that would pass for new."""
+        for entry in state.entries_of_kind(self.kind):
+            if self._repeats(entry) and state.staleness.status(entry.id) == "stale":
+                changes = "; ".join(change.text for change in state.staleness.changes(entry.id))
+                raise HoldsupError(
+                    f"this is the result that {entry.id} already holds, and since then {changes}",
+                    "Run the experiment again, best with `holdsup exec`. If you did, and it came out the same, "
+                    f"say so first: `holdsup accept {entry.id} --reason ...`.",
+                )
         return Draft(self.result, Provenance(method=IMPORT, source=self.source, inputs=self.inputs))
+
+    def _repeats(self, entry: Entry) -> bool:
+        """Say whether an entry is this very result, and not another experiment that gave the same numbers."""
+        if entry.problem or entry.metrics != self.result.metrics:
+            return False
+        if entry != self.superseded and _own_facets(entry.facets) != _own_facets(self.result.facets):
+            return False
+        if entry != self.superseded and self._has_other_sources(entry):
+            return False
+        if not self.result.metrics and not self.result.tables:
+            own_hashes = {hashlib.sha256(data).hexdigest() for data, _ in self.result.figures.values()}
+            return own_hashes == {figure.sha256 for figure in entry.figures.values()}
+        return {name: _table_hash(entry.table(name)) for name in entry.tables} == self._table_hashes
+
+    def _has_other_sources(self, entry: Entry) -> bool:
+        """Say whether this import and an entry both name inputs, and have none in common."""
+        own_paths = {stored["path"] for stored in self.inputs}
+        its_paths = {stored["path"] for stored in entry.inputs}
+        return bool(own_paths) and bool(its_paths) and own_paths.isdisjoint(its_paths)
+
+
+def _own_facets(facets: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in facets.items() if name != "origin"}
+
+
+def _table_hash(table: "pd.DataFrame") -> str:
+    return json_hash(table.to_csv(index=False, lineterminator="\n"))
+
+
+def _hashes_for_key(state: RecordState, paths: InputPaths, declared_paths: list[Path]) -> list[str]:
+    """Hash the inputs that enter the key. The hidden and linked files of a folder are watched, and do not enter it.
+
+    Stored keys never held those, and under another key the same result would count twice.
+    """
+    found_in_folders: set[Path] = set()
+    visible: list[Path] = []
+    for folder in paths.folders:
+        if folder.scope != "names":
+            found_in_folders.update(find_files(state.root, folder.path, folder.scope))
+            with contextlib.suppress(HoldsupError):  # it may hold hidden files alone
+                visible += [file for file in expand_paths([folder.path]) if os.path.isfile(file)]
+    named = [file for file in paths.files if file in declared_paths or file not in found_in_folders]
+    by_path = {os.path.abspath(file): file for file in [*named, *visible]}
+    return [state.hashes.sha256(file) for file in by_path.values()]
+
+
+def _inherit_inputs(state: RecordState, old: Entry, paths: InputPaths, has_own_inputs: bool) -> list[Input]:
+    """Add an old entry's inputs to `paths`. Return those that are not here, and so keep their old description."""
+    inputs = state.staleness.inputs_of(old.id)
+    in_folders = {path for stored in inputs for path in stored.get("files", ())}
+    tokens = {change.token for change in state.inputs.changes(old.id, inputs)}
+    carried_over = []
+    for stored in inputs:
+        path = from_stored_path(state.root, stored["path"])
+        if "files" in stored:
+            scope = stored.get("scope", "tree")
+            paths.folders.append(InputFolder(path, scope))
+            paths.files += [] if scope == "names" else find_files(state.root, path, scope)
+        elif path.is_file():
+            paths.files.append(path)
+        elif "absent" in stored:
+            paths.absent.append(path)
+        elif change_token(stored["path"], GONE) not in tokens:  # it is pinned, or no clone has it
+            carried_over.append(stored)
+        elif not has_own_inputs and stored["path"] not in in_folders:
+            cause = f"{stored['path']}, an input of {old.id}, is gone"
+            raise HoldsupError(cause, "Say what the result depends on now, with --input.")
+    return carried_over
 
 
 def _locate(root: Path, path: Path) -> Path:

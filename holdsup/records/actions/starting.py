@@ -25,15 +25,17 @@ def init_record(root: Path) -> None:
     write_atomically(root / "holdsup.yaml", starter.replace("$title", quoted_title).encode())
 
 
-def copy_example(root: Path) -> None:
-    """Copy the example record into a new or empty folder. One that holds it already is kept, edits and all."""
+def copy_example(root: Path) -> bool:
+    """Copy the example record into a new or empty folder. Return False for one that holds it already, edits and all."""
     if (root / "study.yaml").is_file() and (root / EXAMPLE_MARKER).is_file():
-        return
+        return False
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
         raise HoldsupError("this is not an empty folder", "Give the demo a new one: holdsup demo DIR.", root)
     root.parent.mkdir(parents=True, exist_ok=True)
     temporary = temporary_name(root.resolve())
-    shutil.copytree(TEMPLATES / "example", temporary, copy_function=shutil.copyfile)
+    shutil.copytree(
+        TEMPLATES / "example", temporary, ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile
+    )
     (temporary / EXAMPLE_MARKER).write_text("Made by `holdsup demo`, which may be run here again.\n")
     if root.exists():  # it may be the working folder, which must not be replaced
         for child in temporary.iterdir():
@@ -41,3 +43,4 @@ def copy_example(root: Path) -> None:
         temporary.rmdir()
     else:
         temporary.rename(root)
+    return True

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from holdsup.records.evidence.entry import IMPORT, Entry
-from holdsup.records.evidence.inputs import Change, InputChecker
+from holdsup.records.evidence.input_changes import Change, InputChecker
+from holdsup.records.evidence.inputs import Input
 from holdsup.records.evidence.ledger import Ledger
 
 Status = Literal["retracted", "missing", "altered", "stale", "superseded", "current"]
@@ -42,7 +43,8 @@ class Staleness:
             return "missing"
         if entry.problem:
             return "altered"
-        if (entry.inputs or entry.parents) and self.changes(id):
+        can_go_stale = entry.inputs or entry.parents or id in self._ledger.further_inputs
+        if can_go_stale and self.changes(id):
             return "stale"
         return "superseded" if self._ledger.successors(id) else "current"
 
@@ -62,6 +64,10 @@ class Staleness:
             if successor not in self._entries or self._entries[successor].key != key
         ]
 
+    def inputs_of(self, id: str) -> list[Input]:
+        """List an entry's own inputs, and the further paths through which it was found again."""
+        return [*self._entries[id].inputs, *self._ledger.further_inputs.get(id, ())]
+
     def accepted_tokens(self, id: str) -> set[str]:
         """Return the tokens of the changes that were declared harmless for an entry."""
         return {token for act in self._ledger.acts_on_entry(id, "accept") for token in act["changes"]}
@@ -70,7 +76,7 @@ class Staleness:
         """List why an entry is stale: the changes to its inputs and its parents, less those that were accepted."""
         if id not in self._changes:
             entry = self._entries[id]
-            changes = list(self._inputs.changes(entry.inputs))
+            changes = list(self._inputs.changes(id, self.inputs_of(id)))
             for parent in entry.parents:
                 changes += self._changes_through(parent["id"])
             accepted = self.accepted_tokens(id) if changes else set()

@@ -8,7 +8,7 @@ from holdsup.records.checks.staleness import Staleness
 from holdsup.records.evidence import git
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.ids import ID_PREFIX, KIND_PREFIX
-from holdsup.records.evidence.inputs import InputChecker
+from holdsup.records.evidence.input_changes import InputChecker
 from holdsup.records.evidence.ledger import Attachment, Ledger
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.entries import load_acts, load_entries, logged_ids
@@ -59,6 +59,18 @@ class RecordState:
             by_key.setdefault(entry.key, []).append(entry)
         return by_key
 
+    @cached_property
+    def _runs_by_request(self) -> dict[str, list[Entry]]:
+        by_request: dict[str, list[Entry]] = {}
+        for entry in self.entries.values():
+            if entry.run:
+                by_request.setdefault(entry.run["request"], []).append(entry)
+        return by_request
+
+    def runs_of(self, request: str) -> list[Entry]:
+        """List the runs of one script, oldest first."""
+        return self._runs_by_request.get(request, [])
+
     def current_code(self, code: str) -> str:
         """Return today's code for one that was typed or stored. For an item that is gone, return it normalised."""
         key = codes.normalise(code)
@@ -85,6 +97,8 @@ class RecordState:
     def add_entry(self, entry: Entry) -> None:
         """Take in an entry that was just written."""
         self._entries_by_key.setdefault(entry.key, []).append(entry)
+        if entry.run:
+            self._runs_by_request.setdefault(entry.run["request"], []).append(entry)
         self.entries[entry.id] = entry
 
     def entry(self, text: str) -> Entry:

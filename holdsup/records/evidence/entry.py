@@ -15,9 +15,11 @@ from holdsup.records.text.config import EVIDENCE_FOLDER
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1  # of entries and of the log
+FORMAT = 2  # the newest that we read. A file is written in format 1 unless it holds something that came later.
 DOCUMENT = "evidence.json"
-IMPORT = "import"  # stands in provenance for the method of an imported entry
+# These stand in provenance for the method of an imported entry, and of a script's.
+IMPORT = "import"
+EXEC = "exec"
 
 
 class Parent(TypedDict):
@@ -25,6 +27,15 @@ class Parent(TypedDict):
 
     id: str
     key: str
+
+
+class ScriptRun(TypedDict):
+    """What tells one run of a script from others, and the files that it left."""
+
+    request: str  # a hash of the command, its folder, its results and all else that was asked
+    repeat: int  # 0, and one more for each further run that `--again` made
+    results: list[str]
+    wrote: dict[str, str]  # the hash of each file, results included
 
 
 class Provenance(TypedDict, total=False):
@@ -36,6 +47,10 @@ class Provenance(TypedDict, total=False):
     seed: int | None
     command: str
     source: str | None  # the name of an imported file
+    run: ScriptRun
+    interpreter: str
+    tracer: str  # how the inputs were found
+    log: str  # the end of what the script printed
     inputs: list[Input]
     outputs: dict[str, str]  # the hash of each file that is too large for git
     libraries: dict[str, str]
@@ -76,6 +91,7 @@ class Entry:
     facets: dict[str, str]
     inputs: list[Input]
     parents: list[Parent]
+    run: ScriptRun | None = None
 
     def __repr__(self) -> str:
         return f"<Entry {self.id} {self.kind}>"
@@ -145,7 +161,7 @@ class Entry:
     def require_repeatable(self) -> None:
         """Refuse an entry whose provenance does not say how to compute it."""
         if self.provenance["method"] == IMPORT:
-            remedy = f"Run your experiment again, then `holdsup import FILE --kind {self.kind} --supersedes {self.id}`."
+            remedy = f"Run your experiment again, then `holdsup import FILE --supersedes {self.id}`."
             raise HoldsupError(f"{self.id} was imported, so holdsup cannot repeat it", remedy)
 
     def table(self, name: str) -> "pd.DataFrame":

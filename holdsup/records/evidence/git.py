@@ -3,33 +3,27 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 
+from holdsup.environment import find_tool
 from holdsup.errors import HoldsupError
+from holdsup.records.evidence.listings import find_files
 
 # A folder of a clone can pose as a bare repository, with a config of its own that names programs to run.
 SAFE_SETTINGS = ("-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false")
+SHARED_RULES_ONLY = ("-c", f"core.excludesFile={os.devnull}", "-c", "core.ignoreCase=false")
 NO_ANSWER = 1  # the exit code with which our questions say "none"; any other but 0 is a failure
-
-
-def _program() -> str | None:
-    """Find git by its whole path. Windows would first try the working folder, which may be a stranger's record."""
-    name = "git.exe" if os.name == "nt" else "git"
-    for folder in os.get_exec_path():
-        program = os.path.join(folder, name)
-        if os.path.isabs(folder) and os.path.isfile(program):
-            return program
-    return None
 
 
 def _ask(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     """Run git in a folder, and return its output. A failure is an error, never an empty answer."""
     import subprocess
 
-    program = _program()
+    program = find_tool("git")
     if program is None:
         return b""
-    command = [program, *SAFE_SETTINGS, "-C", str(folder), *arguments]
+    command = [program, *SAFE_SETTINGS, *SHARED_RULES_ONLY, "-C", str(folder), *arguments]
     finished = subprocess.run(command, input=stdin, capture_output=True, check=False)
     if finished.returncode == 0 or (finished.returncode == NO_ANSWER and not finished.stderr):
         return finished.stdout
@@ -60,9 +54,10 @@ def user_name(root: Path) -> str:
 
 
 def ignored(root: Path, paths: Iterable[str]) -> set[str]:
-    """Return those of these paths, relative to the record, that git ignores."""
+    """Return those of these paths, relative to the record, that the repository ignores."""
     # git refuses to answer for a path that runs through a link.
     real_paths = {path: (root / path).parent.resolve() / (root / path).name for path in paths}
+    real_paths = {path: real for path, real in real_paths.items() if real != root}
     if not real_paths:
         return set()
     probe = root / "record/.probe"
@@ -84,8 +79,56 @@ def _ignored(paths: set[Path], outermost: Path) -> set[Path]:
     for repository, own_paths in by_repository.items():
         if repository != outermost and _ignored({repository}, outermost):
             found |= own_paths
-            continue
-        names = b"\0".join(os.fsencode(f"./{path.relative_to(repository).as_posix()}") for path in own_paths)
-        answer = _ask(repository, "check-ignore", "--stdin", "-z", stdin=names)
-        found |= {repository / os.fsdecode(name) for name in answer.split(b"\0") if name}
+        else:
+            found |= _match_ignore_files(repository, own_paths)
     return found
+
+
+def _match_ignore_files(repository: Path, paths: set[Path]) -> set[Path]:
+    """Return the paths that the repository's .gitignore files ignore. One person's own lists do not count."""
+    names = b"\0".join(os.fsencode(f"./{path.relative_to(repository).as_posix()}") for path in paths)
+    fields = _ask(repository, "check-ignore", "--stdin", "--verbose", "-z", stdin=names).split(b"\0")
+    matched = set()
+    for source, _, pattern, name in zip(fields[0::4], fields[1::4], fields[2::4], fields[3::4], strict=False):
+        is_shared = os.path.basename(source) == b".gitignore"  # and not .git/info/exclude
+        if is_shared and not pattern.startswith(b"!"):
+            matched.add(repository / os.fsdecode(name))
+    return matched
+
+
+class History:
+    """Answers whether the commits that lead to HEAD ever held a path of the record."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._paths_under: dict[str, set[str]] = {}  # by the record's top-level name
+
+    @cached_property
+    def _has_commits(self) -> bool:
+        return head_commit(self.root) is not None
+
+    @cached_property
+    def is_shallow(self) -> bool:
+        """Whether the older commits are missing."""
+        return _ask(self.root, "rev-parse", "--is-shallow-repository").strip() == b"true"
+
+    def ever_held(self, path: str) -> bool:
+        """Say whether a commit held this file or folder, or the link or the submodule that it lies in."""
+        if not self._has_commits:
+            return False
+        top = path.partition("/")[0]
+        if top not in self._paths_under:
+            options = ["--format=", "--name-only", "--relative", "--root", "--full-history", "-m", "--no-renames", "-z"]
+            answer = _ask(self.root, "log", *options, "--no-show-signature", "HEAD", "--", f":(literal){top}")
+            files = {PurePosixPath(os.fsdecode(name)) for name in answer.split(b"\0") if name}
+            folders = {f"{folder}/" for file in files for folder in file.parents}
+            self._paths_under[top] = folders | set(map(str, files))
+        held = self._paths_under[top]
+        return f"{path}/" in held or any(str(part) in held for part in (path, *PurePosixPath(path).parents))
+
+
+def files_to_track(root: Path, folder: Path) -> list[Path]:
+    """List the files below a folder that git tracks, or would track once they are added."""
+    files = find_files(root, folder, "tree", leave_record=False)
+    relative = {file.relative_to(root).as_posix(): file for file in files}
+    return [relative[path] for path in relative.keys() - ignored(root, relative)]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
+from holdsup.records.evidence.inputs import Input
 from holdsup.records.evidence.log import Act, in_time_order
 from holdsup.records.text.codes import split_target
 
@@ -51,6 +52,7 @@ class Ledger:
         self._targets: dict[str, Target] = {}
         self._steps: defaultdict[tuple[str, str], list[Act]] = defaultdict(list)  # by study and step
         self.with_accepted_changes: set[str] = set()
+        self.further_inputs: dict[str, list[Input]] = {}  # by entry; the paths through which it was found again
         self.retractions: dict[str, Act] = {}
         for act in sorted(acts, key=itemgetter("name")):
             self.add(act)
@@ -70,6 +72,8 @@ class Ledger:
             self.retractions.setdefault(act["evidence"], act)
         elif act["act"] == "accept":
             self.with_accepted_changes.add(act["evidence"])
+        elif act["act"] == "watch":
+            self.further_inputs.setdefault(act["evidence"], []).extend(act["inputs"])
 
     def target_of(self, act: Act) -> Target:
         """Return an act's target, under the code that the item has today."""

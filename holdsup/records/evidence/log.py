@@ -13,6 +13,7 @@ from typing import Any, TypedDict, cast
 from holdsup.errors import HoldsupError
 from holdsup.files import read_json, write_atomically
 from holdsup.records.evidence.entry import FORMAT
+from holdsup.records.evidence.inputs import Input
 from holdsup.records.text.vocabulary import STANCES
 
 REVIEW_STANCES = ("for", "against", "withdrawn")
@@ -41,6 +42,7 @@ class Act(TypedDict, total=False):
     condition: str
     study: str
     step: str
+    inputs: list[Input]
 
 
 COMMON_FIELDS: dict[str, type] = {"at": str, "by": str, "cancels": list}
@@ -53,6 +55,7 @@ REQUIRED_FIELDS: dict[str, dict[str, type]] = {
     "review": {"target": str, "clause": str, "stance": str, "reason": str, "wording": str, "saw": list},
     "promote": {"target": str, "condition": str, "saw": list},
     "step": {"evidence": str, "study": str, "step": str},
+    "watch": {"evidence": str},
 }
 
 
@@ -66,6 +69,8 @@ def read_act(path: Path) -> Act:
     for field, field_type in (REQUIRED_FIELDS[data["act"]] | COMMON_FIELDS).items():
         if not _has_type(data.get(field), field_type):
             raise HoldsupError(f"this act has no proper '{field}'")
+    if data["act"] == "watch" and not _are_inputs(data.get("inputs")):
+        raise HoldsupError("this act has no proper 'inputs'")
     stances = REVIEW_STANCES if data["act"] == "review" else STANCES
     if "stance" in data and data["stance"] not in stances:
         raise HoldsupError("this act has no proper 'stance'")
@@ -76,6 +81,12 @@ def _has_type(value: Any, wanted: type) -> bool:
     if wanted is list:
         return isinstance(value, list) and all(isinstance(element, str) for element in value)
     return isinstance(value, wanted)
+
+
+def _are_inputs(value: Any) -> bool:
+    if not isinstance(value, list) or not all(isinstance(stored, dict) for stored in value):
+        return False
+    return all(isinstance(stored.get("path"), str) and "tracked" in stored for stored in value)
 
 
 def timestamp() -> str:
@@ -89,7 +100,7 @@ def write_act(root: Path, fields: Act, by: str, cancels: Iterable[Act]) -> Act:
     """Write a new file in the log, and return the whole act."""
     from holdsup.records.evidence.store import prepare_folder
 
-    act = Act(format=FORMAT) | fields
+    act = Act(format=2 if fields["act"] == "watch" else 1) | fields
     act["cancels"] = sorted(cancelled["name"] for cancelled in cancels)
     act["at"] = timestamp()
     act["by"] = by

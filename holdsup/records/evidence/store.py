@@ -6,18 +6,27 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from holdsup.errors import HoldsupError
 from holdsup.files import folder_within, read_json, sync_folder, temporary_name, write_atomically, write_durably
 from holdsup.metrics import Metric
-from holdsup.records.evidence.entry import DOCUMENT, FORMAT, Entry, Parent, Provenance, StoredFigure, StoredTable
+from holdsup.records.evidence.entry import (
+    DOCUMENT,
+    EXEC,
+    FORMAT,
+    Entry,
+    Parent,
+    Provenance,
+    ScriptRun,
+    StoredFigure,
+    StoredTable,
+)
 from holdsup.records.evidence.ids import id_of
+from holdsup.records.evidence.inputs import needs_format_2
 from holdsup.records.text.config import EVIDENCE_FOLDER
 from holdsup.records.text.values import NAME
-
-if TYPE_CHECKING:
-    from holdsup.results import Result
+from holdsup.results import PngFigure, Result
 
 # Many repositories ignore *.parquet or log/, and a clone without those would reach another verdict.
 GIT_FILES = {".gitattributes": "* -text\n", ".gitignore": "!*/\n!*.json\n!*.parquet\n!*.svg\n.tmp-*\n"}
@@ -27,7 +36,7 @@ GIT_FILES = {".gitattributes": "* -text\n", ".gitignore": "!*/\n!*.json\n!*.parq
 class Draft:
     """A result that is ready to be filed, with what its entry will say about it."""
 
-    result: "Result"
+    result: Result
     provenance: Provenance
     meanings: dict[str, str] | None = None  # of the metrics; only a method knows these
     headline: list[str] | None = None
@@ -58,11 +67,15 @@ def write_entry(root: Path, kind: str, key: str, draft: Draft) -> Entry:
         tables[name] = StoredTable(file, hashlib.sha256(files[file]).hexdigest(), len(table))._asdict()
     figures = {}
     for name, figure in result.figures.items():
-        file = _file_name(name, ".svg")
-        files[file] = figure.svg
-        figures[name] = StoredFigure(file, hashlib.sha256(files[file]).hexdigest(), figure.caption)._asdict()
+        file = _file_name(name, ".png" if isinstance(figure, PngFigure) else ".svg")
+        files[file], caption = figure
+        figures[name] = StoredFigure(file, hashlib.sha256(files[file]).hexdigest(), caption)._asdict()
+    has_png = any(isinstance(figure, PngFigure) for figure in result.figures.values())
+    if has_png:  # the shared .gitignore may be older than PNG figures, and editing it would conflict in a merge
+        files[".gitignore"] = b"!*.png\n"
+    is_format_2 = has_png or "run" in draft.provenance or needs_format_2(draft.provenance["inputs"])
     fields = {
-        "format": FORMAT,
+        "format": 2 if is_format_2 else 1,
         "kind": kind,
         "key": key,
         "metrics": {name: metric.to_json() for name, metric in result.metrics.items()},
@@ -128,13 +141,14 @@ def read_entry(root: Path, id: str, before_reading: Callable[[str], None]) -> En
         for name, stored in document["tables"].items():
             _verify_file(folder, name, ".parquet", StoredTable(**stored), before_reading)
         for name, stored in document["figures"].items():
-            _verify_file(folder, name, ".svg", StoredFigure(**stored), before_reading)
+            ending = ".png" if stored["file"].endswith(".png") else ".svg"
+            _verify_file(folder, name, ending, StoredFigure(**stored), before_reading)
         return _entry_from(root, id, document)
     except HoldsupError as error:
         problem = f"{DOCUMENT}: {error.cause}" if error.path else error.cause
     except OSError as error:
         problem = f"{Path(error.filename or '').name} cannot be read ({error.strerror})"
-    except (KeyError, TypeError, AttributeError, RecursionError):
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError):
         problem = f"{DOCUMENT} is not an entry"
     return Entry(
         root, id, kind, key="", created="", problem=problem, metric_fields={}, facets={}, inputs=[], parents=[]
@@ -169,4 +183,14 @@ def _entry_from(root: Path, id: str, document: dict[str, Any]) -> Entry:
             stored | {"path": str(stored["path"]), "tracked": stored["tracked"]} for stored in provenance["inputs"]
         ],
         parents=[Parent(id=str(parent["id"]), key=str(parent["key"])) for parent in provenance["parents"]],
+        run=_script_run(provenance["run"]) if provenance["method"] == EXEC else None,
+    )
+
+
+def _script_run(stored: dict[str, Any]) -> ScriptRun:
+    return ScriptRun(
+        request=str(stored["request"]),
+        repeat=int(stored["repeat"]),
+        results=list(map(str, stored["results"])),
+        wrote={str(path): str(sha256) for path, sha256 in stored["wrote"].items()},
     )

@@ -76,7 +76,9 @@ def _read_entry(root: Path, path: str) -> FileRows:
         stamps[name] = file_stamp(f"{root}/{path}/{name}")
 
     entry = read_entry(root, posixpath.basename(path), before_reading=take_stamp)
-    contents = json.dumps([entry.metric_fields, entry.facets, entry.inputs, entry.parents], separators=(",", ":"))
+    contents = json.dumps(
+        [entry.metric_fields, entry.facets, entry.inputs, entry.parents, entry.run], separators=(",", ":")
+    )
     rows: list[Any] = [EvidenceRow(entry.id, entry.kind, entry.key, entry.created, entry.problem, contents)]
     rows += [MetricRow(entry.id, name, *metric) for name, metric in entry.metrics.items()]
     rows += [FacetRow(entry.id, name, value) for name, value in entry.facets.items()]

@@ -94,7 +94,7 @@ class EvidenceRow(NamedTuple):
     key: str
     created: str
     problem: str | None
-    contents: str  # JSON of its metrics, facets, inputs and parents, so that checks need not open its folder
+    contents: str  # JSON of its metrics, facets, inputs, parents and run, so that checks need not open its folder
 
 
 class MetricRow(NamedTuple):

@@ -120,9 +120,9 @@ class Renderer:
         return self._parts.claim_cell(*arguments)
 
     def _publish_figure(self, links: LinkResolver, id: str, figure: StoredFigure) -> str:
-        """Return the URL of an entry's figure. HTML holds it inline; Markdown needs a file."""
+        """Return the URL of an entry's figure. HTML holds an SVG inline; any other is a file."""
         data = (self.root / EVIDENCE_FOLDER / id / figure.file).read_bytes()
-        if self.as_html:
+        if self.as_html and figure.file.endswith(".svg"):
             return svg_uri(data)
         name = f"media/{id}-{figure.file}"
         links.files[name] = data

@@ -122,7 +122,7 @@ class Preview:
         state = self.record.state()
         tracked_inputs: set[str] = set()
         for entry in state.entries.values():
-            tracked_inputs.update(input["path"] for input in entry.inputs if input["tracked"])
+            tracked_inputs.update(stored["path"] for stored in state.staleness.inputs_of(entry.id) if stored["tracked"])
         self._config = state.config
         self._config_and_inputs = [state.root / name for name in (*CONFIG_FILES, *sorted(tracked_inputs))]
         self._last_stamps = self._source_stamps()  # before the build, so that a save during it is not missed

@@ -1,7 +1,7 @@
 """Reading anyone's JSON or CSV as a result: metrics, facets and tables."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -9,10 +9,10 @@ from types import NoneType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holdsup.errors import HoldsupError
-from holdsup.files import read_json
+from holdsup.files import MB, StrPath, read_bytes, read_json
 from holdsup.metrics import PARTS
 from holdsup.records.text.values import as_facets, as_identifier, as_metrics, without_surrogates
-from holdsup.results import Result
+from holdsup.results import Figure, PngFigure, Result
 from holdsup.sheets import MAX_CELLS, NUMBER, Sheet, parse_number, parse_plain_numbers, read_sheet
 
 if TYPE_CHECKING:
@@ -24,6 +24,11 @@ MAX_DEPTH = 32
 MAX_LABELLED_ROWS = 100  # a longer sheet is a table and nothing more
 MAX_TABLE_NAME = 56  # this leaves room for a number that tells two apart
 MAX_EXACT_INTEGER = 2**53  # that a float holds
+MAX_FIGURE_BYTES = 16 * MB
+SVG_PROBE_BYTES = 4096
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+NUMBER_FILES = (".json", ".csv", ".tsv")
+FIGURE_FILES = (".svg", ".png")
 Columns = dict[str, list[Any]]
 
 
@@ -62,6 +67,16 @@ def read_result(path: Path) -> Result:
         raise HoldsupError(error.cause, error.remedy, path, error.line) from None
 
 
+def read_figure(path: StrPath, caption: str) -> Figure | PngFigure:
+    """Read an SVG or a PNG file as a figure."""
+    data = read_bytes(path, MAX_FIGURE_BYTES)
+    if data.startswith(PNG_SIGNATURE):
+        return PngFigure(data, caption)
+    if b"<svg" not in data[:SVG_PROBE_BYTES]:
+        raise HoldsupError("a figure must be SVG or PNG", "Save it as one of those.", path)
+    return Figure(data, caption)
+
+
 def _is_number_or_null(value: Any) -> bool:
     return value is None or type(value) in (int, float)
 
@@ -83,18 +98,18 @@ def _add_json(value: Any, keys: tuple[str, ...], contents: _Contents) -> None:
         if not keys and len(value) == 1:
             _add_json(value[0], keys, contents)
         elif value:
-            contents.tables[_table_name(name, contents)] = _as_columns(value)
+            contents.tables[file_safe_name(name, contents.tables)] = _as_columns(value)
     elif _is_number_or_null(value):
         contents.metrics.append((name or "value", value))
     else:
         contents.facets.append((name or "value", value))
 
 
-def _table_name(key: str, contents: _Contents) -> str:
-    """Make a name, not yet taken, that can also name the table's file."""
+def file_safe_name(key: str, taken: Collection[str]) -> str:
+    """Make a name for a table or a figure that is not yet taken, and that can also name its file."""
     in_ascii = as_identifier(key or "data").lower().encode("ascii", "ignore").decode()
     name = in_ascii.strip("_")[:MAX_TABLE_NAME] or "data"
-    return f"{name}_{len(contents.tables)}" if name in contents.tables else name
+    return f"{name}_{len(taken)}" if name in taken else name
 
 
 def _as_columns(values: list[Any]) -> Columns:

@@ -32,3 +32,9 @@ steps:
     lre: $linearity
     counts: $counts
     attach: [THEORY-003, "NOTE-001#C4"]
+
+  # A script of our own. holdsup runs it, and finds what it reads. `$train` is the folder of that step's outputs.
+  subjects-alone:
+    run: python scripts/subjects_alone.py $train out/subjects-alone.json
+    result: out/subjects-alone.json
+    attach: THEORY-004

@@ -1,13 +1,17 @@
 """The steps of a study, and the references by which one step reads another."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdsup.engine.pipeline.arguments import TRAINING
-from holdsup.engine.spec import Method, Parameter
+from holdsup.engine.spec import Method, Parameter, parameters
 from holdsup.errors import HoldsupError, suggest_choice
+from holdsup.records.evidence.paths import CACHE
+from holdsup.records.text.config import EVIDENCE_FOLDER
 
 REFERENCE = re.compile(r"\$(?P<step>[\w-]+)(?:\((?P<select>[^()]*)\))?(?P<all>\.all)?")
 MAX_STEPS_SHOWN = 6
@@ -22,13 +26,11 @@ class StepAttachment(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Step(ABC):
     """One run in a study. A step with `for_each` becomes one of these for each combination of values."""
 
     name: str
     variant: Variant
-    method: Method
-    given: dict[str, Any]  # a value may be an earlier Step, or a list of them
     attach: list[StepAttachment]
     line: int
 
@@ -39,20 +41,65 @@ class Step:
         return f"{self.name}({values})" if values else self.name
 
     @property
+    @abstractmethod
+    def method_name(self) -> str:
+        """What stands for its method in a report."""
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """The kind of evidence that it files."""
+
+    @property
+    @abstractmethod
     def reads(self) -> list["Step"]:
-        """The earlier steps whose entries it reads."""
+        """The earlier steps that it refers to."""
+
+    @abstractmethod
+    def path(self, root: Path, id: str) -> Path:
+        """Return the path that a reference to this step stands for in a command. `id` is that of its entry."""
+
+
+@dataclass(frozen=True, eq=False)
+class MethodStep(Step):
+    """A step that runs a method."""
+
+    method: Method
+    given: dict[str, Any]  # a value may be an earlier Step, or a list of them
+
+    @property
+    def method_name(self) -> str:
+        """The name of its method."""
+        return self.method.name
+
+    @property
+    def kind(self) -> str:
+        """The kind of evidence that it files."""
+        return self.method.kind
+
+    @property
+    def reads(self) -> list[Step]:
+        """The earlier steps that it refers to."""
         values = [element for value in self.given.values() for element in as_list(value)]
         return [value for value in values if isinstance(value, Step)]
 
-    def with_ids(self, ids: Mapping["Step", str]) -> dict[str, Any]:
-        """Return its arguments, with the id of each earlier step's entry in place of that step."""
+    def path(self, root: Path, id: str) -> Path:
+        """Return the outputs of a training entry, or the folder of any other."""
+        return root / CACHE / "outputs" / id if self.kind == TRAINING else root / EVIDENCE_FOLDER / id
 
-        def fill(value: Any) -> Any:
+    def arguments(self, root: Path, ids: Mapping[Step, str]) -> dict[str, Any]:
+        """Return its arguments. An earlier step becomes its entry's id, or the file that its command wrote."""
+        known = parameters(self.method.config)
+
+        def fill(name: str, value: Any) -> Any:
             if isinstance(value, list):
-                return [fill(element) for element in value]
-            return ids[value] if isinstance(value, Step) else value
+                return [fill(name, element) for element in value]
+            if not isinstance(value, Step):
+                return value
+            takes_entry = isinstance(value, MethodStep) or known[name].option.parent
+            return ids[value] if takes_entry else str(value.path(root, ids[value]))
 
-        return {name: fill(value) for name, value in self.given.items()}
+        return {name: fill(name, value) for name, value in self.given.items()}
 
 
 def as_list(value: Any) -> list[Any]:
@@ -117,7 +164,9 @@ def parse_reference(value: Any, earlier: Mapping[str, list[Step]]) -> StepRefere
 def require_fitting_kind(parameter: Parameter, value: str, reference: StepReference) -> None:
     """Refuse a reference to a step whose evidence the parameter does not take."""
     wanted = TRAINING if parameter.option.training_output else parameter.option.parent
-    kind = reference.steps[0].method.kind
-    if kind != wanted:
+    step = reference.steps[0]
+    kind = step.kind
+    gives_a_file = parameter.names_files and not isinstance(step, MethodStep)
+    if kind != wanted and not gives_a_file:
         cause = f"'{parameter.name}' takes {wanted or 'no'} evidence, and {value} is {kind}"
         raise HoldsupError(cause, "Name another step.")

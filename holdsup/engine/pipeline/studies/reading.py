@@ -6,13 +6,31 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from holdsup import yamltext
 from holdsup.engine.models.checkpoints import require_on_hub
 from holdsup.engine.pipeline.arguments import check_values, is_entry_value, is_hub_value
 from holdsup.engine.pipeline.registry import get_method
-from holdsup.engine.pipeline.steps import Step, StepAttachment, Variant, as_list, parse_reference, require_fitting_kind
+from holdsup.engine.pipeline.studies.command_text import parse_command, references_in
+from holdsup.engine.pipeline.studies.script_steps import (
+    PLACEHOLDER_ID,
+    ScriptStep,
+    ScriptTemplate,
+    facets_of,
+    is_script_step,
+    require_script_key,
+    texts_of,
+)
+from holdsup.engine.pipeline.studies.steps import (
+    MethodStep,
+    Step,
+    StepAttachment,
+    Variant,
+    as_list,
+    parse_reference,
+    require_fitting_kind,
+)
 from holdsup.engine.spec import Method, Parameter, parameters, resolve
 from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.files import MB, expand_paths, read_text
@@ -24,7 +42,6 @@ MAX_STEPS = 2000
 STUDY_KEYS = ("title", "steps")
 STEP_KEYS = ("attach", "for_each", "method")  # beside the method's parameters
 CLUSTER = "cluster"  # a scheduler can run code in its clients, so a file from elsewhere may not choose one
-PLACEHOLDER_ID = "ev-0"  # stands for an entry that is not computed yet
 
 
 def read_study(state: RecordState, path: Path) -> list[Step]:
@@ -45,6 +62,20 @@ def read_study(state: RecordState, path: Path) -> list[Step]:
 
 def _too_many_steps() -> HoldsupError:
     return HoldsupError(f"the study has over {MAX_STEPS:,} steps", "Split it.")
+
+
+class _StepHeader(NamedTuple):
+    """What every step has, whether it runs a method or a command."""
+
+    name: str
+    axes: dict[str, list[str]]
+    attachments: list[StepAttachment]
+    line: int
+    written_keys: dict[str, str]  # each key as the file spells it
+
+    def own_variants(self) -> list[Variant]:
+        """List every combination of the step's own for_each values."""
+        return [dict(zip(self.axes, values, strict=True)) for values in product(*self.axes.values())]
 
 
 class _StudyReader:
@@ -72,28 +103,65 @@ class _StudyReader:
                 raise HoldsupError(f"'{name}' is not a step", "Give it a plain name, and `key: value` lines under it.")
         written_keys = {key.replace("-", "_"): key for key in written}
         given = {key: written[written_key] for key, written_key in written_keys.items()}
-        with self._errors_at(name, "method"):
-            method = get_method(str(given.pop("method", name)).lower())
         with self._errors_at(name, "attach"):
             attachments = [self._attachment(target) for target in as_list(given.pop("attach", None))]
         with self._errors_at(name, written_keys.get("for_each", "")):
             axes = _read_axes(given.pop("for_each", None) or {})
-            _require_variable(method, axes, given)
-        variants = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+        line = self.document.line(("steps", name))
+        header = _StepHeader(name, axes, attachments, line, written_keys)
+        read_variants = self._script_steps if is_script_step(name, given) else self._method_steps
+        self.steps[name] = read_variants(header, given)
+
+    def _method_steps(self, header: _StepHeader, given: dict[str, Any]) -> list[Step]:
+        name = header.name
+        with self._errors_at(name, "method"):
+            method = get_method(str(given.pop("method", name)).lower())
+        with self._errors_at(name, header.written_keys.get("for_each", "")):
+            _require_variable(method, header.axes, given)
+        variants = header.own_variants()
         for key, value in given.items():
-            with self._errors_at(name, written_keys[key]):
+            with self._errors_at(name, header.written_keys[key]):
                 variants = self._join_references(variants, _parameter(method, key), value)
+        steps: list[Step] = []
         with self._errors_at(name):
             self._require_room(variants)
-            line = self.document.line(("steps", name))
-            steps = []
             for variant in variants:
                 values = {key: self._value_for(variant, value) for key, value in given.items()}
-                values |= {axis: variant[axis] for axis in axes}
-                steps.append(Step(name, variant, method, values, attachments, line))
-            for step in steps:
+                values |= {axis: variant[axis] for axis in header.axes}
+                step = MethodStep(name, variant, header.attachments, header.line, method, values)
                 self._check_arguments(step)
-            self.steps[name] = steps
+                steps.append(step)
+        return steps
+
+    def _script_steps(self, header: _StepHeader, given: dict[str, Any]) -> list[Step]:
+        name = header.name
+        for key in given:
+            with self._errors_at(name, header.written_keys[key]):
+                require_script_key(key)
+        with self._errors_at(name, "input"):
+            inputs = texts_of("input", given.get("input"))
+        with self._errors_at(name, "result"):
+            results = texts_of("result", given.get("result"))
+        with self._errors_at(name, "run"):
+            texts = [*references_in(given.get("run"), list(self.steps)), *inputs]
+            references = {text: reference for text in texts if (reference := parse_reference(text, self.steps))}
+            variants = header.own_variants()
+            for reference in references.values():
+                variants = reference.join(variants)
+                self._require_room(variants)
+            self._require_room(variants)
+            command = parse_command(given.get("run"), list(variants[0]), list(self.steps))
+        steps: list[Step] = []
+        with self._errors_at(name):
+            kind = str(given.get("kind") or name)
+            base = self.base.resolve()
+            template = ScriptTemplate(self.state.root, base, command, results, inputs, kind, facets_of(given))
+            for variant in variants:
+                referred = {text: reference.steps_for(variant) for text, reference in references.items()}
+                step = ScriptStep(name, variant, header.attachments, header.line, template, referred)
+                step.script({})  # this checks it
+                steps.append(step)
+        return steps
 
     def _attachment(self, written: Any) -> StepAttachment:
         fields = written if isinstance(written, dict) else {"target": written}
@@ -133,9 +201,9 @@ class _StudyReader:
             return values[0]
         return values or None
 
-    def _check_arguments(self, step: Step) -> None:
+    def _check_arguments(self, step: MethodStep) -> None:
         """Check all that can be known before earlier steps have run: values, files, hub names and entries."""
-        config = check_values(step.method, step.with_ids(dict.fromkeys(step.reads, PLACEHOLDER_ID)))
+        config = check_values(step.method, step.arguments(self.state.root, dict.fromkeys(step.reads, PLACEHOLDER_ID)))
         revisions = getattr(config, "revision", ())
         for name, value in step.given.items():
             parameter = parameters(step.method.config)[name]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from holdsup.engine.pipeline.steps import Step
+from holdsup.engine.pipeline.studies.steps import Step
 from holdsup.records.actions import acts
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
@@ -36,10 +36,19 @@ class StudyLog:
         """List the acts that say which entry a step last gave. After a merge there may be several."""
         return state.ledger.step_acts(self.study, step.label)
 
+    def latest_id(self, state: RecordState, step: Step) -> str | None:
+        """Return the id of the entry that stands for what a step last gave, if it has given any."""
+        earlier = self.earlier_acts(state, step)
+        return state.ledger.latest(earlier[0]["evidence"]) if earlier else None
+
     def record_step(self, state: RecordState, step: Step, entry: Entry, report: StepReport) -> None:
         """Supersede, note the step, and attach. Each can be done again, so an interruption anywhere is harmless."""
         earlier = self.earlier_acts(state, step)
-        report.superseded = self._supersede(state, entry, earlier)
+        if report.action == "computed":  # filing a script's run has superseded its last one already
+            report.superseded = [
+                act["evidence"] for act in earlier if entry.id in state.ledger.successors(act["evidence"])
+            ]
+        report.superseded += self._supersede(state, entry, earlier)
         is_noted = [act["evidence"] for act in earlier] == [entry.id]
         if not is_noted and not self.dry_run:
             fields = Act(act="step", evidence=entry.id, study=self.study, step=step.label)

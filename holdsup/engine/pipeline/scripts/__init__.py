@@ -1,0 +1,1 @@
+"""Running any command as an experiment, and finding what it depends on."""

@@ -1,0 +1,224 @@
+"""A request to run a script: finding its stored run, or making a new one with its parents and provenance."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from holdsup.engine.pipeline.scripts.approval import Approvals
+from holdsup.engine.pipeline.scripts.script import Script
+from holdsup.errors import HoldsupError
+from holdsup.files import StrPath
+from holdsup.records import Record
+from holdsup.records.actions import acts
+from holdsup.records.actions.filing import (
+    Filed,
+    MapHash,
+    Placement,
+    Request,
+    best_entry,
+    get_or_compute,
+    kind_or_inherited,
+    lock_request,
+)
+from holdsup.records.checks.state import RecordState
+from holdsup.records.evidence.entry import EXEC, Entry, Provenance, ScriptRun
+from holdsup.records.evidence.inputs import Input
+from holdsup.records.evidence.store import Draft
+
+if TYPE_CHECKING:
+    from holdsup.engine.pipeline.scripts.dependencies import Dependencies
+    from holdsup.engine.pipeline.scripts.execution import Execution
+
+Execute = Callable[[RecordState, Script], "Execution"]
+
+
+def run_script(
+    record: Record,
+    command: Sequence[StrPath],
+    results: Iterable[StrPath],
+    kind: str | None = None,
+    *,
+    inputs: Iterable[StrPath] = (),
+    facets: Mapping[str, Any] | None = None,
+    attach: Iterable[str] = (),
+    stance: str | None = None,
+    supersedes: str | None = None,
+    again: bool = False,
+    output_to_stderr: bool = False,
+) -> Filed:
+    """Do what `holdsup exec` does: return the stored run of a command, or run it and file its results.
+
+    The command is a list of words. It runs in the working folder if that is in the record, and else in the record's.
+    """
+    if isinstance(command, str):
+        raise HoldsupError("the command must be a list of words", 'Write it like ["python", "probe.py"].')
+    state = record.state()
+    old = state.readable_entry(state.entry_id(supersedes)) if supersedes else None
+    folder = Path.cwd().resolve()
+    if not folder.is_relative_to(record.root):
+        folder = record.root
+    kind = kind_or_inherited(kind, old)
+    script = Script.create(record.root, folder, kind, command, _as_list(results), _as_list(inputs), facets)
+    Approvals(record.root).grant(script)  # whoever types a command has agreed to it
+    request = ScriptRequest(script, run_alone(output_to_stderr))
+    first_run = request.find_stored(state) if again else None
+    while again and request.find_stored(state):
+        request.repeat += 1
+    filed = get_or_compute(state, request, Placement(_as_list(attach), stance, supersedes), refresh=record.state)
+    if first_run:
+        _attach_like(record.state(), filed.entry, first_run)
+    return filed
+
+
+def _as_list(values: Any) -> list[Any]:
+    return [values] if isinstance(values, str | Path) else list(values)
+
+
+def _attach_like(state: RecordState, entry: Entry, first_run: Entry) -> None:
+    """Attach a further run wherever the first counts, so that it counts there too, however it came out."""
+    attachments = state.ledger.attachments_by_entry()
+    own_targets = {attachment.target for attachment in attachments.get(entry.id, [])}
+    for attachment in attachments.get(first_run.id, []):
+        if not attachment.detached and attachment.target not in own_targets:
+            acts.attach(state, entry.id, attachment.target, attachment.stance)
+
+
+def run_alone(output_to_stderr: bool) -> Execute:
+    """Return a function that runs one script, with its output on our own streams."""
+
+    def execute(state: RecordState, script: Script) -> "Execution":
+        from holdsup.engine.pipeline.scripts.execution import Executor
+        from holdsup.engine.pipeline.scripts.process import Console
+
+        console = Console(sys.stderr if output_to_stderr else sys.stdout, sys.stderr)
+        executor = Executor(state.root, state.config, state.hashes)
+        return executor.execute(script, console, results_of_others(script, known_results(state)))
+
+    return execute
+
+
+def known_results(state: RecordState) -> dict[str, str]:
+    """Return the kind of the run that has each result file, by the file's path."""
+    return {path: entry.kind for entry in state.entries.values() if entry.run for path in entry.run["results"]}
+
+
+def results_of_others(script: Script, kinds_by_result: Mapping[str, str]) -> set[str]:
+    """Return the results that a script is not taken to read unless that is seen: its siblings', JSON and figures."""
+    never_read_natively = (".json", ".svg", ".png")
+    return {path for path, kind in kinds_by_result.items() if kind == script.kind or path.endswith(never_read_natively)}
+
+
+class ScriptRequest(Request):
+    """One run of a script. Its inputs and parents, and so its key, are known only after it has run."""
+
+    def __init__(self, script: Script, execute: Execute, repeat: int = 0) -> None:
+        self.script = script
+        self.kind = script.kind
+        self.repeat = repeat
+        self.parents = []
+        self._execute = execute
+        self._inputs: list[Input] = []
+
+    def key_parts(self, map_hash: MapHash) -> list[Any]:
+        """List what was asked, which repeat this is, the parents' keys, and what the inputs held."""
+        contents = sorted(map_hash(stored["sha256"]) for stored in self._inputs if "sha256" in stored)
+        listings = sorted(stored["files"] for stored in self._inputs if "files" in stored and stored["tracked"])
+        parent_keys = sorted(parent.key for parent in self.parents)
+        return [EXEC, self.script.request, self.repeat, parent_keys, contents, listings]
+
+    def earlier_runs(self, state: RecordState) -> list[Entry]:
+        """List the runs of this script and this repeat, whatever their inputs, oldest first."""
+        return [
+            entry for entry in state.runs_of(self.script.request) if entry.run and entry.run["repeat"] == self.repeat
+        ]
+
+    def find_stored(self, state: RecordState) -> Entry | None:
+        """Return an earlier run of which no input, tracked or pinned, has changed."""
+        unchanged = [
+            entry for entry in self.earlier_runs(state) if not any(state.inputs.drift(entry.inputs, exact=True))
+        ]
+        return best_entry(state, unchanged)
+
+    def takes_place_of(self, state: RecordState, entry: Entry) -> list[str]:
+        """List the earlier runs that still stand, though their inputs are not today's."""
+        ledger = state.ledger
+        standing = [
+            earlier
+            for earlier in self.earlier_runs(state)
+            if earlier != entry and earlier.id not in ledger.retractions and not ledger.successors(earlier.id)
+        ]
+        # A run of the very same inputs, as from another branch, stays: it may have come out otherwise.
+        return [earlier.id for earlier in standing if earlier.key != entry.key or _is_unsound(state, earlier)]
+
+    @contextmanager
+    def reserve(self, state: RecordState) -> Iterator[None]:
+        """Keep other processes from running the same script meanwhile."""
+        with lock_request(state, self.script.request):
+            yield
+
+    def compute(self, state: RecordState) -> Draft:
+        """Run the script."""
+        execution = self._execute(state, self.script)
+        dependencies = execution.dependencies
+        self._inputs = dependencies.inputs
+        self.parents = self._find_parents(state, dependencies)
+        provenance = Provenance(
+            method=EXEC,
+            command=self.script.command_line,
+            parameters=self.script.parameters,
+            run=ScriptRun(
+                request=self.script.request, repeat=self.repeat, results=self.script.results, wrote=dependencies.wrote
+            ),
+            interpreter=execution.interpreter,
+            tracer=execution.tracer,
+            inputs=dependencies.inputs,
+            log=execution.log,
+            libraries=execution.libraries,
+            duration=execution.duration,
+        )
+        return Draft(execution.result, provenance)
+
+    def _find_parents(self, state: RecordState, dependencies: "Dependencies") -> list[Entry]:
+        """List the entries whose own files the run read, and those whose runs wrote a file that it read."""
+        parents = [entry for id in dependencies.entries_read if (entry := state.readable_entry(id))]
+        writers: dict[str, list[Entry]] = {}
+        for entry in state.entries.values():
+            wrote = entry.run["wrote"] if entry.run else {}
+            for path, sha256 in wrote.items():
+                if dependencies.files_read.get(path) == sha256:
+                    writers.setdefault(path, []).append(entry)
+        for candidates in writers.values():
+            parents.append(best_entry(state, candidates) or candidates[-1])
+        return [parent for parent in dict.fromkeys(parents) if not self._descends_from_this_script(state, parent)]
+
+    def _descends_from_this_script(self, state: RecordState, entry: Entry) -> bool:
+        """Say whether an entry is a run of this script, or rests on one. As a parent it could never be up to date."""
+        queue = [entry]
+        for ancestor in queue:
+            if ancestor.run and self._is_same_script(ancestor.run):
+                return True
+            further = (state.entries.get(parent["id"]) for parent in ancestor.parents)
+            queue += [parent for parent in further if parent and parent not in queue]
+        return False
+
+    def _is_same_script(self, run: ScriptRun) -> bool:
+        """Say whether a run is of this script, perhaps under an earlier command that had the same results."""
+        return sorted(run["results"]) == sorted(self.script.results)
+
+
+def _is_unsound(state: RecordState, entry: Entry) -> bool:
+    return state.staleness.status(entry.id) != "current"
+
+
+def files_not_as_written(state: RecordState, run: Entry, also_needed: Iterable[str] = ()) -> list[str]:
+    """List a run's results, and those of some further files that it wrote, which are now gone or different."""
+    if run.run is None:
+        return []
+    needed = {*run.run["results"], *also_needed}
+    return [
+        path
+        for path, sha256 in run.run["wrote"].items()
+        if path in needed and state.inputs.current_hash(path) != sha256
+    ]

@@ -1,0 +1,1 @@
+"""Studies: reading their steps, running those that are not stored, and logging what each gave."""

@@ -1,0 +1,32 @@
+"""The user's own environment, kept apart from what we set for ourselves; and finding programs in it safely."""
+
+import os
+
+_original_values: dict[str, str | None] = {}
+
+
+def set_own_variable(name: str, value: str) -> None:
+    """Set an environment variable for this process and its helpers, but not for the user's scripts."""
+    if os.environ.get(name) != value:
+        _original_values[name] = os.environ.get(name)
+        os.environ[name] = value
+
+
+def user_environment() -> dict[str, str]:
+    """Return the environment as the user gave it."""
+    environment = dict(os.environ)
+    for name, value in _original_values.items():
+        environment.pop(name, None)
+        if value is not None:
+            environment[name] = value
+    return environment
+
+
+def find_tool(name: str) -> str | None:
+    """Find one of our tools on the PATH, and never in the working folder, which may be a stranger's record."""
+    file_name = f"{name}.exe" if os.name == "nt" else name
+    for folder in os.get_exec_path():
+        program = os.path.join(folder, file_name)
+        if os.path.isabs(folder) and os.path.isfile(program):
+            return program
+    return None

@@ -1,0 +1,167 @@
+"""How the inputs of an entry have changed since it was made."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from holdsup.digests import HashCache
+from holdsup.errors import HoldsupError
+from holdsup.files import MB
+from holdsup.records.evidence import git
+from holdsup.records.evidence.inputs import Input, is_data
+from holdsup.records.evidence.listings import list_stored_paths
+from holdsup.records.evidence.paths import from_stored_path, is_inside
+from holdsup.records.text.config import EVIDENCE_FOLDER
+
+QUICK_TO_HASH = 256 * MB
+LARGE_BYTES = MB  # a file of this size is data, whatever its name
+GONE = "gone"  # stands for the hash of a file that is not there
+
+
+class Change(NamedTuple):
+    """One reason why an entry is stale."""
+
+    token: str  # names this one change, for `accept`
+    text: str
+
+
+def change_token(path: str, sha256: str) -> str:
+    """Name the change by which an input came to have this hash."""
+    return f"input {path} {sha256}"
+
+
+def accepted_hashes(inputs: Iterable[Input], tokens: Iterable[str]) -> dict[str, str]:
+    """Map the hash of each accepted version of an input to the hash that the entry was made from."""
+    original_hashes = {stored["path"]: stored.get("sha256", "") for stored in inputs}
+    replacements = {}
+    for token in tokens:
+        path, _, new_hash = token.removeprefix("input ").rpartition(" ")
+        if path in original_hashes:
+            replacements[new_hash] = original_hashes[path]
+    return replacements
+
+
+class InputChecker:
+    """Compares stored inputs with the files as they are now. It looks at each once, however many entries share it."""
+
+    def __init__(self, root: Path, hashes: HashCache) -> None:
+        self.root = root
+        self.hashes = hashes
+        self._history = git.History(root)
+        self._current_hashes: dict[str, str] = {}
+        self._listings: dict[tuple[str, ...], set[str]] = {}
+        self._is_ignored: dict[str, bool] = {}
+
+    def changes(self, id: str, inputs: Iterable[Input]) -> Iterator[Change]:
+        """Yield the changes to an entry's tracked inputs."""
+        for stored in inputs:
+            path = stored["path"]
+            if not stored["tracked"] or not is_inside(path):
+                continue
+            if "files" in stored:
+                yield from self._folder_changes(id, stored)
+            elif "absent" in stored:
+                if (self.root / path).exists() and self._not_ignored({path}):
+                    yield self._change(path, f"{path} is new, and the script looked for it")
+            elif self.current_hash(path) == GONE:
+                if not self._is_data_left_out_of_git(id, stored):
+                    yield self._change(path, f"input {path} is gone")
+            elif self.current_hash(path) != stored.get("sha256"):
+                yield self._change(path, f"input {path} has changed")
+
+    def _change(self, path: str, text: str) -> Change:
+        return Change(change_token(path, self.current_hash(path)), text)
+
+    def _folder_changes(self, id: str, folder: Input) -> Iterator[Change]:
+        listing = self._current_listing(folder)
+        for path in self._not_ignored(listing - set(folder["files"])):
+            yield self._change(path, f"{path} is new in the input folder {folder['path']}")
+        if folder.get("scope") != "names":  # every file of any other is an input in its own right
+            return
+        for path in self._not_ignored(set(folder["files"]) - listing):
+            if not self._was_left_out_of_git(id, path):
+                yield self._change(path, f"input {path} is gone")
+
+    def _is_data_left_out_of_git(self, id: str, file: Input) -> bool:
+        is_large = file.get("size", 0) >= LARGE_BYTES
+        return (is_large or is_data(file["path"])) and self._was_left_out_of_git(id, file["path"], is_large)
+
+    def _was_left_out_of_git(self, id: str, path: str, is_large: bool = False) -> bool:
+        """Say whether the entry is in git and the path never was, so that no clone can be expected to have it.
+
+        A shallow clone cannot tell that from a file that was deleted, and takes the benefit only for a large one.
+        """
+        history = self._history
+        if not history.ever_held(f"{EVIDENCE_FOLDER}/{id}") or history.ever_held(path):
+            return False
+        return is_large or not history.is_shallow
+
+    def drift(self, inputs: Sequence[Input], exact: bool = False) -> Iterator[str]:
+        """Describe the changes here that decide no verdict. A file that is absent, as in any clone, has not drifted.
+
+        Unless `exact` is set, a very large file is compared by its size alone.
+        """
+        for stored in inputs:
+            path = stored["path"]
+            if stored.get("scope") == "names":
+                if self._listing_drifted(stored, inputs):
+                    yield f"the folder {Path(path).name or path} has other files since"
+                continue
+            if "files" in stored or (stored["tracked"] and "absent" not in stored):
+                continue
+            file = from_stored_path(self.root, path)
+            if "absent" in stored:
+                if not stored["tracked"] and file.exists():
+                    yield f"{file.name} is new, and the script looked for it"
+            elif file.is_file() and self._differs(file, stored, exact):
+                yield f"pinned input {file.name} has changed since"
+
+    def _listing_drifted(self, folder: Input, inputs: Sequence[Input]) -> bool:
+        """Say whether a listed folder has gained a pinned file, or has lost some pinned files and kept others."""
+        listing = self._current_listing(folder)
+        before = set(folder["files"])
+        new = listing - before
+        if new and (not folder["tracked"] or len(self._not_ignored(new)) < len(new)):
+            return True
+        pinned = before & {stored["path"] for stored in inputs if not stored["tracked"]}
+        return bool(pinned - listing) and bool(pinned & listing)
+
+    def _differs(self, file: Path, stored: Input, exact: bool) -> bool:
+        size = file.stat().st_size
+        if size > QUICK_TO_HASH and not exact and not self.hashes.cached(file):
+            return size != stored.get("size")
+        return self.current_hash(stored["path"]) != stored.get("sha256")
+
+    def are_all_as_stored(self, inputs: Iterable[Input]) -> bool:
+        """Say whether every input, tracked or pinned, is exactly as it was described."""
+        for stored in inputs:
+            if "files" in stored:
+                is_same = self._current_listing(stored) == set(stored["files"])
+            else:
+                is_same = self.current_hash(stored["path"]) == stored.get("sha256", GONE)
+            if not is_same:
+                return False
+        return True
+
+    def current_hash(self, path: str) -> str:
+        """Return the hash of the file at a stored path, or GONE."""
+        if path not in self._current_hashes:
+            try:
+                self._current_hashes[path] = self.hashes.sha256(from_stored_path(self.root, path))
+            except HoldsupError:
+                self._current_hashes[path] = GONE
+        return self._current_hashes[path]
+
+    def _current_listing(self, stored: Input) -> set[str]:
+        scope = stored.get("scope", "visible")
+        key = (stored["path"], scope, *stored["endings"])
+        if key not in self._listings:
+            path = from_stored_path(self.root, stored["path"])
+            self._listings[key] = set(list_stored_paths(self.root, path, scope, stored["endings"]))
+        return self._listings[key]
+
+    def _not_ignored(self, paths: set[str]) -> list[str]:
+        if unknown := paths - self._is_ignored.keys():
+            ignored = git.ignored(self.root, unknown)
+            self._is_ignored |= {path: path in ignored for path in unknown}
+        return sorted(path for path in paths if not self._is_ignored[path])
