@@ -144,7 +144,7 @@ class HashCache:
         known = self._in_memory.get(path)
         if known and known.stamp == stamp:
             return known.sha256
-        if path.stat().st_size < MIN_CACHED_BYTES:
+        if os.path.getsize(path) < MIN_CACHED_BYTES:
             return None
         rows = self._execute("SELECT sha256 FROM digests WHERE path = ? AND stamp = ?", bytes(path.absolute()), stamp)
         if not rows:

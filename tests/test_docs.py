@@ -8,7 +8,8 @@ import sys
 
 import pytest
 import yaml
-from support import REPOSITORY, holdsup, holdsup_json, write
+from scripting import put, script
+from support import REPOSITORY, holdsup, holdsup_json, theory, write
 
 from holdsup import engine
 from holdsup.cli import main
@@ -77,17 +78,31 @@ def test_links_in_the_docs_lead_somewhere():
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 def test_the_tutorial_runs_from_an_empty_folder_to_a_promoted_theory(tmp_path):
-    script = f'set -e\nholdsup() {{ {shlex.quote(sys.executable)} -m holdsup "$@"; }}\n' + "".join(
+    commands = f'set -e\nholdsup() {{ {shlex.quote(sys.executable)} -m holdsup "$@"; }}\n' + "".join(
         blocks("docs/tutorial.md", "sh")
     )
     (workflow,) = map(yaml.safe_load, blocks("docs/tutorial.md", "yaml"))
     *_, gate, upload = workflow["jobs"]["record"]["steps"]
-    script += f"{gate['run']}\ntest -f {upload['with']['path']}/index.html"
-    done = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    commands += f"{gate['run']}\ntest -f {upload['with']['path']}/index.html"
+    done = subprocess.run(["bash", "-c", commands], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert "the entry for gpt2 is stale" in done.stdout
+    assert "the probe reaches [0.9167](" in (tmp_path / "my-record/record/theory.d/THEORY-001.md").read_text("utf-8")
     assert [
         (item["status"], item["verdict"]) for item in holdsup_json("-C", tmp_path / "my-record", "check")["items"]
     ] == [("Active", "met")]
+
+
+def test_the_study_of_scripts_in_the_docs_runs(record):
+    theory(record, {"evidence": "tense-probe", "at_least": 3})
+    (study,) = blocks("docs/scripts.md", "yaml")
+    put(record, "study.yaml", study)
+    put(record, "out/.keep")
+    script(record, "probe.py", "save(sys.argv[4], auc=int(sys.argv[2]))")
+    script(record, "summarise.py", "print(json.dumps({'auc': sum(json.load(open(f))['auc'] for f in sys.argv[1:])}))")
+    holdsup("run", "study.yaml", "--trust")
+    assert record.entry("kind:summary").metrics["auc"].value == 3
+    assert record.check("THEORY-001").verdict == "met"
 
 
 def test_the_documented_tables_and_queries(tmp_path):

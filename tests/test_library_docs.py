@@ -15,7 +15,7 @@ PAGE = (REPOSITORY / "docs/library.md").read_text("utf-8")
 
 
 def prepare(root):
-    (root / "probe.py").write_text("print(0.91)\n")
+    (root / "probe.py").write_text("open('probe.json', 'w').write('{\"auc\": 0.95}')")
     (root / "text.jsonl").write_text(json.dumps({"text": "Paris is in France."}) + "\n")
     (root / "study.yaml").write_text("steps:\n  count: {corpus: text.jsonl, relations: relations}\n")
     (root / "relations").mkdir()
@@ -44,7 +44,9 @@ def test_the_code_runs_and_does_what_the_page_says(record):
         ("lre", "current", []),
         ("correlation", "current", ["THEORY-001"]),
         ("count", "current", []),
+        ("tense-probe", "current", ["THEORY-001"]),
     ]
+    assert record.entry("kind:tense-probe").metrics["auc"].value == 0.95
     assert names["counts"].table("pairs").query("units > 0").subject.tolist() == ["France"]
     assert list(names["lres"]) == list(range(11))
     saved = Lre.load("capital.safetensors")

@@ -189,3 +189,23 @@ def test_a_record_stored_in_format_1_opens_whole(tmp_path):
     assert not record.lint()
     assert record.render(tmp_path / "site").files > 20
     assert files_of(root) == before
+
+
+@pytest.mark.parametrize(
+    ("changed", "stale_kinds"),
+    [
+        ("unrelated.txt", []),
+        ("make.py", ["make", "probe", "probe"]),
+        ("override.txt", ["make", "probe", "probe"]),
+        ("data/b.txt", ["make", "probe", "probe", "mine"]),
+        ("copy.txt", ["mine"]),
+    ],
+)
+def test_a_record_stored_in_format_2_opens_whole(tmp_path, changed, stale_kinds):
+    """tests/stored/format-2 is never regenerated either."""
+    record = Record.open(shutil.copytree(REPOSITORY / "tests/stored/format-2", tmp_path / "record"))
+    assert record.check("THEORY-001").verdict == "met"
+    assert not record.lint()
+    assert len(list(record.render(tmp_path / "site").home.parent.glob("media/*.png"))) == 2
+    (record.root / changed).write_text("4")
+    assert [entry["kind"] for entry in record.evidence() if entry["state"] == "stale"] == stale_kinds

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from scripting import put
@@ -10,6 +11,7 @@ from support import attached, commit, git, holdsup, holdsup_json, theory
 from holdsup.engine import compute
 from holdsup.errors import HoldsupError
 from holdsup.records import Record
+from holdsup.records.evidence.paths import to_stored_path, to_stored_paths
 
 links = pytest.mark.skipif(os.name == "nt", reason="links need a privilege")
 
@@ -215,3 +217,20 @@ def test_a_script_that_was_never_committed_is_missed_in_a_clone(repository):
     attached(repository, {"auc": 0.9}, inputs=["helper.py"])
     commit_all_but(repository, "helper.py")
     assert verdict(clone_of(repository)) == "waiting"
+
+
+@links
+def test_many_paths_are_stored_as_each_would_be(record, tmp_path):
+    for name in ("a/b.txt", "~c.txt", "../outside/d.txt"):
+        put(record, name)
+    for name, target in {
+        "in": "a",
+        "out": "../outside",
+        "file": "a/b.txt",
+        "far": "../outside/d.txt",
+        "../back": "record",
+    }.items():
+        (record.root / name).symlink_to(target)
+    names = [".", "a", "a/b.txt", "a/../~c.txt", "in/b.txt", "out/d.txt", "file", "far", "../back/a/b.txt", "none/e"]
+    paths = [*map(Path, names), *(record.root / name for name in names)]
+    assert to_stored_paths(record.root, paths) == [to_stored_path(record.root, path) for path in paths]

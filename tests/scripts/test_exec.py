@@ -73,6 +73,16 @@ def test_a_run_that_fails_or_leaves_an_old_result_files_nothing(record, tracer, 
     assert not record.evidence()
 
 
+def test_the_page_names_no_folder_of_this_machine(record):
+    script(record, "probe.py", "print('/srv/secret/a.py:1: Warning'); print('in /srv/secret/b.py'); save(auc=0.9)")
+    entry = execute("probe.py")
+    for format in ("html", "markdown"):
+        published = b"".join(files_of(record.render(format=format).home.parent).values()).decode()
+        assert "secret" not in published
+        assert os.path.dirname(PYTHON) not in published
+    assert "in …/b.py" in (record.root / f"site/{entry['id']}.html").read_text("utf-8")
+
+
 def test_slips_are_found_before_the_run(record):
     script(record, "probe.py", "save(auc=0.9)")
     assert "there is no program 'pyton'" in refusal("pyton", "probe.py")

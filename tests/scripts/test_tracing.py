@@ -95,6 +95,30 @@ def test_a_listed_folder_is_an_input_even_if_python_looked_in_it_too(record, tra
     assert record.show(entry["id"])["why"] == "input code/a.csv is gone"
 
 
+@posix
+def test_a_shells_listing_counts_in_a_folder_where_python_looks_for_modules(record, with_strace):
+    script(record, "code/run.py", "save(n=len(sys.argv))")
+    holdsup("exec", "--kind", "probe", "--result", "out.json", "--", "sh", "-c", "exec python code/run.py code/*.csv")
+    assert inputs_of(holdsup_json("show", "kind:probe")) == {"code", "code/run.py"}
+
+
+def test_a_script_finds_python_as_it_would_be_alone(record, tracer, monkeypatch):
+    code = """
+        import os, pickle, shutil
+        import sibling
+        assert pickle.loads(pickle.dumps(os.listdir))(path="empty") == []
+        save(search=sys.path, safe_removal=shutil.rmtree.avoids_symlink_attacks, stdin=sys.stdin.read(), n=1)
+    """
+    script(record, "run.py", code)
+    put(record, "sibling.py")
+    (record.root / "empty").mkdir()
+    monkeypatch.delenv("PYTHONSAFEPATH", raising=False)
+    subprocess.run([PYTHON, "run.py"], stdin=subprocess.DEVNULL, check=True)
+    alone = (record.root / "out.json").read_text()
+    holdsup("rerun", execute("run.py")["id"])  # a command that computes sets PYTHONSAFEPATH for itself
+    assert (record.root / "out.json").read_text() == alone
+
+
 def test_a_file_that_was_looked_for_is_an_input_and_a_cache_that_was_made_is_not(record, tracer):
     code = """
         try: open("override.yaml")

@@ -23,7 +23,7 @@ from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import IMPORT, Entry, Provenance
 from holdsup.records.evidence.input_changes import GONE, change_token
 from holdsup.records.evidence.inputs import Input, InputFolder, InputPaths, describe_inputs
-from holdsup.records.evidence.listings import find_files
+from holdsup.records.evidence.listings import find_files, is_glob
 from holdsup.records.evidence.paths import from_stored_path
 from holdsup.records.evidence.store import Draft
 from holdsup.records.text.result_files import read_figure, read_result
@@ -117,9 +117,8 @@ class ImportRequest(Request):
             paths.add_declared(state.root, path)
         carried_over = _inherit_inputs(state, superseded, paths, bool(declared_paths)) if superseded else []
         self.inputs = describe_inputs(state.root, state.hashes, paths) + carried_over
-        self._input_hashes = _hashes_for_key(state, paths, declared_paths) + [
-            stored["sha256"] for stored in carried_over
-        ]
+        self._input_hashes = _hashes_for_key(state, paths, declared_paths)
+        self._input_hashes += [stored["sha256"] for stored in carried_over]
         self._figure_hashes = {name: json_hash(data.hex()) for name, (data, _) in result.figures.items()}
         self._table_hashes = {name: _table_hash(table) for name, table in result.tables.items()}
 
@@ -223,6 +222,8 @@ def _inherit_inputs(state: RecordState, old: Entry, paths: InputPaths, has_own_i
 def _locate(root: Path, path: Path) -> Path:
     """Find an input. A relative path starts from the working folder, unless that is outside the record."""
     working_in_record = Path.cwd().resolve().is_relative_to(root)
-    if not working_in_record and (root / path).exists():
-        return root / path
-    return path
+    if working_in_record:
+        return path
+    in_record = root / path
+    matches_in_record = is_glob(in_record) and find_files(root, in_record, "glob")
+    return in_record if in_record.exists() or matches_in_record else path

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from holdsup.environment import find_tool
 from holdsup.errors import HoldsupError
 from holdsup.records.evidence.listings import find_files
+from holdsup.records.evidence.paths import RealPaths
 
 # A folder of a clone can pose as a bare repository, with a config of its own that names programs to run.
 SAFE_SETTINGS = ("-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false")
@@ -55,44 +56,50 @@ def user_name(root: Path) -> str:
 
 def ignored(root: Path, paths: Iterable[str]) -> set[str]:
     """Return those of these paths, relative to the record, that the repository ignores."""
-    # git refuses to answer for a path that runs through a link.
-    real_paths = {path: (root / path).parent.resolve() / (root / path).name for path in paths}
-    real_paths = {path: real for path, real in real_paths.items() if real != root}
+    real_folder = RealPaths().of_folder
+    real_paths = {}
+    for path in paths:
+        if path != ".":
+            folder, name = os.path.split(os.path.join(root, path))
+            real_paths[path] = os.path.join(real_folder(folder), name)  # git does not answer for a path through a link
     if not real_paths:
         return set()
-    probe = root / "record/.probe"
+    probe = str(root / "record/.probe")
     found = _ignored({probe, *real_paths.values()}, outermost=repository_of(root) or root)
     if probe in found:  # a repository that ignores the whole record is not the record's own, and has no say
         return set()
     return {path for path, real in real_paths.items() if real in found}
 
 
-def _ignored(paths: set[Path], outermost: Path) -> set[Path]:
+def _ignored(paths: set[str], outermost: Path) -> set[str]:
     """Ask each path's own repository, since git refuses to answer for a path in a submodule."""
-    repositories = {folder: repository_of(folder) for folder in {path.parent for path in paths}}
-    by_repository = defaultdict(set)
+    by_folder = defaultdict(set)
     for path in paths:
-        repository = repositories[path.parent]
+        by_folder[os.path.dirname(path)].add(path)
+    by_repository: defaultdict[Path, set[str]] = defaultdict(set)
+    for folder, own_paths in by_folder.items():
+        repository = repository_of(Path(folder))
         if repository and repository.is_relative_to(outermost):
-            by_repository[repository].add(path)
-    found: set[Path] = set()
+            by_repository[repository] |= own_paths
+    found: set[str] = set()
     for repository, own_paths in by_repository.items():
-        if repository != outermost and _ignored({repository}, outermost):
+        if repository != outermost and _ignored({str(repository)}, outermost):
             found |= own_paths
         else:
             found |= _match_ignore_files(repository, own_paths)
     return found
 
 
-def _match_ignore_files(repository: Path, paths: set[Path]) -> set[Path]:
+def _match_ignore_files(repository: Path, paths: set[str]) -> set[str]:
     """Return the paths that the repository's .gitignore files ignore. One person's own lists do not count."""
-    names = b"\0".join(os.fsencode(f"./{path.relative_to(repository).as_posix()}") for path in paths)
-    fields = _ask(repository, "check-ignore", "--stdin", "--verbose", "-z", stdin=names).split(b"\0")
+    top = os.path.join(repository, "")
+    by_name = {os.fsencode("./" + path.removeprefix(top).replace(os.sep, "/")): path for path in paths}
+    fields = _ask(repository, "check-ignore", "--stdin", "--verbose", "-z", stdin=b"\0".join(by_name)).split(b"\0")
     matched = set()
-    for source, _, pattern, name in zip(fields[0::4], fields[1::4], fields[2::4], fields[3::4], strict=False):
+    for source, pattern, name in zip(fields[0::4], fields[2::4], fields[3::4], strict=False):
         is_shared = os.path.basename(source) == b".gitignore"  # and not .git/info/exclude
         if is_shared and not pattern.startswith(b"!"):
-            matched.add(repository / os.fsdecode(name))
+            matched.add(by_name[name])
     return matched
 
 

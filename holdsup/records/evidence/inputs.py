@@ -14,7 +14,7 @@ from holdsup.errors import HoldsupError
 from holdsup.files import expand_paths
 from holdsup.records.evidence import git
 from holdsup.records.evidence.listings import Scope, find_files, is_glob, list_stored_paths
-from holdsup.records.evidence.paths import CACHE, is_inside, to_stored_path
+from holdsup.records.evidence.paths import CACHE, is_inside, to_stored_path, to_stored_paths
 
 ANY_ENDING = [""]
 MAX_INPUTS = 200_000
@@ -83,9 +83,10 @@ def describe_inputs(root: Path, hashes: HashCache, paths: InputPaths) -> list[In
     """Describe inputs as they are now, for an entry's provenance."""
     if len(paths.files) > MAX_INPUTS:
         raise HoldsupError(f"there are over {MAX_INPUTS:,} input files", "Pack them into fewer.")
+    files = dict(zip(to_stored_paths(root, paths.files), paths.files, strict=True))
     inputs = [
-        Input(path=to_stored_path(root, file), sha256=hashes.sha256(file), size=file.stat().st_size, tracked=False)
-        for file in dict.fromkeys(paths.files)
+        Input(path=path, sha256=hashes.sha256(file), size=file.stat().st_size, tracked=False)
+        for path, file in files.items()
     ]
     inputs += [Input(path=to_stored_path(root, path), absent=True, tracked=False) for path in paths.absent]
     inputs += [_describe_folder(root, folder) for folder in paths.folders]

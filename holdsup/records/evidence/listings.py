@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from holdsup.files import natural_sort_key, walk_files
-from holdsup.records.evidence.paths import CACHE, is_inside, to_stored_path
+from holdsup.records.evidence.paths import CACHE, is_inside, to_stored_path, to_stored_paths
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
 # Which files of a folder count:
@@ -33,9 +33,9 @@ def list_stored_paths(root: Path, path: Path, scope: Scope, endings: Sequence[st
     """List what counts in a folder or a glob, as paths are stored. Evidence is never among it."""
     if scope == "names":
         folder = to_stored_path(root, path)
-        return [child.name if folder == "." else f"{folder}/{child.name}" for child in _children(path)]
+        return [name if folder == "." else f"{folder}/{name}" for name in sorted(_names_in(path))]
     files = [file for file in find_files(root, path, scope, leave_record=False) if _has_ending(file, endings)]
-    stored_paths = [to_stored_path(root, file) for file in files]
+    stored_paths = to_stored_paths(root, files)
     return [stored for stored in stored_paths if is_inside(stored) and not stored.startswith(EVIDENCE_FOLDER)]
 
 
@@ -55,11 +55,8 @@ def _has_ending(file: Path, endings: Sequence[str]) -> bool:
     return file.name.lower().endswith(tuple(endings))
 
 
-def _children(folder: Path) -> list[Path]:
-    if not folder.is_dir():
-        return []
-    names = [name for name in os.listdir(folder) if not CLUTTER.fullmatch(name)]
-    return [folder / name for name in sorted(names, key=natural_sort_key)]
+def _names_in(folder: Path) -> list[str]:
+    return [name for name in os.listdir(folder) if not CLUTTER.fullmatch(name)] if folder.is_dir() else []
 
 
 class _Walker:
@@ -80,7 +77,7 @@ class _Walker:
         if real == self.root / EVIDENCE_FOLDER:
             return []
         self._entered.add((real, pattern))
-        return _children(folder)
+        return [folder / name for name in sorted(_names_in(folder), key=natural_sort_key)]
 
     def files_below(self, folder: Path) -> Iterator[Path]:
         for child in self._enter(folder):

@@ -1,7 +1,11 @@
 """How the path of an input is stored, so that a record can move and be cloned."""
 
+import functools
 import os
+from collections.abc import Iterable
 from pathlib import Path
+
+from holdsup.files import StrPath
 
 CACHE = ".holdsup"  # the record's folder for all that can be made again
 
@@ -21,6 +25,35 @@ def to_stored_path(root: Path, path: Path) -> str:
     if absolute.is_relative_to(home) and not home_is_root:
         return f"~/{absolute.relative_to(home).as_posix()}"
     return absolute.as_posix()
+
+
+def to_stored_paths(root: Path, paths: Iterable[StrPath]) -> list[str]:
+    """Do the same for many paths. One that lies in the record with no link on the way needs only a look at itself."""
+    real_paths = RealPaths()
+    root_prefix = f"{root}{os.sep}"
+    stored = []
+    for path in map(os.path.abspath, paths):
+        relative = path.removeprefix(root_prefix)
+        is_plain = relative != path and real_paths.of(path) == path
+        if is_plain and not relative.startswith("~"):
+            stored.append(relative.replace(os.sep, "/"))
+        else:
+            stored.append(to_stored_path(root, Path(path)))
+    return stored
+
+
+class RealPaths:
+    """Resolves the links in many paths, looking at each folder once. It holds for one moment only."""
+
+    def __init__(self) -> None:
+        self.of_folder = functools.cache(os.path.realpath)
+
+    def of(self, path: StrPath) -> str:
+        """Return an absolute path with no link in it."""
+        if os.path.islink(path):
+            return os.path.realpath(path)
+        folder, name = os.path.split(path)
+        return os.path.join(self.of_folder(folder), name)
 
 
 def from_stored_path(root: Path, stored: str) -> Path:

@@ -141,4 +141,4 @@ def _fit_to_publish(details: EntryDetails) -> EntryDetails:
 def _command_without_paths(command: str) -> str:
     """Cut down the paths in a shell command. It goes word by word, since a quoted path may hold spaces."""
     words = without_paths(shlex.split(command))
-    return " ".join(word if word.startswith(HIDDEN_FOLDERS) else shlex.quote(word) for word in words)
+    return " ".join(word if word.startswith(HIDDEN_FOLDERS) or word == "&&" else shlex.quote(word) for word in words)

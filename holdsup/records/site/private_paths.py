@@ -36,6 +36,8 @@ def _cut_paths(value: Any) -> Any:
 
 
 def _cut_paths_in_text(text: str) -> str:
+    if "\n" in text:
+        return "\n".join(map(_cut_paths_in_text, text.split("\n")))
     if folders := _FOLDERS_OF_WHOLE_TEXT.match(text):
         return HIDDEN_FOLDERS + text[folders.end() :]
     return _FOLDERS_IN_TEXT.sub(HIDDEN_FOLDERS, text)

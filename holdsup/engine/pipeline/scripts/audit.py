@@ -17,24 +17,22 @@ NATIVE_READERS_OF_PYTHON = ("_dbm", "_gdbm")
 _PYTHON_PROGRAM = re.compile(r"(python|pypy)[\d.]*(\.exe)?|.*\.py")
 
 
-def with_hook(environment: dict[str, str], events: Path, listings_only: bool) -> dict[str, str]:
+def with_hook(environment: dict[str, str], events: Path, under_strace: bool) -> dict[str, str]:
     """Return an environment in which every Python process reports to a file of events."""
     events.touch()
     python_path = [str(HOOK_FOLDER), *filter(None, [environment.get("PYTHONPATH")])]
     hooked = environment | {
         "PYTHONPATH": os.pathsep.join(python_path),
         "HOLDSUP_EVENTS": str(events),
-        "HOLDSUP_LISTINGS_ONLY": "1" if listings_only else "0",
+        "HOLDSUP_UNDER_STRACE": "1" if under_strace else "0",
     }
     hooked.pop("PYTHONPYCACHEPREFIX", None)  # a compiled module must lie beside its source, to be traced back to it
     return hooked
 
 
 def read_events(events: Path, trace: Trace) -> None:
-    """Add to a trace what the hook reported, and take out the folders that were listed only to find modules."""
+    """Add to a trace what the hook reported."""
     fields = [os.fsdecode(field) for field in events.read_bytes().split(b"\0")]
-    listed_by_imports = set()
-    listed_by_script = set()
     for event, text in zip(fields[0::2], fields[1::2], strict=False):
         match event:
             case "read":
@@ -46,9 +44,7 @@ def read_events(events: Path, trace: Trace) -> None:
             case "missing":
                 trace.note_missing(text)
             case "list":
-                listed_by_script.add(normalise(text))
-            case "import-list":
-                listed_by_imports.add(os.path.realpath(text))
+                trace.listed.add(normalise(text))
             case "extension":
                 _note_extension(text, trace)
             case "program":
@@ -61,8 +57,6 @@ def read_events(events: Path, trace: Trace) -> None:
                 trace.python_version = trace.python_version or text
             case "prefix":
                 trace.python_prefixes |= {text, os.path.realpath(text)}
-    trace.listed -= listed_by_imports | {os.path.realpath(folder) for folder in listed_by_script}
-    trace.listed |= listed_by_script
 
 
 def note_program(program: str, trace: Trace) -> None:

@@ -1,5 +1,6 @@
 """Sorting the paths that a run used into its inputs, its outputs, and software that is neither."""
 
+import functools
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -14,7 +15,7 @@ from holdsup.errors import HoldsupError
 from holdsup.records.evidence import git
 from holdsup.records.evidence.inputs import Input, InputFolder, InputPaths, describe_inputs
 from holdsup.records.evidence.listings import CLUTTER
-from holdsup.records.evidence.paths import CACHE, from_stored_path, to_stored_path
+from holdsup.records.evidence.paths import CACHE, RealPaths, from_stored_path, to_stored_path, to_stored_paths
 from holdsup.records.site.output import MANIFEST
 from holdsup.records.text.config import CONFIG_FILES, EVIDENCE_FOLDER, RecordConfig
 
@@ -54,6 +55,7 @@ class DependencyFinder:
         # An interpreter's folder can be as wide as /usr or the home folder, and must not hide the record.
         prefixes = [prefix for prefix in trace.python_prefixes if not root.is_relative_to(prefix)]
         self._software = tuple(os.path.join(folder, "") for folder in [*prefixes, str(HOOK_FOLDER)])
+        self._real_path = functools.cache(RealPaths().of)
         self._named = self._named_in_command()
         self._results = {from_stored_path(root, path).resolve() for path in script.results}
         self._could_write = {Path(os.path.realpath(path)) for path in trace.written} | self._results
@@ -77,7 +79,8 @@ class DependencyFinder:
         listed = [folder for folder in self._relevant(sorted(self.trace.listed)) if folder.is_dir()]
         paths.folders += [InputFolder(folder, "names") for folder in listed]
         paths.absent = [path for path in self._relevant(sorted(self.trace.missing)) if self._is_still_absent(path)]
-        unchanged = [file for file in paths.files if file.resolve() not in self._written]
+        written = set(map(str, self._written))
+        unchanged = [file for file in paths.files if self._real_path(file) not in written]
         return Dependencies(
             inputs=describe_inputs(self.root, hashes, paths),
             entries_read=list(self._entries_read),
@@ -89,8 +92,9 @@ class DependencyFinder:
     def _inputs_among(self, paths: Iterable[str]) -> list[Path]:
         return [file for file in self._relevant(paths) if file.is_file() and self._is_input(file)]
 
-    def _hashes_by_real_path(self, hashes: HashCache, files: Iterable[Path]) -> dict[str, str]:
-        return {to_stored_path(self.root, file.resolve()): hashes.sha256(file) for file in files}
+    def _hashes_by_real_path(self, hashes: HashCache, files: list[Path]) -> dict[str, str]:
+        real_paths = to_stored_paths(self.root, map(self._real_path, files))
+        return {path: hashes.sha256(file) for path, file in zip(real_paths, files, strict=True)}
 
     def _named_in_command(self) -> set[str]:
         """Return the paths that the command's words could be, apart from its program."""
@@ -135,10 +139,12 @@ class DependencyFinder:
 
     def _is_input(self, file: Path) -> bool:
         """Say whether a file that was read is an input. One that turns out to be the run's own is noted so."""
+        if not self._has_changed(file):
+            return True
         real = file.resolve()
         if real in self._results:
             return False
-        if not self._has_changed(file) or not real.is_relative_to(self.root):  # elsewhere the clock may be another's
+        if not real.is_relative_to(self.root):  # elsewhere the clock may be another machine's
             return True
         was_seen = str(real) in self.trace.read or str(file) in self.trace.read
         if real in self._could_write:  # it was read and then changed, so all that we can watch is what it holds now
@@ -147,7 +153,7 @@ class DependencyFinder:
         could_be_written_unseen = bool(self.trace.blind_spots) and not _is_code(file)
         if in_renamed_folder or could_be_written_unseen:
             self._written.add(real)
-            return False
+            return was_seen and not in_renamed_folder  # whether it was read before it changed is not known
         raise HoldsupError("this input changed while the command ran, so nothing was filed", "Run it again.", file)
 
     def _is_still_absent(self, path: Path) -> bool:

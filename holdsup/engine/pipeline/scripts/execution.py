@@ -77,7 +77,7 @@ class Executor:
         with tempfile.TemporaryDirectory(prefix="run-", dir=self.root / CACHE) as temporary:
             events = Path(temporary, "events")
             calls = Path(temporary, "calls")
-            environment = audit.with_hook(environment, events, listings_only=bool(strace_program))
+            environment = audit.with_hook(environment, events, under_strace=bool(strace_program))
             started_at = changed_at(events)  # by the clock that the inputs' times come from
             if strace_program:
                 arguments = strace.under_strace(strace_program, arguments, calls)

@@ -23,6 +23,7 @@ OPTIONS = (
 )
 # These hand the work to a process that is no child of theirs.
 REMOTE_PROGRAMS = ("docker", "podman", "kubectl", "ssh", "srun", "sbatch", "qsub", "bsub", "ray")
+MARKER = "/.holdsup-marker/"  # hook/sitecustomize.py tries to open names under this, to tell us what Python is doing
 PROBE_SECONDS = 10
 _LINE = re.compile(r"(?P<pid>\d+) +(?P<call>\w+)\((?P<arguments>.*)\) += (?P<result>-?\d+)(?P<rest>.*)")
 # A path, after the folder that it starts from if the call has one. strace escapes quotes, < and > as in C.
@@ -78,6 +79,8 @@ class _LogReader:
         self.start_folder = start_folder
         self.folders: dict[str, str] = {}  # the working folder of each process, while it is known
         self.waiting: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)  # each call and its relative path
+        self.searching: set[str] = set()  # the threads that are looking for a module
+        self.listed: defaultdict[str, set[str]] = defaultdict(set)  # by each process, since it started its program
 
     def add(self, line: re.Match[str]) -> None:
         call = line["call"]
@@ -88,11 +91,13 @@ class _LogReader:
         elif not succeeded:
             return
         elif call == "getdents64":
-            if descriptor := _DESCRIPTOR.match(line["arguments"]):
-                self.trace.listed.add(_unescape(descriptor["path"]))
+            if pid not in self.searching and (descriptor := _DESCRIPTOR.match(line["arguments"])):
+                self.listed[pid].add(_unescape(descriptor["path"]))
         elif call.endswith("chdir"):
             self._change_folder(pid, line["arguments"])
         elif paths := list(_PATH.finditer(line["arguments"])):
+            if call == "execve":
+                self.trace.listed |= self.listed.pop(pid, set())
             # A program is the first path of its call, and a new name is the last of its.
             path = paths[0] if call == "execve" else paths[-1]
             if absolute := self._absolute(pid, path):
@@ -112,6 +117,9 @@ class _LogReader:
         named = _PATH.match(line["arguments"])
         if named is None:
             return
+        if named["path"].startswith(MARKER):
+            self._add_marker(line["pid"], named["path"].removeprefix(MARKER))
+            return
         path = self._absolute(line["pid"], named)
         if path is None and (descriptor := _DESCRIPTOR.match(line["rest"])):
             path = _unescape(descriptor["path"])
@@ -127,6 +135,14 @@ class _LogReader:
             self.trace.note_update(path)
         else:
             self.trace.note_read(path)
+
+    def _add_marker(self, pid: str, name: str) -> None:
+        if name == "search-begins":
+            self.searching.add(pid)
+        elif name == "search-ends":
+            self.searching.discard(pid)
+        elif name == "python-started":
+            self.listed.pop(pid, None)
 
     def _absolute(self, pid: str, named: re.Match[str]) -> str | None:
         """Return a call's path as an absolute one, or None while its process's folder is not known."""
@@ -151,5 +167,6 @@ class _LogReader:
             self.folders.pop(pid, None)
 
     def finish(self) -> None:
+        self.trace.listed.update(*self.listed.values())
         for pid in list(self.waiting):
             self._set_folder(pid, self.start_folder)

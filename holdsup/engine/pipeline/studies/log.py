@@ -45,9 +45,8 @@ class StudyLog:
         """Supersede, note the step, and attach. Each can be done again, so an interruption anywhere is harmless."""
         earlier = self.earlier_acts(state, step)
         if report.action == "computed":  # filing a script's run has superseded its last one already
-            report.superseded = [
-                act["evidence"] for act in earlier if entry.id in state.ledger.successors(act["evidence"])
-            ]
+            earlier_ids = [act["evidence"] for act in earlier]
+            report.superseded = [id for id in earlier_ids if entry.id in state.ledger.successors(id)]
         report.superseded += self._supersede(state, entry, earlier)
         is_noted = [act["evidence"] for act in earlier] == [entry.id]
         if not is_noted and not self.dry_run:

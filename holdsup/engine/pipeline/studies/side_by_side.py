@@ -115,7 +115,7 @@ class ScriptPool:
                 other is not run and other.started < NEVER and other.ended > run.started for other in self._futures
             )
             return "it failed beside other steps" if others_ran_since and isinstance(error, HoldsupError) else None
-        used = self._in_record(run.trace.read | run.trace.written | run.trace.missing)
+        used = self._in_record(run.trace.read | run.trace.missing) | self._changed_by(run)
         for other in company:
             if shared := used & self._changed_by(other):
                 self.jobs = 1  # these steps share files, so more of them are likely to
@@ -128,10 +128,12 @@ class ScriptPool:
     def _changed_by(self, run: _Run) -> set[str]:
         """Return the files that a run wrote. A database that it only read is not among them."""
         future = self._futures[run]
-        only_read = set()
-        if future.exception() is None:
-            only_read = {os.path.join(self.root, path) for path in future.result().dependencies.files_read}
-        return self._in_record(run.trace.written) - only_read
+        if future.exception() is not None:
+            return self._in_record(run.trace.written)
+        dependencies = future.result().dependencies
+        only_read = {str(self.root / path) for path in dependencies.files_read}
+        left = {str(self.root / path) for path in dependencies.wrote}
+        return self._in_record(run.trace.written | left) - only_read
 
     def _in_record(self, paths: Iterable[str]) -> set[str]:
         inside = [path for path in paths if path.startswith(f"{self.root}{os.sep}") and "site-packages" not in path]

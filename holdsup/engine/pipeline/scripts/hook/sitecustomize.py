@@ -1,19 +1,24 @@
-"""Reports what a Python process opens, through an audit hook. Python runs this file as it starts.
+"""Helps to trace a Python process. Python runs this file as it starts.
+
+Python lists folders to find modules, and those are no inputs. So under either tracer, this marks such listings. Where
+there is no strace, it also reports what the process opens, through an audit hook: each event is appended to one file
+as its type and a text, both ended by a NUL, and audit.py reads them.
 
 It runs in the user's interpreter, which may be as old as 3.8 and need not have holdsup. It imports only what Python
-has loaded already, so that it changes no import of the script's. Each event is appended to one file as its type and
-a text, both ended by a NUL. audit.py reads them.
+has loaded already, so that it changes no import of the script's.
 """
 
+import _frozen_importlib_external
+import _thread
 import os
 import sys
 
 EVENTS_FILE = os.environ.get("HOLDSUP_EVENTS", "")
-# Under strace, only what strace cannot tell is reported: which listings are the script's, and which an import's.
-LISTINGS_ONLY = os.environ.get("HOLDSUP_LISTINGS_ONLY") == "1"
-IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkgutil", "pkg_resources", "zipimport")
-PATH_LIBRARIES = ("pathlib", "glob")  # these list a folder on behalf of their caller
+UNDER_STRACE = os.environ.get("HOLDSUP_UNDER_STRACE") == "1"
+MARKER = "/.holdsup-marker/"  # strace.py looks for attempts to open the names under this, which do not exist
+PACKAGE_FINDERS = ("importlib.metadata", "importlib_metadata", "pkg_resources")
 _reported = set()  # type: set[tuple[str, str]]
+_threads_searching = set()  # type: set[int]
 
 
 def _report(event: str, text: str) -> None:
@@ -27,6 +32,90 @@ def _report(event: str, text: str) -> None:
         os.close(descriptor)
 
 
+# Telling a search for modules from a listing of the script's own
+
+
+def _mark(name: str) -> None:
+    if UNDER_STRACE:
+        try:  # noqa: SIM105  # contextlib is not loaded yet
+            os.open(MARKER + name, os.O_RDONLY)
+        except OSError:
+            pass
+
+
+class _Search:
+    """Within this context, a listing is part of a search for modules."""
+
+    def __enter__(self) -> None:
+        _threads_searching.add(_thread.get_ident())
+        _mark("search-begins")
+
+    def __exit__(self, *_: object) -> None:
+        _mark("search-ends")
+        _threads_searching.discard(_thread.get_ident())
+
+
+class _ListDir:
+    """Stands in for os.listdir. It is no function, since some libraries keep that as an attribute of a class."""
+
+    def __init__(self) -> None:
+        self.__name__ = "listdir"
+        self.__module__ = "os"
+        self.__wrapped__ = os.listdir
+
+    def __call__(self, path: "str | None" = None) -> "list[str]":
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith(PACKAGE_FINDERS):
+            return self.__wrapped__(path)
+        with _Search():
+            return self.__wrapped__(path)
+
+    def __reduce__(self) -> str:
+        return "listdir"  # so that it can be sent to another process, as the function can
+
+
+def _mark_searches() -> None:
+    finder_class = _frozen_importlib_external.FileFinder
+    list_folder = finder_class._fill_cache  # type: ignore[attr-defined]
+
+    def list_folder_as_search(finder: "_frozen_importlib_external.FileFinder") -> None:
+        is_installed = "-packages" in finder.path or finder.path.startswith(os.path.dirname(os.__file__))
+        if is_installed:  # no such folder is an input, and marking them all would take time
+            list_folder(finder)
+            return
+        with _Search():
+            _remove_outdated_modules(finder.path)
+            list_folder(finder)
+
+    finder_class._fill_cache = list_folder_as_search  # type: ignore[attr-defined]
+    for finder in sys.path_importer_cache.values():  # so that the folders on PYTHONPATH are searched anew, by the above
+        if isinstance(finder, finder_class) and "-packages" not in finder.path:
+            finder.invalidate_caches()
+    stand_in = _ListDir()
+    if os.listdir in os.supports_fd:
+        os.supports_fd.add(stand_in)
+    os.listdir = stand_in  # type: ignore[assignment]
+    _mark("python-started")  # all that it has listed so far was a search
+
+
+def _remove_outdated_modules(folder: str) -> None:
+    """Remove a folder's compiled modules that are older than their sources.
+
+    Python compares only whole seconds and sizes, so after a quick edit it would run the old code.
+    """
+    cache = os.path.join(folder, "__pycache__")
+    for name in os.listdir(cache) if os.path.isdir(cache) else []:
+        compiled = os.path.join(cache, name)
+        try:
+            source = os.stat(os.path.join(folder, name.partition(".")[0] + ".py"))
+            if name.endswith(".pyc") and max(source.st_ctime_ns, source.st_mtime_ns) >= os.stat(compiled).st_mtime_ns:
+                os.unlink(compiled)
+        except OSError:  # it has no source, or another process has removed it
+            continue
+
+
+# The audit hook
+
+
 def _absolute(path: "str | bytes") -> str:
     path = os.fsdecode(path)
     return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
@@ -36,10 +125,6 @@ def _on_open(file: "str | int", mode: "str | None", flags: int) -> None:
     if isinstance(file, int) or file == EVENTS_FILE:
         return
     path = _absolute(file)
-    if path.endswith(".pyc") and "site-packages" not in path:
-        _remove_if_outdated(path)
-    if LISTINGS_ONLY:
-        return
     if mode is None:  # os.open
         writes = bool(flags & (os.O_WRONLY | os.O_RDWR))
         replaces = bool(flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL))
@@ -54,28 +139,12 @@ def _on_open(file: "str | int", mode: "str | None", flags: int) -> None:
         _report("missing", path)
 
 
-def _remove_if_outdated(compiled: str) -> None:
-    """Remove a compiled module that is older than its source.
-
-    Python compares only whole seconds and sizes, so after a quick edit it would run the old code.
-    """
-    cache, name = os.path.split(compiled)
-    source = os.path.join(os.path.dirname(cache), name.partition(".")[0] + ".py")
-    is_users_own = not compiled.startswith(sys.base_prefix + os.sep + "lib")
-    if is_users_own and os.path.basename(cache) == "__pycache__":
-        status = os.stat(source)
-        if max(status.st_ctime_ns, status.st_mtime_ns) >= os.stat(compiled).st_mtime_ns:
-            os.unlink(compiled)
-
-
 def _on_list(folder: "str | int | None") -> None:
+    if _thread.get_ident() in _threads_searching:
+        return
     if isinstance(folder, int):
         folder = os.readlink(f"/proc/self/fd/{folder}")
-    frame = sys._getframe(2)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(PATH_LIBRARIES):
-        frame = frame.f_back
-    is_import = frame.f_globals.get("__name__", "").startswith(IMPORT_MACHINERY)
-    _report("import-list" if is_import else "list", _absolute(folder or "."))
+    _report("list", _absolute(folder or "."))
 
 
 def _on_import(name: str, file: "str | None", *_: object) -> None:
@@ -123,22 +192,21 @@ def _on_system(command: str) -> None:
     _on_subprocess("sh", ["sh", command], None, None)
 
 
-HANDLERS = {"open": _on_open, "os.listdir": _on_list, "os.scandir": _on_list}  # type: dict
-if not LISTINGS_ONLY:
-    HANDLERS.update(
-        {
-            "import": _on_import,
-            "ctypes.dlopen": _on_library,
-            "sqlite3.connect": _on_connect,
-            "os.rename": _on_rename,
-            "os.link": _on_rename,
-            "subprocess.Popen": _on_subprocess,
-            "os.exec": _on_exec,
-            "os.posix_spawn": _on_exec,
-            "os.spawn": _on_spawn,
-            "os.system": _on_system,
-        }
-    )
+HANDLERS = {
+    "open": _on_open,
+    "os.listdir": _on_list,
+    "os.scandir": _on_list,
+    "import": _on_import,
+    "ctypes.dlopen": _on_library,
+    "sqlite3.connect": _on_connect,
+    "os.rename": _on_rename,
+    "os.link": _on_rename,
+    "subprocess.Popen": _on_subprocess,
+    "os.exec": _on_exec,
+    "os.posix_spawn": _on_exec,
+    "os.spawn": _on_spawn,
+    "os.system": _on_system,
+}  # type: dict
 
 
 def _hook(event: str, arguments: tuple) -> None:
@@ -147,6 +215,9 @@ def _hook(event: str, arguments: tuple) -> None:
             HANDLERS[event](*arguments)
         except (OSError, TypeError, ValueError, IndexError):  # the call itself will fail, or needs no report
             pass
+
+
+# Starting
 
 
 def _run_users_sitecustomize() -> None:
@@ -169,7 +240,7 @@ if __name__ == "sitecustomize":
         _report("version", sys.version.split()[0])
         _report("prefix", sys.prefix)
         _report("prefix", sys.base_prefix)
-        for searched in list(sys.path_importer_cache):  # Python listed these as it started
-            _report("import-list", _absolute(searched))
-        sys.addaudithook(_hook)
+        _mark_searches()
+        if not UNDER_STRACE:  # any audit hook slows calls such as id(), which some scripts make by the million
+            sys.addaudithook(_hook)
     _run_users_sitecustomize()

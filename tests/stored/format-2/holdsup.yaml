@@ -1,0 +1,1 @@
+title: Format 2
