@@ -25,6 +25,12 @@ def no_approvals_of_this_user(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def scripts_find_their_modules(monkeypatch):
+    """Take back what a command that an earlier test ran in this process set for itself."""
+    monkeypatch.delenv("PYTHONSAFEPATH", raising=False)
+
+
 @pytest.fixture
 def record(tmp_path, monkeypatch):
     """An empty record, which is also the working folder."""

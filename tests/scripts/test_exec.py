@@ -62,6 +62,8 @@ def test_it_shows_the_output_and_files_the_result_with_its_provenance(record, tr
         ("import os; save(auc=0.9); os.kill(os.getpid(), 9)", "stopped by signal 9"),
         ("pass", "out.json: the command did not write this result"),
         ("open('out.json').read(); open('out.json', 'r+').close()", "did not write this result"),
+        ("save(**json.load(open('out.json')), f1=0.5)", "read or added to the result of an earlier run"),
+        ("print(file=open('out.json', 'a'))", "read or added to the result of an earlier run"),
         ("open('out.json', 'w').write('{')", "out.json:1: not valid JSON"),
         ("save(auc=0.9, origin='computed')", "reserved"),
     ],
@@ -196,6 +198,30 @@ def test_a_changed_input_that_git_ignores_decides_no_verdict_but_is_run_again(re
         assert state_of(entry) == "current"
         entry = execute("probe.py")
         assert value_of(entry, "n") == total
+
+
+def test_inputs_that_swap_their_contents_are_other_inputs(record, tmp_path):
+    script(record, "probe.py", "save(n=int(open('../a.txt').read()) - int(open('../b.txt').read()))")
+    entries = []
+    for a, b in ("51", "15"):
+        (tmp_path / "a.txt").write_text(a)
+        (tmp_path / "b.txt").write_text(b)
+        entries.append(execute("probe.py"))
+    assert [value_of(entry, "n") for entry in entries] == [4, -4]
+    assert [state_of(entry) for entry in entries] == ["superseded", "current"]
+
+
+def test_losing_part_of_the_data_that_is_left_out_of_git_is_a_change(record):
+    script(record, "probe.py", "import glob; save(n=len([open(path) for path in glob.glob('data/*.csv')]))")
+    put(record, "data/a.csv")
+    put(record, "data/b.csv")
+    first = execute("probe.py")
+    git(record.root, "init", "-q")
+    git(record.root, "add", "record", "probe.py")
+    git(record.root, "commit", "-qm", "Work")
+    os.remove("data/a.csv")
+    assert state_of(first) == "stale"
+    assert value_of(execute("probe.py"), "n") == 1
 
 
 def test_a_clone_reaches_the_same_verdict_and_runs_its_own_files(record, tmp_path, monkeypatch):

@@ -80,6 +80,24 @@ def test_a_parents_file_that_is_not_in_a_clone_is_made_again(record, chain, tmp_
     assert again.entry.parents[0]["id"] == chain[1]["id"]
 
 
+@pytest.mark.parametrize(("luck", "state"), [("5", "current"), ("-5", "stale")])
+def test_a_child_is_stale_if_its_parent_is_repeated_and_comes_out_otherwise(record, monkeypatch, luck, state):
+    git(record.root, "init", "-q")
+    put(record, ".gitignore", "*.json\n")
+    script(
+        record,
+        "parent.py",
+        "import os; print(os.urandom(8), file=open('a.log', 'w')); save('a.json', n=int(os.environ['LUCK']))",
+    )
+    script(record, "child.py", "save(**json.load(open('a.json')))")
+    monkeypatch.setenv("LUCK", "5")
+    parent = execute("parent.py", result="a.json", kind="parent")
+    child = execute("child.py")
+    monkeypatch.setenv("LUCK", luck)
+    rerun(record, parent["id"])
+    assert record.show(child["id"])["state"] == state
+
+
 def test_two_scripts_that_change_each_others_inputs_do_not_run_for_ever(record):
     script(
         record,

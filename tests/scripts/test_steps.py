@@ -129,6 +129,7 @@ def test_independent_steps_run_side_by_side(record, jobs, patience, met):
     "reading",
     [
         "n = int(open('made/n.txt').read())",
+        "import os; n = int(open('made/n.txt').read()) if os.path.exists('made/n.txt') else 0",
         "import glob; n = sum(int(open(path).read()) for path in glob.glob('made/*.txt'))",
         "try: n = int(open('made/n.txt').read())\nexcept OSError: n = -1",
     ],
@@ -150,17 +151,43 @@ def test_a_dependency_that_nobody_declared_gives_the_result_of_running_in_order(
     assert len(record.evidence()) == 2
 
 
-@pytest.mark.parametrize("result", ["{n}.json", "out.json"])
-def test_steps_that_share_a_scratch_file_or_a_result_do_not_mix_their_numbers(record, tracer, result):
+@pytest.mark.parametrize(
+    ("scratch", "result"), [("scratch.txt", "{n}.json"), ("../scratch.txt", "{n}.json"), ("scratch.txt", "out.json")]
+)
+def test_steps_that_share_a_scratch_file_or_a_result_do_not_mix_their_numbers(record, tracer, scratch, result):
     code = """
         import os, time
         open("scratch.txt", "w").write(sys.argv[1])
         time.sleep(0.2)
         save(sys.argv[2], n=int(open("scratch.txt").read()))
     """
-    script(record, "run.py", code)
+    script(record, "run.py", code.replace("scratch.txt", scratch))
     study(record, one={"run": f"python run.py {{n}} {result}", "result": result, "for_each": {"n": [1, 2, 3]}})
     assert [number(record, step) for step in run()] == [1, 2, 3]
+
+
+def test_steps_that_add_to_one_file_each_add_once(record, tracer):
+    script(
+        record,
+        "run.py",
+        "import time; print(sys.argv[1], file=open('all.csv', 'a')); time.sleep(0.1); save(sys.argv[1] + '.json', n=1)",
+    )
+    study(record, one={"run": "python run.py {n}", "result": "{n}.json", "for_each": {"n": [1, 2, 3]}})
+    run()
+    assert sorted((record.root / "all.csv").read_text().split()) == ["1", "2", "3"]
+
+
+def test_a_study_ends_up_to_date_though_a_step_adds_to_a_folder_that_an_earlier_one_listed(record):
+    put(record, "out/0.txt")
+    script(record, "list.py", "import glob; save('out/list.json', n=len(glob.glob('out/*.txt')))")
+    script(record, "plot.py", "save('out/plot.json', **json.load(open(sys.argv[1])))")
+    study(
+        record,
+        list={"run": "python list.py", "result": "out/list.json"},
+        plot={"run": "python plot.py $list", "result": "out/plot.json"},
+    )
+    assert {record.show(step["id"])["state"] for step in run()} == {"current"}
+    assert actions() == ["stored"] * 2
 
 
 def test_a_step_that_fails_keeps_those_before_it(record):
@@ -237,6 +264,7 @@ def test_run_is_still_a_parameter_of_count(record):
         ({"run": "python a.py", "result": "{seed}.json"}, "{seed} is no for_each key"),
         ({"run": "python a.py $frist", "result": "a.json"}, "Did you mean 'first'"),
         ({"run": "python a.py $first(x=1)", "result": "a.json"}, "matches no step"),
+        ({"run": "python\xa0a.py", "result": "a.json"}, "no-break space"),
         ({"run": "python 'a.py", "result": "a.json"}, "never closed"),
         ({"run": "python a.py", "result": "a.json", "kind": "a b"}, "cannot be a kind"),
         ({"run": "sh -c 'echo {v}'", "result": "a.json", "for_each": {"v": ["; rm x"]}}, "part of a shell script"),

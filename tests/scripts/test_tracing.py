@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from scripting import PYTHON, execute, inputs_of, put, script, state_of, value_of
+from scripting import PYTHON, execute, inputs_of, put, refusal, script, state_of, value_of
 from support import commit, git, holdsup, holdsup_json, write
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs links and a shell")
@@ -112,7 +112,6 @@ def test_a_script_finds_python_as_it_would_be_alone(record, tracer, monkeypatch)
     script(record, "run.py", code)
     put(record, "sibling.py")
     (record.root / "empty").mkdir()
-    monkeypatch.delenv("PYTHONSAFEPATH", raising=False)
     subprocess.run([PYTHON, "run.py"], stdin=subprocess.DEVNULL, check=True)
     alone = (record.root / "out.json").read_text()
     holdsup("rerun", execute("run.py")["id"])  # a command that computes sets PYTHONSAFEPATH for itself
@@ -135,7 +134,7 @@ def test_a_file_that_was_looked_for_is_an_input_and_a_cache_that_was_made_is_not
     second = execute("run.py")
     assert inputs_of(second) == {"run.py", "override.yaml", "cache.txt"}
     assert second["state"] == "current"
-    assert not second["provenance"]["parents"]
+    assert second["notes"] == [f"It read cache.txt, which {entry['id']} wrote from older inputs."]
 
 
 @posix
@@ -214,6 +213,84 @@ def test_a_program_in_another_language(record, tracer):
     assert value_of(entry, "n") == 2
     assert inputs_of(entry) == {"tools/lines.sh", "tools/count", "tools/wc", "data/a.txt", "data"}
     assert entry["provenance"]["interpreter"] == "tools/lines.sh"
+
+
+CACHING = """
+    import os
+    if not os.path.exists("cache.txt"): open("cache.txt", "w").write(open("data.txt").read())
+    save(n=int(open("cache.txt").read()))
+"""
+
+
+@pytest.mark.parametrize("ignored", ["", "cache.txt", "*.txt"])
+@pytest.mark.parametrize("used_first", [False, True])
+def test_a_scripts_own_cache_does_not_hide_the_data_behind_it(record, tracer, ignored, used_first):
+    git(record.root, "init", "-q")
+    put(record, ".gitignore", ignored)
+    put(record, "data.txt", "5")
+    script(record, "run.py", CACHING)
+    execute("run.py")
+    if used_first:
+        assert "data.txt" in inputs_of(record.show(holdsup_json("rerun", "kind:probe")["id"]))
+    put(record, "data.txt", "-5")
+    assert "Delete cache.txt" in refusal(PYTHON, "run.py")
+    os.remove("cache.txt")
+    assert value_of(execute("run.py"), "n") == -5
+
+
+def test_a_folder_or_a_module_that_was_looked_for_is_an_input(record, tracer):
+    code = """
+        import glob
+        try: import local_settings
+        except ImportError: pass
+        save(n=len(glob.glob("extra/*.csv")))
+    """
+    script(record, "code/run.py", code)
+    entry = execute("code/run.py")
+    assert inputs_of(entry) == {"code/run.py", "code/local_settings.py", "extra"}
+    put(record, "extra/a.csv")
+    assert state_of(entry) == "stale"
+
+
+@posix
+@pytest.mark.parametrize(
+    "command", [["env", "PYTHONPATH=lib", PYTHON, "code/run.py"], ["sh", "-c", f"PYTHONPATH=lib {PYTHON} code/run.py"]]
+)
+def test_a_command_may_set_its_own_pythonpath(record, tracer, command):
+    put(record, "lib/helper.py")
+    script(record, "code/run.py", "import helper; save(n=1)")
+    holdsup("exec", "--kind", "probe", "--result", "out.json", "--", *command)
+    assert inputs_of(holdsup_json("show", "kind:probe")) == {"code/run.py", "lib/helper.py"}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import pyarrow.parquet as pq; pq.read_table('data/a.parquet')",
+        "import pyarrow.parquet as pq; name = 'a'; pq.read_table(f'data/{name}.parquet')",
+        "import scipy.io; scipy.io.mmread('data/a.mtx')",
+    ],
+)
+def test_data_outside_the_scripts_folder_that_is_read_natively(record, tracer, code):
+    put(record, "data/a.mtx", "%%MatrixMarket matrix array real general\n1 1\n1\n")
+    pd.DataFrame({"a": [1]}).to_parquet("data/a.parquet")
+    put(record, "elsewhere/unread.csv")
+    script(record, "code/run.py", f"{code}; save(n=1)")
+    inputs = inputs_of(execute("code/run.py"))
+    assert ("data/a.mtx" if "mtx" in code else "data/a.parquet") in inputs
+    assert "elsewhere/unread.csv" not in inputs
+
+
+@posix
+@pytest.mark.parametrize("name", ["a.json", "a*.json"])
+def test_another_runs_result_that_a_program_reads(record, tracer, name):
+    script(record, "make.py", "import os; open('make.log', 'w').write(os.urandom(8).hex()); save('a.json', n=1)")
+    parent = execute("make.py", result="a.json", kind="make")
+    put(record, "copy.sh", f"cat {name} > out.json")
+    holdsup("exec", "--kind", "probe", "--result", "out.json", "sh", "copy.sh")
+    child = holdsup_json("show", "kind:probe")
+    assert child["provenance"]["parents"][0]["id"] == parent["id"]
+    assert "make.log" not in inputs_of(child)
 
 
 def test_declared_inputs_add_to_those_that_are_found(record, tracer):

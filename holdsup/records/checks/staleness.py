@@ -55,13 +55,13 @@ class Staleness:
             return "superseded"
         return status
 
-    def replacements(self, id: str) -> list[str]:
-        """List the entry's successors that have another key. A mere repeat leaves what was built on it standing."""
-        key = self._entries[id].key
+    def replacements(self, id: str, child: Entry | None = None) -> list[str]:
+        """List the entry's successors, less mere repeats, which leave what was built on it standing."""
+        entry = self._entries[id]
         return [
             successor
             for successor in self._ledger.successors(id)
-            if successor not in self._entries or self._entries[successor].key != key
+            if successor not in self._entries or not _is_repeat(entry, self._entries[successor], child)
         ]
 
     def inputs_of(self, id: str) -> list[Input]:
@@ -78,13 +78,13 @@ class Staleness:
             entry = self._entries[id]
             changes = list(self._inputs.changes(id, self.inputs_of(id)))
             for parent in entry.parents:
-                changes += self._changes_through(parent["id"])
+                changes += self._changes_through(parent["id"], entry)
             accepted = self.accepted_tokens(id) if changes else set()
             by_token = {change.token: change for change in changes if change.token not in accepted}
             self._changes[id] = list(by_token.values())
         return self._changes[id]
 
-    def _changes_through(self, parent: str) -> Iterator[Change]:
+    def _changes_through(self, parent: str, child: Entry) -> Iterator[Change]:
         status = self.status(parent)
         if status == "stale":
             for change in self.changes(parent):
@@ -92,7 +92,7 @@ class Staleness:
                 yield change if names_its_origin else Change(change.token, f"{change.text} (through {parent})")
         elif status not in SOUND:
             yield Change(f"parent {parent} {status}", f"its parent {parent} is {status}")
-        elif replacements := self.replacements(parent):
+        elif replacements := self.replacements(parent, child):
             yield Change(
                 f"parent {parent} {replacements[0]}", f"its parent {parent} is superseded by {replacements[0]}"
             )
@@ -124,3 +124,14 @@ class Staleness:
             case "retracted":
                 return "Compute or import it again."
         return ""
+
+
+def _is_repeat(entry: Entry, successor: Entry, child: Entry | None) -> bool:
+    """Say whether a successor was asked the same, and, for a script, wrote the same in the files that a child read."""
+    if entry.key != successor.key:
+        return False
+    if entry.run is None or successor.run is None or child is None:
+        return True
+    before = entry.run["wrote"]
+    read = before.keys() & {stored["path"] for stored in child.inputs}
+    return all(successor.run["wrote"].get(path) == before[path] for path in read or before)

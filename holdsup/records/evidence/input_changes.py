@@ -1,5 +1,6 @@
 """How the inputs of an entry have changed since it was made."""
 
+import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -52,8 +53,9 @@ class InputChecker:
         self._listings: dict[tuple[str, ...], set[str]] = {}
         self._is_ignored: dict[str, bool] = {}
 
-    def changes(self, id: str, inputs: Iterable[Input]) -> Iterator[Change]:
+    def changes(self, id: str, inputs: Sequence[Input]) -> Iterator[Change]:
         """Yield the changes to an entry's tracked inputs."""
+        folders_with_data = None
         for stored in inputs:
             path = stored["path"]
             if not stored["tracked"] or not is_inside(path):
@@ -64,7 +66,10 @@ class InputChecker:
                 if (self.root / path).exists() and self._not_ignored({path}):
                     yield self._change(path, f"{path} is new, and the script looked for it")
             elif self.current_hash(path) == GONE:
-                if not self._is_data_left_out_of_git(id, stored):
+                if folders_with_data is None:
+                    folders_with_data = self._folders_with_data_left_out(id, inputs)
+                # No clone has any of a folder's data that was left out of git. Where some of it is, the rest was lost.
+                if posixpath.dirname(path) in folders_with_data or not self._is_data_left_out_of_git(id, stored):
                     yield self._change(path, f"input {path} is gone")
             elif self.current_hash(path) != stored.get("sha256"):
                 yield self._change(path, f"input {path} has changed")
@@ -81,6 +86,12 @@ class InputChecker:
         for path in self._not_ignored(set(folder["files"]) - listing):
             if not self._was_left_out_of_git(id, path):
                 yield self._change(path, f"input {path} is gone")
+
+    def _folders_with_data_left_out(self, id: str, inputs: Sequence[Input]) -> set[str]:
+        """Return the folders that hold, here, some of an entry's data that was left out of git."""
+        files = [stored for stored in inputs if stored["tracked"] and "sha256" in stored and is_inside(stored["path"])]
+        present = [file for file in files if self.current_hash(file["path"]) != GONE]
+        return {posixpath.dirname(file["path"]) for file in present if self._is_data_left_out_of_git(id, file)}
 
     def _is_data_left_out_of_git(self, id: str, file: Input) -> bool:
         is_large = file.get("size", 0) >= LARGE_BYTES

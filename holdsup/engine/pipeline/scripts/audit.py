@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 from holdsup.engine.pipeline.scripts.packages import top_level_name
@@ -13,7 +14,8 @@ OPEN_THROUGH_PYTHON = {
     *("numpy", "scipy", "pandas", "sklearn", "matplotlib", "contourpy", "kiwisolver", "fontTools", "PIL"),
     *("yaml", "markupsafe", "regex", "charset_normalizer", "psutil"),
 }
-NATIVE_READERS_OF_PYTHON = ("_dbm", "_gdbm")
+NATIVE_READERS = ("_dbm", "_gdbm", "_fmm_core")  # exceptions in Python itself, and SciPy's reader of Matrix Market
+_SETS_PYTHONPATH = re.compile(r"(?<![^\s;(])PYTHONPATH=(?=\S)")
 _PYTHON_PROGRAM = re.compile(r"(python|pypy)[\d.]*(\.exe)?|.*\.py")
 
 
@@ -30,6 +32,19 @@ def with_hook(environment: dict[str, str], events: Path, under_strace: bool) -> 
     return hooked
 
 
+def keep_hook_on_path(arguments: list[str]) -> list[str]:
+    """Return a command in which any `PYTHONPATH=…` adds to the hook's folder, and does not replace it."""
+    kept: list[str] = []
+    for word in arguments:
+        is_shell_script = kept[-1:] == ["-c"] and not _PYTHON_PROGRAM.fullmatch(os.path.basename(arguments[0]))
+        if is_shell_script:
+            word = _SETS_PYTHONPATH.sub(lambda start: f"{start[0]}{shlex.quote(str(HOOK_FOLDER))}{os.pathsep}", word)
+        elif os.path.basename(arguments[0]) == "env" and _SETS_PYTHONPATH.match(word):
+            word = word.replace("=", f"={HOOK_FOLDER}{os.pathsep}", 1)
+        kept.append(word)
+    return kept
+
+
 def read_events(events: Path, trace: Trace) -> None:
     """Add to a trace what the hook reported."""
     fields = [os.fsdecode(field) for field in events.read_bytes().split(b"\0")]
@@ -39,6 +54,8 @@ def read_events(events: Path, trace: Trace) -> None:
                 trace.note_read(text)
             case "write":
                 trace.note_write(text)
+            case "append":
+                trace.note_append(text)
             case "update":
                 trace.note_update(text)
             case "missing":
@@ -70,7 +87,8 @@ def note_program(program: str, trace: Trace) -> None:
 def _note_extension(path: str, trace: Trace) -> None:
     trace.note_read(path)
     package = top_level_name(path)
-    name = package or os.path.basename(path).partition(".")[0]
+    module = os.path.basename(path).partition(".")[0]
+    name = package or module
     is_pythons_own = package is None and Path(path).parent.name in ("lib-dynload", "DLLs")
-    if name in NATIVE_READERS_OF_PYTHON or not (is_pythons_own or name in OPEN_THROUGH_PYTHON):
+    if module in NATIVE_READERS or not (is_pythons_own or name in OPEN_THROUGH_PYTHON):
         trace.blind_spots.add(f"{name} was loaded")

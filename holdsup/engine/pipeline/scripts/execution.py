@@ -12,12 +12,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from holdsup.digests import TOO_RECENT, HashCache, changed_at, file_stamp
+from holdsup.digests import HashCache, changed_at
 from holdsup.engine.pipeline.scripts import audit, strace
 from holdsup.engine.pipeline.scripts.dependencies import Dependencies, DependencyFinder
 from holdsup.engine.pipeline.scripts.packages import imported_versions
 from holdsup.engine.pipeline.scripts.process import Console, Finished, ProcessGroup
-from holdsup.engine.pipeline.scripts.results import read_results
+from holdsup.engine.pipeline.scripts.results import ResultFile, read_results
 from holdsup.engine.pipeline.scripts.script import Script
 from holdsup.engine.pipeline.scripts.trace import Trace
 from holdsup.environment import user_environment
@@ -57,11 +57,11 @@ class Executor:
         self._hashing = threading.Lock()
 
     def execute(
-        self, script: Script, console: Console, other_results: Collection[str] = (), trace: Trace | None = None
+        self, script: Script, console: Console, left_by_others: Collection[str] = (), trace: Trace | None = None
     ) -> Execution:
         """Run a script, and raise an error unless it succeeds and writes each of its results.
 
-        `other_results` are files that are known to be no input of it. `trace` is filled in even if it fails.
+        `left_by_others` are files that it is not taken to read unseen. `trace` is filled in even if it fails.
         """
         trace = Trace() if trace is None else trace
         folder = script.working_folder(self.root)
@@ -71,7 +71,7 @@ class Executor:
         for declared in script.inputs:  # so that a slip costs no run
             InputPaths().add_declared(self.root, from_stored_path(self.root, declared))
         results = [from_stored_path(self.root, path) for path in script.results]
-        stamps_before = [_settled_stamp(path) for path in results]
+        result_files = [ResultFile(path) for path in results]
         strace_program = None if environment.get(TRACER_VARIABLE) == "python" else strace.find_strace()
 
         with tempfile.TemporaryDirectory(prefix="run-", dir=self.root / CACHE) as temporary:
@@ -79,6 +79,7 @@ class Executor:
             calls = Path(temporary, "calls")
             environment = audit.with_hook(environment, events, under_strace=bool(strace_program))
             started_at = changed_at(events)  # by the clock that the inputs' times come from
+            arguments = audit.keep_hook_on_path(arguments)
             if strace_program:
                 arguments = strace.under_strace(strace_program, arguments, calls)
             start = time.monotonic()
@@ -91,12 +92,12 @@ class Executor:
                 audit.note_program(program, trace)
 
         _require_success(script, finished)
-        for path, stamp in zip(results, stamps_before, strict=True):
-            _require_written(path, stamp, trace, saw_all=bool(strace_program) and not trace.blind_spots)
+        for file in result_files:
+            file.require_written(trace, saw_all=bool(strace_program) and not trace.blind_spots)
         with self._hashing:
             result = read_results(results, script.facets)
             finder = DependencyFinder(self.root, self.config, script, trace, started_at)
-            dependencies = finder.find(self.hashes, other_results)
+            dependencies = finder.find(self.hashes, left_by_others)
         python = {"python": trace.python_version} if trace.python_version else {}
         return Execution(
             result=result,
@@ -146,31 +147,12 @@ def _find_program(name: str, folder: Path, environment: dict[str, str]) -> str:
     )
 
 
-def _settled_stamp(path: Path) -> int | None:
-    """Return a file's stamp, after waiting until any further write is sure to change it."""
-    while (stamp := file_stamp(path)) == TOO_RECENT:
-        time.sleep(0.005)
-    return stamp
-
-
 def _require_success(script: Script, finished: Finished) -> None:
     code = finished.exit_code
     if code == 0:
         return
     how = f"failed with exit code {code}" if code > 0 else f"was stopped by signal {-code} ({signal.strsignal(-code)})"
     raise HoldsupError(f"`{script.command_line}` {how}, so nothing was filed", "Mend it, and run it again.")
-
-
-def _require_written(path: Path, stamp_before: int | None, trace: Trace, saw_all: bool) -> None:
-    """Refuse a result that is not there, is as it was before the run, or was written by something else."""
-    is_new = path.is_file() and file_stamp(path) != stamp_before
-    if is_new and saw_all:
-        real = path.resolve()
-        written = {os.path.realpath(name) for name in trace.written}
-        is_new = any(str(place) in written for place in (real, *real.parents))  # its folder may have been renamed
-    if not is_new:
-        remedy = "Check that --result names the file that it writes, and that it does not skip a file that is there."
-        raise HoldsupError("the command did not write this result, so nothing was filed", remedy, path)
 
 
 def _describe_tracer(used_strace: bool, trace: Trace, dependencies: Dependencies) -> str:

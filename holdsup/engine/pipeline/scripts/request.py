@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from holdsup.engine.pipeline.scripts.ancestry import find_parents, inherit_through_caches
 from holdsup.engine.pipeline.scripts.approval import Approvals
 from holdsup.engine.pipeline.scripts.script import Script
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
+from holdsup.progress import print_status
 from holdsup.records import Record
 from holdsup.records.actions import acts
 from holdsup.records.actions.filing import (
@@ -24,11 +26,11 @@ from holdsup.records.actions.filing import (
 )
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import EXEC, Entry, Provenance, ScriptRun
-from holdsup.records.evidence.inputs import Input
+from holdsup.records.evidence.inputs import Input, is_data
+from holdsup.records.evidence.paths import is_inside
 from holdsup.records.evidence.store import Draft
 
 if TYPE_CHECKING:
-    from holdsup.engine.pipeline.scripts.dependencies import Dependencies
     from holdsup.engine.pipeline.scripts.execution import Execution
 
 Execute = Callable[[RecordState, Script], "Execution"]
@@ -69,6 +71,9 @@ def run_script(
     filed = get_or_compute(state, request, Placement(_as_list(attach), stance, supersedes), refresh=record.state)
     if first_run:
         _attach_like(record.state(), filed.entry, first_run)
+    if not filed.computed and (differing := files_not_as_written(state, filed.entry)):
+        id = filed.entry.id
+        print_status(f"{differing[0]} is gone, or is not what {id} wrote. `holdsup rerun {id}` writes it again.")
     return filed
 
 
@@ -94,20 +99,23 @@ def run_alone(output_to_stderr: bool) -> Execute:
 
         console = Console(sys.stderr if output_to_stderr else sys.stdout, sys.stderr)
         executor = Executor(state.root, state.config, state.hashes)
-        return executor.execute(script, console, results_of_others(script, known_results(state)))
+        return executor.execute(script, console, unlikely_inputs(script, files_left_by_runs(state)))
 
     return execute
 
 
-def known_results(state: RecordState) -> dict[str, str]:
-    """Return the kind of the run that has each result file, by the file's path."""
-    return {path: entry.kind for entry in state.entries.values() if entry.run for path in entry.run["results"]}
+def files_left_by_runs(state: RecordState) -> dict[str, str]:
+    """Return the kind of the run that wrote each file, by the file's path."""
+    return {path: entry.kind for entry in state.entries.values() if entry.run for path in entry.run["wrote"]}
 
 
-def results_of_others(script: Script, kinds_by_result: Mapping[str, str]) -> set[str]:
-    """Return the results that a script is not taken to read unless that is seen: its siblings', JSON and figures."""
-    never_read_natively = (".json", ".svg", ".png")
-    return {path for path, kind in kinds_by_result.items() if kind == script.kind or path.endswith(never_read_natively)}
+def unlikely_inputs(script: Script, kinds_by_file: Mapping[str, str]) -> set[str]:
+    """Return those files of other runs that a script is unlikely to read unseen: all but other kinds' bulk data."""
+
+    def is_bulk_data(path: str) -> bool:
+        return is_data(path) and not path.endswith((".json", ".png"))
+
+    return {path for path, kind in kinds_by_file.items() if kind == script.kind or not is_bulk_data(path)}
 
 
 class ScriptRequest(Request):
@@ -123,7 +131,9 @@ class ScriptRequest(Request):
 
     def key_parts(self, map_hash: MapHash) -> list[Any]:
         """List what was asked, which repeat this is, the parents' keys, and what the inputs held."""
-        contents = sorted(map_hash(stored["sha256"]) for stored in self._inputs if "sha256" in stored)
+        contents = sorted(
+            (_name_in_key(stored), map_hash(stored["sha256"])) for stored in self._inputs if "sha256" in stored
+        )
         listings = sorted(stored["files"] for stored in self._inputs if "files" in stored and stored["tracked"])
         parent_keys = sorted(parent.key for parent in self.parents)
         return [EXEC, self.script.request, self.repeat, parent_keys, contents, listings]
@@ -162,8 +172,9 @@ class ScriptRequest(Request):
         """Run the script."""
         execution = self._execute(state, self.script)
         dependencies = execution.dependencies
+        execution.result.notes += inherit_through_caches(state, self.script, dependencies)
         self._inputs = dependencies.inputs
-        self.parents = self._find_parents(state, dependencies)
+        self.parents = find_parents(state, self.script, dependencies)
         provenance = Provenance(
             method=EXEC,
             command=self.script.command_line,
@@ -180,32 +191,10 @@ class ScriptRequest(Request):
         )
         return Draft(execution.result, provenance)
 
-    def _find_parents(self, state: RecordState, dependencies: "Dependencies") -> list[Entry]:
-        """List the entries whose own files the run read, and those whose runs wrote a file that it read."""
-        parents = [entry for id in dependencies.entries_read if (entry := state.readable_entry(id))]
-        writers: dict[str, list[Entry]] = {}
-        for entry in state.entries.values():
-            wrote = entry.run["wrote"] if entry.run else {}
-            for path, sha256 in wrote.items():
-                if dependencies.files_read.get(path) == sha256:
-                    writers.setdefault(path, []).append(entry)
-        for candidates in writers.values():
-            parents.append(best_entry(state, candidates) or candidates[-1])
-        return [parent for parent in dict.fromkeys(parents) if not self._descends_from_this_script(state, parent)]
 
-    def _descends_from_this_script(self, state: RecordState, entry: Entry) -> bool:
-        """Say whether an entry is a run of this script, or rests on one. As a parent it could never be up to date."""
-        queue = [entry]
-        for ancestor in queue:
-            if ancestor.run and self._is_same_script(ancestor.run):
-                return True
-            further = (state.entries.get(parent["id"]) for parent in ancestor.parents)
-            queue += [parent for parent in further if parent and parent not in queue]
-        return False
-
-    def _is_same_script(self, run: ScriptRun) -> bool:
-        """Say whether a run is of this script, perhaps under an earlier command that had the same results."""
-        return sorted(run["results"]) == sorted(self.script.results)
+def _name_in_key(stored: Input) -> str:
+    """Return what tells one input from another, without the folders of this machine."""
+    return stored["path"] if is_inside(stored["path"]) else Path(stored["path"]).name
 
 
 def _is_unsound(state: RecordState, entry: Entry) -> bool:

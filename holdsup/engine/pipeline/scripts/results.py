@@ -1,16 +1,50 @@
-"""Reading the files that a script wrote as one result."""
+"""The files that a script leaves as its results: making sure that this run wrote them, and reading them."""
 
+import os
+import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from holdsup.digests import TOO_RECENT, file_stamp
+from holdsup.engine.pipeline.scripts.trace import Trace
 from holdsup.errors import HoldsupError
 from holdsup.records.text.result_files import FIGURE_FILES, NUMBER_FILES, file_safe_name, read_figure, read_result
 from holdsup.records.text.values import as_facets, as_metrics
 from holdsup.results import Figure, PngFigure, Result
 
 Value = TypeVar("Value")
+
+
+class ResultFile:
+    """One result's file, as it was before the run."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        while (stamp := file_stamp(path)) == TOO_RECENT:  # wait until any further write is sure to change it
+            time.sleep(0.005)
+        self._old_stamp = stamp
+        self._old_size = path.stat().st_size if path.is_file() else 0
+
+    def require_written(self, trace: Trace, saw_all: bool) -> None:
+        """Refuse a result that the run did not write, or that may hold what was there before."""
+        real = self.path.resolve()
+        is_new = self.path.is_file() and file_stamp(self.path) != self._old_stamp
+        if is_new and saw_all:  # something else may have written it meanwhile
+            is_new = any(_is_among(place, trace.written) for place in (real, *real.parents))  # a folder can be renamed
+        if not is_new:
+            remedy = "Check that --result names the file that it writes, and that it writes it on every run."
+            raise HoldsupError("the command did not write this result, so nothing was filed", remedy, self.path)
+        was_added_to = _is_among(real, trace.appended) and self.path.stat().st_size > self._old_size
+        if self._old_size and (was_added_to or _is_among(real, trace.read)):
+            cause = "the command read or added to the result of an earlier run, so nothing was filed"
+            raise HoldsupError(cause, "Move that file away, or have the command replace it.", self.path)
+
+
+def _is_among(real: Path, paths: Iterable[str]) -> bool:
+    could_be_it = (path for path in paths if os.path.basename(path) == real.name or os.path.islink(path))
+    return any(os.path.realpath(path) == str(real) for path in could_be_it)
 
 
 def read_results(paths: Sequence[Path], given_facets: Mapping[str, str]) -> Result:

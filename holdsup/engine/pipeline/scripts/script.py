@@ -1,6 +1,7 @@
 """A script: the command to run, where, and which files it leaves as its results."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -16,6 +17,12 @@ from holdsup.records.evidence.paths import from_stored_path, to_stored_path
 from holdsup.records.text.values import as_facets, as_kind
 
 RECORD = "{record}/"  # stands for the record's folder in a stored command, so that a clone runs its own files
+
+
+def words_like_paths(command: Sequence[str]) -> set[str]:
+    """Return a command's words, and their pieces that could be paths, as in `--data=a.csv` or a shell's script."""
+    pieces = {piece for word in command for piece in re.split(r"""[\s=<>|;&'"]+""", word)}
+    return (pieces | set(command)) - {""}
 
 
 @dataclass(frozen=True)

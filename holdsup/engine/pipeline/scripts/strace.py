@@ -124,11 +124,15 @@ class _LogReader:
         if path is None and (descriptor := _DESCRIPTOR.match(line["rest"])):
             path = _unescape(descriptor["path"])
         flags = line["arguments"][named.end() :]
-        if path is None or "O_DIRECTORY" in flags or "O_PATH" in flags or "O_TMPFILE" in flags:
+        if path is None or line["pid"] in self.searching:
             return
         if not succeeded:
             if "ENOENT" in line["rest"]:
                 self.trace.note_missing(path)
+        elif "O_DIRECTORY" in flags or "O_PATH" in flags or "O_TMPFILE" in flags:
+            return
+        elif "O_APPEND" in flags and "O_WRONLY" in flags and "O_TRUNC" not in flags:
+            self.trace.note_append(path)
         elif line["call"] == "creat" or "O_WRONLY" in flags or "O_TRUNC" in flags or "O_EXCL" in flags:
             self.trace.note_write(path)
         elif "O_RDWR" in flags:

@@ -10,6 +10,7 @@ class Trace:
 
     read: set[str] = field(default_factory=set)  # with the content that they had before the run
     written: set[str] = field(default_factory=set)  # opened so that they could be changed
+    appended: set[str] = field(default_factory=set)  # first opened to add to what they held
     missing: set[str] = field(default_factory=set)  # looked for, and not found
     listed: set[str] = field(default_factory=set)
     named: set[str] = field(default_factory=set)  # given to a program whose own reads were not seen
@@ -25,8 +26,14 @@ class Trace:
             self.read.add(path)
 
     def note_write(self, path: str) -> None:
-        """Note a file that was made, replaced or added to."""
+        """Note a file that was made or replaced."""
         self.written.add(normalise(path))
+
+    def note_append(self, path: str) -> None:
+        """Note a file that was opened to be added to."""
+        if normalise(path) not in self.written:
+            self.appended.add(normalise(path))
+        self.note_write(path)
 
     def note_update(self, path: str) -> None:
         """Note a file that was opened for both reading and writing, as a database is."""

@@ -164,6 +164,8 @@ class _Parser:
             has_expansion = bool(token["double"]) and ("$" in text or "`" in text)
             self.needs_shell |= has_expansion
             return self._mark_known_placeholders(text, quote=text[0])
+        if text == "\xa0":
+            raise HoldsupError("the command has a no-break space", "Type a plain one.")
         if token["placeholder"]:
             return self._mark(f"{{{_require_axis(text[1:-1], self.axes)}}}")
         if token["step"] in self.step_names:

@@ -79,6 +79,18 @@ class _StudyRunner:
         self.pending = list(self.steps)
 
     def run(self) -> Iterator[StepReport]:
+        yield from self._run_pending()
+        if not self.dry_run and (outdated := [step for step in self.steps if self._listed_too_early(step)]):
+            self.pending = self.steps[self.steps.index(outdated[0]) :]
+            yield from (report for report in self._run_pending() if report.action != "stored")
+
+    def _listed_too_early(self, step: Step) -> bool:
+        """Say whether a step listed a folder to which a later step has since added a file."""
+        entry = self.state.entries[self.ids[step]]
+        listings = [stored for stored in entry.inputs if stored.get("scope") == "names"]
+        return any(self.state.inputs.changes(entry.id, listings)) and self.state.staleness.status(entry.id) == "stale"
+
+    def _run_pending(self) -> Iterator[StepReport]:
         while self.pending:
             step = self.pending.pop(0)
             with self._errors_at(step):

@@ -1,7 +1,6 @@
 """Deciding which of a study's commands can start, from what is known of how they depend on each other."""
 
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -11,8 +10,8 @@ from typing import TYPE_CHECKING
 from holdsup.engine.pipeline.arguments import TRAINING
 from holdsup.engine.pipeline.method_request import has_outputs
 from holdsup.engine.pipeline.scripts.approval import Approvals
-from holdsup.engine.pipeline.scripts.request import ScriptRequest, files_not_as_written, known_results
-from holdsup.engine.pipeline.scripts.script import Script
+from holdsup.engine.pipeline.scripts.request import ScriptRequest, files_left_by_runs, files_not_as_written
+from holdsup.engine.pipeline.scripts.script import Script, words_like_paths
 from holdsup.engine.pipeline.studies.log import StudyLog
 from holdsup.engine.pipeline.studies.script_steps import ScriptStep
 from holdsup.engine.pipeline.studies.steps import Step
@@ -82,7 +81,7 @@ class ScriptScheduler:
     def _paths_used(self, state: RecordState, step: ScriptStep) -> set[str]:
         """Return the paths that a step's command names, and those that its last run read."""
         script = step.script(self.ids)
-        words = [piece for word in script.command for piece in re.split(r"""[\s=<>|;&'"]+""", word)]
+        words = words_like_paths(script.command)
         paths = {posixpath.normpath(posixpath.join(script.folder, word)) for word in words} | set(script.inputs)
         if last := self._last_entry(state, step):
             paths |= {stored["path"] for stored in last.inputs}
@@ -151,7 +150,7 @@ class ScriptScheduler:
             from holdsup.engine.pipeline.studies.side_by_side import ScriptPool
             from holdsup.parallel import cores
 
-            kinds_by_result = known_results(state)
-            kinds_by_result |= {path: steps[0].kind for path, steps in self._steps_by_result.items()}
-            self._pool = self._exit_stack.enter_context(ScriptPool(state, self.jobs or cores(), kinds_by_result))
+            kinds_by_file = files_left_by_runs(state)
+            kinds_by_file |= {path: steps[0].kind for path, steps in self._steps_by_result.items()}
+            self._pool = self._exit_stack.enter_context(ScriptPool(state, self.jobs or cores(), kinds_by_file))
         return self._pool

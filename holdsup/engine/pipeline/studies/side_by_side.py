@@ -11,18 +11,20 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from holdsup.engine.pipeline.scripts.execution import Execution, Executor
 from holdsup.engine.pipeline.scripts.process import Console
-from holdsup.engine.pipeline.scripts.request import results_of_others
+from holdsup.engine.pipeline.scripts.request import unlikely_inputs
 from holdsup.engine.pipeline.scripts.script import Script
 from holdsup.engine.pipeline.scripts.trace import Trace
+from holdsup.engine.pipeline.scripts.user_files import UserFiles
 from holdsup.errors import HoldsupError
 from holdsup.parallel import Threads
 from holdsup.progress import print_status
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.input_changes import InputChecker
-from holdsup.records.evidence.listings import CLUTTER
+from holdsup.records.evidence.paths import from_stored_path, to_stored_path
 
 NEVER = float("inf")
 
@@ -44,10 +46,10 @@ class _Run:
 class ScriptPool:
     """Runs the scripts of one study. Leaving its `with` block stops any that are still running."""
 
-    def __init__(self, state: RecordState, jobs: int, kinds_by_result: Mapping[str, str]) -> None:
+    def __init__(self, state: RecordState, jobs: int, kinds_by_file: Mapping[str, str]) -> None:
         self.root = state.root
         self.jobs = jobs
-        self._kinds_by_result = kinds_by_result
+        self._kinds_by_file = kinds_by_file
         self._executor = Executor(state.root, state.config, state.hashes)
         self._futures: dict[_Run, Future[Execution]] = {}
         self._unused: dict[str, _Run] = {}  # by the script's request
@@ -76,8 +78,8 @@ class ScriptPool:
         run.started = time.monotonic()
         try:
             console = Console(sys.stderr, sys.stderr, prefix=f"[{run.label}] ")
-            other_results = results_of_others(run.script, self._kinds_by_result)
-            return self._executor.execute(run.script, console, other_results, run.trace)
+            left_by_others = unlikely_inputs(run.script, self._kinds_by_file)
+            return self._executor.execute(run.script, console, left_by_others, run.trace)
         finally:
             run.ended = time.monotonic()
 
@@ -109,34 +111,40 @@ class ScriptPool:
 
     def _doubt(self, state: RecordState, run: _Run, company: list[_Run]) -> str | None:
         """Say why a run's outcome may not be what it would have been in its turn."""
+        others = [other for other in self._futures if other is not run and other.started < NEVER]
+        unfinished_at_start = [other for other in others if other.ended > run.started]
         error = self._futures[run].exception()
         if error is not None:
-            others_ran_since = any(
-                other is not run and other.started < NEVER and other.ended > run.started for other in self._futures
-            )
-            return "it failed beside other steps" if others_ran_since and isinstance(error, HoldsupError) else None
-        used = self._in_record(run.trace.read | run.trace.missing) | self._changed_by(run)
+            return "it failed beside other steps" if unfinished_at_start and isinstance(error, HoldsupError) else None
+        used = _users_own(self.root, run, run.trace.read | run.trace.missing) | self._changed_by(run)
         for other in company:
-            if shared := used & self._changed_by(other):
+            only_added_to = (run.trace.appended & other.trace.appended) - run.trace.read  # such as a shared log
+            if shared := (used & self._changed_by(other)) - only_added_to:
                 self.jobs = 1  # these steps share files, so more of them are likely to
-                return f"{other.label} wrote {os.path.relpath(min(shared), self.root)} meanwhile"
-        inputs = self._futures[run].result().dependencies.inputs
-        if not InputChecker(self.root, state.hashes).are_all_as_stored(inputs):
+                return f"{other.label} wrote {to_stored_path(self.root, Path(min(shared)))} meanwhile"
+        dependencies = self._futures[run].result().dependencies
+        if not InputChecker(self.root, state.hashes).are_all_as_stored(dependencies.inputs):
             return "an earlier step has changed its inputs"
+        for other in unfinished_at_start:
+            # No tracer sees a test for a file's existence, so go by whether the code names an earlier step's file.
+            if other.script.request in self._unused or other.script.kind == run.script.kind:
+                continue
+            for path in self._changed_by(other) - used:
+                if dependencies.mentions.could_mean(path):
+                    return f"it may have looked for {os.path.basename(path)} before {other.label} wrote it"
         return None
 
     def _changed_by(self, run: _Run) -> set[str]:
-        """Return the files that a run wrote. A database that it only read is not among them."""
+        """Return the files that a finished run wrote. A database that it only read is not among them."""
         future = self._futures[run]
         if future.exception() is not None:
-            return self._in_record(run.trace.written)
+            return _users_own(self.root, run, run.trace.written)
         dependencies = future.result().dependencies
-        only_read = {str(self.root / path) for path in dependencies.files_read}
-        left = {str(self.root / path) for path in dependencies.wrote}
-        return self._in_record(run.trace.written | left) - only_read
+        only_read = {str(from_stored_path(self.root, path)) for path in dependencies.files_read}
+        left = {str(from_stored_path(self.root, path)) for path in dependencies.wrote}
+        return _users_own(self.root, run, run.trace.written | left) - only_read
 
-    def _in_record(self, paths: Iterable[str]) -> set[str]:
-        inside = [path for path in paths if path.startswith(f"{self.root}{os.sep}") and "site-packages" not in path]
-        return {
-            path for path in inside if not any(map(CLUTTER.fullmatch, os.path.relpath(path, self.root).split(os.sep)))
-        }
+
+def _users_own(root: Path, run: _Run, paths: Iterable[str]) -> set[str]:
+    users = UserFiles(root, run.trace.python_prefixes)
+    return {path for path in paths if path in users}

@@ -73,13 +73,34 @@ class _ListDir:
         return "listdir"  # so that it can be sent to another process, as the function can
 
 
+class _LastFinder:
+    """Is asked only for a module that was not found. It shows the tracer where the user's own could have been."""
+
+    @staticmethod
+    def find_spec(name: str, package_folders: "list[str] | None" = None, target: object = None) -> None:
+        frame = sys._getframe(1)
+        while frame.f_back and "importlib" in frame.f_code.co_filename:
+            frame = frame.f_back
+        if _is_installed(frame.f_code.co_filename) or frame.f_code.co_filename.startswith("<frozen"):
+            return
+        for folder in package_folders or sys.path:
+            if os.path.isdir(folder or ".") and not _is_installed(folder):
+                try:  # noqa: SIM105
+                    open(os.path.join(folder, name.rpartition(".")[2] + ".py")).close()
+                except OSError:
+                    pass
+
+
+def _is_installed(path: str) -> bool:
+    return "-packages" in path or path.startswith((os.path.dirname(os.__file__), os.path.dirname(__file__)))
+
+
 def _mark_searches() -> None:
     finder_class = _frozen_importlib_external.FileFinder
     list_folder = finder_class._fill_cache  # type: ignore[attr-defined]
 
     def list_folder_as_search(finder: "_frozen_importlib_external.FileFinder") -> None:
-        is_installed = "-packages" in finder.path or finder.path.startswith(os.path.dirname(os.__file__))
-        if is_installed:  # no such folder is an input, and marking them all would take time
+        if _is_installed(finder.path):  # no such folder is an input, and marking them all would take time
             list_folder(finder)
             return
         with _Search():
@@ -88,8 +109,9 @@ def _mark_searches() -> None:
 
     finder_class._fill_cache = list_folder_as_search  # type: ignore[attr-defined]
     for finder in sys.path_importer_cache.values():  # so that the folders on PYTHONPATH are searched anew, by the above
-        if isinstance(finder, finder_class) and "-packages" not in finder.path:
+        if isinstance(finder, finder_class) and not _is_installed(finder.path):
             finder.invalidate_caches()
+    sys.meta_path.append(_LastFinder())  # type: ignore[arg-type]
     stand_in = _ListDir()
     if os.listdir in os.supports_fd:
         os.supports_fd.add(stand_in)
@@ -130,8 +152,10 @@ def _on_open(file: "str | int", mode: "str | None", flags: int) -> None:
         replaces = bool(flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL))
     else:
         writes = "r" not in mode or "+" in mode
-        replaces = "w" in mode or "x" in mode or ("a" in mode and "+" not in mode)
-    if writes:
+        replaces = "w" in mode or "x" in mode
+    if flags & os.O_APPEND and flags & os.O_WRONLY and not flags & os.O_TRUNC:
+        _report("append", path)
+    elif writes:
         _report("write" if replaces or not os.path.exists(path) else "update", path)
     elif os.path.exists(path):
         _report("read", path)
@@ -144,7 +168,8 @@ def _on_list(folder: "str | int | None") -> None:
         return
     if isinstance(folder, int):
         folder = os.readlink(f"/proc/self/fd/{folder}")
-    _report("list", _absolute(folder or "."))
+    path = _absolute(folder or ".")
+    _report("list" if os.path.exists(path) else "missing", path)
 
 
 def _on_import(name: str, file: "str | None", *_: object) -> None:
