@@ -1,5 +1,6 @@
 """The record at one moment: its graph, its entries, its log, and which entries are stale."""
 
+import time
 from functools import cached_property
 
 from holdsup.digests import HashCache
@@ -12,6 +13,7 @@ from holdsup.records.evidence.input_changes import InputChecker
 from holdsup.records.evidence.ledger import Attachment, Ledger
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.entries import load_acts, load_entries, logged_ids
+from holdsup.records.graph.scan import list_act_files, list_entry_folders
 from holdsup.records.text import codes
 
 MAX_IDS_SHOWN = 4
@@ -27,6 +29,7 @@ class RecordState:
         self.config = graph.config
         self.hashes = hashes
         self.inputs = InputChecker(self.root, hashes)
+        self.read_at = time.monotonic()
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
@@ -66,6 +69,16 @@ class RecordState:
             if entry.run:
                 by_request.setdefault(entry.run["request"], []).append(entry)
         return by_request
+
+    def knows_all_evidence(self) -> bool:
+        """Say whether no entry or act has come or gone, other than through this state."""
+        has_same_entries = self.entries.keys() == set(list_entry_folders(self.root))
+        return has_same_entries and self.ledger.file_names == set(list_act_files(self.root))
+
+    def forget_inputs(self) -> None:
+        """Drop what was found out about the entries' inputs, since a script may have changed them."""
+        self.inputs = InputChecker(self.root, self.hashes)
+        self.staleness = Staleness(self.entries, self.ledger, self.inputs)
 
     def runs_of(self, request: str) -> list[Entry]:
         """List the runs of one script, oldest first."""

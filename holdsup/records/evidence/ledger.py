@@ -45,6 +45,7 @@ class Ledger:
 
     def __init__(self, acts: Iterable[Act], current_code: Callable[[str], str]) -> None:
         self._current_code = current_code  # gives today's code for a stored one
+        self.file_names: set[str] = set()  # of all its acts
         self._cancelled: set[str] = set()
         self._by_entry: defaultdict[str, list[Act]] = defaultdict(list)
         self._by_item: defaultdict[str, list[Act]] = defaultdict(list)
@@ -59,6 +60,7 @@ class Ledger:
 
     def add(self, act: Act) -> None:
         """Take in one more act."""
+        self.file_names.add(f"{act['name']}.json")
         self._cancelled.update(act["cancels"])
         if "evidence" in act:
             self._by_entry[act["evidence"]].append(act)

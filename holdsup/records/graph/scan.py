@@ -53,14 +53,22 @@ def scan(root: Path, config: RecordConfig, entry_parts: dict[str, str]) -> dict[
         for name in _list_folder(base + folder):
             if _could_be_item(name):
                 stamps[prefix + name] = file_stamp(base + prefix + name)
-    for name in _list_folder(base + LOG):
-        if name.endswith(".json") and not name.startswith("."):
-            stamps[LOG + name] = file_stamp(base + LOG + name)
-    for name in _list_folder(base + EVIDENCE_FOLDER):
-        if name.startswith(ID_PREFIX):
-            path = f"{EVIDENCE_FOLDER}/{name}"
-            stamps[path] = _entry_stamp(base + path, entry_parts.get(path))
+    for name in list_act_files(root):
+        stamps[LOG + name] = file_stamp(base + LOG + name)
+    for name in list_entry_folders(root):
+        path = f"{EVIDENCE_FOLDER}/{name}"
+        stamps[path] = _entry_stamp(base + path, entry_parts.get(path))
     return stamps
+
+
+def list_act_files(root: Path) -> list[str]:
+    """List the names of the log's files."""
+    return [name for name in _list_folder(f"{root}/{LOG}") if name.endswith(".json") and not name.startswith(".")]
+
+
+def list_entry_folders(root: Path) -> list[str]:
+    """List the names of the entries' folders, which are their ids."""
+    return [name for name in _list_folder(f"{root}/{EVIDENCE_FOLDER}") if name.startswith(ID_PREFIX)]
 
 
 def _could_be_item(name: str) -> bool:

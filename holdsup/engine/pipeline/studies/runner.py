@@ -1,5 +1,6 @@
 """Running a study: skip the steps that are stored, and compute the rest."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -21,8 +22,11 @@ from holdsup.files import StrPath
 from holdsup.progress import print_status
 from holdsup.records import Record
 from holdsup.records.actions.filing import get_or_compute, watch_further_inputs
+from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.paths import to_stored_path
+
+SECONDS_BETWEEN_READINGS = 2  # of the whole record, while quick scripts follow each other
 
 
 def run_study(
@@ -204,10 +208,18 @@ class _StudyRunner:
         print_status(f"Running {step.label}: {why}.")
         self.scripts.start(self.state, step, upcoming=[] if reproducing else self.pending)
         filed = get_or_compute(
-            self.state, request, refresh=self.record.state, again=bool(reproducing), reproducing=reproducing
+            self.state, request, refresh=self._refresh_state, again=bool(reproducing), reproducing=reproducing
         )
-        self.state = self.record.state()
         yield self._finish(step, filed.entry, "computed", why)
+
+    def _refresh_state(self) -> RecordState:
+        """Catch up with the files. To read the whole record for every script would take longer than most of them."""
+        is_recent = time.monotonic() - self.state.read_at < SECONDS_BETWEEN_READINGS
+        if is_recent and self.state.knows_all_evidence():
+            self.state.forget_inputs()
+        else:
+            self.state = self.record.state()
+        return self.state
 
     def _restore_files(self, producers: list[ScriptStep], needing: Step) -> Iterator[StepReport]:
         """Run again the steps whose files are not as they wrote them."""
