@@ -341,3 +341,13 @@ def test_reading_a_stored_entry_makes_it_a_parent(record, tracer):
     assert inputs_of(child) == {"run.py"}
     record.retract(parent.id, "wrong")
     assert state_of(child) == "stale"
+
+
+def test_the_placeholder_of_an_editable_install_is_no_input(record, tracer):
+    code = """
+        import importlib.metadata
+        sys.path.append("__editable__.mine-1.0.finder.__path_hook__")
+        save(n=len(list(importlib.metadata.distributions())))
+    """
+    script(record, "run.py", code)
+    assert inputs_of(execute("run.py")) == {"run.py"}

@@ -18,6 +18,7 @@ from holdsup.records.evidence.paths import CACHE, RealPaths, from_stored_path, t
 from holdsup.records.text.config import EVIDENCE_FOLDER, RecordConfig
 
 _COMPILED_MODULE = re.compile(r"(?P<folder>.*[/\\])__pycache__[/\\](?P<name>[^./\\]+)\.[^/\\]*\.pyc")
+_EDITABLE_PLACEHOLDER = ".__path_hook__"  # ends a name that setuptools puts on sys.path, and that is never a file
 _OF_ENTRY = re.compile(rf"(?:{re.escape(EVIDENCE_FOLDER)}|{re.escape(CACHE)}/outputs)/(?P<id>ev-[0-9a-f]{{10}})(/|$)")
 
 
@@ -124,6 +125,8 @@ class DependencyFinder:
         raise HoldsupError("this input changed while the command ran, so nothing was filed", "Run it again.", file)
 
     def _is_still_absent(self, path: Path) -> bool:
+        if path.name.endswith(_EDITABLE_PLACEHOLDER):
+            return False
         is_inside = self._users.within_record(str(path)) is not None
         return is_inside and not os.path.lexists(path) and path.resolve() not in self._could_write
 
