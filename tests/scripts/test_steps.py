@@ -285,17 +285,21 @@ def test_the_whole_file_is_checked_before_any_command_runs(record, step, message
 
 @pytest.mark.parametrize("seconds", [0, 3600])
 def test_a_study_does_the_same_however_often_it_reads_the_record(seeds, monkeypatch, seconds):
-    monkeypatch.setattr("holdsup.engine.pipeline.studies.runner.SECONDS_BETWEEN_READINGS", seconds)
+    monkeypatch.setattr("holdsup.engine.pipeline.recent_state.SECONDS_BETWEEN_READINGS", seconds)
     first = run()
     put(seeds, "data/1.txt", "10")
     second = run()
     assert [number(seeds, step) for step in second] == [1, 10, 3, 2, 20, 6, 29]
     assert [step["superseded"] for step in second] == [[first[n]["id"]] if n in (1, 4, 6) else [] for n in range(7)]
-    assert actions() == ["stored"] * 7
+    put(seeds, "data/2.txt", "100")
+    holdsup("rerun", "--stale", "--trust")
+    third = run()
+    assert [step["action"] for step in third] == ["stored"] * 7
+    assert [number(seeds, step) for step in third] == [1, 10, 100, 2, 20, 200, 223]
 
 
 def test_the_record_is_not_read_for_each_quick_step(seeds, monkeypatch):
-    monkeypatch.setattr("holdsup.engine.pipeline.studies.runner.SECONDS_BETWEEN_READINGS", 3600)
+    monkeypatch.setattr("holdsup.engine.pipeline.recent_state.SECONDS_BETWEEN_READINGS", 3600)
     states = []
     read = Record.state
     monkeypatch.setattr(Record, "state", lambda self: states.append(read(self)) or states[-1])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from holdsup.engine.pipeline.arguments import TRAINING, replace_ids
 from holdsup.engine.pipeline.differences import Rerun
 from holdsup.engine.pipeline.method_request import has_outputs
+from holdsup.engine.pipeline.recent_state import RecentState
 from holdsup.engine.pipeline.registry import get_method
 from holdsup.engine.pipeline.runner import restore_outputs, run_method, stored_arguments
 from holdsup.engine.pipeline.scripts.approval import Approvals, Ask, NotApproved
@@ -62,7 +63,7 @@ def rerun(record: Record, id: str, *, trust: bool = False, ask: Ask | None = Non
     a device or a cluster.
     """
     rerunner = _Rerunner(record, Approvals(record.root, trust, ask), hardware)
-    state = record.state()
+    state = rerunner.recent.refresh()
     old = state.entry(id)
     if successors := state.ledger.successors(old.id):
         raise HoldsupError(f"{old.id} is superseded by {successors[0]}", f"Rerun that: holdsup rerun {successors[0]}.")
@@ -75,7 +76,7 @@ def rerun_stale(record: Record, *, trust: bool = False, ask: Ask | None = None, 
     verdicts_before = _verdicts(record)
     approvals = Approvals(record.root, trust, ask)
     rerunner = _Rerunner(record, approvals, hardware)
-    state = record.state()
+    state = rerunner.recent.refresh()
     approvals.require(Script.of_entry(entry) for entry in _stale_entries(state) if entry.run)
     left: dict[str, LeftStale] = {}
     while entry := rerunner.next_stale(state, skipping=left):
@@ -92,7 +93,7 @@ def rerun_stale(record: Record, *, trust: bool = False, ask: Ask | None = None, 
             raise
         except HoldsupError as error:
             left[entry.id] = LeftStale(entry.id, str(error), failed=True)
-        state = record.state()
+        state = rerunner.recent.refresh()
     for entry in _stale_entries(state):
         why = f"{state.staleness.reason(entry.id)}, even after it was computed again"
         left.setdefault(entry.id, LeftStale(entry.id, why, failed=True))
@@ -109,7 +110,12 @@ def _verdicts(record: Record) -> dict[str, str]:
 
 
 def _stale_entries(state: RecordState) -> list[Entry]:
-    return [entry for entry in state.entries.values() if state.staleness.shown_status(entry.id) == "stale"]
+    return [entry for entry in state.entries.values() if _is_stale(state, entry.id)]
+
+
+def _is_stale(state: RecordState, id: str) -> bool:
+    """Say whether an entry is stale, and nothing has taken its place."""
+    return not state.ledger.successors(id) and state.staleness.status(id) == "stale"
 
 
 class _Rerunner:
@@ -119,6 +125,7 @@ class _Rerunner:
 
     def __init__(self, record: Record, approvals: Approvals, hardware: dict[str, Any]) -> None:
         self.record = record
+        self.recent = RecentState(record)
         self.approvals = approvals
         self.hardware = hardware
         self.reruns: list[Rerun] = []
@@ -126,13 +133,17 @@ class _Rerunner:
 
     def next_stale(self, state: RecordState, skipping: dict[str, LeftStale]) -> Entry | None:
         """Choose a stale entry that rests on no other which is still to be computed."""
-        stale = {
-            entry.id: entry
-            for entry in _stale_entries(state)
-            if entry.id not in skipping and self._passes.get(entry.id, 0) < self.MAX_PASSES
-        }
-        ready = (entry for entry in stale.values() if stale.keys().isdisjoint(self.sources_of(state, entry)))
-        return next(ready, next(iter(stale.values()), None))
+
+        def is_due(id: str) -> bool:
+            return id not in skipping and self._passes.get(id, 0) < self.MAX_PASSES and _is_stale(state, id)
+
+        first_due = None
+        for entry in state.entries.values():
+            if is_due(entry.id):
+                if not any(map(is_due, self.sources_of(state, entry))):
+                    return entry
+                first_due = first_due or entry
+        return first_due
 
     def sources_of(self, state: RecordState, entry: Entry) -> list[str]:
         """List the entries that stand for an entry's parents; and, for a method's, the runs that wrote its inputs."""
@@ -161,7 +172,7 @@ class _Rerunner:
         """Return the id of the current entry that stands for each parent."""
         new_ids = {}
         for parent in child.parents:
-            state = self.record.state()
+            state = self.recent.refresh()
             latest = state.entry(state.ledger.latest(parent["id"]))
             if state.staleness.status(latest.id) != "current":
                 latest = self.rerun(latest)
@@ -193,10 +204,10 @@ class _Rerunner:
         self.approvals.require([script])
         request = ScriptRequest(script, run_alone(output_to_stderr=True), old.run["repeat"])
         reproducing = old if only_for_files else None
-        state = self.record.state()
-        entry = get_or_compute(state, request, refresh=self.record.state, again=True, reproducing=reproducing).entry
+        state = self.recent.refresh()
+        entry = get_or_compute(state, request, refresh=self.recent.refresh, again=True, reproducing=reproducing).entry
         if entry != old:
-            supersede(self.record.state(), old.id, entry)
+            supersede(self.recent.refresh(), old.id, entry)
         return entry
 
     def _run_method(self, old: Entry, new_ids: dict[str, str]) -> Entry:

@@ -1,6 +1,5 @@
 """The record at one moment: its graph, its entries, its log, and which entries are stale."""
 
-import time
 from functools import cached_property
 
 from holdsup.digests import HashCache
@@ -29,7 +28,6 @@ class RecordState:
         self.config = graph.config
         self.hashes = hashes
         self.inputs = InputChecker(self.root, hashes)
-        self.read_at = time.monotonic()
 
     @cached_property
     def entries(self) -> dict[str, Entry]:

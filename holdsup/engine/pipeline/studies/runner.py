@@ -1,12 +1,12 @@
 """Running a study: skip the steps that are stored, and compute the rest."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from holdsup.engine.pipeline.method_request import MethodRequest
+from holdsup.engine.pipeline.recent_state import RecentState
 from holdsup.engine.pipeline.runner import restore_outputs, run_method
 from holdsup.engine.pipeline.scripts.approval import Approvals, Ask
 from holdsup.engine.pipeline.scripts.request import ScriptRequest
@@ -25,8 +25,6 @@ from holdsup.records.actions.filing import get_or_compute, watch_further_inputs
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.paths import to_stored_path
-
-SECONDS_BETWEEN_READINGS = 2  # of the whole record, while quick scripts follow each other
 
 
 def run_study(
@@ -75,7 +73,8 @@ class _StudyRunner:
         self.base = path.absolute().parent
         self.dry_run = dry_run
         self.hardware = {name: value for name, value in hardware.items() if value}
-        self.state = record.state()  # looked at afresh after each computation, and not for each stored step
+        self._recent = RecentState(record)
+        self.state = self._recent.refresh()  # looked at afresh after each computation, and not for each stored step
         self.steps = read_study(self.state, path)
         self.log = StudyLog(to_stored_path(record.root, path), dry_run)
         self.ids: dict[Step, str] = {}  # of the entry that each step has given
@@ -155,7 +154,7 @@ class _StudyRunner:
             return
         print_status(f"Computing {step.label}: {why}.")
         entry = run_method(self.record, step.method, self._arguments(step), self.base).entry
-        self.state = self.record.state()
+        self._refresh_state()
         yield self._finish(step, entry, "computed", why)
 
     def _arguments(self, step: MethodStep) -> dict[str, Any]:
@@ -176,7 +175,7 @@ class _StudyRunner:
                 yield _to_compute(run, why, old_id)
                 continue
             entry = restore_outputs(self.record, self.record.entry(old_id))
-            self.state = self.record.state()
+            self._refresh_state()
             yield self._finish(run, entry, "computed", why)
             self._go_back_if_replaced(run, old_id)
 
@@ -213,12 +212,7 @@ class _StudyRunner:
         yield self._finish(step, filed.entry, "computed", why)
 
     def _refresh_state(self) -> RecordState:
-        """Catch up with the files. To read the whole record for every script would take longer than most of them."""
-        is_recent = time.monotonic() - self.state.read_at < SECONDS_BETWEEN_READINGS
-        if is_recent and self.state.knows_all_evidence():
-            self.state.forget_inputs()
-        else:
-            self.state = self.record.state()
+        self.state = self._recent.refresh()
         return self.state
 
     def _restore_files(self, producers: list[ScriptStep], needing: Step) -> Iterator[StepReport]:
