@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from holdsup.cli.output import bold, coloured, print_heading, print_json, print_line, print_table
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.log import Act
+from holdsup.records.evidence.paths import OUTPUTS
 from holdsup.records.graph.claims import NoteClaim
 from holdsup.records.graph.problems import Problem
 from holdsup.records.reports.details import (
@@ -160,7 +161,7 @@ def _provenance_rows(entry: EntryDetails) -> Iterator[tuple[str, object]]:
         yield "inputs from", provenance["tracer"]
     yield from _source_rows(entry)
     if provenance.get("outputs"):
-        yield "outputs", f".holdsup/outputs/{entry.id}"
+        yield "outputs", f"{OUTPUTS}/{entry.id}"
     for name, table in entry.tables.items():
         yield "table", f"{name} ({table.rows:,} rows)"
     for figure in entry.figures.values():

@@ -27,7 +27,7 @@ from holdsup.records.evidence.listings import find_files, is_glob
 from holdsup.records.evidence.paths import from_stored_path
 from holdsup.records.evidence.store import Draft
 from holdsup.records.text.result_files import read_figure, read_result
-from holdsup.records.text.values import as_facets, as_metrics
+from holdsup.records.text.values import as_facets, as_metrics, refuse_own_origin
 from holdsup.results import Result
 
 if TYPE_CHECKING:
@@ -77,8 +77,8 @@ def result_from(
 ) -> Result:
     """Check a caller's own values, and return them as an imported result."""
     result = Result(metrics=as_metrics(metrics.items()), facets=as_facets(facets.items()))
-    if result.facets.setdefault("origin", "imported") != "imported":
-        raise HoldsupError("the facet 'origin' is reserved: it says imported, computed or run", "Rename it.")
+    refuse_own_origin(result.facets, allowed="imported")
+    result.facets["origin"] = "imported"
     if not metrics and not tables and not figures:
         raise HoldsupError("there is no number to file", "Give at least one metric.")
     result.tables = {name: _storable(table) for name, table in tables.items()}

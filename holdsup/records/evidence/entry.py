@@ -9,7 +9,7 @@ from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.files import read_json
 from holdsup.metrics import Metric
 from holdsup.records.evidence.inputs import Input
-from holdsup.records.evidence.paths import CACHE
+from holdsup.records.evidence.paths import OUTPUTS
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ class Entry:
     @property
     def outputs_folder(self) -> Path:
         """The folder, outside git, for its large outputs."""
-        return self.root / CACHE / "outputs" / self.id
+        return self.root / OUTPUTS / self.id
 
     @property
     def metrics(self) -> dict[str, Metric]:

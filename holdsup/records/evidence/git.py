@@ -136,6 +136,6 @@ class History:
 
 def files_to_track(root: Path, folder: Path) -> list[Path]:
     """List the files below a folder that git tracks, or would track once they are added."""
-    files = find_files(root, folder, "tree", leave_record=False)
+    files = find_files(root, folder, "tree", may_leave_record=False)
     relative = {file.relative_to(root).as_posix(): file for file in files}
     return [relative[path] for path in relative.keys() - ignored(root, relative)]

@@ -6,6 +6,7 @@ from typing import Any
 from holdsup.digests import json_hash
 
 ID_PREFIX = "ev-"
+ID_PATTERN = ID_PREFIX + "[0-9a-f]{10}"
 KIND_PREFIX = "kind:"
 _REFERENCE = re.compile(r"ev-[0-9a-f]*|[0-9a-f]{4,10}|kind:.*")
 

@@ -100,7 +100,7 @@ class InputChecker:
     def _was_left_out_of_git(self, id: str, path: str, is_large: bool = False) -> bool:
         """Say whether the entry is in git and the path never was, so that no clone can be expected to have it.
 
-        A shallow clone cannot tell that from a file that was deleted, and takes the benefit only for a large one.
+        A shallow clone cannot tell that from a deleted file. There, only a large file is taken to be left out.
         """
         history = self._history
         if not history.ever_held(f"{EVIDENCE_FOLDER}/{id}") or history.ever_held(path):

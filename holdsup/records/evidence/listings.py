@@ -34,16 +34,16 @@ def list_stored_paths(root: Path, path: Path, scope: Scope, endings: Sequence[st
     if scope == "names":
         folder = to_stored_path(root, path)
         return [name if folder == "." else f"{folder}/{name}" for name in sorted(_names_in(path))]
-    files = [file for file in find_files(root, path, scope, leave_record=False) if _has_ending(file, endings)]
+    files = [file for file in find_files(root, path, scope, may_leave_record=False) if _has_ending(file, endings)]
     stored_paths = to_stored_paths(root, files)
     return [stored for stored in stored_paths if is_inside(stored) and not stored.startswith(EVIDENCE_FOLDER)]
 
 
-def find_files(root: Path, path: Path, scope: Scope, leave_record: bool = True) -> list[Path]:
-    """List the files that count in a folder or a glob. `leave_record` lets a link lead out of the record."""
+def find_files(root: Path, path: Path, scope: Scope, may_leave_record: bool = True) -> list[Path]:
+    """List the files that count in a folder or a glob. `may_leave_record` lets a link lead out of the record."""
     if scope == "visible":
         return list(walk_files(path)) if path.is_dir() else []
-    walker = _Walker(root, leave_record)
+    walker = _Walker(root, may_leave_record)
     if scope == "tree":
         return list(walker.files_below(path))
     pattern = Path(os.path.abspath(path))
@@ -62,15 +62,15 @@ def _names_in(folder: Path) -> list[str]:
 class _Walker:
     """Walks folders through hidden names and links. It enters each folder once, so links cannot loop."""
 
-    def __init__(self, root: Path, leave_record: bool) -> None:
+    def __init__(self, root: Path, may_leave_record: bool) -> None:
         self.root = root
-        self.leave_record = leave_record
+        self.may_leave_record = may_leave_record
         self._entered: set[tuple[Path, tuple[str, ...]]] = set()
 
     def _enter(self, folder: Path, pattern: tuple[str, ...] = ()) -> list[Path]:
         """List a folder, unless it was listed for this pattern already, or holds no inputs."""
         real = folder.resolve()
-        is_out_of_bounds = not self.leave_record and not real.is_relative_to(self.root)
+        is_out_of_bounds = not self.may_leave_record and not real.is_relative_to(self.root)
         is_environment = os.path.exists(real / "pyvenv.cfg")
         if (real, pattern) in self._entered or is_out_of_bounds or is_environment:
             return []

@@ -8,6 +8,7 @@ from pathlib import Path
 from holdsup.files import StrPath
 
 CACHE = ".holdsup"  # the record's folder for all that can be made again
+OUTPUTS = f"{CACHE}/outputs"  # holds a folder for each entry that keeps large files, such as weights
 
 
 def to_stored_path(root: Path, path: Path) -> str:

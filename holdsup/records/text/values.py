@@ -40,6 +40,12 @@ def as_metrics(pairs: Iterable[tuple[str, Any]]) -> dict[str, Metric]:
     return {name: _as_metric(name, value) for name, value in _by_identifier(pairs).items()}
 
 
+def refuse_own_origin(facets: Mapping[str, str], allowed: str | None = None) -> None:
+    """Refuse facets that give an `origin` other than the allowed one. holdsup sets that facet itself."""
+    if facets.get("origin", allowed) != allowed:
+        raise HoldsupError("the facet 'origin' is reserved: it says imported, computed or run", "Rename it.")
+
+
 def as_facets(pairs: Iterable[tuple[str, Any]]) -> dict[str, str]:
     """Turn named values into facets, which are text."""
     return {name: _as_facet(name, value) for name, value in _by_identifier(pairs).items()}

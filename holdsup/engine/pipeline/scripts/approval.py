@@ -10,10 +10,12 @@ import click
 from holdsup.digests import json_hash
 from holdsup.engine.pipeline.scripts.script import Script
 from holdsup.errors import HoldsupError
+from holdsup.records.evidence.ids import ID_PATTERN
+from holdsup.records.evidence.paths import OUTPUTS
 
 Ask = Callable[[list[str]], bool]  # is shown some command lines, and says whether they may run
 MAX_SHOWN_IN_ERROR = 3
-_ENTRY_IN_PATH = re.compile(r"(?<=evidence\.d/)ev-[0-9a-f]{10}\b|(?<=\.holdsup/outputs/)ev-[0-9a-f]{10}\b")
+_ENTRY_IN_PATH = re.compile(rf"(?:(?<=evidence\.d/)|(?<={re.escape(OUTPUTS)}/)){ID_PATTERN}\b")
 
 
 class NotApproved(HoldsupError):

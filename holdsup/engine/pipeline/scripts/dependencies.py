@@ -13,13 +13,14 @@ from holdsup.engine.pipeline.scripts.trace import Trace, normalise
 from holdsup.engine.pipeline.scripts.unseen import Mentions, files_that_may_be_read, folders_of_scripts
 from holdsup.engine.pipeline.scripts.user_files import UserFiles, is_code
 from holdsup.errors import HoldsupError
+from holdsup.records.evidence.ids import ID_PATTERN
 from holdsup.records.evidence.inputs import Input, InputFolder, InputPaths, describe_inputs
-from holdsup.records.evidence.paths import CACHE, RealPaths, from_stored_path, to_stored_path, to_stored_paths
+from holdsup.records.evidence.paths import OUTPUTS, RealPaths, from_stored_path, to_stored_path, to_stored_paths
 from holdsup.records.text.config import EVIDENCE_FOLDER, RecordConfig
 
 _COMPILED_MODULE = re.compile(r"(?P<folder>.*[/\\])__pycache__[/\\](?P<name>[^./\\]+)\.[^/\\]*\.pyc")
 _EDITABLE_PLACEHOLDER = ".__path_hook__"  # ends a name that setuptools puts on sys.path, and that is never a file
-_OF_ENTRY = re.compile(rf"(?:{re.escape(EVIDENCE_FOLDER)}|{re.escape(CACHE)}/outputs)/(?P<id>ev-[0-9a-f]{{10}})(/|$)")
+_OF_ENTRY = re.compile(rf"(?:{re.escape(EVIDENCE_FOLDER)}|{re.escape(OUTPUTS)})/(?P<id>{ID_PATTERN})(/|$)")
 
 
 @dataclass

@@ -201,13 +201,13 @@ def _is_unsound(state: RecordState, entry: Entry) -> bool:
     return state.staleness.status(entry.id) != "current"
 
 
-def files_not_as_written(state: RecordState, run: Entry, also_needed: Iterable[str] = ()) -> list[str]:
+def files_not_as_written(state: RecordState, entry: Entry, also_needed: Iterable[str] = ()) -> list[str]:
     """List a run's results, and those of some further files that it wrote, which are now gone or different."""
-    if run.run is None:
+    if entry.run is None:
         return []
-    needed = {*run.run["results"], *also_needed}
+    needed = {*entry.run["results"], *also_needed}
     return [
         path
-        for path, sha256 in run.run["wrote"].items()
+        for path, sha256 in entry.run["wrote"].items()
         if path in needed and state.inputs.current_hash(path) != sha256
     ]

@@ -11,7 +11,7 @@ from holdsup.digests import TOO_RECENT, file_stamp
 from holdsup.engine.pipeline.scripts.trace import Trace
 from holdsup.errors import HoldsupError
 from holdsup.records.text.result_files import FIGURE_FILES, NUMBER_FILES, file_safe_name, read_figure, read_result
-from holdsup.records.text.values import as_facets, as_metrics
+from holdsup.records.text.values import as_facets, as_metrics, refuse_own_origin
 from holdsup.results import Figure, PngFigure, Result
 
 Value = TypeVar("Value")
@@ -84,6 +84,5 @@ def _merge_facets(by_file: Mapping[str, dict[str, str]], given: Mapping[str, str
     merged: dict[str, str] = {}
     for stem, facets in by_file.items():
         merged |= {name if value_counts[name] == 1 else f"{stem}_{name}": value for name, value in facets.items()}
-    if "origin" in merged:
-        raise HoldsupError("the facet 'origin' is reserved: it says imported, computed or run", "Rename it.")
+    refuse_own_origin(merged)
     return {"origin": "run", **as_facets(merged.items()), **given}

@@ -14,7 +14,7 @@ from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.paths import from_stored_path, to_stored_path
-from holdsup.records.text.values import as_facets, as_kind
+from holdsup.records.text.values import as_facets, as_kind, refuse_own_origin
 
 RECORD = "{record}/"  # stands for the record's folder in a stored command, so that a clone runs its own files
 
@@ -64,8 +64,7 @@ class Script:
             raise HoldsupError("there is no command to run", "Give it after --, as in `-- python probe.py`.")
         if not script.results:
             raise HoldsupError("the command has no result", "Name the file that it writes, with --result.")
-        if "origin" in script.facets:
-            raise HoldsupError("the facet 'origin' is reserved: it says imported, computed or run", "Rename it.")
+        refuse_own_origin(script.facets)
         return script
 
     @classmethod

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from holdsup.engine.pipeline.arguments import TRAINING
 from holdsup.engine.spec import Method, Parameter, parameters
 from holdsup.errors import HoldsupError, suggest_choice
-from holdsup.records.evidence.paths import CACHE
+from holdsup.records.evidence.paths import OUTPUTS
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
 REFERENCE = re.compile(r"\$(?P<step>[\w-]+)(?:\((?P<select>[^()]*)\))?(?P<all>\.all)?")
@@ -85,7 +85,7 @@ class MethodStep(Step):
 
     def path(self, root: Path, id: str) -> Path:
         """Return the outputs of a training entry, or the folder of any other."""
-        return root / CACHE / "outputs" / id if self.kind == TRAINING else root / EVIDENCE_FOLDER / id
+        return root / OUTPUTS / id if self.kind == TRAINING else root / EVIDENCE_FOLDER / id
 
     def arguments(self, root: Path, ids: Mapping[Step, str]) -> dict[str, Any]:
         """Return its arguments. An earlier step becomes its entry's id, or the file that its command wrote."""
