@@ -218,13 +218,19 @@ def lint(fix: bool, as_json: bool) -> None:
     record = open_record()
     fixed = record.fix_numbers() if fix else []
     problems = record.lint()
+    notes = record.uncommitted()
     if as_json:
-        print_json(
-            {"problems": problems, "fixed": [link._asdict() for link in fixed]} if fix else {"problems": problems}
-        )
+        data: dict[str, object] = {"problems": problems}
+        if fix:
+            data["fixed"] = [link._asdict() for link in fixed]
+        if notes:
+            data["notes"] = notes
+        print_json(data)
     else:
         for link in fixed:
             print_line(bold(f"{link.path}:{link.line}:"), f" {link.before} is now {link.after}, from {link.id}")
         print_problems(problems)
+        for note in notes:
+            print_line("note: ", note)
         print_line(f"{pluralise(len(problems), 'problem')}." if problems else "No problems.")
     click.get_current_context().exit(1 if problems else 0)

@@ -150,6 +150,12 @@ class Record:
 
         return lint(self._fresh_state())
 
+    def uncommitted(self) -> list[str]:
+        """Say which evidence is not in git, as `lint` does."""
+        from holdsup.records.checks.evidence_faults import uncommitted_evidence_notes
+
+        return uncommitted_evidence_notes(self._fresh_state())
+
     def fix_numbers(self) -> "list[FixedLink]":
         """Bring the numbers cited in prose up to date, as `lint --fix` does. Return what was changed."""
         from holdsup.records.actions.citing import fix_cited_numbers

@@ -50,6 +50,11 @@ class RecordState:
         return git.user_name(self.root)
 
     @cached_property
+    def kinds(self) -> set[str]:
+        """The kinds of all entries."""
+        return {entry.kind for entry in self.entries.values()}
+
+    @cached_property
     def _current_codes(self) -> dict[str, str]:
         return dict(self.graph.rows("SELECT key, code FROM names"))
 
@@ -111,6 +116,7 @@ class RecordState:
         if entry.run:
             self._runs_by_request.setdefault(entry.run["request"], []).append(entry)
         self.entries[entry.id] = entry
+        self.kinds.add(entry.kind)
 
     def entry(self, text: str) -> Entry:
         """Return the entry that someone typed an id for, or raise an error."""
@@ -141,6 +147,6 @@ class RecordState:
         if len(standing) > 1:
             raise HoldsupError(f"kind:{kind} could be {' or '.join(standing[:MAX_IDS_SHOWN])}", "Give the id.")
         if not standing:
-            hint = did_you_mean(kind, {entry.kind for entry in self.entries.values()} - {kind})
+            hint = did_you_mean(kind, self.kinds - {kind})
             raise HoldsupError(f"no '{kind}' evidence stands", hint or "`holdsup list --evidence` shows the kinds.")
         return standing[0]

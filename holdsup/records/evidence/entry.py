@@ -122,6 +122,15 @@ class Entry:
         fields = self.metric_fields.get(name)
         return Metric._make(fields) if fields else None
 
+    def facet(self, name: str) -> str | None:
+        """Return one facet. A number such as a seed is stored as a metric, and stands in for a facet of its name."""
+        if name in self.facets:
+            return self.facets[name]
+        metric = self.metric(name)
+        if metric is None or metric.value is None:
+            return None
+        return str(int(metric.value)) if metric.value.is_integer() else repr(metric.value)
+
     @cached_property
     def _document(self) -> dict[str, Any]:
         if self.problem:

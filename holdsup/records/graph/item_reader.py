@@ -28,6 +28,7 @@ from holdsup.records.text.claims import read_claims
 from holdsup.records.text.clauses import Checks
 from holdsup.records.text.config import RecordConfig, Reference, Scheme
 from holdsup.records.text.prose import Prose
+from holdsup.records.text.stray_checks import refuse_stray_checks
 
 EVERY_SCHEMES_REFERENCES = {"superseded_by": Reference("supersedes")}
 
@@ -192,6 +193,7 @@ class ItemReader:
     def _checks_json(self) -> str | None:
         method_kinds = plugins.own_kinds() if "checks" in self.header.data else {}
         try:
+            refuse_stray_checks(self.header, self.body, self.body_line)
             checks = read_checks(self.header, method_kinds)
         except HoldsupError as error:
             self._add_problem("checks", error)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 from operator import itemgetter
 
+from holdsup.records.checks.cited_numbers import citation_fault
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.ledger import Attachment
 from holdsup.records.graph.claims import NoteClaim, with_sources_and_notes
 from holdsup.records.graph.items import Item
 from holdsup.records.graph.links import CITES, ordered_edges
-from holdsup.records.reports.cited_numbers import citation_fault
 from holdsup.records.site import urls
 from holdsup.records.site.catalogue import Catalogue, group_by
 from holdsup.records.site.contexts import BacklinkListContext, ItemContext

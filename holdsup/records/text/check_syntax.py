@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from holdsup.errors import HoldsupError, did_you_mean, suggest_choice
+from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.records.text import expression
 from holdsup.records.text.clauses import (
     MET_IF,
@@ -29,14 +29,11 @@ CLAUSE_FORMS = {
 }
 MAX_CLAUSES = 200
 MAX_COUNT_DIGITS = 6
-CONDITION_KEYS = ("checks", "promote_when")
-MISSPELT_CONDITION_KEYS = ("check", "checks", "cheks", "chekcs", "promote_when", "promotewhen")
 _FORMS_REMEDY = f"Start a clause with one of: {', '.join(CLAUSE_FORMS)}."
 
 
 def read_checks(header: Document, method_kinds: Mapping[str, str]) -> Checks | None:
     """Read an item's checks, if it has any. `method_kinds` gives the kind of evidence that each method files."""
-    _refuse_stray_keys(header)
     if "checks" not in header.data:
         return None
     written = header.data["checks"]
@@ -51,16 +48,6 @@ def read_checks(header: Document, method_kinds: Mapping[str, str]) -> Checks | N
     if reader.leaf_count > MAX_CLAUSES:
         raise header.error(("checks",), f"there are over {MAX_CLAUSES} clauses", "Split the item.")
     return Checks(parts.get(MET_IF), parts.get(REFUTED_IF))
-
-
-def _refuse_stray_keys(header: Document) -> None:
-    """Refuse a top-level key that was meant as part of the condition, and would be passed over."""
-    for key in header.data:
-        if key in CHECK_PARTS:
-            raise header.error((key,), f"{key} belongs under checks", "Indent it below a `checks:` line.")
-        plain_key = key.lower().replace("-", "_").replace(" ", "_")
-        if key not in CONDITION_KEYS and plain_key in MISSPELT_CONDITION_KEYS:
-            raise header.error((key,), f"'{key}' is not read", did_you_mean(key, CONDITION_KEYS))
 
 
 class _ClauseReader:

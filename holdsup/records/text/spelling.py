@@ -1,0 +1,69 @@
+"""Telling when two names or two values are probably one, written in two ways."""
+
+import functools
+import math
+import re
+import unicodedata
+
+MIN_LETTERS_FOR_A_SLIP = 4  # in a shorter word, one letter more or less makes another word
+MIN_LETTERS_OF_A_STEM = 3
+
+
+def letters_and_digits(text: str) -> str:
+    """Return text without its letter case, its spaces and its punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def is_one_slip_apart(first: str, second: str) -> bool:
+    """Say whether one letter added, dropped, replaced or swapped makes one word the other. A digit is no slip."""
+    shorter, longer = sorted((first, second), key=len)
+    if len(longer) < MIN_LETTERS_FOR_A_SLIP or len(longer) - len(shorter) > 1:
+        return False
+    if re.findall(r"\d", first) != re.findall(r"\d", second):
+        return False
+    start = 0
+    while start < len(shorter) and shorter[start] == longer[start]:
+        start += 1
+    rest = longer[start:]
+    if len(shorter) < len(longer):
+        return shorter[start:] == rest[1:]
+    is_replaced = shorter[start + 1 :] == rest[1:]
+    is_swapped = shorter[start:] == rest[:2][::-1] + rest[2:]
+    return is_replaced or is_swapped
+
+
+@functools.lru_cache(4096)
+def is_misspelling(first: str, second: str) -> bool:
+    """Say whether two names differ by no more than case, punctuation and one slip."""
+    first = letters_and_digits(first)
+    second = letters_and_digits(second)
+    return first == second or is_one_slip_apart(first, second)
+
+
+def is_variant(first: str, second: str) -> bool:
+    """Say whether one name is a misspelling of another, or starts with it, as `evaluation` does with `eval`."""
+    stem, longer = sorted((letters_and_digits(first), letters_and_digits(second)), key=len)
+    return is_misspelling(first, second) or (len(stem) >= MIN_LETTERS_OF_A_STEM and longer.startswith(stem))
+
+
+@functools.lru_cache(2**16)
+def plain_value(text: str) -> str:
+    """Return the one form of a facet's value: `1.0` and `01` are 1, `True` is 1 too, and `GPT-2` is gpt2."""
+    try:
+        number = float(text)
+    except ValueError:
+        plain = letters_and_digits(text)
+        return {"true": "1", "yes": "1", "false": "0", "no": "0"}.get(plain, plain) or text
+    if text.isdecimal():  # a long seed has more digits than a float
+        return text.lstrip("0") or "0"
+    return str(int(number)) if math.isfinite(number) and number.is_integer() else repr(number)
+
+
+def may_be_same_value(first: str, second: str) -> bool:
+    """Say whether two values of a facet differ only in spelling, case or type, or by a folder before one."""
+    for one, other in ((first, second), (second, first)):
+        if plain_value(one.rstrip("/").rpartition("/")[2]) == plain_value(other):
+            return True
+    first = plain_value(first)
+    second = plain_value(second)
+    return first == second or (first[:1].isalpha() and is_one_slip_apart(first, second))
