@@ -76,4 +76,6 @@ def _format_value(value: Any) -> str:
         return "unknown"
     if isinstance(value, str):
         return f'"{value}"'
-    return f"{value:.6g}"
+    text = f"{value:.6g}"
+    looks_round = f"{value:.3g}" == text and float(text) != value  # 0.8000001 would seem to miss `> 0.8`
+    return repr(value) if looks_round else text

@@ -19,8 +19,8 @@ FAMILIES = {
     "start": ["demo", "init", "new"],
     "read": ["list", "show", "search", "backlinks", "claims", "impact", "graph", "lint"],
     "compute": ["exec", "run"],
-    "evidence": ["import", "attach", "detach", "retract", "accept", "rerun", "export", "cite"],
-    "decide": ["check", "review", "promote"],
+    "evidence": ["import", "attach", "detach", "retract", "accept", "restore", "rerun", "export", "cite"],
+    "decide": ["check", "review", "dismiss", "adopt", "promote"],
     "publish": ["render", "serve"],
 }
 FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names}

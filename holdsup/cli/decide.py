@@ -1,11 +1,11 @@
-"""The commands check, review and promote."""
+"""The commands check, review, dismiss, adopt and promote."""
 
 from typing import Any
 
 import click
 
 from holdsup.cli import completion
-from holdsup.cli.options import code_argument, json_option, open_record
+from holdsup.cli.options import code_argument, id_argument, json_option, open_record, reason_option
 from holdsup.cli.output import print_json, print_line, print_outcome
 from holdsup.errors import HoldsupError
 
@@ -62,6 +62,44 @@ def review(code: str, reason: str, in_favour: bool, as_json: bool, **options: An
 
 
 @commands.command()
+@id_argument
+@code_argument
+@reason_option
+@json_option
+def dismiss(id: str, code: str, reason: str, as_json: bool) -> None:
+    """Answer the objection that an entry raises to an item; the entry stays attached.
+
+    \b
+    Example: holdsup attach kind:count THEORY-001 --as contests
+             holdsup dismiss kind:count THEORY-001 --reason "it counts another corpus"
+    """
+    record = open_record()
+    dismissed = record.dismiss(id, code, reason)
+    report = record.check(code)
+    sentence = f"Dismissed: {'; '.join(dismissed)}. {report.code} is now {report.verdict}."
+    print_outcome(as_json, {"code": report.code, "dismissed": dismissed, "verdict": report.verdict}, sentence)
+
+
+@commands.command()
+@code_argument
+@click.option("--from", "former_code", metavar="CODE", help="The code that it had, if that has changed too.")
+@reason_option
+@json_option
+def adopt(code: str, former_code: str | None, reason: str, as_json: bool) -> None:
+    """Say that evidence attached under another title or code belongs to this item.
+
+    \b
+    Example: sed -i.bak 's/^title: .*/title: Counts go with linearity/' record/theory.d/THEORY-001.md
+             holdsup adopt THEORY-001 --reason "only the title changed"
+    """
+    record = open_record()
+    ids = record.adopt(code, reason, former_code)
+    report = record.check(code)
+    sentence = f"{report.code} has adopted {', '.join(ids) or 'its acts'}, and is now {report.verdict}."
+    print_outcome(as_json, {"code": report.code, "adopted": ids, "verdict": report.verdict}, sentence)
+
+
+@commands.command()
 @code_argument
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
@@ -78,7 +116,7 @@ def promote(code: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     plan = record.plan_promotion(code)
     code = plan.report.code
     if not as_json:
-        print_report(plan.report)
+        print_report(plan.report, with_next_step=False)
         print_line("\n", plan.diff)
     if not dry_run:
         can_ask = not as_json

@@ -60,13 +60,15 @@ def import_(
              holdsup import probe.json --kind my-probe --attach THEORY-007
     """
     from holdsup.cli.print_details import report_filed
-    from holdsup.records.actions.filing import Placement
     from holdsup.records.actions.importing import import_result, result_from_file
+    from holdsup.records.actions.placement import Placement
 
     state = open_record().state()
     named_figures = {f"figure-{number}": path for number, path in enumerate(figures, 1)}
     result = result_from_file(file, facets, named_figures)
-    filed = import_result(state, kind, result, Placement(attach, stance, supersedes), inputs, parents, file.name)
+    filed = import_result(
+        state, kind, result, Placement(attach, stance, supersedes), inputs, parents, file.name, facets
+    )
     report_filed(state, filed, as_json)
 
 
@@ -112,8 +114,19 @@ def retract(id: str, reason: str, as_json: bool) -> None:
     \b
     Example: holdsup retract kind:regression --reason "the labels leaked"
     """
-    id = open_record().retract(id, reason)["evidence"]
-    print_outcome(as_json, {"id": id}, f"{id} is retracted. `holdsup impact {id}` shows what rested on it.")
+    from holdsup.records.actions.acts import retract
+
+    state = open_record().state()
+    id = state.entry_id(id)
+    was_retracted = id in state.ledger.retractions
+    act = retract(state, id, reason)
+    copies = [] if was_retracted else act.get("copies", [])
+    if was_retracted:
+        sentence = f"{id} was already retracted: {state.staleness.reason(id)}. Nothing was written."
+    else:
+        with_copies = f", and so is the same result in {', '.join(copies)}" if copies else ""
+        sentence = f"{id} is retracted{with_copies}. `holdsup impact {id}` shows what rested on it."
+    print_outcome(as_json, {"id": id, "already": was_retracted, "copies": copies}, sentence)
 
 
 @commands.command()
@@ -133,6 +146,23 @@ def accept(id: str, reason: str, as_json: bool) -> None:
     id = record.entry(id).id
     changes = record.accept(id, reason)
     print_outcome(as_json, {"id": id, "accepted": changes}, f"{id} stands, though {'; '.join(changes)}.")
+
+
+@commands.command()
+@click.option("--discard", is_flag=True, help="Put nothing back: declare that the files were deleted on purpose.")
+@click.option("--reason", help="Why, with --discard.")
+@json_option
+def restore(discard: bool, reason: str | None, as_json: bool) -> None:
+    """Put back the files that the log has lost, and the entries that it names.
+
+    \b
+    Example: holdsup restore
+    """
+    if discard != (reason is not None):
+        raise HoldsupError("--discard and --reason go together", "Give both, or neither.")
+    outcome = open_record().restore(reason)
+    lines = [f"Restored {path}." for path in outcome.restored] + [f"Gave up {path}." for path in outcome.discarded]
+    print_outcome(as_json, outcome._asdict(), "\n".join(lines) or "Nothing is lost that a copy or git could give back.")
 
 
 @commands.command()

@@ -12,7 +12,7 @@ TRUTH_WORDS = {True: "true", False: "false", None: "unknown"}
 TRUTH_WIDTH = len("unknown")
 
 
-def print_report(report: Report) -> None:
+def print_report(report: Report, with_next_step: bool = True) -> None:
     """Print the verdict on one item, with each clause."""
     print_line(bold(report.code), "  ", coloured(report.verdict), f"  ({report.status})  ", report.title)
     if report.condition:
@@ -23,10 +23,16 @@ def print_report(report: Report) -> None:
             print_line(f"  {part}")
         for clause in clauses:
             _print_clause(clause, indent="    ")
-    for text in report.missing:
-        print_line("  missing: ", text)
-    for text in report.notes:
-        print_line("  note: ", text)
+    objections = [str(objection) for objection in report.objections]
+    lines = [("objection", text) for text in objections]
+    lines += [("missing", text) for text in report.missing if text not in objections]
+    if len(lines) == 1 and with_next_step:  # its remedy is the next step, and need not stand twice
+        lines = [(label, text.removesuffix(report.next_step).rstrip(" :")) for label, text in lines]
+    lines += [("note", text) for text in report.notes]
+    if with_next_step:
+        lines.append(("next", report.next_step))
+    for label, text in lines:
+        print_line(f"  {label}: ", text)
 
 
 def _print_clause(clause: ClauseResult, indent: str) -> None:
@@ -52,15 +58,20 @@ def _print_clause(clause: ClauseResult, indent: str) -> None:
 
 def print_board(board: Board) -> None:
     """Print a line for each item, and a count of each verdict."""
-    reports = sorted(board.items, key=lambda report: VERDICTS.index(report.verdict))
+    reports = [report for report in board.items if not report.ended]
+    reports.sort(key=lambda report: VERDICTS.index(report.verdict))
     rows = []
     for report in reports:
         alarm = "  ← in force, and does not hold" if report.alarming else ""
         rows.append((report.code, coloured(report.verdict), report.status, shorten(report.title) + alarm))
-    print_table(rows, if_empty="No item has a promote_when or checks.")
+    print_table(rows, if_empty="" if board.items else "No item has a promote_when or checks.")
     if counts := Counter(report.verdict for report in reports):
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-        print_line("\n", tally, ". `holdsup check CODE` says why.")
+        print_line("\n", tally, f". `holdsup check {reports[-1].code}` says why.")
+    if ended_count := len(board.items) - len(reports):
+        print_line(f"Not counted: {ended_count} that {'has' if ended_count == 1 else 'have'} been given up.")
+    for text in board.notes:
+        print_line("note: ", text)
     if board.problems:
         print_heading("These faults could hide a condition or a failure:")
         print_problems(board.problems)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
+    from holdsup.records.actions.answering import Restored
     from holdsup.records.actions.citing import FixedLink
     from holdsup.records.actions.new_items import NewItem
     from holdsup.records.actions.promotion import Promotion
@@ -152,9 +153,9 @@ class Record:
 
     def uncommitted(self) -> list[str]:
         """Say which evidence is not in git, as `lint` does."""
-        from holdsup.records.checks.evidence_faults import uncommitted_evidence_notes
+        from holdsup.records.checks.uncommitted import uncommitted_in_record
 
-        return uncommitted_evidence_notes(self._fresh_state())
+        return uncommitted_in_record(self._fresh_state())
 
     def fix_numbers(self) -> "list[FixedLink]":
         """Bring the numbers cited in prose up to date, as `lint --fix` does. Return what was changed."""
@@ -198,15 +199,16 @@ class Record:
         figures: Mapping[str, StrPath] | None = None,
         supersedes: str | None = None,
         source: str | None = None,
+        attach: str | Sequence[str] = (),
+        stance: str | None = None,
     ) -> "Entry":
         """File a result of your own. A metric is a number, a Metric, or a mapping with value, low, high and n."""
-        from holdsup.records.actions.filing import Placement
         from holdsup.records.actions.importing import import_result, result_from
+        from holdsup.records.actions.placement import Placement
 
         result = result_from(metrics, facets or {}, tables or {}, figures or {})
-        return import_result(
-            self.state(), kind, result, Placement(supersedes=supersedes), inputs, parents, source
-        ).entry
+        placement = Placement.of(attach, stance, supersedes)
+        return import_result(self.state(), kind, result, placement, inputs, parents, source).entry
 
     def import_file(
         self,
@@ -218,14 +220,18 @@ class Record:
         parents: Iterable[str] = (),
         figures: Mapping[str, StrPath] | None = None,
         supersedes: str | None = None,
+        attach: str | Sequence[str] = (),
+        stance: str | None = None,
     ) -> "Entry":
         """File a JSON or CSV result. It inherits the kind and the inputs of an entry that it supersedes."""
-        from holdsup.records.actions.filing import Placement
         from holdsup.records.actions.importing import import_result, result_from_file
+        from holdsup.records.actions.placement import Placement
 
         result = result_from_file(Path(path), facets or {}, figures or {})
-        placement = Placement(supersedes=supersedes)
-        return import_result(self.state(), kind, result, placement, inputs, parents, Path(path).name).entry
+        placement = Placement.of(attach, stance, supersedes)
+        return import_result(
+            self.state(), kind, result, placement, inputs, parents, Path(path).name, facets or {}
+        ).entry
 
     def attach(self, id: str, target: str, stance: str | None = None) -> "Attachment":
         """Attach an entry to an item or a claim. The stance is supports, contests or (by default) informs."""
@@ -269,10 +275,29 @@ class Record:
         from holdsup.records.checks.results import Board
         from holdsup.records.checks.verdicts import Checker
 
-        checker = Checker(self._fresh_state())
+        checker = Checker(self._fresh_state(), notes_on_git=True)
         if not codes:
             return checker.board()
-        return Board([checker.check(get_item(self._graph, code)) for code in codes], problems=[])
+        return Board(checker.check_many([get_item(self._graph, code) for code in codes]), problems=[])
+
+    def dismiss(self, id: str, code: str, reason: str) -> list[str]:
+        """Declare that an entry's present objections to an item do not tell against it, and return them."""
+        from holdsup.records.actions.answering import dismiss
+
+        return dismiss(self._fresh_state(), id, code, reason)
+
+    def adopt(self, code: str, reason: str, former_code: str | None = None) -> list[str]:
+        """Declare that evidence attached under another title, or to `former_code`, is this item's. Return its ids."""
+        from holdsup.records.actions.answering import adopt
+
+        return adopt(self.state(), code, reason, former_code)
+
+    def restore(self, discard_reason: str | None = None) -> "Restored":
+        """Put back what the log has lost; or, given a reason, declare that it was deleted on purpose."""
+        from holdsup.records.actions.answering import discard_lost_acts, restore
+
+        state = self._fresh_state()
+        return restore(state) if discard_reason is None else discard_lost_acts(state, discard_reason)
 
     def review(
         self,

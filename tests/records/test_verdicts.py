@@ -28,7 +28,7 @@ def wants(record):
 def test_the_four_verdicts(record):
     theory(record, GOOD, BAD)
     assert verdict(record) == "waiting"
-    assert "holdsup attach" in wants(record)
+    assert "holdsup probe --help" in wants(record)
     for auc, expected in ((0.9, "met"), (0.7, "unmet"), (0.2, "refuted")):
         attached(record, {"auc": auc}, stance="supports")
         assert verdict(record) == expected
@@ -171,7 +171,7 @@ def test_retracted_and_detached_entries_stop_counting_and_stay_in_view(record):
     record.retract(bad.id, "a bug")
     record.retract(good.id, "the same bug")
     assert verdict(record) == "waiting"
-    assert attached(record, {"auc": 0.9}) != good
+    attached(record, {"auc": 0.91})
     assert verdict(record) == "met"
 
 

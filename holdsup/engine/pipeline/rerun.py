@@ -16,8 +16,8 @@ from holdsup.engine.spec import parameters
 from holdsup.errors import HoldsupError
 from holdsup.progress import print_status
 from holdsup.records import Record
-from holdsup.records.actions.acts import supersede
-from holdsup.records.actions.filing import Placement, get_or_compute
+from holdsup.records.actions.filing import get_or_compute
+from holdsup.records.actions.placement import Placement
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import IMPORT, Entry
 from holdsup.records.evidence.input_changes import GONE
@@ -205,10 +205,11 @@ class _Rerunner:
         request = ScriptRequest(script, run_alone(output_to_stderr=True), old.run["repeat"])
         reproducing = old if only_for_files else None
         state = self.recent.refresh()
-        entry = get_or_compute(state, request, refresh=self.recent.refresh, again=True, reproducing=reproducing).entry
-        if entry != old:
-            supersede(self.recent.refresh(), old.id, entry)
-        return entry
+        placement = Placement(supersede_if_new=[old.id])
+        filed = get_or_compute(
+            state, request, placement, refresh=self.recent.refresh, again=True, reproducing=reproducing
+        )
+        return filed.entry
 
     def _run_method(self, old: Entry, new_ids: dict[str, str]) -> Entry:
         method = get_method(old.provenance["method"])

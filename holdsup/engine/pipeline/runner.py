@@ -10,15 +10,14 @@ from holdsup.engine.pipeline.registry import get_method
 from holdsup.engine.spec import Method, parameters, resolve
 from holdsup.progress import print_status
 from holdsup.records import Record
-from holdsup.records.actions.acts import supersede
-from holdsup.records.actions.filing import NOWHERE, Filed, Placement, get_or_compute, require_usable_parents
+from holdsup.records.actions.filing import Filed, get_or_compute, require_usable_parents
+from holdsup.records.actions.placement import NOWHERE, Placement
 from holdsup.records.evidence.entry import Entry
 
 
 def compute(record: Record, method: str, attach: Iterable[str] = (), stance: str | None = None, **given: Any) -> Filed:
     """Do what a method's command does. `given` are its options, with _ for -."""
-    targets = [attach] if isinstance(attach, str) else list(attach)
-    return run_method(record, get_method(method), given, Path.cwd(), Placement(targets, stance))
+    return run_method(record, get_method(method), given, Path.cwd(), Placement.of(attach, stance))
 
 
 def run_method(
@@ -31,7 +30,7 @@ def run_method(
 ) -> Filed:
     """Return the stored entry for a method and its arguments, or compute it. Relative paths start from `base`."""
     state = record.state()
-    placement = placement.verify(state, method.kind)
+    placement.verify(state, method.kind)
     request = MethodRequest(state, method, given, base)
     require_usable_parents(state, request.parents)
     lacking = request.runs_lacking_outputs(state)
@@ -58,7 +57,5 @@ def restore_outputs(record: Record, run: Entry) -> Entry:
     method = get_method(run.provenance["method"])
     state = record.state()
     request = MethodRequest(state, method, stored_arguments(method, run), record.root)
-    entry = get_or_compute(state, request, refresh=record.state, again=True, reproducing=run).entry
-    if entry != run:
-        supersede(record.state(), run.id, entry)
-    return entry
+    placement = Placement(supersede_if_new=[run.id])
+    return get_or_compute(state, request, placement, refresh=record.state, again=True, reproducing=run).entry

@@ -1,22 +1,32 @@
 """What people do to entries. Each function checks that the act makes sense, then logs it."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from holdsup.errors import HoldsupError, suggest_choice
+from holdsup.records.checks.identities import item_identity
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.ledger import Attachment, Target
-from holdsup.records.evidence.log import Act, write_act
+from holdsup.records.evidence.log import Act, new_act, write_act
 from holdsup.records.graph.claims import get_target
 from holdsup.records.graph.items import get_item
 from holdsup.records.text.codes import split_target
 from holdsup.records.text.vocabulary import STANCES
 
 
+class Destination(NamedTuple):
+    """An item or a claim to attach an entry to, as it was typed."""
+
+    target: str
+    stance: str | None = None
+
+
 def log_act(state: RecordState, fields: Act, cancels: Iterable[Act] = (), by: str | None = None) -> Act:
     """Write an act to the log, and add it to the state."""
     ledger = state.ledger  # loaded first, or it could come to hold the new act twice
-    act = write_act(state.root, fields, by or state.user, cancels)
+    act = new_act(fields, by or state.user, cancels)
+    write_act(state.root, act)
     ledger.add(act)
     state.staleness.forget()
     return act
@@ -35,7 +45,8 @@ def require_stance(stance: str | None) -> None:
         raise HoldsupError(f"'{stance}' is not a stance", suggest_choice(str(stance), STANCES))
 
 
-def _find_attachment(state: RecordState, id: str, target: Target) -> Attachment | None:
+def find_attachment(state: RecordState, id: str, target: Target) -> Attachment | None:
+    """Return the attachment between an entry and a target, if there is or was one."""
     for attachment in state.ledger.attached_to(target.code):
         if attachment.evidence == id and attachment.claim == target.claim:
             return attachment
@@ -46,26 +57,42 @@ def _acts_between(state: RecordState, id: str, target: Target, act_type: str) ->
     return [act for act in state.ledger.acts_on_entry(id, act_type) if state.ledger.target_of(act) == target]
 
 
+def attach_fields(state: RecordState, kind: str, destination: Destination) -> Act:
+    """Return the fields of an `attach` act, but for its entry; and for its stance, if none was given."""
+    require_stance(destination.stance)
+    target = get_target(state.graph, destination.target)
+    item = get_item(state.graph, target.code)
+    identity = item_identity(state, item)
+    fields = Act(act="attach", kind=kind, target=str(target), item=identity, checks=item.checks.fingerprint())
+    if destination.stance:
+        fields["stance"] = destination.stance
+    return fields
+
+
+def following(fields: Act, earlier: Attachment | None) -> Act:
+    """Complete the fields of an `attach` act with what it must keep of the attachment that it follows."""
+    complete = Act(stance="informs") | fields  # whether it supports is the author's call, not ours
+    if earlier and earlier.act["checks"] and not earlier.in_doubt:  # a new stance must not hide that they were edited
+        complete["checks"] = earlier.act["checks"]
+    if earlier and not earlier.detached:
+        complete["stance"] = fields.get("stance", earlier.stance)
+        if earlier.contests and complete["stance"] != "contests":
+            complete["contested"] = True
+    return complete
+
+
 def attach(state: RecordState, typed_id: str, typed_target: str, stance: str | None = None) -> Attachment:
     """Attach an entry to an item or a claim. Attaching again changes nothing, unless the stance is new."""
-    require_stance(stance)
     entry = state.entry(typed_id)
-    target = get_target(state.graph, typed_target)
+    fields = attach_fields(state, entry.kind, Destination(typed_target, stance))
+    target = Target(*split_target(fields["target"]))
     status = state.staleness.status(entry.id)
     if status in ("altered", "retracted"):
         raise HoldsupError(f"{entry.id} is {status}, and cannot be attached", state.staleness.remedy(entry.id))
-    earlier = _find_attachment(state, entry.id, target)
-    if earlier and not earlier.detached and stance in (None, earlier.stance):
+    earlier = find_attachment(state, entry.id, target)
+    if earlier and not earlier.detached and not earlier.in_doubt and stance in (None, earlier.stance):
         return earlier
-    first_checks = earlier.act["checks"] if earlier else ""  # a new stance must not hide that they were edited
-    fields = Act(
-        act="attach",
-        evidence=entry.id,
-        kind=entry.kind,
-        target=str(target),
-        stance=stance or "informs",  # whether it supports is the author's call, not ours
-        checks=first_checks or get_item(state.graph, target.code).checks.fingerprint(),
-    )
+    fields = Act(evidence=entry.id) | following(fields, earlier)
     replaced = _acts_between(state, entry.id, target, "attach") + _acts_between(state, entry.id, target, "detach")
     return Attachment(entry.id, target.code, target.claim, log_act(state, fields, replaced), detached=None)
 
@@ -76,38 +103,48 @@ def detach(state: RecordState, typed_id: str, typed_target: str, reason: str) ->
     id = state.entry_id(typed_id)
     code, claim = split_target(typed_target)
     target = Target(state.current_code(code), claim)
-    attachment = _find_attachment(state, id, target)
+    attachment = find_attachment(state, id, target)
     if attachment is None or attachment.detached:
         raise HoldsupError(f"{id} is not attached to {typed_target}", f"`holdsup show {id}` says where it is.")
     _attach_successors(state, id, target)
     fields = Act(act="detach", evidence=id, target=str(target), stance=attachment.stance, reason=reason)
+    fields |= _same_item(state, attachment)
     return log_act(state, fields, cancels=_acts_between(state, id, target, "attach"))
+
+
+def _same_item(state: RecordState, attachment: Attachment) -> Act:
+    """Return the fields by which a new act is about whichever item an attachment is, however that is settled."""
+    last_word = state.ledger.last_word_on(attachment.act)
+    code, _ = split_target(last_word["target"])
+    fields = Act(target=str(Target(code, attachment.claim)))
+    if "item" in last_word:
+        fields["item"] = last_word["item"]
+    return fields
 
 
 def _attach_successors(state: RecordState, id: str, target: Target) -> None:
     """Give an attach act of their own to the entries that hold their place only through this one."""
-    for later in state.ledger.later_entries(id, include_cancelled=True):
-        attachment = _find_attachment(state, later, target)
-        if attachment is None or attachment.detached:
-            continue
-        inherited = attachment.act
-        if inherited["evidence"] != later:
-            fields = Act(
-                act="attach",
-                evidence=later,
-                target=str(target),
-                kind=inherited["kind"],
-                stance=inherited["stance"],
-                checks=inherited["checks"],
-            )
-            log_act(state, fields)
+    later_ids = set(state.ledger.later_entries(id))
+    for attachment in state.ledger.attached_to(target.code):
+        is_later = attachment.evidence in later_ids and attachment.claim == target.claim
+        if is_later and not attachment.detached and attachment.act["evidence"] != attachment.evidence:
+            fields = Act(act="attach", evidence=attachment.evidence, kind=attachment.act["kind"])
+            fields["checks"] = attachment.act["checks"]
+            log_act(state, following(fields, attachment) | _same_item(state, attachment))
 
 
 def retract(state: RecordState, typed_id: str, reason: str) -> Act:
-    """Declare an entry wrong, for good. If it is retracted already, return that act."""
+    """Declare an entry wrong, for good, and every copy of its result. If it is retracted already, return that act."""
     reason = require_reason(reason)
     id = state.entry_id(typed_id)
-    return state.ledger.retractions.get(id) or log_act(state, Act(act="retract", evidence=id, reason=reason))
+    if id in state.ledger.retractions:
+        return state.ledger.retractions[id]
+    fields = Act(act="retract", evidence=id, reason=reason)
+    if entry := state.readable_entry(id):
+        copies = state.copies.copies_of(entry)
+        fields["copies"] = [copy.id for copy in copies if copy.id not in state.ledger.retractions]
+        fields["result"] = state.copies.identity(entry)._asdict()
+    return log_act(state, fields)
 
 
 def accept(state: RecordState, typed_id: str, reason: str) -> list[str]:

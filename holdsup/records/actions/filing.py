@@ -6,7 +6,7 @@ and in how they come by their result.
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from holdsup import __version__
 from holdsup.digests import json_hash
 from holdsup.errors import HoldsupError
 from holdsup.records.actions import acts
+from holdsup.records.actions.placement import NOWHERE, Placement, VerifiedPlacement, copy_acts_to_log
 from holdsup.records.checks.staleness import SOUND
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence import git
@@ -22,7 +23,6 @@ from holdsup.records.evidence.input_changes import accepted_hashes
 from holdsup.records.evidence.inputs import Input, identity
 from holdsup.records.evidence.log import Act, timestamp
 from holdsup.records.evidence.store import Draft, write_entry
-from holdsup.records.graph.claims import get_target
 from holdsup.records.text.values import as_kind
 
 MapHash = Callable[[str], str]
@@ -65,8 +65,8 @@ class Request(ABC):
         """Describe the inputs of this request that a stored answer to it does not watch yet."""
         return []
 
-    def takes_place_of(self, state: RecordState, entry: Entry) -> list[str]:
-        """List the ids of the entries that this request's answer supersedes without being told to."""
+    def takes_place_of(self, state: RecordState, key: str, id: str | None = None) -> list[str]:
+        """List the ids of the entries that an answer supersedes without being told to. A new one has no id yet."""
         return []
 
     def reserve(self, state: RecordState) -> contextlib.AbstractContextManager[None]:
@@ -125,33 +125,6 @@ def require_usable_parents(state: RecordState, parents: Iterable[Entry]) -> None
             raise HoldsupError(f"{parent.id} is superseded by {replacements[0]}", "Use that entry.")
 
 
-class Placement(NamedTuple):
-    """Where an entry goes once it is filed."""
-
-    attach: Sequence[str] = ()
-    stance: str | None = None
-    supersedes: str | None = None
-
-    def verify(self, state: RecordState, kind: str) -> "Placement":
-        """Refuse a place that does not exist, before any work is done. Return the same with a whole id."""
-        acts.require_stance(self.stance)
-        for target in self.attach:
-            get_target(state.graph, target)
-        if not self.supersedes:
-            return self
-        return self._replace(supersedes=acts.require_supersedable(state, self.supersedes, kind))
-
-    def apply(self, state: RecordState, entry: Entry) -> None:
-        """Put an entry in its place."""
-        if self.supersedes:
-            acts.supersede(state, self.supersedes, entry)
-        for target in self.attach:
-            acts.attach(state, entry.id, target, self.stance)
-
-
-NOWHERE = Placement()
-
-
 def get_or_compute(
     state: RecordState,
     request: Request,
@@ -167,7 +140,7 @@ def get_or_compute(
     is stored. `reproducing` is an entry whose outputs are being made again: if they come out the same, it is kept and
     no new one is filed.
     """
-    placement = placement.verify(state, request.kind)
+    place = placement.verify(state, request.kind)
     require_usable_parents(state, request.parents)
     entry = None if again else request.find_stored(state)
     computed = False
@@ -179,13 +152,15 @@ def get_or_compute(
                 commit = git.head_commit(state.root)  # first, so that a failing git costs no work
                 draft = request.compute(state)
                 state = refresh() if refresh else state
-                entry = _file(state, request, draft, commit, reproducing)
+                entry = _file(state, request, draft, commit, reproducing, place)
                 computed = True
+    copy_acts_to_log(state, entry)
     if not computed:
         watch_further_inputs(state, request, entry)
-    for id in request.takes_place_of(state, entry):
-        acts.supersede(state, id, entry)
-    placement.apply(state, entry)
+    if not computed or entry == reproducing:
+        for id in request.takes_place_of(state, entry.key, entry.id):
+            acts.supersede(state, id, entry)
+        place.apply_to_stored(state, entry)
     return Filed(entry, computed)
 
 
@@ -201,7 +176,14 @@ def not_yet_watched(state: RecordState, entry: Entry, inputs: Iterable[Input]) -
     return [stored for stored in inputs if stored["tracked"] and identity(stored) not in watched]
 
 
-def _file(state: RecordState, request: Request, draft: Draft, commit: str | None, reproducing: Entry | None) -> Entry:
+def _file(
+    state: RecordState,
+    request: Request,
+    draft: Draft,
+    commit: str | None,
+    reproducing: Entry | None,
+    place: VerifiedPlacement,
+) -> Entry:
     provenance = draft.provenance
     if reproducing and _files_made(reproducing.provenance) == _files_made(provenance):
         entry = reproducing
@@ -210,7 +192,9 @@ def _file(state: RecordState, request: Request, draft: Draft, commit: str | None
         provenance["libraries"] = {"holdsup": __version__, **provenance.get("libraries", {})}
         provenance["git_commit"] = commit
         provenance["created"] = timestamp()
-        entry = write_entry(state.root, request.kind, request.key(), draft)
+        key = request.key()
+        own_acts = place.acts_for_new_entry(state, request.takes_place_of(state, key))
+        entry = write_entry(state.root, request.kind, key, draft, own_acts)
         state.add_entry(entry)
     if draft.result.outputs and provenance.get("outputs"):
         _keep_outputs(draft.result.outputs, entry)

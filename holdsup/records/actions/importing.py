@@ -10,24 +10,19 @@ from typing import TYPE_CHECKING, Any
 from holdsup.digests import json_hash
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath, expand_paths
-from holdsup.records.actions.filing import (
-    Filed,
-    MapHash,
-    Placement,
-    Request,
-    get_or_compute,
-    kind_or_inherited,
-    not_yet_watched,
-)
+from holdsup.records.actions.filing import Filed, MapHash, Request, get_or_compute, kind_or_inherited, not_yet_watched
+from holdsup.records.actions.placement import Placement
 from holdsup.records.checks.state import RecordState
-from holdsup.records.evidence.entry import IMPORT, Entry, Provenance
+from holdsup.records.evidence.copies import ResultIdentity, identify, numbers_hash
+from holdsup.records.evidence.entry import IMPORT, Entry, Parent, Provenance
 from holdsup.records.evidence.input_changes import GONE, change_token
 from holdsup.records.evidence.inputs import Input, InputFolder, InputPaths, describe_inputs
 from holdsup.records.evidence.listings import find_files, is_glob
 from holdsup.records.evidence.paths import from_stored_path
 from holdsup.records.evidence.store import Draft
+from holdsup.records.graph.entries import retracted_results
 from holdsup.records.text.result_files import read_figure, read_result
-from holdsup.records.text.values import as_facets, as_metrics, refuse_own_origin
+from holdsup.records.text.values import as_facets, as_identifier, as_metrics, refuse_own_origin
 from holdsup.results import Result
 
 if TYPE_CHECKING:
@@ -42,10 +37,12 @@ def import_result(
     inputs: Iterable[StrPath] = (),
     parents: Iterable[str] = (),
     source: str | None = None,
+    given_facets: Iterable[str] | None = None,
 ) -> Filed:
     """File a finished result, or find it stored, and put it in its place.
 
     It inherits the kind and the inputs of an entry that it supersedes, and the parents too if it is given none.
+    For a file, `given_facets` names the facets that were added to its own.
     """
     inputs = [inputs] if isinstance(inputs, str | Path) else inputs
     parents = [parents] if isinstance(parents, str) else parents
@@ -54,7 +51,10 @@ def import_result(
     if old and not parent_entries:
         parent_entries = _latest_parents(state, old)
     paths = [_locate(state.root, Path(path)) for path in inputs]
-    request = ImportRequest(state, kind_or_inherited(kind, old), result, paths, parent_entries, source, old)
+    provenance = Provenance(method=IMPORT, source=source)
+    if given_facets is not None:
+        provenance["given_facets"] = sorted(map(as_identifier, given_facets))
+    request = ImportRequest(state, kind_or_inherited(kind, old), result, paths, parent_entries, provenance, old)
     return get_or_compute(state, request, placement)
 
 
@@ -104,13 +104,13 @@ class ImportRequest(Request):
         result: Result,
         declared_paths: list[Path],
         parents: list[Entry],
-        source: str | None,
+        provenance: Provenance,
         superseded: Entry | None,
     ) -> None:
         self.kind = kind
         self.result = result
         self.parents = parents
-        self.source = source
+        self.provenance = provenance
         self.superseded = superseded
         paths = InputPaths()
         for path in declared_paths:
@@ -139,39 +139,64 @@ class ImportRequest(Request):
         return not_yet_watched(state, entry, self.inputs)
 
     def compute(self, state: RecordState) -> Draft:
-        """Return the result as it was given, unless it is an old one that would pass for new."""
-        for entry in state.entries_of_kind(self.kind):
-            if self._repeats(entry) and state.staleness.status(entry.id) == "stale":
-                changes = "; ".join(change.text for change in state.staleness.changes(entry.id))
+        """Return the result as it was given, unless it is a retracted or an old one that would pass for new."""
+        provenance = self.provenance | Provenance(inputs=self.inputs, rows=_rows_hash(self._table_hashes))
+        identity = self._identity(state, provenance)
+        for retraction, retracted in retracted_results(state.ledger, state.entries, state.copies):
+            if identity.is_copy_of(self._with_rows(state, retraction["evidence"], retracted, identity)):
                 raise HoldsupError(
-                    f"this is the result that {entry.id} already holds, and since then {changes}",
-                    "Run the experiment again, best with `holdsup exec`. If you did, and it came out the same, "
-                    f"say so first: `holdsup accept {entry.id} --reason ...`.",
+                    f"this is the result of {retraction['evidence']}, which was retracted ({retraction['reason']})",
+                    "Mend what was wrong, and run the experiment again with `holdsup exec`.",
                 )
-        return Draft(self.result, Provenance(method=IMPORT, source=self.source, inputs=self.inputs))
+        for entry in state.copies.with_numbers(identity.numbers):
+            stored = self._with_rows(state, entry.id, state.copies.identity(entry), identity)
+            if entry == self.superseded:  # other facets or inputs do not make it another experiment
+                stored = stored._replace(labels={}, sources=[])
+            if identity.is_copy_of(stored):
+                _refuse_if_stale(state, entry)
+                if entry != self.superseded and not any("the same result" in note for note in self.result.notes):
+                    self.result.notes.append(f"It is the same result as {entry.id}, so the two count once.")
+        return Draft(self.result, provenance)
 
-    def _repeats(self, entry: Entry) -> bool:
-        """Say whether an entry is this very result, and not another experiment that gave the same numbers."""
-        if entry.problem or entry.metrics != self.result.metrics:
-            return False
-        if entry != self.superseded and _own_facets(entry.facets) != _own_facets(self.result.facets):
-            return False
-        if entry != self.superseded and self._has_other_sources(entry):
-            return False
-        if not self.result.metrics and not self.result.tables:
-            own_hashes = {hashlib.sha256(data).hexdigest() for data, _ in self.result.figures.values()}
-            return own_hashes == {figure.sha256 for figure in entry.figures.values()}
-        return {name: _table_hash(entry.table(name)) for name in entry.tables} == self._table_hashes
+    def _identity(self, state: RecordState, provenance: Provenance) -> ResultIdentity:
+        result = self.result
+        metric_fields = {name: list(metric) for name, metric in result.metrics.items()}
+        figure_hashes = [hashlib.sha256(data).hexdigest() for data, _ in result.figures.values()]
+        unstored = Entry(
+            root=state.root,
+            id="",
+            kind=self.kind,
+            key=self.key(),
+            created="",
+            problem=None,
+            metric_fields=metric_fields,
+            facets=result.facets,
+            inputs=self.inputs,
+            parents=[Parent(id=parent.id, key=parent.key) for parent in self.parents],
+            numbers=numbers_hash(self.kind, metric_fields, map(len, result.tables.values()), figure_hashes),
+        )
+        return identify(unstored, provenance, [provenance["rows"]])
 
-    def _has_other_sources(self, entry: Entry) -> bool:
-        """Say whether this import and an entry both name inputs, and have none in common."""
-        own_paths = {stored["path"] for stored in self.inputs}
-        its_paths = {stored["path"] for stored in entry.inputs}
-        return bool(own_paths) and bool(its_paths) and own_paths.isdisjoint(its_paths)
+    def _with_rows(self, state: RecordState, id: str, stored: ResultIdentity, own: ResultIdentity) -> ResultIdentity:
+        """Add the hash of its rows to the identity of an entry that stores none, if it could be this result."""
+        entry = state.readable_entry(id)
+        if entry is None or stored.numbers != own.numbers or "rows" in entry.provenance:
+            return stored
+        return stored._replace(rows=[_rows_hash({name: _table_hash(entry.table(name)) for name in entry.tables})])
 
 
-def _own_facets(facets: dict[str, str]) -> dict[str, str]:
-    return {name: value for name, value in facets.items() if name != "origin"}
+def _refuse_if_stale(state: RecordState, entry: Entry) -> None:
+    if state.staleness.status(entry.id) == "stale":
+        changes = "; ".join(change.text for change in state.staleness.changes(entry.id))
+        raise HoldsupError(
+            f"this is the result that {entry.id} already holds, and since then {changes}",
+            "Run the experiment again, best with `holdsup exec`. If you did, and it came out the same, "
+            f"say so first: `holdsup accept {entry.id} --reason ...`.",
+        )
+
+
+def _rows_hash(table_hashes: dict[str, str]) -> str:
+    return json_hash(sorted(table_hashes.values()))
 
 
 def _table_hash(table: "pd.DataFrame") -> str:

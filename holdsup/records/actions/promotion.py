@@ -7,10 +7,11 @@ from datetime import date
 from holdsup.errors import HoldsupError
 from holdsup.files import decode_text, read_bytes, write_atomically
 from holdsup.records.actions.acts import log_act
+from holdsup.records.checks.identities import item_identity
 from holdsup.records.checks.results import Report
 from holdsup.records.checks.reviews import evidence_under_review
 from holdsup.records.checks.state import RecordState
-from holdsup.records.checks.verdicts import Checker
+from holdsup.records.checks.verdicts import Checker, can_be_promoted
 from holdsup.records.evidence.log import Act
 from holdsup.records.graph.items import Item, get_item
 from holdsup.records.graph.links import links_of
@@ -48,7 +49,7 @@ def plan_promotion(state: RecordState, code: str) -> Promotion:
     """Work out a promotion and write nothing, or say why the item cannot be promoted."""
     item = get_item(state.graph, code)
     _require_promotable(state, item)
-    report = Checker(state).check(item)
+    report = Checker(state, notes_on_git=True).check(item)
     if report.verdict != "met":
         raise NotMet(f"{item.code} is {report.verdict}, not met", f"`holdsup check {item.code}` says why.")
     evidence = _evidence_relied_on(state, item, report)
@@ -68,7 +69,8 @@ def promote(state: RecordState, shown: Promotion) -> Promotion:
     if plan.before != shown.before or plan.evidence != shown.evidence:
         raise HoldsupError(f"{code} or its evidence changed meanwhile", "Promote it again.")
     # The act comes first: alone it means nothing, whereas the edit alone would lose the condition.
-    fields = Act(act="promote", target=code, condition=plan.report.condition, saw=plan.evidence)
+    identity = item_identity(state, get_item(state.graph, code))
+    fields = Act(act="promote", target=code, item=identity, condition=plan.report.condition, saw=plan.evidence)
     log_act(state, fields, cancels=state.ledger.acts_on_item(code, "promote"))
     write_atomically((state.root / plan.path).resolve(), plan.after)
     return plan
@@ -79,8 +81,7 @@ def _require_promotable(state: RecordState, item: Item) -> None:
     if item.in_force and is_theory:
         cause = f"{item.code} is already {item.status}"
         raise HoldsupError(cause, f"`holdsup check {item.code}` says whether it holds.")
-    is_like_a_theory = state.config.schemes[item.scheme].active == "Active" and bool(item.promote_when)
-    if item.in_force or not (is_theory or is_like_a_theory):
+    if not can_be_promoted(state, item):
         raise HoldsupError(f"{item.code} is not a proposed theory", "Change its status by hand.")
     if has_ended(item.status):
         raise HoldsupError(f"{item.code} is {item.status}", "Make it Proposed again first, if that is meant.")

@@ -3,6 +3,7 @@
 from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.records.actions.acts import log_act, require_reason
 from holdsup.records.checks import reviews
+from holdsup.records.checks.identities import item_identity
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.log import Act
 from holdsup.records.graph.items import Item
@@ -22,31 +23,34 @@ def sign_review(state: RecordState, item: Item, stance: str, reason: str, clause
             raise HoldsupError(f"{by} has no review of {item.code} to withdraw", "Only its author can: give --by NAME.")
     else:
         names = _signable_clauses(state, item, stance)
-    name = _choose_clause(item, names, clause)
+    name = _choose_clause(state, item, names, clause)
     fields = Act(
         act="review",
         target=item.code,
         clause=name,
         stance=stance,
         reason=reason,
-        wording=reviews.wording_hash(state, item),
+        item=item_identity(state, item),
+        wording=reviews.wording_hashes(state, item)[0],
+        text=reviews.text_hash(state, item),
         saw=reviews.evidence_under_review(state, item),
     )
-    return log_act(state, fields, cancels=[act for act in own_reviews if _same(act["clause"], name)], by=by)
+    plain = state.names.plain_title
+    return log_act(state, fields, cancels=[act for act in own_reviews if plain(act["clause"]) == plain(name)], by=by)
 
 
 def _same(first: str, second: str) -> bool:
     return first.casefold() == second.casefold()
 
 
-def _choose_clause(item: Item, names: list[str], typed: str | None) -> str:
-    by_plain_name = {name.casefold(): name for name in names}
+def _choose_clause(state: RecordState, item: Item, names: list[str], typed: str | None) -> str:
+    by_plain_name = {state.names.plain_title(name): name for name in names}
     quoted = [repr(name) for name in by_plain_name.values()]
     if typed is None:
         if len(by_plain_name) > 1:
             raise HoldsupError(f"{item.code} has several things to review", f"Give --clause: {', '.join(quoted)}.")
         return names[-1]
-    plain_name = " ".join(typed.split()).casefold()
+    plain_name = state.names.plain_title(typed)
     if plain_name not in by_plain_name:
         raise HoldsupError(f"{item.code} has no review clause '{typed}'", suggest_choice(typed, quoted))
     return by_plain_name[plain_name]

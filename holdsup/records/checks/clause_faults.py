@@ -9,7 +9,7 @@ from holdsup.records.evidence.entry import Entry
 from holdsup.records.graph.items import Item, find_item
 from holdsup.records.graph.problems import Problem
 from holdsup.records.text.clauses import EvidenceClause, ItemClause
-from holdsup.records.text.spelling import is_misspelling
+from holdsup.records.text.spelling import likely_meant
 
 
 def clause_faults(state: RecordState, item: Item) -> Iterator[Problem]:
@@ -56,7 +56,7 @@ def _misspelt_kind(state: RecordState, clause: EvidenceClause, attached_kinds: s
     candidates = sorted(attached_kinds)
     if kind not in state.kinds and kind not in plugins.own_kinds().values():
         candidates += plugins.own_kinds().values()
-    if meant := next((other for other in candidates if is_misspelling(kind, other)), None):
+    if meant := likely_meant(kind, candidates):
         yield f"no attached evidence is of kind '{kind}'. Did you mean '{meant}'?"
 
 

@@ -3,10 +3,13 @@
 from typing import Any, NamedTuple
 
 from holdsup.errors import did_you_mean
+from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.text import expression
 from holdsup.records.text.clauses import EvidenceClause
 from holdsup.records.text.expression import Truth
+from holdsup.records.text.spelling import may_be_same_value
+from holdsup.records.text.values import is_outside_interval
 
 
 class _MetricPart(NamedTuple):
@@ -15,10 +18,17 @@ class _MetricPart(NamedTuple):
     part: str
 
 
+class Tested(NamedTuple):
+    """What `expect` comes to."""
+
+    passes: Truth
+    values: dict[str, Any]  # that it read, by name as written; None for those that are lacking
+
+
 class EntryCriteria:
     """Reads from an entry the values that a clause names, and evaluates the clause's expressions on them."""
 
-    def __init__(self, clause: EvidenceClause) -> None:
+    def __init__(self, state: RecordState, clause: EvidenceClause) -> None:
         self._expect = expression.parse(clause.expect) if clause.expect else None
         self._where = expression.parse(clause.where, over_facets=True) if clause.where else None
         self._parts = []
@@ -27,26 +37,54 @@ class EntryCriteria:
                 metric, _, part = written.partition(".")
                 self._parts.append(_MetricPart(written, metric, part or "value"))
 
-    def metric_values(self, entry: Entry) -> dict[str, Any]:
-        """Return the numbers that `expect` names, with None for those that the entry lacks."""
+    def test(self, entry: Entry) -> Tested:
+        """Evaluate `expect`. Without one, any entry passes."""
         values = {}
         for written, name, part in self._parts:
             metric = entry.metric(name)
             # Of an undefined metric nothing is known, not even its n.
             values[written] = None if metric is None or metric.value is None else getattr(metric, part)
-        return values
+        return Tested(self._expect.holds(values) if self._expect else True, values)
+
+    def false_comparisons(self, values: dict[str, Any]) -> list[str]:
+        """List the parts of `expect` that are false, if it has several joined by `and`."""
+        return self._expect.false_parts(values) if self._expect else []
+
+    def metrics_outside_interval(self, entry: Entry) -> list[str]:
+        """List the metrics that `expect` reads, and whose value lies outside their own interval."""
+        metrics = {name: entry.metric(name) for _, name, _ in self._parts}
+        return [name for name, metric in metrics.items() if metric and is_outside_interval(metric)]
 
     def facet_values(self, entry: Entry) -> dict[str, Any]:
         """Return the facets that `where` names, with None for those that the entry lacks."""
-        return {name: entry.facets.get(name) for name in self._where.names} if self._where else {}
-
-    def passes(self, metric_values: dict[str, Any]) -> Truth:
-        """Evaluate `expect`. Without one, any entry passes."""
-        return self._expect.holds(metric_values) if self._expect else True
+        return {name: entry.facet(name) for name in self._where.names} if self._where else {}
 
     def applies(self, facet_values: dict[str, Any]) -> Truth:
         """Evaluate `where`. Without one, the clause applies to any entry."""
         return self._where.holds(facet_values) if self._where else True
+
+    def applies_if_respelt(self, facet_values: dict[str, Any]) -> Truth:
+        """Evaluate `where` as if each facet were spelt like the text in `where` that it nearly matches."""
+        if self._where is None:
+            return True
+        respelt = dict(facet_values)
+        for name, value in facet_values.items():
+            texts = self._where.texts.get(name, ())
+            if value is not None and value not in texts:
+                respelt[name] = next((text for text in texts if may_be_same_value(value, text)), value)
+        return self._where.holds(respelt)
+
+    def may_apply(self, entry: Entry) -> bool:
+        """Say whether `where` could take an entry in, however its facets are read."""
+        facets = self.facet_values(entry)
+        return self.applies(facets) is not False or self.applies_if_respelt(facets) is not False
+
+    def is_nearly_included(self, entry: Entry) -> bool:
+        """Say whether only the spelling of a facet makes `where` leave an entry out."""
+        if self._where is None:
+            return False
+        facets = self.facet_values(entry)
+        return self.applies(facets) is False and self.applies_if_respelt(facets) is not False
 
     def why_expect_is_unknown(self, entry: Entry) -> str:
         """Say what the entry lacks, when `expect` is unknown."""

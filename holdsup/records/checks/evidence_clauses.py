@@ -1,8 +1,9 @@
 """Evaluating one evidence clause against the entries attached to an item."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from holdsup.errors import did_you_mean
+from holdsup.records.checks.advice import Adviser
+from holdsup.records.checks.counting import fewest_results, most_results
 from holdsup.records.checks.criteria import EntryCriteria
 from holdsup.records.checks.results import ClauseResult, EntryResult
 from holdsup.records.checks.staleness import SOUND, UNREADABLE
@@ -10,20 +11,20 @@ from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.ledger import Attachment
 from holdsup.records.text.clauses import REFUTED_IF, EvidenceClause
-
-SHORT_KIND = 8  # letters; below this, one slip changes more of the word
+from holdsup.records.text.spelling import likely_meant
 
 
 class EvidenceClauseEvaluator:
     """Evaluates one evidence clause of one item."""
 
-    def __init__(self, state: RecordState, clause: EvidenceClause, part: str, code: str) -> None:
-        self.state = state
+    def __init__(self, adviser: Adviser, clause: EvidenceClause, part: str, code: str) -> None:
+        self.adviser = adviser
+        self.state = adviser.state
         self.clause = clause
         self.part = part
         self.code = code
         self.refuting = part == REFUTED_IF
-        self.criteria = EntryCriteria(clause)
+        self.criteria = EntryCriteria(self.state, clause)
 
     def evaluate(self, attachments: Sequence[Attachment]) -> ClauseResult:
         """Return the clause's value, how each entry fared, and what is missing."""
@@ -41,79 +42,95 @@ class EvidenceClauseEvaluator:
 
     def _settle_met_if(self, result: ClauseResult, other_kinds: set[str]) -> None:
         """Set the value: false on any failure, and true with enough passes and nothing unknown."""
-        if any(entry.result == "fail" for entry in result.entries):
+        if failures := [entry for entry in result.entries if entry.result == "fail"]:
             result.value = False
+            result.next_step = if_wrong(failures[0].id)
             return
-        result.missing = [_unknown_message(entry) for entry in result.entries if entry.result == "unknown"]
-        passes = self._count(self._passing(result))
-        if passes < self.clause.at_least:
-            result.missing.append(self._shortfall_message(passes, other_kinds))
+        unknown = [entry for entry in result.entries if entry.result == "unknown"]
+        for entry in unknown:
+            lack_entry(result, entry)
+        passes = self._count_passes(result)
+        if passes + len(unknown) < self.clause.at_least:
+            advice = self.adviser.how_to_get(self.clause, self.code, bool(result.entries), other_kinds)
+            result.lack(self._shortfall(passes + len(unknown)), advice)
         if not result.missing:
             result.value = True
 
     def _settle_refuted_if(self, result: ClauseResult, other_kinds: set[str]) -> None:
-        """Set the value: true with enough passes, and false only if the unknown entries could not make enough."""
+        """Set the value: true with enough passes, and false only if nothing that is unknown could make enough."""
         kind = self.clause.evidence
         passing = self._passing(result)
-        if self._count(passing) >= self.clause.at_least:
+        if self._count_passes(result) >= self.clause.at_least:
             result.value = True
+            result.next_step = if_wrong(passing[0].id)
             return
-        if meant := likely_meant_kind(kind, other_kinds):
-            result.missing = [f"No '{kind}' evidence is attached, but '{meant}' is. If this is a typo, mend the check."]
+        if meant := likely_meant(kind, other_kinds):
+            result.lack(f"No '{kind}' evidence is attached, but '{meant}' is.", "If this is a typo, mend the check.")
             return
         unknown = [entry for entry in result.entries if entry.result == "unknown"]
         sound = [self.state.entries[entry.id] for entry in unknown if self.state.staleness.status(entry.id) in SOUND]
         unsound_count = len(unknown) - len(sound)  # nothing says that these are alike, so each counts
-        if self._count([*passing, *sound]) + unsound_count >= self.clause.at_least:
-            result.missing = [_unknown_message(entry) for entry in unknown]
-        else:
+        could_refute = [*passing, *sound]
+        most = most_results(self.state, could_refute, self.clause.distinct) if could_refute else 0
+        if most + unsound_count < self.clause.at_least:
             result.value = False
+            return
+        for entry in unknown:
+            lack_entry(result, entry)
+        if not unknown:
+            told_apart = f" by {self.clause.distinct}" if self.clause.distinct else ""
+            what = f"{len(passing)} '{kind}' entries refute it, and cannot be told apart{told_apart}."
+            result.lack(what, f"If two are one result, `holdsup detach {passing[-1].id} {self.code} --reason ...`.")
 
     def _passing(self, result: ClauseResult) -> list[Entry]:
         return [self.state.entries[entry.id] for entry in result.entries if entry.result == "pass"]
 
-    def _count(self, entries: Iterable[Entry]) -> int:
-        """Count entries. Those with one key count once, and with `distinct` so do those alike in that facet."""
-        if self.clause.distinct:
-            return _count_distinct(entries, self.clause.distinct)
-        return len({entry.key for entry in entries})
+    def _count_passes(self, result: ClauseResult) -> int:
+        """Count the results that pass. Where too few do, mark the entries that add nothing."""
+        passing = self._passing(result)
+        if self.clause.at_least == 1 and not self.clause.distinct:
+            return min(len(passing), 1)
+        count = fewest_results(self.state, passing, self.clause.distinct)
+        if count < min(len(passing), self.clause.at_least):
+            originals = self.state.copies.originals(passing)
+            for index, entry in enumerate(result.entries):
+                if entry.id in originals and originals[entry.id].id != entry.id:
+                    result.entries[index] = entry._replace(why=f"the same result as {originals[entry.id].id}")
+        return count
 
-    def _shortfall_message(self, passes: int, other_kinds: set[str]) -> str:
-        kind = self.clause.evidence
-        shortfall = self.clause.at_least - passes
-        amount = f"{shortfall} more" if passes else str(shortfall)
+    def _shortfall(self, count: int) -> str:
+        shortfall = self.clause.at_least - count
+        amount = f"{shortfall} more" if count else str(shortfall)
         noun = "entry" if shortfall == 1 else "entries"
         unlike = f", each with a different {self.clause.distinct}" if self.clause.distinct else ""
-        hint = did_you_mean(kind, other_kinds) or f"Attach with `holdsup attach ID {self.code}`."
-        return f"Needs {amount} passing '{kind}' {noun}{unlike}. {hint}"
+        return f"Needs {amount} passing '{self.clause.evidence}' {noun}{unlike}."
 
     def _judge(self, attachment: Attachment) -> EntryResult:
         """Say how one attached entry fares. docs/checks.md has these rules as a table."""
+        if unread := judge_without_reading(self.state, attachment):
+            return unread
         id = attachment.evidence
         staleness = self.state.staleness
         status = staleness.status(id)
-        if status == "retracted":
-            return EntryResult(id, "ignored", {}, f"retracted: {staleness.reason(id)}")
-        if attachment.detached:
-            return EntryResult(id, "ignored", {}, f"detached: {attachment.detached['reason']}")
-        if status in UNREADABLE:
-            return EntryResult(id, "unknown", {}, f"{status}: {staleness.reason(id)}", staleness.remedy(id))
-
         entry = self.state.entries[id]
-        metrics = self.criteria.metric_values(entry)
+        passes, metrics = self.criteria.test(entry)
         facets = self.criteria.facet_values(entry)
-        passes = self.criteria.passes(metrics)
         applies = self.criteria.applies(facets)
         values = metrics | facets
-        if status == "current" and applies and passes is not None:
-            return EntryResult(id, "pass" if passes else "fail", values)
-
         # The outcome that must not slip away is a failure under met_if, and a pass under refuted_if.
         is_contrary = passes is self.refuting
         verb = "refutes" if self.refuting else "fails"
         if applies is False:
             why = f"`where` leaves it out, and it {verb}" if is_contrary else ""
+            if not why and self.criteria.is_nearly_included(entry):
+                why = "its facet only nearly matches `where`"
             return EntryResult(id, "left out", values, why)
+        if applies and passes is (not self.refuting) and facets and not self.criteria.applies_if_respelt(facets):
+            return EntryResult(id, "left out", values, "its facet nearly matches one that `where` leaves out")
+        if status == "current" and applies and passes is not None:
+            why = "" if passes else false_comparisons(self.criteria.false_comparisons(metrics))
+            return EntryResult(id, "pass" if passes else "fail", values, why)
+
         if staleness.shown_status(id) == "superseded":
             why = f"superseded {staleness.reason(id)}"
             if not is_contrary:
@@ -137,24 +154,36 @@ class EvidenceClauseEvaluator:
         return EntryResult(id, "unknown", values, why, remedy)
 
 
-def _count_distinct(entries: Iterable[Entry], facet: str) -> int:
-    """Count the different values of a facet, going by its fingerprint where an entry has one."""
-    by_key = {entry.key: entry for entry in entries if entry.facets.get(facet)}
-    fingerprints = set()
-    fingerprinted_names = set()
-    bare_names = set()
-    for entry in by_key.values():
-        name = entry.facets[facet].casefold()
-        if fingerprint := entry.facets.get(f"{facet}_fingerprint"):
-            fingerprints.add(fingerprint)
-            fingerprinted_names.add(name)
-        else:
-            bare_names.add(name)
-    return len(fingerprints | (bare_names - fingerprinted_names))  # a bare name may be any of the others again
+def judge_without_reading(state: RecordState, attachment: Attachment) -> EntryResult | None:
+    """Say how an entry fares, if that does not depend on what it holds."""
+    id = attachment.evidence
+    staleness = state.staleness
+    status = staleness.status(id)
+    if status == "retracted":
+        return EntryResult(id, "ignored", {}, f"retracted: {staleness.reason(id)}")
+    if attachment.detached:
+        return EntryResult(id, "ignored", {}, f"detached: {attachment.detached['reason']}")
+    if status in UNREADABLE:
+        return EntryResult(id, "unknown", {}, f"{status}: {staleness.reason(id)}", staleness.remedy(id))
+    if attachment.in_doubt:
+        remedy = f"If this is the same item, `holdsup adopt {attachment.code} --reason ...`."
+        return EntryResult(id, "unknown", {}, "it was attached under another title", remedy)
+    return None
 
 
-def _unknown_message(entry: EntryResult) -> str:
-    return f"{entry.id}: {entry.why.rstrip('.')}. {entry.remedy}".replace("?.", "?")
+def lack_entry(result: ClauseResult, entry: EntryResult) -> None:
+    """Note that an unknown entry keeps a clause unknown."""
+    result.lack(f"{entry.id}: {entry.why.rstrip('.')}.".replace("?.", "?"), entry.remedy)
+
+
+def false_comparisons(parts: list[str]) -> str:
+    """Mark which comparisons of several are false."""
+    return "false: " + ", ".join(f"`{part}`" for part in parts) if parts else ""
+
+
+def if_wrong(id: str) -> str:
+    """Say what to do about an entry that decides against an item."""
+    return f"Reject or reword it; or, if {id} is wrong, `holdsup retract {id} --reason ...`."
 
 
 def _describe(clause: EvidenceClause) -> str:
@@ -168,19 +197,3 @@ def _describe(clause: EvidenceClause) -> str:
     elif clause.at_least > 1:
         text += f" (at least {clause.at_least})"
     return " ".join(text.split())
-
-
-def likely_meant_kind(kind: str, known: Iterable[str]) -> str | None:
-    """Return a known kind so close that this one must be a slip for it. run-1 is no slip for run-2."""
-    candidates = [other for other in known if _without_number(other) != _without_number(kind)]
-    if not candidates:
-        return None
-    import difflib
-
-    cutoff = 0.8 if len(kind) < SHORT_KIND else 0.88
-    matches = difflib.get_close_matches(kind, candidates, n=1, cutoff=cutoff)
-    return matches[0] if matches else None
-
-
-def _without_number(kind: str) -> str:
-    return kind.rstrip("0123456789-_")

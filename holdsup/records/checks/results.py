@@ -1,6 +1,6 @@
 """What `check` returns. The names of the fields are the keys that `--json` prints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypedDict
 
@@ -9,6 +9,26 @@ from holdsup.records.text.clauses import REFUTED_IF
 from holdsup.records.text.expression import Truth
 
 VERDICTS = ("met", "waiting", "unmet", "refuted")
+MAX_IDS_SHOWN = 5
+
+
+def list_some(ids: Sequence[str]) -> str:
+    """Join the first of some ids, and count the rest."""
+    shown = ", ".join(ids[:MAX_IDS_SHOWN])
+    return f"{shown} and {len(ids) - MAX_IDS_SHOWN} more" if len(ids) > MAX_IDS_SHOWN else shown
+
+
+class Objection(NamedTuple):
+    """Something about an item that is not accounted for, and holds it at `waiting`."""
+
+    kind: str  # docs/checks.md lists them
+    text: str
+    remedy: str
+    command: str  # the one in the remedy that clears it
+    entry: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.remedy}"
 
 
 class EntryResult(NamedTuple):
@@ -51,6 +71,20 @@ class ClauseResult:
     saw: list[str] = field(default_factory=list)  # statuses and signatures
     missing: list[str] = field(default_factory=list)
     clauses: list["ClauseResult"] = field(default_factory=list)
+    next_step: str = ""  # what to do about it, unless it is as the item needs
+
+    def lack(self, what: str, remedy: str) -> None:
+        """Note something that the clause lacks. The first remedy is its next step."""
+        self.missing.append(f"{what} {remedy}".strip())
+        self.next_step = self.next_step or remedy
+
+    def next_steps(self, value: Truth) -> Iterator[str]:
+        """Yield the next step of each clause within this one that gives it this value."""
+        if self.value is value:
+            if self.next_step:
+                yield self.next_step
+            for clause in self.clauses:
+                yield from clause.next_steps(value)
 
     def to_json(self) -> dict[str, Any]:
         """Return it as plain data."""
@@ -89,10 +123,16 @@ class Report:
     reviews: list[Review]
     promoted: bool  # by us, and still in force
     alarming: bool  # it is in force, or we promoted it, and its verdict says that it should not be
+    objections: list[Objection]
+    ended: bool  # it is Rejected, Superseded or Dissolved, and so is not counted
+    next_step: str
 
     def to_json(self) -> dict[str, Any]:
         """Return it as plain data."""
-        return vars(self) | {"clauses": [clause.to_json() for clause in self.clauses]}
+        return vars(self) | {
+            "clauses": [clause.to_json() for clause in self.clauses],
+            "objections": [objection._asdict() for objection in self.objections],
+        }
 
 
 @dataclass
@@ -101,6 +141,7 @@ class Board:
 
     items: list[Report]
     problems: list[Problem]  # files that could hide a condition or a failure
+    notes: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:

@@ -1,13 +1,20 @@
 """What a review covers, and when it lapses."""
 
+import json
+import re
+
 from holdsup.digests import json_hash
+from holdsup.records.checks.identities import checks_text
 from holdsup.records.checks.results import Review
 from holdsup.records.checks.staleness import NEEDS_ATTENTION
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.log import Act, in_time_order
 from holdsup.records.graph.items import Item
+from holdsup.records.text.codes import NUMBER_PATTERN
+from holdsup.records.text.items import read_body
 
 WHOLE_CONDITION = ""  # the clause name of a review of the whole condition
+_OWN_HEADING = re.compile(rf"\A\s*# \w+-{NUMBER_PATTERN}\b")
 
 
 def condition_text(state: RecordState, item: Item) -> str:
@@ -18,9 +25,21 @@ def condition_text(state: RecordState, item: Item) -> str:
     return min((act["condition"] for act in promotions), default="")
 
 
-def wording_hash(state: RecordState, item: Item) -> str:
-    """Hash the title, the condition and the checks. Wrapping the lines anew is no change of wording."""
-    return json_hash([item.title.split(), condition_text(state, item).split(), item.checks.fingerprint()])[:16]
+def wording_hashes(state: RecordState, item: Item) -> list[str]:
+    """Hash the title, the condition and the checks: as they are, and before any codes in them were numbered."""
+    wording = json.dumps([item.title.split(), condition_text(state, item).split(), json.loads(checks_text(item))])
+    hashes = []
+    for spelling in state.names.earlier_spellings(wording):
+        title, condition, checks = json.loads(spelling)
+        hashes.append(json_hash([title, condition, json_hash(checks)[:16]])[:16])
+    return hashes
+
+
+def text_hash(state: RecordState, item: Item) -> str:
+    """Hash the title, the condition, the checks and the body. Wrapping lines anew, or a new code, is no change."""
+    body = _OWN_HEADING.sub("# ", read_body(state.root / item.path), count=1)
+    texts = [item.title, condition_text(state, item), checks_text(item), body]
+    return json_hash([state.names.stable_text(text).split() for text in texts])[:16]
 
 
 def evidence_under_review(state: RecordState, item: Item) -> list[str]:
@@ -57,8 +76,12 @@ def _why_lapsed(state: RecordState, item: Item, review: Act) -> str | None:
     """Say why a review in favour no longer holds. One against never lapses."""
     if review["stance"] != "for":
         return None
-    if review["wording"] != wording_hash(state, item):
-        return "the wording has changed since"
+    has_same_wording = review["wording"] in wording_hashes(state, item)
+    if "text" not in review:  # it was signed by a release whose reviews did not cover the body
+        if not has_same_wording:
+            return "the wording has changed since"
+    elif review["text"] != text_hash(state, item):
+        return "the body has changed since" if has_same_wording else "the wording has changed since"
     if review["saw"] != evidence_under_review(state, item):
         return "the attached evidence has changed since"
     if id := first_unsound_entry(state, item):

@@ -1,6 +1,7 @@
 """Whether each entry can still be relied on, and if not, why."""
 
 from collections.abc import Iterator, Mapping
+from graphlib import TopologicalSorter
 from typing import Literal
 
 from holdsup.records.evidence.entry import IMPORT, Entry
@@ -32,8 +33,26 @@ class Staleness:
     def status(self, id: str) -> Status:
         """Return the first that applies of retracted, missing, altered, stale, superseded and current."""
         if id not in self._statuses:
+            for ancestor in self._unsettled_ancestors(id):
+                self._statuses[ancestor] = self._find_status(ancestor)
             self._statuses[id] = self._find_status(id)
         return self._statuses[id]
+
+    def _unsettled_ancestors(self, id: str) -> list[str]:
+        """List the entries that one was made from and that have no status yet, each after its own parents.
+
+        Going through them in that order keeps a long line of entries from overflowing the stack.
+        """
+        parents_by_id: dict[str, list[str]] = {}
+        queue = [id]
+        for child in queue:
+            if child not in parents_by_id:
+                parents = self._entries[child].parents if child in self._entries else []
+                parents_by_id[child] = [parent["id"] for parent in parents if parent["id"] not in self._statuses]
+                queue += parents_by_id[child]
+        if len(queue) == 1:
+            return []
+        return [ancestor for ancestor in TopologicalSorter(parents_by_id).static_order() if ancestor != id]
 
     def _find_status(self, id: str) -> Status:
         entry = self._entries.get(id)
@@ -80,7 +99,8 @@ class Staleness:
             for parent in entry.parents:
                 changes += self._changes_through(parent["id"], entry)
             accepted = self.accepted_tokens(id) if changes else set()
-            by_token = {change.token: change for change in changes if change.token not in accepted}
+            standing = [change for change in changes if accepted.isdisjoint((change.token, *change.earlier_tokens))]
+            by_token = {change.token: change for change in standing}
             self._changes[id] = list(by_token.values())
         return self._changes[id]
 
@@ -89,7 +109,7 @@ class Staleness:
         if status == "stale":
             for change in self.changes(parent):
                 names_its_origin = "(through" in change.text
-                yield change if names_its_origin else Change(change.token, f"{change.text} (through {parent})")
+                yield change if names_its_origin else change._replace(text=f"{change.text} (through {parent})")
         elif status not in SOUND:
             yield Change(f"parent {parent} {status}", f"its parent {parent} is {status}")
         elif replacements := self.replacements(parent, child):
@@ -101,7 +121,8 @@ class Staleness:
         """Say what lies behind a status other than current."""
         match self.shown_status(id):
             case "retracted":
-                return self._ledger.retractions[id]["reason"]
+                act = self._ledger.retractions[id]
+                return act["reason"] if act["evidence"] == id else f"{act['reason']} (as a copy of {act['evidence']})"
             case "superseded":
                 return "by " + ", ".join(self._ledger.successors(id))
             case "missing":
@@ -116,13 +137,15 @@ class Staleness:
             case "missing" | "altered":
                 return f"Restore record/evidence.d/{id} from git, or `holdsup retract {id} --reason ...`."
             case "stale":
-                was_imported = self._entries[id].provenance["method"] == IMPORT
-                refresh = f"holdsup import FILE --supersedes {id}" if was_imported else f"holdsup rerun {id}"
-                return f"Use `{refresh}`, or `holdsup accept {id} --reason ...` if the change is harmless."
+                accept = f"`holdsup accept {id} --reason ...`"
+                if self._entries[id].provenance["method"] != IMPORT:
+                    return f"Use `holdsup rerun {id}`, or {accept} if the change is harmless."
+                refresh = f"run the experiment again, and import its result with --supersedes {id}"
+                return f"If the change is harmless, {accept}; if not, {refresh}."
             case "superseded":
                 return f"Use {self._ledger.latest(id)}."
             case "retracted":
-                return "Compute or import it again."
+                return "Mend what was wrong, and run the experiment again."
         return ""
 
 

@@ -6,14 +6,16 @@ from holdsup.digests import HashCache
 from holdsup.errors import HoldsupError, did_you_mean
 from holdsup.records.checks.staleness import Staleness
 from holdsup.records.evidence import git
+from holdsup.records.evidence.committed import CommittedEvidence, committed_evidence
+from holdsup.records.evidence.copies import CopyFinder
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.ids import ID_PREFIX, KIND_PREFIX
 from holdsup.records.evidence.input_changes import InputChecker
 from holdsup.records.evidence.ledger import Attachment, Ledger
 from holdsup.records.graph.database import Graph
-from holdsup.records.graph.entries import load_acts, load_entries, logged_ids
+from holdsup.records.graph.entries import load_entries, load_ledger, logged_ids
+from holdsup.records.graph.naming import ItemNames
 from holdsup.records.graph.scan import list_act_files, list_entry_folders
-from holdsup.records.text import codes
 
 MAX_IDS_SHOWN = 4
 
@@ -27,17 +29,19 @@ class RecordState:
         self.root = graph.root
         self.config = graph.config
         self.hashes = hashes
-        self.inputs = InputChecker(self.root, hashes)
+        self.names = ItemNames(graph.rows)
+        self.inputs = InputChecker(self.root, hashes, self.names.earlier_spellings)
+        self.git_failure: str | None = None  # set by `committed`
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
         """Every entry by its id, oldest first."""
-        return load_entries(self.graph)
+        return load_entries(self.root, self.graph.rows)
 
     @cached_property
     def ledger(self) -> Ledger:
         """The log, replayed."""
-        return Ledger(load_acts(self.graph), self.current_code)
+        return load_ledger(self.graph.rows, self.entries, self.names, lambda: self.copies)
 
     @cached_property
     def staleness(self) -> Staleness:
@@ -55,8 +59,18 @@ class RecordState:
         return {entry.kind for entry in self.entries.values()}
 
     @cached_property
-    def _current_codes(self) -> dict[str, str]:
-        return dict(self.graph.rows("SELECT key, code FROM names"))
+    def copies(self) -> CopyFinder:
+        """Which entries hold one result."""
+        return CopyFinder(self.entries.values())
+
+    @cached_property
+    def committed(self) -> CommittedEvidence | None:
+        """What git holds of the evidence. It is None outside a repository, and where git fails."""
+        try:
+            return committed_evidence(self.root, self.graph.cache)
+        except HoldsupError as error:
+            self.git_failure = error.cause
+            return None
 
     @cached_property
     def _entries_by_key(self) -> dict[str, list[Entry]]:
@@ -76,11 +90,19 @@ class RecordState:
     def knows_all_evidence(self) -> bool:
         """Say whether no entry or act has come or gone, other than through this state."""
         has_same_entries = self.entries.keys() == set(list_entry_folders(self.root))
-        return has_same_entries and self.ledger.file_names == set(list_act_files(self.root))
+        return has_same_entries and self.ledger.names == {
+            name.removesuffix(".json") for name in list_act_files(self.root)
+        }
+
+    def forget_log(self) -> None:
+        """Replay the log anew when it is next needed."""
+        self.graph.refresh()
+        for name in ("ledger", "staleness"):
+            vars(self).pop(name, None)
 
     def forget_inputs(self) -> None:
         """Drop what was found out about the entries' inputs, since a script may have changed them."""
-        self.inputs = InputChecker(self.root, self.hashes)
+        self.inputs = InputChecker(self.root, self.hashes, self.names.earlier_spellings)
         self.staleness = Staleness(self.entries, self.ledger, self.inputs)
 
     def runs_of(self, request: str) -> list[Entry]:
@@ -89,8 +111,7 @@ class RecordState:
 
     def current_code(self, code: str) -> str:
         """Return today's code for one that was typed or stored. For an item that is gone, return it normalised."""
-        key = codes.normalise(code)
-        return self._current_codes.get(key, key)
+        return self.names.current_code(code)
 
     def entries_with_key(self, key: str) -> list[Entry]:
         """List the entries that answer one request."""
@@ -115,6 +136,7 @@ class RecordState:
         self._entries_by_key.setdefault(entry.key, []).append(entry)
         if entry.run:
             self._runs_by_request.setdefault(entry.run["request"], []).append(entry)
+        self.copies.add(entry)
         self.entries[entry.id] = entry
         self.kinds.add(entry.kind)
 
@@ -133,7 +155,7 @@ class RecordState:
         start = ID_PREFIX + typed.removeprefix(ID_PREFIX)
         if start in self.entries:
             return start
-        matches = sorted(id for id in {*self.entries, *logged_ids(self.graph)} if id.startswith(start))
+        matches = sorted(id for id in {*self.entries, *logged_ids(self.graph.rows)} if id.startswith(start))
         if not matches or start == ID_PREFIX:
             raise HoldsupError(f"this record has no evidence {text}", "`holdsup list --evidence` shows the ids.")
         if len(matches) > 1:

@@ -1,62 +1,73 @@
 """Verdicts: computed from the files on every run, and never stored."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
+from holdsup.records.checks.advice import Adviser
+from holdsup.records.checks.contrary import asked_clauses
 from holdsup.records.checks.evaluator import ClauseEvaluator
+from holdsup.records.checks.evidence_faults import lost_act_faults
 from holdsup.records.checks.notes import NoteFinder
-from holdsup.records.checks.results import Board, ClauseResult, Report
-from holdsup.records.checks.reviews import WHOLE_CONDITION, condition_text
+from holdsup.records.checks.objections import ObjectionFinder
+from holdsup.records.checks.results import Board, ClauseResult, Objection, Report
+from holdsup.records.checks.reviews import WHOLE_CONDITION, condition_text, evidence_under_review
 from holdsup.records.checks.state import RecordState
+from holdsup.records.checks.uncommitted import uncommitted_for_item, uncommitted_in_record
 from holdsup.records.graph.items import Item, find_item, items_where
 from holdsup.records.graph.problems import Problem, duplicate_codes, problems_where
 from holdsup.records.text.clauses import MET_IF, REFUTED_IF, Checks, ReviewClause
 from holdsup.records.text.expression import Truth, all_of
-
-EVERY_ITEM = ""  # stands for the path of a fault that bears on all items
+from holdsup.records.text.vocabulary import has_ended
 
 
 class Checker:
-    """Gives items their verdicts."""
+    """Gives items their verdicts. With `notes_on_git`, a report says which of its evidence is not committed."""
 
-    def __init__(self, state: RecordState) -> None:
+    def __init__(self, state: RecordState, notes_on_git: bool = False) -> None:
         self.state = state
-        self._note_finder = NoteFinder(state)
+        self._notes_on_git = notes_on_git
+        self._adviser = Adviser(state)
+        self._note_finder = NoteFinder(self._adviser)
+        self._objection_finder = ObjectionFinder(state)
 
     @cached_property
-    def problems(self) -> list[Problem]:
-        """The faults that could hide a condition or a failure."""
-        graph = self.state.graph
-        return problems_where(graph, "kind IN ('unreadable', 'checks', 'log')") + duplicate_codes(graph)
-
-    @cached_property
-    def _faults_by_path(self) -> dict[str, list[str]]:
-        faults = defaultdict(list)
-        for problem in self.problems:
-            path = EVERY_ITEM if problem["kind"] == "log" else problem["path"]
-            faults[path].append(f"{problem['path']}:{problem['line']}: {problem['message']}")
-        return dict(faults)
+    def _duplicates(self) -> list[Problem]:
+        return duplicate_codes(self.state.graph)
 
     @cached_property
     def _duplicate_paths(self) -> set[str]:
-        return {problem["path"] for problem in self.problems if problem["kind"] == "duplicate"}
+        return {problem["path"] for problem in self._duplicates}
+
+    def problems(self) -> list[Problem]:
+        """List the faults that could hide a condition or a failure."""
+        return [
+            *problems_where(self.state.graph, "kind IN ('unreadable', 'checks', 'log')"),
+            *self._duplicates,
+            *lost_act_faults(self._objection_finder.lost_acts),
+            *self._objection_finder.homeless_evidence(),
+        ]
 
     def board(self) -> Board:
         """Check every item that has a condition, or is in force because we promoted it."""
         graph = self.state.graph
         items = items_where(graph, "promote_when NOT NULL OR checks NOT NULL")
-        promoted = map(self.state.current_code, graph.column("SELECT target FROM acts WHERE act = 'promote'"))
-        for code in sorted(set(promoted) - {item.code for item in items}):
+        for code in sorted(self.state.ledger.promoted_codes() - {item.code for item in items}):
             item = find_item(graph, code)
             if item and item.in_force:
                 items.append(item)
-        return Board([self.check(item) for item in items], self.problems)
+        notes = uncommitted_in_record(self.state) if self._notes_on_git else []
+        return Board(self.check_many(items), self.problems(), notes)
+
+    def check_many(self, items: Sequence[Item]) -> list[Report]:
+        """Check several items."""
+        self._objection_finder.look_up_faults({item.path for item in items})
+        return [self.check(item) for item in items]
 
     def check(self, item: Item) -> Report:
         """Check one item."""
         checks = item.checks
         condition = condition_text(self.state, item)
-        evaluator = ClauseEvaluator(self.state, item, self._duplicate_paths)
+        evaluator = ClauseEvaluator(self._adviser, item, self._duplicate_paths)
         results = self._evaluate_met_if(evaluator, checks, condition)
         meets = all_of(result.value for result in results)
         refutes: Truth = False
@@ -65,11 +76,19 @@ class Checker:
             results.append(refutation)
             refutes = refutation.value
 
-        missing = self._faults_by_path.get(item.path, []) + self._faults_by_path.get(EVERY_ITEM, [])
-        verdict = _verdict(meets, refutes, has_faults=bool(missing))
+        clauses = asked_clauses(self.state, checks)
+        is_reviewed_whole = checks.met_if is None and results[0].value
+        reviewed = evidence_under_review(self.state, item) if is_reviewed_whole else []
+        objections = self._objection_finder.objections_to(item, clauses, reviewed)
+        verdict = _verdict(meets, refutes, has_objections=bool(objections))
+        missing = []
         if verdict == "waiting":
+            missing = [str(objection) for objection in objections]
             for result in results:
                 missing += result.reasons_unknown()
+        notes = self._note_finder.notes_on(item, clauses, evaluator.attachments)
+        if self._notes_on_git:
+            notes += uncommitted_for_item(self.state, item.code)
         promoted = bool(item.in_force and self.state.ledger.acts_on_item(item.code, "promote"))
         return Report(
             code=item.code,
@@ -79,45 +98,77 @@ class Checker:
             condition=condition,
             clauses=results,
             missing=list(dict.fromkeys(missing)),
-            notes=self._note_finder.notes_on(checks, evaluator.attachments),
+            notes=notes,
             reviews=evaluator.reviews,
             promoted=promoted,
             alarming=_is_alarming(item, verdict, promoted),
+            objections=objections,
+            ended=has_ended(item.status),
+            next_step=_next_step(self.state, item, verdict, results, objections),
         )
 
     def _evaluate_met_if(self, evaluator: ClauseEvaluator, checks: Checks, condition: str) -> list[ClauseResult]:
         """Evaluate met_if, and then each review against that no clause asks for."""
-        asked_reviews = {clause.review.casefold() for clause in checks.leaves(ReviewClause)}
-        has_checks = bool(checks.parts())
-        if not has_checks and evaluator.item.path in self._faults_by_path:
+        asked_reviews = [clause.review for clause in checks.leaves(ReviewClause)]
+        if checks.error or not evaluator.item.readable:
             result = ClauseResult(MET_IF, "all", "a condition that can be read", value=None)
-        elif not has_checks and not condition:
+        elif not checks.parts() and not condition:
             result = ClauseResult(MET_IF, "all", "a condition", value=None)
-            result.missing.append("It has no promote_when and no checks. Write one.")
+            result.lack("It has no promote_when and no checks.", f"Write one in {evaluator.item.path}.")
         elif checks.met_if is None:
             result = evaluator.evaluate(ReviewClause(WHOLE_CONDITION), MET_IF)
-            asked_reviews.add(WHOLE_CONDITION)
+            asked_reviews.append(WHOLE_CONDITION)
         else:
             result = evaluator.evaluate(checks.met_if, MET_IF)
         # Rewording or removing a clause does not silence someone who signed against it.
         opposed = {review["clause"] for review in evaluator.reviews if review["stance"] == "against"}
-        unasked = [name for name in sorted(opposed) if name.casefold() not in asked_reviews]
+        asked_names = set(map(self.state.names.plain_title, asked_reviews))
+        unasked = [name for name in sorted(opposed) if self.state.names.plain_title(name) not in asked_names]
         return [result, *(evaluator.evaluate(ReviewClause(name), MET_IF) for name in unasked)]
 
 
-def _verdict(meets: Truth, refutes: Truth, has_faults: bool) -> str:
+def _verdict(meets: Truth, refutes: Truth, has_objections: bool) -> str:
     if refutes:
         return "refuted"
     if meets is False:
         return "unmet"
-    if meets and refutes is False and not has_faults:
+    if meets and refutes is False and not has_objections:
         return "met"
     return "waiting"
+
+
+def _next_step(
+    state: RecordState, item: Item, verdict: str, results: list[ClauseResult], objections: list[Objection]
+) -> str:
+    """Say what to do about an item next."""
+    if has_ended(item.status):
+        return f"Nothing, since it is {item.status}."
+    if verdict == "met":
+        if can_be_promoted(state, item):
+            return f"`holdsup promote {item.code}` puts it in force."
+        return "Nothing. It holds." if item.in_force and asserts_something(item) else "Change its status by hand."
+    if verdict == "refuted":
+        return next(results[-1].next_steps(True))
+    if verdict == "unmet":
+        return next(step for result in results if result.part == MET_IF for step in result.next_steps(False))
+    if objections:
+        return objections[0].remedy
+    return next(step for result in results for step in result.next_steps(None))
+
+
+def can_be_promoted(state: RecordState, item: Item) -> bool:
+    """Say whether an item is of a sort, and has a status, that `promote` changes."""
+    is_like_a_theory = state.config.schemes[item.scheme].active == "Active" and bool(item.promote_when)
+    return not item.in_force and (item.scheme == "THEORY" or is_like_a_theory)
+
+
+def asserts_something(item: Item) -> bool:
+    """Say whether an item in force is held to be true. An Open question is in force too."""
+    return item.scheme == "THEORY" or item.status == "Active"
 
 
 def _is_alarming(item: Item, verdict: str, promoted: bool) -> bool:
     """Say whether an item is in force against its verdict."""
     if promoted:
         return verdict != "met"
-    asserts_something = item.scheme == "THEORY" or item.status == "Active"  # an Open question is in force too
-    return bool(item.in_force) and asserts_something and verdict in ("unmet", "refuted")
+    return bool(item.in_force) and asserts_something(item) and verdict in ("unmet", "refuted")

@@ -1,6 +1,6 @@
 """An entry: one stored result, with where it came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
@@ -47,6 +47,8 @@ class Provenance(TypedDict, total=False):
     seed: int | None
     command: str
     source: str | None  # the name of an imported file
+    given_facets: list[str]  # the names of those that were added to an imported file's own
+    rows: str  # a hash of the values in an import's tables
     run: ScriptRun
     interpreter: str
     tracer: str  # how the inputs were found
@@ -92,6 +94,8 @@ class Entry:
     inputs: list[Input]
     parents: list[Parent]
     run: ScriptRun | None = None
+    numbers: str = ""  # a hash that every copy of its result shares
+    act_names: list[str] = field(default_factory=list)  # of the acts that were filed with it
 
     def __repr__(self) -> str:
         return f"<Entry {self.id} {self.kind}>"
@@ -132,7 +136,8 @@ class Entry:
         return str(int(metric.value)) if metric.value.is_integer() else repr(metric.value)
 
     @cached_property
-    def _document(self) -> dict[str, Any]:
+    def document(self) -> dict[str, Any]:
+        """Its evidence.json."""
         if self.problem:
             raise HoldsupError(f"{self.id} is altered: {self.problem}", "Restore its folder from git, or retract it.")
         return read_json(self.folder / DOCUMENT)
@@ -140,32 +145,37 @@ class Entry:
     @property
     def provenance(self) -> Provenance:
         """How it came about."""
-        return self._document["provenance"]
+        return self.document["provenance"]
+
+    @property
+    def stored_acts(self) -> dict[str, dict[str, Any]]:
+        """The acts that were filed with it, by name."""
+        return self.document.get("acts", {})
 
     @property
     def notes(self) -> list[str]:
         """The method's remarks on the result."""
-        return self._document["notes"]
+        return self.document["notes"]
 
     @property
     def meanings(self) -> dict[str, str]:
         """What each metric is, where the method says."""
-        return self._document.get("meanings", {})
+        return self.document.get("meanings", {})
 
     @property
     def headline(self) -> list[str]:
         """The names of the metrics to show first."""
-        return self._document.get("headline", list(self.metric_fields))
+        return self.document.get("headline", list(self.metric_fields))
 
     @property
     def tables(self) -> dict[str, StoredTable]:
         """The file of each table, by name."""
-        return {name: StoredTable(**stored) for name, stored in self._document["tables"].items()}
+        return {name: StoredTable(**stored) for name, stored in self.document["tables"].items()}
 
     @property
     def figures(self) -> dict[str, StoredFigure]:
         """The file of each figure, by name."""
-        return {name: StoredFigure(**stored) for name, stored in self._document["figures"].items()}
+        return {name: StoredFigure(**stored) for name, stored in self.document["figures"].items()}
 
     def require_repeatable(self) -> None:
         """Refuse an entry whose provenance does not say how to compute it."""

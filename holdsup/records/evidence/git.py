@@ -17,7 +17,7 @@ SHARED_RULES_ONLY = ("-c", f"core.excludesFile={os.devnull}", "-c", "core.ignore
 NO_ANSWER = 1  # the exit code with which our questions say "none"; any other but 0 is a failure
 
 
-def _ask(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+def ask(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     """Run git in a folder, and return its output. A failure is an error, never an empty answer."""
     import subprocess
 
@@ -41,17 +41,22 @@ def repository_of(folder: Path) -> Path | None:
     return None
 
 
+def is_available(root: Path) -> bool:
+    """Say whether a record is in a repository, and git is installed."""
+    return repository_of(root) is not None and find_tool("git") is not None
+
+
 def head_commit(root: Path) -> str | None:
     """Return the commit that is checked out, if there is one."""
     repository = repository_of(root)
     if repository is None:
         return None
-    return _ask(repository, "rev-parse", "--verify", "--quiet", "HEAD").decode().strip() or None
+    return ask(repository, "rev-parse", "--verify", "--quiet", "HEAD").decode().strip() or None
 
 
 def user_name(root: Path) -> str:
     """Return git's user.name, which is empty when it is not set."""
-    return _ask(repository_of(root) or root, "config", "user.name").decode(errors="replace").strip()
+    return ask(repository_of(root) or root, "config", "user.name").decode(errors="replace").strip()
 
 
 def ignored(root: Path, paths: Iterable[str]) -> set[str]:
@@ -94,7 +99,7 @@ def _match_ignore_files(repository: Path, paths: set[str]) -> set[str]:
     """Return the paths that the repository's .gitignore files ignore. One person's own lists do not count."""
     top = os.path.join(repository, "")
     by_name = {os.fsencode("./" + path.removeprefix(top).replace(os.sep, "/")): path for path in paths}
-    fields = _ask(repository, "check-ignore", "--stdin", "--verbose", "-z", stdin=b"\0".join(by_name)).split(b"\0")
+    fields = ask(repository, "check-ignore", "--stdin", "--verbose", "-z", stdin=b"\0".join(by_name)).split(b"\0")
     matched = set()
     for source, pattern, name in zip(fields[0::4], fields[2::4], fields[3::4], strict=False):
         is_shared = os.path.basename(source) == b".gitignore"  # and not .git/info/exclude
@@ -117,7 +122,7 @@ class History:
     @cached_property
     def is_shallow(self) -> bool:
         """Whether the older commits are missing."""
-        return _ask(self.root, "rev-parse", "--is-shallow-repository").strip() == b"true"
+        return ask(self.root, "rev-parse", "--is-shallow-repository").strip() == b"true"
 
     def ever_held(self, path: str) -> bool:
         """Say whether a commit held this file or folder, or the link or the submodule that it lies in."""
@@ -126,7 +131,7 @@ class History:
         top = path.partition("/")[0]
         if top not in self._paths_under:
             options = ["--format=", "--name-only", "--relative", "--root", "--full-history", "-m", "--no-renames", "-z"]
-            answer = _ask(self.root, "log", *options, "--no-show-signature", "HEAD", "--", f":(literal){top}")
+            answer = ask(self.root, "log", *options, "--no-show-signature", "HEAD", "--", f":(literal){top}")
             files = {PurePosixPath(os.fsdecode(name)) for name in answer.split(b"\0") if name}
             folders = {f"{folder}/" for file in files for folder in file.parents}
             self._paths_under[top] = folders | set(map(str, files))

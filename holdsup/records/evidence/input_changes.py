@@ -1,13 +1,15 @@
 """How the inputs of an entry have changed since it was made."""
 
+import contextlib
+import hashlib
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from holdsup.digests import HashCache
 from holdsup.errors import HoldsupError
-from holdsup.files import MB
+from holdsup.files import MB, read_bytes
 from holdsup.records.evidence import git
 from holdsup.records.evidence.inputs import Input, is_data
 from holdsup.records.evidence.listings import list_stored_paths
@@ -24,6 +26,7 @@ class Change(NamedTuple):
 
     token: str  # names this one change, for `accept`
     text: str
+    earlier_tokens: tuple[str, ...] = ()  # what it was named before temporary codes in the file were numbered
 
 
 def change_token(path: str, sha256: str) -> str:
@@ -45,7 +48,9 @@ def accepted_hashes(inputs: Iterable[Input], tokens: Iterable[str]) -> dict[str,
 class InputChecker:
     """Compares stored inputs with the files as they are now. It looks at each once, however many entries share it."""
 
-    def __init__(self, root: Path, hashes: HashCache) -> None:
+    def __init__(self, root: Path, hashes: HashCache, earlier_spellings: Callable[[str], Iterable[str]]) -> None:
+        self._earlier_spellings = earlier_spellings  # of a text, before temporary codes in it were numbered
+        self._earlier_hashes: dict[str, list[str]] = {}
         self.root = root
         self.hashes = hashes
         self._history = git.History(root)
@@ -72,7 +77,20 @@ class InputChecker:
                 if posixpath.dirname(path) in folders_with_data or not self._is_data_left_out_of_git(id, stored):
                     yield self._change(path, f"input {path} is gone")
             elif self.current_hash(path) != stored.get("sha256"):
-                yield self._change(path, f"input {path} has changed")
+                earlier_hashes = self._hashes_before_numbering(path)
+                if stored.get("sha256") not in earlier_hashes:
+                    tokens = tuple(change_token(path, sha256) for sha256 in earlier_hashes)
+                    yield self._change(path, f"input {path} has changed")._replace(earlier_tokens=tokens)
+
+    def _hashes_before_numbering(self, path: str) -> list[str]:
+        """Hash a text file as it may have been before `luria concretize`, which rewrites codes in scripts too."""
+        if path not in self._earlier_hashes:
+            self._earlier_hashes[path] = []
+            with contextlib.suppress(HoldsupError, UnicodeDecodeError):  # it is large, or it is no text
+                text = read_bytes(self.root / path, LARGE_BYTES).replace(b"\r\n", b"\n").decode()
+                spellings = self._earlier_spellings(text)
+                self._earlier_hashes[path] = [hashlib.sha256(old.encode()).hexdigest() for old in spellings]
+        return self._earlier_hashes[path]
 
     def _change(self, path: str, text: str) -> Change:
         return Change(change_token(path, self.current_hash(path)), text)

@@ -1,22 +1,37 @@
 """The files of the log, one for each act.
 
 Each has a random name, and lists the acts that it cancels. So the log is a set: two branches merge without
-conflict, and neither clocks nor the order of files decide anything.
+conflict, and neither clocks nor the order of files decide anything. Each is written twice, so that a loss shows.
 """
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from holdsup.errors import HoldsupError
 from holdsup.files import read_json, write_atomically
-from holdsup.records.evidence.entry import FORMAT
+from holdsup.records.evidence.entry import FORMAT, Entry
 from holdsup.records.evidence.inputs import Input
+from holdsup.records.text.config import EVIDENCE_FOLDER
 from holdsup.records.text.vocabulary import STANCES
 
 REVIEW_STANCES = ("for", "against", "withdrawn")
+LOG_FOLDER = "log"
+COPY_FOLDER = "log-copy"
+_ACT_NAME = re.compile(r"[a-z]+-[0-9a-f]{16}")
+
+
+class ItemIdentity(TypedDict):
+    """What an act stores of its item, by which the item is known again under another code."""
+
+    title: str
+    checks: str  # a hash, which is empty if the item has none
+    condition: str  # a hash of promote_when, which is empty if the item has none
+    namesakes: list[str]  # the other items that had this title
+    others: list[str]  # the other items of its scheme, as temporary codes and as runs of numbers such as 1-40
 
 
 class Act(TypedDict, total=False):
@@ -31,18 +46,25 @@ class Act(TypedDict, total=False):
     evidence: str  # an entry's id
     kind: str
     target: str  # an item's code, perhaps with #claim
+    item: ItemIdentity
     stance: str
+    contested: bool  # the stance was `contests`, and was changed
     checks: str  # the fingerprint of the target's checks at the time
     reason: str
     successor: str
     changes: list[str]
     clause: str
-    wording: str
+    wording: str  # a hash of the title, the condition and the checks
+    text: str  # a hash of those and of the body
     saw: list[str]
     condition: str
     study: str
     step: str
     inputs: list[Input]
+    copies: list[str]  # the other entries that hold the retracted result
+    result: dict[str, Any]  # the identity of the retracted result
+    objections: list[str]  # their tokens
+    acts: list[str]  # the names of those that are adopted or discarded
 
 
 COMMON_FIELDS: dict[str, type] = {"at": str, "by": str, "cancels": list}
@@ -56,25 +78,45 @@ REQUIRED_FIELDS: dict[str, dict[str, type]] = {
     "promote": {"target": str, "condition": str, "saw": list},
     "step": {"evidence": str, "study": str, "step": str},
     "watch": {"evidence": str},
+    "dismiss": {"evidence": str, "target": str, "objections": list, "reason": str},
+    "adopt": {"target": str, "item": dict, "acts": list, "reason": str},
+    "discard": {"acts": list, "reason": str},
 }
+OPTIONAL_FIELDS: dict[str, type] = {"item": dict, "contested": bool, "text": str, "copies": list, "result": dict}
+FIELDS_WITHIN: dict[str, dict[str, type]] = {
+    "item": {"title": str, "checks": str, "condition": str, "namesakes": list, "others": list},
+    "result": {"numbers": str, "key": str, "rows": list, "labels": dict, "sources": list, "computation": str},
+}
+ACTS_OF_FORMAT_2 = ("watch", "dismiss", "adopt", "discard")
 
 
 def read_act(path: Path) -> Act:
     """Read one file of the log, and refuse it unless it is a whole act."""
-    data = read_json(path)
+    return as_act(read_json(path), path.stem)
+
+
+def as_act(data: Any, name: str) -> Act:
+    """Return stored data as an act, and refuse it unless it is a whole one."""
     if not isinstance(data, dict) or not isinstance(data.get("format"), int):
         raise HoldsupError("this is not an act")
     if data["format"] > FORMAT or str(data.get("act")) not in REQUIRED_FIELDS:
         raise HoldsupError("this act is of a kind or a format that needs a newer holdsup")
-    for field, field_type in (REQUIRED_FIELDS[data["act"]] | COMMON_FIELDS).items():
-        if not _has_type(data.get(field), field_type):
-            raise HoldsupError(f"this act has no proper '{field}'")
+    _require_fields(data, REQUIRED_FIELDS[data["act"]] | COMMON_FIELDS)
+    for field in data.keys() & OPTIONAL_FIELDS:
+        _require_fields(data, {field: OPTIONAL_FIELDS[field]})
+        _require_fields(data[field], FIELDS_WITHIN.get(field, {}))
     if data["act"] == "watch" and not _are_inputs(data.get("inputs")):
         raise HoldsupError("this act has no proper 'inputs'")
     stances = REVIEW_STANCES if data["act"] == "review" else STANCES
     if "stance" in data and data["stance"] not in stances:
         raise HoldsupError("this act has no proper 'stance'")
-    return cast(Act, data | {"name": path.stem})
+    return cast(Act, data | {"name": name})
+
+
+def _require_fields(data: dict[str, Any], types: dict[str, type]) -> None:
+    for field, field_type in types.items():
+        if not _has_type(data.get(field), field_type):
+            raise HoldsupError(f"this act has no proper '{field}'")
 
 
 def _has_type(value: Any, wanted: type) -> bool:
@@ -89,6 +131,17 @@ def _are_inputs(value: Any) -> bool:
     return all(isinstance(stored.get("path"), str) and "tracked" in stored for stored in value)
 
 
+def acts_filed_with(entry: Entry) -> list[Act]:
+    """List the acts that an entry holds itself: those that put it in its place. They leave out its own id."""
+    acts = []
+    for name, data in entry.stored_acts.items():
+        if not _ACT_NAME.fullmatch(name) or data["act"] not in ("attach", "supersede"):
+            raise HoldsupError("it holds an act that no entry may")
+        own_field = "evidence" if data["act"] == "attach" else "successor"
+        acts.append(as_act(data | {own_field: entry.id}, name))
+    return acts
+
+
 def timestamp() -> str:
     """Return the present time, as entries and acts store it."""
     from datetime import UTC, datetime
@@ -96,19 +149,33 @@ def timestamp() -> str:
     return datetime.now(UTC).isoformat()
 
 
-def write_act(root: Path, fields: Act, by: str, cancels: Iterable[Act]) -> Act:
-    """Write a new file in the log, and return the whole act."""
-    from holdsup.records.evidence.store import prepare_folder
-
-    act = Act(format=2 if fields["act"] == "watch" else 1) | fields
+def new_act(fields: Act, by: str, cancels: Iterable[Act] = ()) -> Act:
+    """Make an act whole, and give it its name."""
+    act = Act(format=2 if fields["act"] in ACTS_OF_FORMAT_2 else 1) | fields
     act["cancels"] = sorted(cancelled["name"] for cancelled in cancels)
     act["at"] = timestamp()
     act["by"] = by
-    name = f"{act['act']}-{os.urandom(8).hex()}"
-    text = json.dumps(act, indent=1) + "\n"
-    write_atomically(prepare_folder(root, "log") / f"{name}.json", text.encode())
-    act["name"] = name
+    act["name"] = f"{act['act']}-{os.urandom(8).hex()}"
     return act
+
+
+def path_of(act: Act) -> str:
+    """Return the path of an act's file in the record."""
+    return f"{EVIDENCE_FOLDER}/{LOG_FOLDER}/{act['name']}.json"
+
+
+def without_name(act: Act) -> dict[str, Any]:
+    """Return an act as it is stored."""
+    return {field: value for field, value in act.items() if field != "name"}
+
+
+def write_act(root: Path, act: Act) -> None:
+    """Write an act to the log, and then its copy. A copy alone therefore means that the log has lost a file."""
+    from holdsup.records.evidence.store import prepare_folder
+
+    data = (json.dumps(without_name(act), indent=1) + "\n").encode()
+    for folder in (LOG_FOLDER, COPY_FOLDER):
+        write_atomically(prepare_folder(root, folder) / f"{act['name']}.json", data)
 
 
 def in_time_order(acts: Iterable[Act]) -> list[Act]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from holdsup.errors import HoldsupError
 from holdsup.files import folder_within, read_json, sync_folder, temporary_name, write_atomically, write_durably
 from holdsup.metrics import Metric
+from holdsup.records.evidence.copies import numbers_hash
 from holdsup.records.evidence.entry import (
     DOCUMENT,
     EXEC,
@@ -24,6 +25,7 @@ from holdsup.records.evidence.entry import (
 )
 from holdsup.records.evidence.ids import id_of
 from holdsup.records.evidence.inputs import needs_format_2
+from holdsup.records.evidence.log import Act, acts_filed_with, without_name
 from holdsup.records.text.config import EVIDENCE_FOLDER
 from holdsup.records.text.values import NAME
 from holdsup.results import PngFigure, Result
@@ -56,8 +58,8 @@ def prepare_folder(root: Path, subfolder: str = "") -> Path:
     return folder
 
 
-def write_entry(root: Path, kind: str, key: str, draft: Draft) -> Entry:
-    """Write a new entry, and return it."""
+def write_entry(root: Path, kind: str, key: str, draft: Draft, acts: Sequence[Act] = ()) -> Entry:
+    """Write a new entry, and return it. It holds the acts that put it in its place, so one rename does both."""
     result = draft.result
     files: dict[str, bytes] = {}
     tables = {}
@@ -86,13 +88,14 @@ def write_entry(root: Path, kind: str, key: str, draft: Draft) -> Entry:
         "provenance": draft.provenance,
         "tables": tables,
         "figures": figures,
+        "acts": {act["name"]: without_name(act) for act in acts} or None,
     }
     present = {name: value for name, value in fields.items() if value is not None}
     text = json.dumps(present, indent=1, allow_nan=False) + "\n"
     files[DOCUMENT] = text.encode()
     document = json.loads(text)  # the id hashes what a reader will find
     folder = prepare_folder(root) / id_of(document)
-    _write_folder(folder, files)
+    write_folder(folder, files)
     return _entry_from(root, folder.name, document)
 
 
@@ -102,7 +105,7 @@ def _file_name(name: str, ending: str) -> str:
     return name + ending
 
 
-def _write_folder(folder: Path, files: dict[str, bytes]) -> None:
+def write_folder(folder: Path, files: dict[str, bytes]) -> None:
     """Build the folder under a hidden name, flush it to disk, and rename it."""
     import shutil
 
@@ -170,21 +173,28 @@ def _verify_file(
 def _entry_from(root: Path, id: str, document: dict[str, Any]) -> Entry:
     """Build an entry. A document that lacks a key, or holds the wrong type, raises here and not in a later check."""
     provenance = document["provenance"]
-    return Entry(
+    metric_fields = {name: list(Metric.of(**metric)) for name, metric in document["metrics"].items()}
+    row_counts = [table["rows"] for table in document["tables"].values()]
+    figure_hashes = [figure["sha256"] for figure in document["figures"].values()]
+    entry = Entry(
         root=root,
         id=id,
         kind=str(document["kind"]),
         key=str(document["key"]),
         created=str(provenance["created"]),
         problem=None,
-        metric_fields={name: list(Metric.of(**metric)) for name, metric in document["metrics"].items()},
+        metric_fields=metric_fields,
         facets={str(name): str(value) for name, value in document["facets"].items()},
         inputs=[
             stored | {"path": str(stored["path"]), "tracked": stored["tracked"]} for stored in provenance["inputs"]
         ],
         parents=[Parent(id=str(parent["id"]), key=str(parent["key"])) for parent in provenance["parents"]],
         run=_script_run(provenance["run"]) if provenance["method"] == EXEC else None,
+        numbers=numbers_hash(document["kind"], metric_fields, row_counts, figure_hashes),
     )
+    entry.document = document
+    entry.act_names = [act["name"] for act in acts_filed_with(entry)]
+    return entry
 
 
 def _script_run(stored: dict[str, Any]) -> ScriptRun:

@@ -1,35 +1,71 @@
 """Loading the entries and the log from the graph, which is far quicker than from their files."""
 
 import json
+from collections.abc import Callable, Mapping
 from operator import attrgetter
+from pathlib import Path
 
+from holdsup.records.evidence.copies import CopyFinder, ResultIdentity
 from holdsup.records.evidence.entry import Entry
-from holdsup.records.evidence.log import Act
-from holdsup.records.graph.database import Graph
+from holdsup.records.evidence.ledger import Ledger
+from holdsup.records.evidence.log import Act, acts_filed_with
+from holdsup.records.graph.naming import ItemNames, Query
+from holdsup.records.graph.owners import OwnerFinder
 
 
-def load_entries(graph: Graph) -> dict[str, Entry]:
+def load_entries(root: Path, query: Query) -> dict[str, Entry]:
     """Return every entry by its id, oldest first."""
-    rows = graph.rows("SELECT id, kind, key, created, problem, contents FROM evidence")
+    rows = query("SELECT id, kind, key, created, problem, contents FROM evidence")
     # One call is far quicker than one for each entry.
     all_contents = json.loads("[" + ",".join(contents for *_, contents in rows) + "]")
     entries = [
-        Entry(graph.root, id, kind, key, created, problem, *contents)
+        Entry(root, id, kind, key, created, problem, *contents)
         for (id, kind, key, created, problem, _), contents in zip(rows, all_contents, strict=True)
     ]
     entries.sort(key=attrgetter("created", "id"))
     return {entry.id: entry for entry in entries}
 
 
-def load_acts(graph: Graph) -> list[Act]:
-    """Return every act of the log, in no order."""
-    (joined,) = graph.column("SELECT coalesce(group_concat(data), '') FROM acts")
-    return json.loads(f"[{joined}]")
+def load_ledger(
+    query: Query, entries: Mapping[str, Entry], names: ItemNames, copies: Callable[[], CopyFinder]
+) -> Ledger:
+    """Replay the log, with the acts that entries hold and it lacks, and retract each imported copy of what is."""
+    ((joined,),) = query("SELECT coalesce(group_concat(data), '') FROM acts")
+    acts: list[Act] = json.loads(f"[{joined}]")
+    logged = {act["name"] for act in acts}
+    for entry in entries.values():
+        if not logged.issuperset(entry.act_names):
+            acts += [act for act in acts_filed_with(entry) if act["name"] not in logged]
+    ledger = Ledger(acts, OwnerFinder(names))
+    if ledger.retractions:
+        finder = copies()
+        for retraction, result in retracted_results(ledger, entries, finder):
+            for copy in finder.holding(result):
+                if not finder.identity(copy).computation:
+                    ledger.retract_copy(copy.id, retraction)
+    return ledger
 
 
-def logged_ids(graph: Graph) -> list[str]:
+def retracted_results(
+    ledger: Ledger, entries: Mapping[str, Entry], copies: CopyFinder
+) -> list[tuple[Act, ResultIdentity]]:
+    """List each retraction with its result, which it stores itself in case the entry is deleted."""
+    results = []
+    for id, act in ledger.retractions.items():
+        entry = entries.get(id)
+        if act["evidence"] != id:
+            continue
+        if "result" in act:
+            results.append((act, ResultIdentity._make(act["result"][field] for field in ResultIdentity._fields)))
+        elif entry and not entry.problem:
+            results.append((act, copies.identity(entry)))
+    return results
+
+
+def logged_ids(query: Query) -> list[str]:
     """List the ids that the log speaks of. Some of their entries may be gone."""
-    return graph.column(
+    rows = query(
         """SELECT evidence FROM acts WHERE evidence NOT NULL
            UNION SELECT json_extract(data, '$.successor') FROM acts WHERE act = 'supersede'"""
     )
+    return [id for (id,) in rows]

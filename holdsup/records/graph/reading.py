@@ -65,7 +65,8 @@ def _act_rows(root: Path, path: str) -> list[Any]:
     try:
         act = read_act(root / path)
     except HoldsupError as error:
-        return [ProblemRow(error.line or 1, "log", f"{error.cause}. Restore the file from git, or delete it.")]
+        remedy = "`holdsup restore` puts back what was written. If it never was an act, delete it."
+        return [ProblemRow(error.line or 1, "log", f"{error.cause}. {remedy}")]
     return [ActRow(act["name"], act["act"], act.get("evidence"), act.get("target"), json.dumps(act))]
 
 
@@ -76,9 +77,8 @@ def _read_entry(root: Path, path: str) -> FileRows:
         stamps[name] = file_stamp(f"{root}/{path}/{name}")
 
     entry = read_entry(root, posixpath.basename(path), before_reading=take_stamp)
-    contents = json.dumps(
-        [entry.metric_fields, entry.facets, entry.inputs, entry.parents, entry.run], separators=(",", ":")
-    )
+    fields = [entry.metric_fields, entry.facets, entry.inputs, entry.parents, entry.run, entry.numbers, entry.act_names]
+    contents = json.dumps(fields, separators=(",", ":"))
     rows: list[Any] = [EvidenceRow(entry.id, entry.kind, entry.key, entry.created, entry.problem, contents)]
     rows += [MetricRow(entry.id, name, *metric) for name, metric in entry.metrics.items()]
     rows += [FacetRow(entry.id, name, value) for name, value in entry.facets.items()]

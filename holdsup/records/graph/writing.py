@@ -11,11 +11,12 @@ from typing import Any
 from holdsup.garbage import collector_paused
 from holdsup.parallel import Forks, parallel_map
 from holdsup.progress import progress
-from holdsup.records.evidence.ledger import Ledger
+from holdsup.records.evidence.copies import CopyFinder
 from holdsup.records.graph import schema
+from holdsup.records.graph.entries import load_entries, load_ledger
+from holdsup.records.graph.naming import ItemNames
 from holdsup.records.graph.reading import FileRows, read_file
 from holdsup.records.graph.scan import LOG, PendingUpdate, is_entry_path
-from holdsup.records.text import codes
 from holdsup.records.text.config import RecordConfig
 
 CHUNK = 200  # files read and written together
@@ -35,6 +36,7 @@ def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, updat
             schema.create_tables(db)
             _insert(db, "meta", [(update.new_signature, json.dumps(config))])
         aliases_before = _aliases(db, touched)
+        titles_before = _titles(db, touched)
         _delete_files(db, touched)
         show_progress = len(chunks) >= MIN_CHUNKS_FOR_PROGRESS
         with progress("reading the record", len(update.changed), worth_showing=show_progress) as advance:
@@ -46,8 +48,9 @@ def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, updat
         _rebuild_names(db)
     if update.new_signature:
         schema.create_indexes(db)
-    if codes_changed or any(path.startswith(LOG) for path in touched):
-        _rebuild_attachments(db)
+    evidence_changed = any(path.startswith(LOG) or is_entry_path(path) for path in touched)
+    if codes_changed or evidence_changed or _titles(db, touched) != titles_before:
+        _rebuild_attachments(db, root)
 
 
 def _read_chunk(root: Path, config: RecordConfig, paths: Sequence[str]) -> list[FileRows]:
@@ -60,6 +63,11 @@ def _aliases(db: sqlite3.Connection, paths: list[str]) -> set[tuple[Any, ...]]:
     if not item_paths:
         return set()
     return set(db.execute(f"SELECT * FROM aliases WHERE {PATH_IS_LISTED}", [json.dumps(item_paths)]))
+
+
+def _titles(db: sqlite3.Connection, paths: list[str]) -> set[tuple[Any, ...]]:
+    """Return the titles in these files. They say which item an act is about."""
+    return set(db.execute(f"SELECT path, title FROM items WHERE {PATH_IS_LISTED}", [json.dumps(paths)]))
 
 
 def _delete_files(db: sqlite3.Connection, paths: list[str]) -> None:
@@ -98,10 +106,12 @@ def _rebuild_names(db: sqlite3.Connection) -> None:
     db.execute("INSERT OR IGNORE INTO names SELECT key, code, path FROM aliases ORDER BY former, path")
 
 
-def _rebuild_attachments(db: sqlite3.Connection) -> None:
-    current_codes = dict(db.execute("SELECT key, code FROM names").fetchall())
-    acts = (json.loads(data) for (data,) in db.execute("SELECT data FROM acts"))
-    ledger = Ledger(acts, lambda code: current_codes.get(codes.normalise(code), code))
+def _rebuild_attachments(db: sqlite3.Connection, root: Path) -> None:
+    def query(sql: str) -> list[Any]:
+        return db.execute(sql).fetchall()
+
+    entries = load_entries(root, query)
+    ledger = load_ledger(query, entries, ItemNames(query), lambda: CopyFinder(entries.values()))
     rows = [
         (attachment.evidence, attachment.code, attachment.claim, attachment.stance, ledger.attachment_state(attachment))
         for attachment in ledger.attachments()

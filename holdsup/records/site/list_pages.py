@@ -24,7 +24,7 @@ class ListPages:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
-        reports = [report for report in catalogue.board.items if report.code in catalogue.items]
+        reports = [report for report in catalogue.board.items if report.code in catalogue.items and not report.ended]
         reports.sort(key=attrgetter("alarming"), reverse=True)
         self._reports_by_verdict = group_by(reports, attrgetter("verdict"))
         self._rows_by_code: dict[str, ListRow] = {}

@@ -5,14 +5,17 @@ A truth value is True, False or None (unknown). Nothing is ever `eval`ed; the tr
 
 import ast
 import functools
-import math
 import operator
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.metrics import PARTS
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 Truth = bool | None
 Values = Mapping[str, Any]  # by name as written: "effect.low" or "model"; None where there is no value
@@ -49,6 +52,12 @@ class Expression(NamedTuple):
 
     names: tuple[str, ...]
     holds: Callable[[Values], Truth]
+    parts: dict[str, Evaluator]  # by their text, where it is several joined by `and`
+    texts: dict[str, list[str]]  # with which each facet is compared
+
+    def false_parts(self, values: Values) -> list[str]:
+        """List the parts that are false."""
+        return [text for text, holds in self.parts.items() if holds(values) is False]
 
 
 @functools.lru_cache(4096)
@@ -69,7 +78,22 @@ def parse(text: str, over_facets: bool = False) -> Expression:
     holds = compiler.compile_truth(tree, depth=0)
     if not compiler.names:
         raise HoldsupError(f"`{source}` would come out the same whatever the evidence", compiler.remedy)
-    return Expression(tuple(compiler.names), holds)
+    parts = {}
+    if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And):
+        parts = {compiler.text_of(part): compiler.compile_truth(part, depth=0) for part in tree.values}
+    return Expression(tuple(compiler.names), holds, parts, compiler.texts)
+
+
+def as_written(number: Any) -> "Fraction":
+    """Return a float as the decimal that it is written as, so that 0.8 - 0.7 is exactly 0.1."""
+    from fractions import Fraction
+
+    return Fraction(repr(number) if isinstance(number, float) else number)
+
+
+def _has_arithmetic(node: ast.expr) -> bool:
+    """Say whether a side of a comparison needs exact numbers. Floats alone compare as their decimals do."""
+    return any(isinstance(inner, ast.BinOp) for inner in ast.walk(node))
 
 
 def _apply(function: Callable[..., Any], *operands: Evaluator) -> Evaluator:
@@ -83,7 +107,7 @@ def _apply(function: Callable[..., Any], *operands: Evaluator) -> Evaluator:
             result = function(*arguments)
         except ZeroDivisionError:
             return None
-        overflowed = type(result) is float and not math.isfinite(result)
+        overflowed = not isinstance(result, bool) and abs(result) > sys.float_info.max
         return None if overflowed else result
 
     return evaluate
@@ -122,6 +146,10 @@ class _Compiler:
         self.over_facets = over_facets
         self.remedy = _FACET_REMEDY if over_facets else _METRIC_REMEDY
         self.names: list[str] = []
+        self.texts: dict[str, list[str]] = {}
+
+    def text_of(self, node: ast.expr) -> str:
+        return ast.get_source_segment(self.source, node) or ""
 
     def compile_truth(self, node: ast.expr, depth: int) -> Evaluator:
         depth = _one_deeper(depth)
@@ -139,16 +167,27 @@ class _Compiler:
     def _comparison(self, whole: ast.expr, left: ast.expr, op: Any, right: ast.expr, depth: int) -> Evaluator:
         if not self.over_facets:
             if type(op) in _COMPARISONS:
-                return _compare(_COMPARISONS[type(op)], self._number(left, depth), self._number(right, depth))
+                sides = [self._number(left, depth), self._number(right, depth)]
+                if _has_arithmetic(left) or _has_arithmetic(right):
+                    sides = [_apply(as_written, side) for side in sides]
+                return _compare(_COMPARISONS[type(op)], *sides)
         elif isinstance(op, ast.In | ast.NotIn) and isinstance(right, ast.List | ast.Tuple):
             choices = [self._quoted_text(element) for element in right.elts]
+            self._note_texts(left, right.elts)
             wants_member = isinstance(op, ast.In)
             return _apply(lambda value: (value in choices) == wants_member, self._text(left))
         elif type(op) in _EQUALITIES:
             if isinstance(left, ast.Name):
                 self._quoted_text(right)  # `exposure == exact` compares two facets, which is never what was meant
+            self._note_texts(left, [right])
+            self._note_texts(right, [left])
             return _compare(_EQUALITIES[type(op)], self._text(left), self._text(right))
         raise self._refusal(whole)
+
+    def _note_texts(self, facet: ast.expr, others: list[ast.expr]) -> None:
+        if isinstance(facet, ast.Name):
+            texts = [self._quoted_text(other) for other in others if not isinstance(other, ast.Name)]
+            self.texts.setdefault(facet.id, []).extend(texts)
 
     def _lookup(self, name: str) -> Evaluator:
         if name not in self.names:
@@ -183,10 +222,11 @@ class _Compiler:
             case ast.UnaryOp(op, operand) if type(op) in _SIGNS:
                 return _apply(_SIGNS[type(op)], self._number(operand, depth))
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
-                return _apply(_ARITHMETIC[type(op)], self._number(left, depth), self._number(right, depth))
+                operands = [_apply(as_written, self._number(operand, depth)) for operand in (left, right)]
+                return _apply(_ARITHMETIC[type(op)], *operands)
             case ast.Call(ast.Name("abs"), [operand], []):
                 return _apply(abs, self._number(operand, depth))
         raise self._refusal(node)
 
     def _refusal(self, node: ast.expr, why: str = "is not allowed") -> HoldsupError:
-        return HoldsupError(f"`{ast.get_source_segment(self.source, node)}` {why} here", self.remedy)
+        return HoldsupError(f"`{self.text_of(node)}` {why} here", self.remedy)

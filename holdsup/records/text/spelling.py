@@ -4,9 +4,11 @@ import functools
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 
 MIN_LETTERS_FOR_A_SLIP = 4  # in a shorter word, one letter more or less makes another word
 MIN_LETTERS_OF_A_STEM = 3
+SHORT_KIND = 8  # letters; below this, one slip changes more of the word
 
 
 def letters_and_digits(text: str) -> str:
@@ -40,10 +42,29 @@ def is_misspelling(first: str, second: str) -> bool:
     return first == second or is_one_slip_apart(first, second)
 
 
+@functools.lru_cache(4096)
 def is_variant(first: str, second: str) -> bool:
     """Say whether one name is a misspelling of another, or starts with it, as `evaluation` does with `eval`."""
     stem, longer = sorted((letters_and_digits(first), letters_and_digits(second)), key=len)
-    return is_misspelling(first, second) or (len(stem) >= MIN_LETTERS_OF_A_STEM and longer.startswith(stem))
+    is_stem = len(stem) >= MIN_LETTERS_OF_A_STEM and longer.startswith(stem)
+    return is_stem or likely_meant(first, [second]) is not None
+
+
+def likely_meant(kind: str, known: Iterable[str]) -> str | None:
+    """Return a known kind so close that this one must be a slip for it. run-1 is no slip for run-2."""
+    candidates = sorted(other for other in known if _without_number(other) != _without_number(kind))
+    if not candidates:
+        return None
+    import difflib
+
+    cutoff = 0.8 if len(kind) < SHORT_KIND else 0.88
+    matches = [other for other in candidates if is_misspelling(kind, other)]
+    matches += difflib.get_close_matches(kind, candidates, n=1, cutoff=cutoff)
+    return matches[0] if matches else None
+
+
+def _without_number(kind: str) -> str:
+    return kind.rstrip("0123456789-_")
 
 
 @functools.lru_cache(2**16)

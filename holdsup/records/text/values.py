@@ -1,6 +1,7 @@
 """The names, numbers and facets that people give, checked and put in the form that an entry stores."""
 
 import keyword
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -13,6 +14,7 @@ from holdsup.metrics import PARTS, Metric
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")  # of a kind, a table or a figure
 MAX_METRICS = 10_000
 MAX_FACET_LENGTH = 10_000
+ROUNDING = 1e-9  # the relative error that arithmetic in floats may leave
 
 
 def as_kind(text: str) -> str:
@@ -33,6 +35,17 @@ def as_identifier(text: str) -> str:
     if keyword.iskeyword(name):
         return f"{name}_"
     return name if name.isidentifier() else f"_{name}"
+
+
+def is_outside_interval(metric: Metric) -> bool:
+    """Say whether a metric's value lies outside its own interval, by more than floats round."""
+    if metric.value is None:
+        return False
+    ordered_pairs = [(metric.low, metric.value), (metric.value, metric.high)]
+    return any(
+        lower is not None and upper is not None and lower > upper and not math.isclose(lower, upper, rel_tol=ROUNDING)
+        for lower, upper in ordered_pairs
+    )
 
 
 def as_metrics(pairs: Iterable[tuple[str, Any]]) -> dict[str, Metric]:

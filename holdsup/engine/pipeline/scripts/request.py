@@ -13,17 +13,17 @@ from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
 from holdsup.progress import print_status
 from holdsup.records import Record
-from holdsup.records.actions import acts
+from holdsup.records.actions.acts import Destination
 from holdsup.records.actions.filing import (
     Filed,
     MapHash,
-    Placement,
     Request,
     best_entry,
     get_or_compute,
     kind_or_inherited,
     lock_request,
 )
+from holdsup.records.actions.placement import Placement
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import EXEC, Entry, Provenance, ScriptRun
 from holdsup.records.evidence.inputs import Input, is_data
@@ -68,9 +68,10 @@ def run_script(
     first_run = request.find_stored(state) if again else None
     while again and request.find_stored(state):
         request.repeat += 1
-    filed = get_or_compute(state, request, Placement(_as_list(attach), stance, supersedes), refresh=record.state)
+    placement = Placement.of(attach, stance, supersedes)
     if first_run:
-        _attach_like(record.state(), filed.entry, first_run)
+        placement = placement._replace(attach_if_new=_places_of(state, first_run))
+    filed = get_or_compute(state, request, placement, refresh=record.state)
     if not filed.computed and (differing := files_not_as_written(state, filed.entry)):
         id = filed.entry.id
         print_status(f"{differing[0]} is gone, or is not what {id} wrote. `holdsup rerun {id}` writes it again.")
@@ -81,13 +82,11 @@ def _as_list(values: Any) -> list[Any]:
     return [values] if isinstance(values, str | Path) else list(values)
 
 
-def _attach_like(state: RecordState, entry: Entry, first_run: Entry) -> None:
-    """Attach a further run wherever the first counts, so that it counts there too, however it came out."""
-    attachments = state.ledger.attachments_by_entry()
-    own_targets = {attachment.target for attachment in attachments.get(entry.id, [])}
-    for attachment in attachments.get(first_run.id, []):
-        if not attachment.detached and attachment.target not in own_targets:
-            acts.attach(state, entry.id, attachment.target, attachment.stance)
+def _places_of(state: RecordState, first_run: Entry) -> list[Destination]:
+    """List where a first run counts. A further run counts there too, however it comes out."""
+    attachments = state.ledger.attachments_by_entry().get(first_run.id, [])
+    standing = [attached for attached in attachments if not attached.detached and state.names.holder_of(attached.code)]
+    return [Destination(attached.target, attached.stance) for attached in standing]
 
 
 def run_alone(output_to_stderr: bool) -> Execute:
@@ -151,16 +150,16 @@ class ScriptRequest(Request):
         ]
         return best_entry(state, unchanged)
 
-    def takes_place_of(self, state: RecordState, entry: Entry) -> list[str]:
+    def takes_place_of(self, state: RecordState, key: str, id: str | None = None) -> list[str]:
         """List the earlier runs that still stand, though their inputs are not today's."""
         ledger = state.ledger
         standing = [
             earlier
             for earlier in self.earlier_runs(state)
-            if earlier != entry and earlier.id not in ledger.retractions and not ledger.successors(earlier.id)
+            if earlier.id != id and earlier.id not in ledger.retractions and not ledger.successors(earlier.id)
         ]
         # A run of the very same inputs, as from another branch, stays: it may have come out otherwise.
-        return [earlier.id for earlier in standing if earlier.key != entry.key or _is_unsound(state, earlier)]
+        return [earlier.id for earlier in standing if earlier.key != key or _is_unsound(state, earlier)]
 
     @contextmanager
     def reserve(self, state: RecordState) -> Iterator[None]:

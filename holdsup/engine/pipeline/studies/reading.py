@@ -25,7 +25,6 @@ from holdsup.engine.pipeline.studies.script_steps import (
 from holdsup.engine.pipeline.studies.steps import (
     MethodStep,
     Step,
-    StepAttachment,
     Variant,
     as_list,
     parse_reference,
@@ -34,7 +33,7 @@ from holdsup.engine.pipeline.studies.steps import (
 from holdsup.engine.spec import Method, Parameter, parameters, resolve
 from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.files import MB, expand_paths, read_text
-from holdsup.records.actions.acts import require_stance
+from holdsup.records.actions.acts import Destination, require_stance
 from holdsup.records.checks.state import RecordState
 from holdsup.records.graph.claims import get_target
 
@@ -69,7 +68,7 @@ class _StepHeader(NamedTuple):
 
     name: str
     axes: dict[str, list[str]]
-    attachments: list[StepAttachment]
+    attachments: list[Destination]
     line: int
     written_keys: dict[str, str]  # each key as the file spells it
 
@@ -163,13 +162,13 @@ class _StudyReader:
                 steps.append(step)
         return steps
 
-    def _attachment(self, written: Any) -> StepAttachment:
+    def _attachment(self, written: Any) -> Destination:
         fields = written if isinstance(written, dict) else {"target": written}
         if fields.keys() - {"target", "as"} or not isinstance(fields.get("target"), str):
             raise HoldsupError("this is not a place to attach to", "Give a code, or {target: CODE, as: supports}.")
         require_stance(fields.get("as"))
         get_target(self.state.graph, fields["target"])
-        return StepAttachment(fields["target"], fields.get("as"))
+        return Destination(fields["target"], fields.get("as"))
 
     def _join_references(self, variants: list[Variant], parameter: Parameter, value: Any) -> list[Variant]:
         """Check one argument, and return the variants of a step that runs once for each step that it refers to."""

@@ -152,8 +152,9 @@ class _StudyRunner:
         if self.dry_run:
             yield _to_compute(step, why)
             return
+        placement = self.log.placement(self.state, step)
         print_status(f"Computing {step.label}: {why}.")
-        entry = run_method(self.record, step.method, self._arguments(step), self.base).entry
+        entry = run_method(self.record, step.method, self._arguments(step), self.base, placement).entry
         self._refresh_state()
         yield self._finish(step, entry, "computed", why)
 
@@ -204,10 +205,16 @@ class _StudyRunner:
         if self.dry_run:
             yield _to_compute(step, why, reproducing.id if reproducing else None)
             return
+        placement = self.log.placement(self.state, step)
         print_status(f"Running {step.label}: {why}.")
         self.scripts.start(self.state, step, upcoming=[] if reproducing else self.pending)
         filed = get_or_compute(
-            self.state, request, refresh=self._refresh_state, again=bool(reproducing), reproducing=reproducing
+            self.state,
+            request,
+            placement,
+            refresh=self._refresh_state,
+            again=bool(reproducing),
+            reproducing=reproducing,
         )
         yield self._finish(step, filed.entry, "computed", why)
 

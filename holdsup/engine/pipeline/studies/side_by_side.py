@@ -123,7 +123,9 @@ class ScriptPool:
                 self.jobs = 1  # these steps share files, so more of them are likely to
                 return f"{other.label} wrote {to_stored_path(self.root, Path(min(shared)))} meanwhile"
         dependencies = self._futures[run].result().dependencies
-        if not InputChecker(self.root, state.hashes).are_all_as_stored(dependencies.inputs):
+        if not InputChecker(self.root, state.hashes, state.names.earlier_spellings).are_all_as_stored(
+            dependencies.inputs
+        ):
             return "an earlier step has changed its inputs"
         for other in unfinished_at_start:
             # No tracer sees a test for a file's existence, so go by whether the code names an earlier step's file.

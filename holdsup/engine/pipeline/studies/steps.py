@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from holdsup.engine.pipeline.arguments import TRAINING
 from holdsup.engine.spec import Method, Parameter, parameters
 from holdsup.errors import HoldsupError, suggest_choice
+from holdsup.records.actions.acts import Destination
 from holdsup.records.evidence.paths import OUTPUTS
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
@@ -18,20 +19,13 @@ MAX_STEPS_SHOWN = 6
 Variant = dict[str, str]  # for_each values: a step's own, and those of the steps that it reads
 
 
-class StepAttachment(NamedTuple):
-    """Where a step's entry is to be attached."""
-
-    target: str
-    stance: str | None
-
-
 @dataclass(frozen=True, eq=False)
 class Step(ABC):
     """One run in a study. A step with `for_each` becomes one of these for each combination of values."""
 
     name: str
     variant: Variant
-    attach: list[StepAttachment]
+    attach: list[Destination]
     line: int
 
     @property

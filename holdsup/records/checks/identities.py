@@ -1,0 +1,128 @@
+"""What an act stores of its item, and the doubts that arise when an item is retitled, renumbered or deleted."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from holdsup.digests import json_hash
+from holdsup.records.checks.state import RecordState
+from holdsup.records.evidence.log import Act, ItemIdentity
+from holdsup.records.graph.items import Item, find_item
+from holdsup.records.graph.naming import scheme_of
+from holdsup.records.graph.owners import is_retyping, new_namesakes
+from holdsup.records.text import codes
+
+
+def item_identity(state: RecordState, item: Item) -> ItemIdentity:
+    """Describe an item as it is now, for an act to store."""
+    return ItemIdentity(
+        title=item.title,
+        checks=checks_hash(state, item),
+        condition=_condition_hash(state, item),
+        namesakes=[code for code in state.names.titled(item.title) if code != item.code],
+        others=state.names.others_in_scheme(item.code),
+    )
+
+
+def checks_text(item: Item) -> str:
+    """Return an item's checks as JSON, without their lines."""
+    return json.dumps(item.checks.to_json(with_lines=False), sort_keys=True)
+
+
+def checks_hash(state: RecordState, item: Item) -> str:
+    """Hash an item's checks, so that the hash stays when a temporary code in them is numbered."""
+    return json_hash(state.names.stable_text(checks_text(item)))[:16] if item.checks_json else ""
+
+
+def checks_fingerprints(state: RecordState, item: Item) -> set[str]:
+    """Return the fingerprint of an item's checks, and those that they had before codes in them were numbered."""
+    return {json_hash(json.loads(text))[:16] for text in state.names.earlier_spellings(checks_text(item))}
+
+
+def _condition_hash(state: RecordState, item: Item) -> str:
+    return json_hash(state.names.stable_text(item.promote_when).split())[:16] if item.promote_when else ""
+
+
+class Doubt(NamedTuple):
+    """Acts that name one item, of which it is not certain which item it is today."""
+
+    holder: str  # the code under which the ledger has them; no item may have it
+    title: str | None  # that the item had; acts in format 1 do not say
+    acts: list[Act]
+
+
+class DoubtFinder:
+    """Finds the acts whose item is in doubt, and the items that they may be about."""
+
+    def __init__(self, state: RecordState) -> None:
+        self.state = state
+
+    @cached_property
+    def doubts(self) -> list[Doubt]:
+        """Every doubt in the record."""
+        ledger = self.state.ledger
+        doubts = []
+        for holder, acts in ledger.acts_by_item():
+            by_title = defaultdict(list)
+            for act in acts:
+                if ledger.owner_of(act).in_doubt or self._has_rival(holder, act):
+                    identity = ledger.last_word_on(act).get("item")
+                    by_title[identity["title"] if identity else None].append(act)
+            doubts += [Doubt(holder, title, doubted) for title, doubted in by_title.items()]
+        return doubts
+
+    @cached_property
+    def _doubts_by_holder(self) -> dict[str, list[Doubt]]:
+        by_holder = defaultdict(list)
+        for doubt in self.doubts:
+            by_holder[doubt.holder].append(doubt)
+        return by_holder
+
+    def doubts_on(self, code: str) -> list[Doubt]:
+        """List the doubts about the acts that are held under a code."""
+        return self._doubts_by_holder.get(code, [])
+
+    def _has_rival(self, holder: str, act: Act) -> bool:
+        """Say whether a second item has come to have the same title, and is more like the one in the act."""
+        ledger = self.state.ledger
+        if len(ledger.adoptions.get(act["name"], ())) > 1:  # on two branches
+            return len({ledger.target_of(adoption).code for adoption in ledger.adoptions[act["name"]]}) > 1
+        identity = ledger.last_word_on(act).get("item")
+        if identity is None or len(self.state.names.titled(identity["title"])) < 2:
+            return False
+        if self._has_condition(holder, identity):
+            return False
+        return any(self._has_condition(code, identity) for code in new_namesakes(self.state.names, identity))
+
+    def _has_condition(self, code: str, identity: ItemIdentity) -> bool:
+        item = find_item(self.state.graph, code)
+        if item is None or checks_hash(self.state, item) != identity["checks"]:
+            return False
+        return not item.promote_when or _condition_hash(self.state, item) == identity["condition"]
+
+    def may_belong_to(self, item: Item) -> Iterator[Doubt]:
+        """Yield the doubts under other codes whose acts may be about this item."""
+        for doubt in self.doubts:
+            if doubt.holder != item.code and any(self.resembles(item, act) for act in doubt.acts):
+                yield doubt
+
+    def resembles(self, item: Item, act: Act) -> bool:
+        """Say whether an item may be the one that an act was about."""
+        ledger = self.state.ledger
+        names = self.state.names
+        if any(ledger.target_of(adoption).code == item.code for adoption in ledger.adoptions.get(act["name"], ())):
+            return True
+        last_word = ledger.last_word_on(act)
+        identity = last_word.get("item")
+        if identity is None:
+            return bool(item.checks_json) and act.get("checks") in checks_fingerprints(self.state, item)
+        if item.code in new_namesakes(names, identity):
+            return True
+        stored_code, _ = codes.split_target(last_word["target"])
+        if scheme_of(item.code) == scheme_of(stored_code) and names.is_among(item.code, identity["others"]):
+            return False
+        has_same_checks = bool(identity["checks"]) and checks_hash(self.state, item) == identity["checks"]
+        has_same_prose = bool(identity["condition"]) and _condition_hash(self.state, item) == identity["condition"]
+        return has_same_checks or has_same_prose or is_retyping(names, item.title, identity["title"])

@@ -1,0 +1,57 @@
+"""Files that the log has lost. Their copies, or git, say that they were there and what they held."""
+
+import contextlib
+import json
+import os
+from typing import NamedTuple
+
+from holdsup.errors import HoldsupError
+from holdsup.files import MB, read_bytes
+from holdsup.records.checks.state import RecordState
+from holdsup.records.evidence.log import COPY_FOLDER, LOG_FOLDER, Act, as_act, path_of
+from holdsup.records.graph.scan import list_act_files
+from holdsup.records.text.config import EVIDENCE_FOLDER
+
+MAX_ACT_BYTES = 64 * MB
+RESTORE_REMEDY = "`holdsup restore` puts it back. If that was meant, `holdsup restore --discard --reason ...`."
+
+
+class LostAct(NamedTuple):
+    """An act whose file is gone from the log."""
+
+    act: Act
+    data: bytes  # of its file
+
+    @property
+    def path(self) -> str:
+        """Where its file was, in the record."""
+        return path_of(self.act)
+
+
+def find_lost_acts(state: RecordState) -> list[LostAct]:
+    """List the acts that are gone from the log, and were not given up."""
+    once_there = set()
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # listed first, since a copy is written last
+        once_there.update(os.listdir(state.root / EVIDENCE_FOLDER / COPY_FOLDER))
+    if committed := state.committed:
+        in_log = f"{LOG_FOLDER}/"
+        paths = (*committed.files, *committed.deleted)
+        once_there.update(path.removeprefix(in_log) for path in paths if path.startswith(in_log))
+    gone = once_there.difference(list_act_files(state.root))
+    names = [name.removesuffix(".json") for name in sorted(gone) if name.endswith(".json") and "/" not in name]
+    recovered = [recover_act(state, name) for name in names if name not in state.ledger.given_up]
+    return [lost for lost in recovered if lost]
+
+
+def recover_act(state: RecordState, name: str) -> LostAct | None:
+    """Return an act from its copy, or else from git. Return None if neither has a whole one."""
+    with contextlib.suppress(HoldsupError, ValueError):
+        data = read_bytes(state.root / EVIDENCE_FOLDER / COPY_FOLDER / f"{name}.json", MAX_ACT_BYTES)
+        return LostAct(as_act(json.loads(data), name), data)
+    path = f"{LOG_FOLDER}/{name}.json"
+    committed = state.committed
+    if committed and (path in committed.files or path in committed.deleted):
+        with contextlib.suppress(ValueError, HoldsupError):
+            data = committed.read(state.root, path)
+            return LostAct(as_act(json.loads(data), name), data)
+    return None
