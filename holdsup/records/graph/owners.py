@@ -4,7 +4,7 @@ from holdsup.records.evidence.ledger import Owner, Target
 from holdsup.records.evidence.log import Act, ItemIdentity
 from holdsup.records.graph.naming import ItemNames, scheme_of
 from holdsup.records.text.codes import split_target
-from holdsup.records.text.spelling import is_one_slip_apart
+from holdsup.records.text.spelling import differ_by_one_slip
 
 PUNCTUATION = ",.;:!?'\"‘’“”()*_`"
 
@@ -50,12 +50,7 @@ def new_namesakes(names: ItemNames, identity: ItemIdentity) -> list[str]:
 
 def is_retyping(names: ItemNames, first_title: str, second_title: str) -> bool:
     """Say whether two titles differ by no more than punctuation, and one slip in one word."""
-    first_words = _words(names.plain_title(first_title))
-    second_words = _words(names.plain_title(second_title))
-    if len(first_words) != len(second_words):
-        return False
-    differences = [pair for pair in zip(first_words, second_words, strict=True) if len(set(pair)) > 1]
-    return len(differences) <= 1 and all(is_one_slip_apart(*pair) for pair in differences)
+    return differ_by_one_slip(_words(names.plain_title(first_title)), _words(names.plain_title(second_title)))
 
 
 def _words(title: str) -> list[str]:

@@ -23,7 +23,7 @@ _NUMBER = re.compile(
         \s?(?: \\?% | ‰ | (?:[kKMBT]|bn|pp|per\s?cent|percentage\spoints?|thousand|million|billion|trillion)\b )
         | \s?(?:[×x·*]|\\times)\s?10 (?P<exponent> \^[{{(]?[-−+]?[0-9]{{1,3}}[}})]? | [⁻⁺]?[⁰¹²³⁴-⁹]{{1,3}} )
     )?
-    (?![\d_]|\.\d)  # any other unit, as in 12ms or 3x, leaves the number as it is
+    (?![\d_]|\.\d|(?:st|nd|rd|th)\b)  # any other unit, as in 12ms or 3x, leaves the number as it is
     """,
     re.VERBOSE,
 )
@@ -44,7 +44,8 @@ _POWERS = {
     "T": 12,
     "trillion": 12,
 }
-_NAME_WITH_DIGITS = re.compile(r"[^\W\d]{2}[\w‐‑-]*|[^\W\d][0-9]+(?![.,]?[0-9])|_\w+")  # GPT-2, top_1 and R2
+# GPT-2, R2, top_1 and 2nd
+_NAME_WITH_DIGITS = re.compile(r"[^\W\d]{2}[\w‐‑-]*|[^\W\d][0-9]+(?![.,]?[0-9])|_\w+|\d+(?:st|nd|rd|th)\b")
 
 
 def agrees(text: str, metric: Metric, part: str) -> bool:

@@ -73,7 +73,7 @@ def plain_value(text: str) -> str:
     try:
         number = float(text)
     except ValueError:
-        plain = letters_and_digits(text)
+        plain = "".join(_words(text))
         return {"true": "1", "yes": "1", "false": "0", "no": "0"}.get(plain, plain) or text
     if text.isdecimal():  # a long seed has more digits than a float
         return text.lstrip("0") or "0"
@@ -85,6 +85,17 @@ def may_be_same_value(first: str, second: str) -> bool:
     for one, other in ((first, second), (second, first)):
         if plain_value(one.rstrip("/").rpartition("/")[2]) == plain_value(other):
             return True
-    first = plain_value(first)
-    second = plain_value(second)
-    return first == second or (first[:1].isalpha() and is_one_slip_apart(first, second))
+    return plain_value(first) == plain_value(second) or differ_by_one_slip(_words(first), _words(second))
+
+
+def _words(value: str) -> list[str]:
+    """Split a value at its separators, of which a decimal point is none."""
+    return re.split(r"[\s_/-]+|(?<!\d)\.|\.(?!\d)", unicodedata.normalize("NFKC", value).casefold())
+
+
+def differ_by_one_slip(first_words: list[str], second_words: list[str]) -> bool:
+    """Say whether two lists of words are the same but for, at most, one slip in one word."""
+    if len(first_words) != len(second_words):
+        return False
+    differences = [pair for pair in zip(first_words, second_words, strict=True) if len(set(pair)) > 1]
+    return len(differences) <= 1 and all(is_one_slip_apart(*pair) for pair in differences)
