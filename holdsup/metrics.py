@@ -71,11 +71,20 @@ def format_values(values: dict[str, Any]) -> str:
     return ", ".join(f"{name} = {_format_value(value)}" for name, value in values.items())
 
 
+def format_cell(value: float | str | None) -> str:
+    """Format a cell of a row that a clause was checked on."""
+    if value is None:
+        return "empty"
+    return value if isinstance(value, str) else _format_value(value)
+
+
 def _format_value(value: Any) -> str:
     if value is None:
         return "unknown"
     if isinstance(value, str):
         return f'"{value}"'
+    if value == int(value) and abs(value) < _MAX_SHOWN_IN_FULL:
+        return str(int(value))
     text = f"{value:.6g}"
     looks_round = f"{value:.3g}" == text and float(text) != value  # 0.8000001 would seem to miss `> 0.8`
     return repr(value) if looks_round else text

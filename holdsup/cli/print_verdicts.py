@@ -4,8 +4,8 @@ from collections import Counter
 
 from holdsup.cli.output import bold, coloured, print_heading, print_line, print_table, shorten
 from holdsup.cli.print_details import print_problems
-from holdsup.metrics import format_values
-from holdsup.records.checks.results import VERDICTS, Board, ClauseResult, Report, result_word
+from holdsup.metrics import format_cell, format_values
+from holdsup.records.checks.results import VERDICTS, Board, ClauseResult, Report, RowsUsed, result_word
 from holdsup.records.text.clauses import MET_IF, REFUTED_IF
 
 TRUTH_WORDS = {True: "true", False: "false", None: "unknown"}
@@ -42,11 +42,19 @@ def _print_clause(clause: ClauseResult, indent: str) -> None:
     word = coloured(TRUTH_WORDS[clause.value].ljust(TRUTH_WIDTH), like=TRUTH_WORDS[is_good_news])
     print_line(indent, word, "  ", clause.asked)
     inner_indent = indent + " " * (TRUTH_WIDTH + 2)
-    rows = []
+    if clause.rows:
+        print_line(inner_indent, format_values(clause.values))
+        _print_rows(clause.rows, inner_indent)
+    lines = []
     for entry in clause.entries:
         remarks = [text for text in (format_values(entry.values), entry.why) if text]
-        rows.append((entry.id, coloured(result_word(entry.result, clause.part)), "; ".join(remarks)))
-    print_table(rows, inner_indent)
+        if entry.result != "pooled":
+            lines.append((entry.id, coloured(result_word(entry.result, clause.part)), "; ".join(remarks)))
+        if entry.rows and entry.result in ("pass", "fail", "unknown"):
+            print_table(lines, inner_indent)
+            lines = []
+            _print_rows(entry.rows, inner_indent + "  ")
+    print_table(lines, inner_indent)
     for text in clause.saw:
         print_line(inner_indent, text)
     if clause.value is False:  # what an unknown clause lacks is listed under the whole report
@@ -54,6 +62,17 @@ def _print_clause(clause: ClauseResult, indent: str) -> None:
             print_line(inner_indent, text)
     for inner in clause.clauses:
         _print_clause(inner, indent + "  ")
+
+
+def _print_rows(rows: RowsUsed, indent: str) -> None:
+    """Print the rows that a clause read. An arrow marks one that decides."""
+    hidden_count = rows.used - len(rows.numbers)
+    print_line(indent, rows.summary, f", of which {hidden_count:,} are not shown" if hidden_count else "")
+    table = [["row", *rows.columns, ""]]
+    for number, cells in zip(rows.numbers, rows.cells, strict=True):
+        table.append([f"{number:,}", *map(format_cell, cells), "←" if number in rows.deciding else ""])
+    if rows.numbers:
+        print_table(table if rows.table else [row[1:] for row in table], indent + "  ")
 
 
 def print_board(board: Board) -> None:

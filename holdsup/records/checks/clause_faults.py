@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from holdsup import plugins
 from holdsup.errors import did_you_mean, suggest_choice
+from holdsup.records.checks.criteria import EntryCriteria
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.graph.items import Item, find_item
@@ -22,7 +23,7 @@ def clause_faults(state: RecordState, item: Item) -> Iterator[Problem]:
     unasked_kinds = entries_by_kind.keys() - {clause.evidence for clause in clauses}
     for clause in clauses:
         entries = entries_by_kind.get(clause.evidence)
-        messages = _misspelt_names(clause, entries) if entries else _misspelt_kind(state, clause, unasked_kinds)
+        messages = _misspelt_names(state, clause, entries) if entries else _misspelt_kind(state, clause, unasked_kinds)
         for message in messages:
             yield Problem(path=item.path, line=clause.line, kind="checks", message=message)
 
@@ -60,8 +61,18 @@ def _misspelt_kind(state: RecordState, clause: EvidenceClause, attached_kinds: s
         yield f"no attached evidence is of kind '{kind}'. Did you mean '{meant}'?"
 
 
-def _misspelt_names(clause: EvidenceClause, entries: list[Entry]) -> Iterator[str]:
-    """Describe the metrics and facets that a clause names and none of its entries has."""
+def _misspelt_names(state: RecordState, clause: EvidenceClause, entries: list[Entry]) -> Iterator[str]:
+    """Describe the metrics, facets, tables and columns that a clause names and none of its entries has."""
+    if clause.over:
+        present = {known for entry in entries for known in (*entry.metric_fields, *entry.facets)}
+        for name in dict.fromkeys(written.partition(".")[0] for written in clause.column_names()):
+            if name not in present:
+                yield _lacking(clause, "metric or facet", name, present)
+    elif clause.column_names() or clause.table:
+        criteria = EntryCriteria(state, clause)
+        if all(criteria.test(entry).lacks_a_name for entry in entries):
+            why = criteria.test(entries[0]).why_unknown
+            yield f"no attached '{clause.evidence}' entry has the rows that this reads. Of {entries[0].id}, {why}"
     for name in dict.fromkeys(clause.metric_names()):
         if not any(name in entry.metric_fields for entry in entries):
             yield _lacking(clause, "metric", name, {known for entry in entries for known in entry.metric_fields})

@@ -30,9 +30,15 @@ class AskedClause(NamedTuple):
     criteria: EntryCriteria
     refuting: bool
 
+    def is_contrary(self, entry: Entry) -> bool:
+        """Say whether an entry would tell against the item, if the clause counted it."""
+        return self.criteria.could_tell_against(entry, self.refuting)
+
     @property
     def verb(self) -> str:
         """What a contrary entry does."""
+        if self.clause.over:
+            return "would be pooled for"
         return "would refute by" if self.refuting else "would fail"
 
     @property
@@ -81,13 +87,13 @@ class ContraryFinder:
         token = f"{kind} {asked.clause.evidence} {asked.clause.expect}"
         if entry is None:
             yield Finding(kind, f"{why}, and cannot be read", token)
-        elif asked.criteria.may_apply(entry) and asked.criteria.test(entry).passes is asked.refuting:
+        elif asked.criteria.may_apply(entry) and asked.is_contrary(entry):
             yield Finding(kind, f"{why}, and {asked.verb} {asked.test}", token)
 
     def _passed_over(self, entry: Entry, asked: AskedClause) -> Iterator[Finding]:
         """Look at an entry of the clause's own kind."""
         criteria = asked.criteria
-        if criteria.is_nearly_included(entry) and criteria.test(entry).passes is asked.refuting:
+        if criteria.is_nearly_included(entry) and asked.is_contrary(entry):
             facets = format_values(criteria.facet_values(entry))
             text = f"has {facets}, which only nearly matches `{asked.clause.where}`, and {asked.verb} {asked.test}"
             yield Finding("facet", text, f"facet {asked.clause.where} {asked.clause.expect}")
@@ -113,7 +119,6 @@ class ContraryFinder:
             return True
         for asked in clauses:
             if asked.clause.evidence == entry.kind and asked.criteria.may_apply(entry):
-                is_favourable = asked.criteria.test(entry).passes is (not asked.refuting)
-                if not is_favourable:
+                if asked.is_contrary(entry) or asked.criteria.test(entry).passes is None:
                     return True
         return False

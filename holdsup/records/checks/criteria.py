@@ -1,8 +1,10 @@
 """The `where` and `expect` of one clause, applied to one entry."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from holdsup.errors import did_you_mean
+from holdsup.records.checks.results import RowsUsed, Tested
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.text import expression
@@ -12,47 +14,51 @@ from holdsup.records.text.spelling import may_be_same_value
 from holdsup.records.text.values import is_outside_interval
 
 
-class _MetricPart(NamedTuple):
-    written: str  # such as "effect.low"
-    metric: str
-    part: str
-
-
-class Tested(NamedTuple):
-    """What `expect` comes to."""
-
-    passes: Truth
-    values: dict[str, Any]  # that it read, by name as written; None for those that are lacking
-
-
 class EntryCriteria:
     """Reads from an entry the values that a clause names, and evaluates the clause's expressions on them."""
 
     def __init__(self, state: RecordState, clause: EvidenceClause) -> None:
+        self._state = state
+        self._clause = clause
         self._expect = expression.parse(clause.expect) if clause.expect else None
         self._where = expression.parse(clause.where, over_facets=True) if clause.where else None
-        self._parts = []
-        if self._expect:
-            for written in self._expect.names:
-                metric, _, part = written.partition(".")
-                self._parts.append(_MetricPart(written, metric, part or "value"))
+        self._names = self._expect.names if self._expect else ()
 
     def test(self, entry: Entry) -> Tested:
-        """Evaluate `expect`. Without one, any entry passes."""
-        values = {}
-        for written, name, part in self._parts:
-            metric = entry.metric(name)
-            # Of an undefined metric nothing is known, not even its n.
-            values[written] = None if metric is None or metric.value is None else getattr(metric, part)
-        return Tested(self._expect.holds(values) if self._expect else True, values)
+        """Evaluate `expect` on one entry. Without one, any entry passes."""
+        expect = self._expect
+        values = {written: entry.part(written) for written in self._names}
+        if expect is None:
+            return Tested(True, values)
+        if expect.aggregates:
+            return self._test_rows([entry])
+        passes = expect.holds(values)
+        return Tested(passes, values, expect.false_parts(values) if passes is False else ())
 
-    def false_comparisons(self, values: dict[str, Any]) -> list[str]:
-        """List the parts of `expect` that are false, if it has several joined by `and`."""
-        return self._expect.false_parts(values) if self._expect else []
+    def test_pool(self, entries: Sequence[Entry]) -> Tested:
+        """Evaluate `expect` with entries as its rows."""
+        return self._test_rows(entries)
+
+    def _test_rows(self, entries: Sequence[Entry]) -> Tested:
+        clause = self._clause
+
+        def compute() -> Tested:
+            from holdsup.records.checks.rows.evaluation import evaluate_on_pool, evaluate_on_table
+
+            return evaluate_on_pool(entries, clause) if clause.over else evaluate_on_table(entries[0], clause)
+
+        key = [[entry.id for entry in entries], clause.expect, clause.table, clause.rows, clause.over]
+        tested = Tested._make(self._state.row_cache.get(key, compute))
+        return tested._replace(rows=tested.rows and RowsUsed._make(tested.rows))
+
+    def could_tell_against(self, entry: Entry, refuting: bool) -> bool:
+        """Say whether an entry would be contrary if the clause counted it. In a pool, any may be."""
+        return bool(self._clause.over) or self.test(entry).passes is refuting
 
     def metrics_outside_interval(self, entry: Entry) -> list[str]:
         """List the metrics that `expect` reads, and whose value lies outside their own interval."""
-        metrics = {name: entry.metric(name) for _, name, _ in self._parts}
+        written = self._clause.column_names() if self._clause.over else self._names
+        metrics = {name: entry.metric(name) for name, _, _ in (each.partition(".") for each in written)}
         return [name for name, metric in metrics.items() if metric and is_outside_interval(metric)]
 
     def facet_values(self, entry: Entry) -> dict[str, Any]:
@@ -86,16 +92,17 @@ class EntryCriteria:
         facets = self.facet_values(entry)
         return self.applies(facets) is False and self.applies_if_respelt(facets) is not False
 
-    def why_expect_is_unknown(self, entry: Entry) -> str:
+    def why_expect_is_unknown(self, entry: Entry, tested: Tested) -> str:
         """Say what the entry lacks, when `expect` is unknown."""
-        reasons = []
-        for _, name, part in self._parts:
+        reasons = [tested.why_unknown] if tested.why_unknown else []
+        for written in self._names:
+            name, _, part = written.partition(".")
             metric = entry.metric(name)
             if metric is None:
                 reasons.append(_lacking("metric", name, entry.metric_fields))
             elif metric.value is None:
                 reasons.append(f"{name} is undefined: {metric.reason}")
-            elif getattr(metric, part) is None:
+            elif entry.part(written) is None:
                 reasons.append(f"{name} has no {part}")
         return "; ".join(dict.fromkeys(reasons)) or "the arithmetic has no finite result"
 

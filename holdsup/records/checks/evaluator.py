@@ -6,6 +6,7 @@ from collections.abc import Container
 from holdsup.errors import did_you_mean
 from holdsup.records.checks.advice import Adviser
 from holdsup.records.checks.evidence_clauses import EvidenceClauseEvaluator
+from holdsup.records.checks.pooled_clauses import PooledClauseEvaluator
 from holdsup.records.checks.results import ClauseResult, Review
 from holdsup.records.checks.reviews import first_unsound_entry, reviews_of
 from holdsup.records.graph.items import Item, find_item
@@ -34,7 +35,8 @@ class ClauseEvaluator:
                 value = combine(result.value for result in results)
                 return ClauseResult(part, clause.mode, f"{clause.mode} of", value, clauses=results)
             case EvidenceClause():
-                return EvidenceClauseEvaluator(self.adviser, clause, part, self.item.code).evaluate(self.attachments)
+                evaluator_type = PooledClauseEvaluator if clause.over else EvidenceClauseEvaluator
+                return evaluator_type(self.adviser, clause, part, self.item.code).evaluate(self.attachments)
             case ItemClause():
                 return self._evaluate_item(clause, part)
             case ReviewClause():

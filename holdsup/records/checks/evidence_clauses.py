@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from holdsup.records.checks.advice import Adviser
 from holdsup.records.checks.counting import fewest_results, most_results
 from holdsup.records.checks.criteria import EntryCriteria
-from holdsup.records.checks.results import ClauseResult, EntryResult
+from holdsup.records.checks.results import ClauseResult, EntryResult, Tested
 from holdsup.records.checks.staleness import SOUND, UNREADABLE
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
@@ -34,11 +34,21 @@ class EvidenceClauseEvaluator:
         other_kinds: set[str] = set()  # one of them may be what the clause meant
         if not result.entries:
             other_kinds = {self.state.kind_of(attached) for attached in attachments if not attached.detached} - {""}
+        self._settle(result, other_kinds)
+        return result
+
+    def _settle(self, result: ClauseResult, other_kinds: set[str]) -> None:
         if self.refuting:
             self._settle_refuted_if(result, other_kinds)
         else:
             self._settle_met_if(result, other_kinds)
-        return result
+
+    def _may_be_typo(self, result: ClauseResult, other_kinds: set[str]) -> bool:
+        """Note a kind under refuted_if that is one slip from an attached one, since it would block nothing."""
+        kind = self.clause.evidence
+        if meant := likely_meant(kind, other_kinds):
+            result.lack(f"No '{kind}' evidence is attached, but '{meant}' is.", "If this is a typo, mend the check.")
+        return meant is not None
 
     def _settle_met_if(self, result: ClauseResult, other_kinds: set[str]) -> None:
         """Set the value: false on any failure, and true with enough passes and nothing unknown."""
@@ -64,8 +74,7 @@ class EvidenceClauseEvaluator:
             result.value = True
             result.next_step = if_wrong(passing[0].id)
             return
-        if meant := likely_meant(kind, other_kinds):
-            result.lack(f"No '{kind}' evidence is attached, but '{meant}' is.", "If this is a typo, mend the check.")
+        if self._may_be_typo(result, other_kinds):
             return
         unknown = [entry for entry in result.entries if entry.result == "unknown"]
         sound = [self.state.entries[entry.id] for entry in unknown if self.state.staleness.status(entry.id) in SOUND]
@@ -109,14 +118,19 @@ class EvidenceClauseEvaluator:
         """Say how one attached entry fares. docs/checks.md has these rules as a table."""
         if unread := judge_without_reading(self.state, attachment):
             return unread
-        id = attachment.evidence
+        entry = self.state.entries[attachment.evidence]
+        tested = self.criteria.test(entry)
+        judged = self._judge_tested(entry, tested)
+        return judged._replace(rows=tested.rows) if tested.rows else judged
+
+    def _judge_tested(self, entry: Entry, tested: Tested) -> EntryResult:
+        id = entry.id
         staleness = self.state.staleness
         status = staleness.status(id)
-        entry = self.state.entries[id]
-        passes, metrics = self.criteria.test(entry)
+        passes = tested.passes
         facets = self.criteria.facet_values(entry)
         applies = self.criteria.applies(facets)
-        values = metrics | facets
+        values = tested.values | facets
         # The outcome that must not slip away is a failure under met_if, and a pass under refuted_if.
         is_contrary = passes is self.refuting
         verb = "refutes" if self.refuting else "fails"
@@ -128,7 +142,7 @@ class EvidenceClauseEvaluator:
         if applies and passes is (not self.refuting) and facets and not self.criteria.applies_if_respelt(facets):
             return EntryResult(id, "left out", values, "its facet nearly matches one that `where` leaves out")
         if status == "current" and applies and passes is not None:
-            why = "" if passes else false_comparisons(self.criteria.false_comparisons(metrics))
+            why = false_comparisons(tested.false_parts)
             return EntryResult(id, "pass" if passes else "fail", values, why)
 
         if staleness.shown_status(id) == "superseded":
@@ -144,7 +158,7 @@ class EvidenceClauseEvaluator:
         if applies is None:
             reasons.append(self.criteria.why_where_is_unknown(entry))
         if passes is None:
-            reasons.append(self.criteria.why_expect_is_unknown(entry))
+            reasons.append(self.criteria.why_expect_is_unknown(entry, tested))
         why = "; ".join(reasons)
         if is_contrary:
             why += f", and it {verb}"
@@ -176,7 +190,7 @@ def lack_entry(result: ClauseResult, entry: EntryResult) -> None:
     result.lack(f"{entry.id}: {entry.why.rstrip('.')}.".replace("?.", "?"), entry.remedy)
 
 
-def false_comparisons(parts: list[str]) -> str:
+def false_comparisons(parts: Sequence[str]) -> str:
     """Mark which comparisons of several are false."""
     return "false: " + ", ".join(f"`{part}`" for part in parts) if parts else ""
 
@@ -191,6 +205,12 @@ def _describe(clause: EvidenceClause) -> str:
     text = clause.evidence
     if clause.where:
         text += f" where {clause.where}"
+    if clause.over:
+        text += ", pooled"
+    if clause.table:
+        text += f", table {clause.table}"
+    if clause.rows:
+        text += f", rows {clause.rows}"
     text += f": {clause.expect}" if clause.expect else " is attached"
     if clause.distinct:
         text += f" (at least {clause.at_least}, distinct {clause.distinct})"

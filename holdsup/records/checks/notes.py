@@ -59,6 +59,6 @@ class NoteFinder:
             return []
         key = (asked.clause._replace(where=None, line=0), asked.refuting)
         if key not in self._contrary:
-            contrary = [entry.id for entry in entries if asked.criteria.test(entry).passes is asked.refuting]
+            contrary = [entry.id for entry in entries if asked.is_contrary(entry)]
             self._contrary[key] = sorted(contrary)
         return self._contrary[key]

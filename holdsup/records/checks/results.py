@@ -31,14 +31,45 @@ class Objection(NamedTuple):
         return f"{self.text} {self.remedy}"
 
 
+class RowsUsed(NamedTuple):
+    """The rows that a clause read, with some of them to show."""
+
+    table: str | None  # None for pooled entries
+    used: int
+    total: int
+    columns: list[str]
+    numbers: list[int]  # of the rows that are shown, from 1
+    cells: list[list[float | str | None]]  # for each of those, in each column
+    deciding: list[int]  # the numbers of the rows that give a minimum, a maximum, a median or a last value
+
+    @property
+    def summary(self) -> str:
+        """How many rows were used, of what."""
+        count = f"{self.used:,} of {self.total:,}" if self.used < self.total else f"{self.used:,}"
+        noun = "row" if self.total == 1 else "rows"
+        return f"{count} {noun} of the table {self.table}" if self.table else f"{count} {noun}, one for each entry"
+
+
+class Tested(NamedTuple):
+    """What `expect` comes to."""
+
+    passes: Truth
+    values: dict[str, Any]  # that it read, by name as written; None for those that are lacking
+    false_parts: Sequence[str] = ()  # of several that are joined by `and`
+    rows: RowsUsed | None = None
+    why_unknown: str = ""  # where rows are the cause
+    lacks_a_name: bool = False  # of a table or a column
+
+
 class EntryResult(NamedTuple):
     """How one attached entry fared under one clause."""
 
     id: str
-    result: str  # pass, fail or unknown; or "left out" or "ignored", which do not count
+    result: str  # pass, fail, pooled or unknown; or "left out" or "ignored", which do not count
     values: dict[str, Any]  # the metrics and facets that the clause read
     why: str = ""
     remedy: str = ""  # what frees an unknown entry
+    rows: RowsUsed | None = None
 
 
 def result_word(result: str, part: str) -> str:
@@ -71,6 +102,8 @@ class ClauseResult:
     saw: list[str] = field(default_factory=list)  # statuses and signatures
     missing: list[str] = field(default_factory=list)
     clauses: list["ClauseResult"] = field(default_factory=list)
+    values: dict[str, Any] = field(default_factory=dict)  # that pooled entries came to
+    rows: RowsUsed | None = None
     next_step: str = ""  # what to do about it, unless it is as the item needs
 
     def lack(self, what: str, remedy: str) -> None:
@@ -89,7 +122,8 @@ class ClauseResult:
     def to_json(self) -> dict[str, Any]:
         """Return it as plain data."""
         return vars(self) | {
-            "entries": [entry._asdict() for entry in self.entries],
+            "entries": [entry._asdict() | {"rows": entry.rows and entry.rows._asdict()} for entry in self.entries],
+            "rows": self.rows and self.rows._asdict(),
             "clauses": [clause.to_json() for clause in self.clauses],
         }
 
@@ -103,7 +137,7 @@ class ClauseResult:
     def passing_entries(self) -> Iterator[str]:
         """Yield the ids of the entries that make this clause true."""
         if self.value:
-            yield from (entry.id for entry in self.entries if entry.result == "pass")
+            yield from (entry.id for entry in self.entries if entry.result in ("pass", "pooled"))
             for clause in self.clauses:
                 yield from clause.passing_entries()
 

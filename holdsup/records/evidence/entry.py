@@ -126,6 +126,12 @@ class Entry:
         fields = self.metric_fields.get(name)
         return Metric._make(fields) if fields else None
 
+    def part(self, written: str) -> float | None:
+        """Return the number that `auc` or `auc.low` names. Of an undefined metric nothing is known, not even its n."""
+        name, _, part = written.partition(".")
+        metric = self.metric(name)
+        return None if metric is None or metric.value is None else getattr(metric, part or "value")
+
     def facet(self, name: str) -> str | None:
         """Return one facet. A number such as a seed is stored as a metric, and stands in for a facet of its name."""
         if name in self.facets:

@@ -1,6 +1,7 @@
 """Reading `checks` from front matter, with every fault refused by line."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from holdsup.errors import HoldsupError, suggest_choice
@@ -15,6 +16,7 @@ from holdsup.records.text.clauses import (
     ItemClause,
     ReviewClause,
 )
+from holdsup.records.text.row_expression import parse_filter
 from holdsup.records.text.values import NAME
 from holdsup.yamltext import Document, Where
 
@@ -23,12 +25,18 @@ CHECK_PARTS = (MET_IF, REFUTED_IF)
 CLAUSE_FORMS = {
     "all": (),
     "any": (),
-    "evidence": ("where", "expect", "at_least", "distinct"),
+    "evidence": ("where", "expect", "at_least", "distinct", "table", "rows", "over"),
     "item": ("status",),
     "review": (),
 }
 MAX_CLAUSES = 200
 MAX_COUNT_DIGITS = 6
+POOLED_OVER = "entries"
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "where": partial(expression.parse, over_facets=True),
+    "expect": expression.parse,
+    "rows": parse_filter,
+}
 _FORMS_REMEDY = f"Start a clause with one of: {', '.join(CLAUSE_FORMS)}."
 
 
@@ -117,20 +125,40 @@ class _ClauseReader:
             raise self.header.error((*where, "at_least"), cause, "Give a whole number from 1.")
         if "distinct" in fields and not fields["distinct"].isidentifier():
             raise self.header.error((*where, "distinct"), "distinct takes one facet", "Name it, such as model.")
-        for key in ("where", "expect"):
+        for key, parse in _PARSERS.items():
             if key in fields:
                 try:
-                    expression.parse(fields[key], over_facets=key == "where")
+                    parse(fields[key])
                 except HoldsupError as error:
                     raise self.header.error((*where, key), error.cause, error.remedy) from None
+        self._verify_rows(fields, where)
         return EvidenceClause(
             evidence=kind,
             where=fields.get("where"),
             expect=fields.get("expect"),
             at_least=int(count),
             distinct=fields.get("distinct"),
+            table=fields["table"].lower() if "table" in fields else None,
+            rows=fields.get("rows"),
+            over=POOLED_OVER if "over" in fields else None,
             line=self.header.line(where),
         )
+
+    def _verify_rows(self, fields: dict[str, str], where: Where) -> None:
+        """Refuse keys about rows that the clause would pass over."""
+        if fields.get("over", POOLED_OVER).lower() != POOLED_OVER:
+            raise self.header.error((*where, "over"), f"over cannot be '{fields['over']}'", "Write `over: entries`.")
+        if "over" in fields and "table" in fields:
+            cause = "`over: entries` reads metrics and facets, and no table"
+            raise self.header.error((*where, "table"), cause, "Keep one of the two.")
+        row_keys = [key for key in ("table", "rows", "over") if key in fields]
+        expect = expression.parse(fields["expect"]) if "expect" in fields else None
+        name = expect.names[0] if expect and expect.names else "acc"
+        remedy = f"Say which number the rows must come to, as in `min({name})` or `mean({name})`."
+        if row_keys and not (expect and expect.aggregates):
+            raise self.header.error((*where, row_keys[0]), f"`expect` does not use `{row_keys[0]}`", remedy)
+        if "over" in fields and expect and expect.names:
+            raise self.header.error((*where, "expect"), f"each pooled entry has its own {name}", remedy)
 
     def _kind(self, kind: str, where: Where) -> str:
         # The command's name is the likeliest slip, and under refuted_if a kind that never matches blocks nothing.

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from holdsup.digests import json_hash
 from holdsup.records.text import expression
+from holdsup.records.text.row_expression import parse_filter
 
 MET_IF = "met_if"
 REFUTED_IF = "refuted_if"
@@ -18,10 +19,20 @@ class EvidenceClause(NamedTuple):
     expect: str | None = None
     at_least: int = 1
     distinct: str | None = None
+    table: str | None = None
+    rows: str | None = None
+    over: str | None = None  # "entries", if they are pooled
     line: int = 0
 
+    def column_names(self) -> list[str]:
+        """List the columns that the clause reads in rows."""
+        names = list(parse_filter(self.rows).columns) if self.rows else []
+        for aggregate in expression.parse(self.expect).aggregates.values() if self.expect else ():
+            names += aggregate.columns
+        return list(dict.fromkeys(names))
+
     def metric_names(self) -> list[str]:
-        """List the metrics that the clause asks about."""
+        """List the metrics that the clause asks about, outside rows."""
         if not self.expect:
             return []
         return [name.partition(".")[0] for name in expression.parse(self.expect).names]

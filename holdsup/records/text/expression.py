@@ -7,12 +7,13 @@ import ast
 import functools
 import operator
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.metrics import PARTS
+from holdsup.records.text.row_expression import Aggregate, parse_aggregate
+from holdsup.records.text.syntax_trees import ARITHMETIC, COMPARISONS, EQUALITIES, SIGNS, Source, number_in, one_deeper, text_in
 
 if TYPE_CHECKING:
     from fractions import Fraction
@@ -20,13 +21,6 @@ if TYPE_CHECKING:
 Truth = bool | None
 Values = Mapping[str, Any]  # by name as written: "effect.low" or "model"; None where there is no value
 Evaluator = Callable[[Values], Any]
-MAX_LENGTH = 1000
-MAX_DEPTH = 50
-MAX_CONSTANT = 1e308
-_EQUALITIES = {ast.Eq: operator.eq, ast.NotEq: operator.ne}
-_COMPARISONS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge} | _EQUALITIES
-_SIGNS: dict[type, Callable[[float], float]] = {ast.USub: operator.neg, ast.UAdd: operator.pos}
-_ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 _METRIC_REMEDY = "Compare metrics and numbers, as in `r_pair.low > 0.5 and abs(effect) < 0.1`."
 _FACET_REMEDY = 'Compare facets with quoted text, as in `exposure == "exact" and model in ["a", "b"]`.'
 
@@ -54,6 +48,7 @@ class Expression(NamedTuple):
     holds: Callable[[Values], Truth]
     parts: dict[str, Evaluator]  # by their text, where it is several joined by `and`
     texts: dict[str, list[str]]  # with which each facet is compared
+    aggregates: dict[str, Aggregate]  # by their text; they are not among `names`
 
     def false_parts(self, values: Values) -> list[str]:
         """List the parts that are false."""
@@ -63,25 +58,15 @@ class Expression(NamedTuple):
 @functools.lru_cache(4096)
 def parse(text: str, over_facets: bool = False) -> Expression:
     """Parse an expression over metrics, or over facets. Anything outside the allow-list is refused."""
-    if len(text) > MAX_LENGTH:
-        raise HoldsupError(f"the expression is over the limit of {MAX_LENGTH} characters", "Split it into clauses.")
-    source = text.replace("\n", " ").strip()
+    source = Source(text, _FACET_REMEDY if over_facets else _METRIC_REMEDY)
     compiler = _Compiler(source, over_facets)
-    try:
-        with warnings.catch_warnings(action="error"):
-            tree = ast.parse(source, mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise HoldsupError(f"`{source}` is not an expression", compiler.remedy) from None
-    has_comment = "#" in source and b"#" in source.encode()[tree.end_col_offset :]
-    if has_comment:
-        raise HoldsupError("all that follows # would be ignored", "Remove it.")
+    tree = source.tree
     holds = compiler.compile_truth(tree, depth=0)
-    if not compiler.names:
-        raise HoldsupError(f"`{source}` would come out the same whatever the evidence", compiler.remedy)
+    source.require_names(bool(compiler.names or compiler.aggregates))
     parts = {}
     if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And):
-        parts = {compiler.text_of(part): compiler.compile_truth(part, depth=0) for part in tree.values}
-    return Expression(tuple(compiler.names), holds, parts, compiler.texts)
+        parts = {source.text_of(part): compiler.compile_truth(part, depth=0) for part in tree.values}
+    return Expression(tuple(compiler.names), holds, parts, compiler.texts, compiler.aggregates)
 
 
 def as_written(number: Any) -> "Fraction":
@@ -93,7 +78,7 @@ def as_written(number: Any) -> "Fraction":
 
 def _has_arithmetic(node: ast.expr) -> bool:
     """Say whether a side of a comparison needs exact numbers. Floats alone compare as their decimals do."""
-    return any(isinstance(inner, ast.BinOp) for inner in ast.walk(node))
+    return any(isinstance(inner, ast.BinOp | ast.Call) for inner in ast.walk(node))
 
 
 def _apply(function: Callable[..., Any], *operands: Evaluator) -> Evaluator:
@@ -132,27 +117,18 @@ def _combine(combine: Callable[[Iterable[Truth]], Truth], parts: list[Evaluator]
     return lambda values: combine([part(values) for part in parts])
 
 
-def _one_deeper(depth: int) -> int:
-    if depth >= MAX_DEPTH:
-        raise HoldsupError(f"the expression is nested over {MAX_DEPTH} deep", "Split it into clauses.")
-    return depth + 1
-
-
 class _Compiler:
     """Turns a syntax tree into an evaluator, and notes the names that it reads."""
 
-    def __init__(self, source: str, over_facets: bool) -> None:
+    def __init__(self, source: Source, over_facets: bool) -> None:
         self.source = source
         self.over_facets = over_facets
-        self.remedy = _FACET_REMEDY if over_facets else _METRIC_REMEDY
         self.names: list[str] = []
         self.texts: dict[str, list[str]] = {}
-
-    def text_of(self, node: ast.expr) -> str:
-        return ast.get_source_segment(self.source, node) or ""
+        self.aggregates: dict[str, Aggregate] = {}
 
     def compile_truth(self, node: ast.expr, depth: int) -> Evaluator:
-        depth = _one_deeper(depth)
+        depth = one_deeper(depth)
         match node:
             case ast.BoolOp(op, operands):
                 parts = [self.compile_truth(operand, depth) for operand in operands]
@@ -162,27 +138,27 @@ class _Compiler:
             case ast.Compare(first, ops, rest):  # 0.5 < r < 0.9 is two comparisons
                 links = zip([first, *rest], ops, rest, strict=False)
                 return _combine(all_of, [self._comparison(node, left, op, right, depth) for left, op, right in links])
-        raise self._refusal(node, "is not a comparison, which is needed")
+        raise self.source.refusal(node, "is not a comparison, which is needed")
 
     def _comparison(self, whole: ast.expr, left: ast.expr, op: Any, right: ast.expr, depth: int) -> Evaluator:
         if not self.over_facets:
-            if type(op) in _COMPARISONS:
+            if type(op) in COMPARISONS:
                 sides = [self._number(left, depth), self._number(right, depth)]
                 if _has_arithmetic(left) or _has_arithmetic(right):
                     sides = [_apply(as_written, side) for side in sides]
-                return _compare(_COMPARISONS[type(op)], *sides)
+                return _compare(COMPARISONS[type(op)], *sides)
         elif isinstance(op, ast.In | ast.NotIn) and isinstance(right, ast.List | ast.Tuple):
             choices = [self._quoted_text(element) for element in right.elts]
             self._note_texts(left, right.elts)
             wants_member = isinstance(op, ast.In)
             return _apply(lambda value: (value in choices) == wants_member, self._text(left))
-        elif type(op) in _EQUALITIES:
+        elif type(op) in EQUALITIES:
             if isinstance(left, ast.Name):
                 self._quoted_text(right)  # `exposure == exact` compares two facets, which is never what was meant
             self._note_texts(left, [right])
             self._note_texts(right, [left])
-            return _compare(_EQUALITIES[type(op)], self._text(left), self._text(right))
-        raise self._refusal(whole)
+            return _compare(EQUALITIES[type(op)], self._text(left), self._text(right))
+        raise self.source.refusal(whole)
 
     def _note_texts(self, facet: ast.expr, others: list[ast.expr]) -> None:
         if isinstance(facet, ast.Name):
@@ -201,32 +177,34 @@ class _Compiler:
         return lambda _: text
 
     def _quoted_text(self, node: ast.expr) -> str:
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            return node.value
+        text = text_in(node)
+        if text is not None:
+            return text
         if isinstance(node, ast.Name | ast.Constant):
-            raise self._refusal(node, "needs quotes")
-        raise self._refusal(node)
+            raise self.source.refusal(node, "needs quotes")
+        raise self.source.refusal(node)
 
     def _number(self, node: ast.expr, depth: int) -> Evaluator:
-        depth = _one_deeper(depth)
+        depth = one_deeper(depth)
+        constant = number_in(node)
+        if constant is not None:
+            return lambda _: constant
+        if aggregate := parse_aggregate(self.source, node, depth):
+            text = self.source.text_of(node)
+            self.aggregates[text] = aggregate
+            return operator.itemgetter(text)
         match node:
-            case ast.Constant(int() | float() as value) if not isinstance(value, bool) and abs(value) < MAX_CONSTANT:
-                constant = float(value)
-                return lambda _: constant
             case ast.Name(name):
                 return self._lookup(name)
             case ast.Attribute(ast.Name(name), part):
                 if part not in PARTS:
                     raise HoldsupError(f"a metric has no '{part}'", suggest_choice(part, PARTS))
                 return self._lookup(f"{name}.{part}")
-            case ast.UnaryOp(op, operand) if type(op) in _SIGNS:
-                return _apply(_SIGNS[type(op)], self._number(operand, depth))
-            case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
+            case ast.UnaryOp(op, operand) if type(op) in SIGNS:
+                return _apply(SIGNS[type(op)], self._number(operand, depth))
+            case ast.BinOp(left, op, right) if type(op) in ARITHMETIC:
                 operands = [_apply(as_written, self._number(operand, depth)) for operand in (left, right)]
-                return _apply(_ARITHMETIC[type(op)], *operands)
+                return _apply(ARITHMETIC[type(op)], *operands)
             case ast.Call(ast.Name("abs"), [operand], []):
                 return _apply(abs, self._number(operand, depth))
-        raise self._refusal(node)
-
-    def _refusal(self, node: ast.expr, why: str = "is not allowed") -> HoldsupError:
-        return HoldsupError(f"`{self.text_of(node)}` {why} here", self.remedy)
+        raise self.source.refusal(node)

@@ -14,7 +14,7 @@ _NUMBER = re.compile(
     (?P<bound> (?:[<>≤≥]=?) \s? )?
     (?<![\w.]) (?<![^\W\d][-‐‑])  # it stands alone, so not the 2 of GPT-2 or the 10 of within_10x
     (?P<number>
-        (?: (?<![\d%]\s) [{DASHES}]\s? | (?<!%)[{DASHES}] | \+ )?  # after a number, a spaced dash makes a range
+        (?: (?<![\d%]\s)(?<!%) [{DASHES}]\s? | (?<!%)[{DASHES}] | \+ )?  # after a number, a dash makes a range
         (?: \d{{1,3}}(?:,\d{{3}})+(?!\d) | \d+ | (?=\.\d) )
         (?:\.\d+)?
         (?:[eE][{DASHES}+]?\d{{1,3}})?

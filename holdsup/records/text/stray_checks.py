@@ -10,7 +10,7 @@ from holdsup.records.text.spelling import is_misspelling, letters_and_digits
 from holdsup.yamltext import Document, Where
 
 CONDITION_KEYS = ("checks", "promote_when")
-CLAUSE_KEYS = ("expect", "where", "at_least", "distinct", "all", "any")
+CLAUSE_KEYS = ("expect", "where", "at_least", "distinct", "rows", "over", "all", "any")
 _UNDER_CHECKS = "Put it under `checks:`, indented by two spaces."
 _PART_AS_TEXT = re.compile(r"\b(met|refuted?)[-_ ]?if\s*:\s*(?:-\s+)?\{?\s*(?:evidence|all|any|item|review)\s*:", re.I)
 _PART_AT_LINE_START = re.compile(rf"^[ \t]*{_PART_AS_TEXT.pattern}", re.IGNORECASE | re.MULTILINE)

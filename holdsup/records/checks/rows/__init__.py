@@ -1,0 +1,1 @@
+"""Checks over rows: those of a table, or the attached entries pooled."""
