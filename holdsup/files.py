@@ -14,6 +14,7 @@ from typing import Any
 from holdsup.errors import HoldsupError
 
 MB = 2**20
+MAX_TEXT_BYTES = 64 * MB
 StrPath = str | os.PathLike[str]
 
 # What stands in the place of a number in a natural sort key. Both sort before any real number.
@@ -53,28 +54,49 @@ def normalise_text(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
-def read_text(path: StrPath, limit: int = 64 * MB) -> str:
+def read_text(path: StrPath, limit: int = MAX_TEXT_BYTES) -> str:
     """Return the text of a UTF-8 file, with LF line ends."""
     return decode_text(read_bytes(path, limit), path)
 
 
 def read_json(path: StrPath) -> Any:
     """Return the value in a JSON file, refusing an object that has a key twice."""
+    return _parse_json(read_text(path), path)
 
-    def to_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        mapping = dict(pairs)
-        if len(mapping) < len(pairs):
-            keys = sorted(key for key, _ in pairs)
-            repeated = next(key for key, next_key in pairwise(keys) if key == next_key)
-            raise HoldsupError(f"the key '{repeated}' is given twice", "Keep one.", path)
-        return mapping
 
+def read_json_lines(path: StrPath) -> list[Any]:
+    """Return the value on each line of a JSON Lines file. Empty lines are passed over."""
+    lines = read_text(path).split("\n")  # `splitlines` would also split at characters that JSON text may hold
+    return [_parse_json(line, path, number) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        keys = sorted(key for key, _ in pairs)
+        repeated = next(key for key, next_key in pairwise(keys) if key == next_key)
+        raise HoldsupError(f"the key '{repeated}' is given twice", "Keep one.")
+    return mapping
+
+
+_JSON_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeated_keys)
+
+
+def _parse_json(text: str, path: StrPath, line: int | None = None) -> Any:
+    """Parse a whole file, or the one line of it that has this number."""
     try:
-        return json.loads(read_text(path), object_pairs_hook=to_dict)
+        return _JSON_DECODER.decode(text)
+    except HoldsupError as error:
+        raise HoldsupError(error.cause, error.remedy, path, line) from None
     except json.JSONDecodeError as error:
-        raise HoldsupError(f"not valid JSON ({error.msg})", "Fix the syntax.", path, error.lineno) from None
+        remedy = "Fix the syntax."
+        if line:
+            remedy = "Put one whole value on each line."
+        elif error.msg == "Extra data":
+            remedy = "Fix the syntax; a result with a value on each line must end in .jsonl."
+        raise HoldsupError(f"not valid JSON ({error.msg})", remedy, path, line or error.lineno) from None
     except (RecursionError, ValueError):
-        raise HoldsupError("the JSON is nested too deeply or has a huge number", "Simplify it.", path) from None
+        raise HoldsupError("the JSON is nested too deeply or has a huge number", "Simplify it.", path, line) from None
 
 
 def write_durably(path: Path, data: bytes) -> None:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -18,7 +18,9 @@ MAX_TITLE_ROWS = 20
 MAX_CELLS = 32_000_000  # counting the empty ones
 # Excel's hint about the separator, and the fences round a table that was copied from Markdown.
 _SKIPPED_ROW_STARTS = ("sep=", "SEP=", "```")
+_SKIPPED_ROW = re.compile(r"sep=.?|```\w*", re.IGNORECASE)
 
+WHOLE_NUMBER = re.compile(r"[-+]?\d+", re.ASCII)
 NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 # 0,82 and 1,234 and 82% and (0.5) and $3: a number to a person, but which one depends on who typed it.
 _AMBIGUOUS_NUMBER = re.compile(r"['(]?[-+]?[$€£]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[%$€£]?[-)]?", re.IGNORECASE)
@@ -29,6 +31,7 @@ _FULL_WIDTH_OFFSET = 0xFEE0  # from an ASCII character to its full-width form
 _TO_ASCII = {wide: wide - _FULL_WIDTH_OFFSET for wide in _FULL_WIDTH_FORMS} | {ord("−"): ord("-")}
 
 HeaderTest = Callable[[Sequence[str]], bool]  # says whether a row with these column names can be the header
+RowTest = Callable[[list[str], list[list[str]]], bool]  # says the same from a row's cells, and some rows below it
 # A row with its line in the file. These are plain pairs, since a sheet can have millions of rows.
 LineAndCells = tuple[int, list[str]]
 LineAndRow = tuple[int, dict[str, str]]
@@ -67,8 +70,27 @@ class Sheet:
         return groups
 
 
+class Grid(NamedTuple):
+    """The cells of a CSV file, before its columns are named."""
+
+    title: list[str]  # the rows above the header
+    header_line: int
+    header: list[str]  # as written. It is empty above the row labels, which pandas and R write under no name.
+    columns: list[list[str]]
+    lines: list[int]  # of each row, in the file
+
+
 def read_sheet(path: StrPath, is_header: HeaderTest, wanted: str) -> Sheet:
     """Read a CSV file from its header down. `wanted` describes the headers that `is_header` accepts, for the error."""
+    grid = read_grid(path, lambda row, _: is_header([column_name(cell) for cell in row if cell]), wanted)
+    names = list(map(column_name, grid.header))
+    if len(set(names)) < len(names):
+        raise HoldsupError("two columns have the same name", "Rename one.", path, grid.header_line)
+    return Sheet(path, dict(zip(names, grid.columns, strict=True)), grid.lines)
+
+
+def read_grid(path: StrPath, is_header: RowTest, wanted: str) -> Grid:
+    """Find the separator and the header of a CSV file, and read its cells."""
     text = read_text(path)
     candidates = _header_candidates(text, path, is_header)
     if not candidates:
@@ -76,23 +98,40 @@ def read_sheet(path: StrPath, is_header: HeaderTest, wanted: str) -> Sheet:
         raise HoldsupError("no header row was found", f"Give it {wanted}.", path)
     best = max(candidates, key=attrgetter("fits_as_table", "column_count"))
 
-    rows = islice(_split_rows(text, best.separator, path), best.rows_above, None)
+    rows = _split_rows(text, best.separator, path)
+    rows_above = [[cell for cell in cells if cell] for _, cells in islice(rows, best.rows_above)]
     header_line, header = next(rows)
+    if _hold_data(rows_above, header):
+        cause = "this row looks like a header, but the rows above it hold numbers"
+        raise HoldsupError(cause, f"Give the file one table, with {wanted}.", path, header_line)
     width = len(header)
     lines, cells = _read_body(rows, header, path)
 
-    names = {index: _column_name(cell) for index, cell in enumerate(header) if cell}
-    has_row_labels = not header[0] and any(cells[::width])  # pandas and R write row labels under no name
-    if has_row_labels:
-        names = {0: "index"} | names
-    if len(set(names.values())) < len(names):
-        raise HoldsupError("two columns have the same name", "Rename one.", path, header_line)
-    columns = {name: cells[index::width] for index, name in names.items()}
-    return Sheet(path, columns, lines)
+    has_row_labels = not header[0] and any(cells[::width])
+    kept = [index for index, cell in enumerate(header) if cell or (index == 0 and has_row_labels)]
+    return Grid(
+        title=[", ".join(row) for row in rows_above],
+        header_line=header_line,
+        header=[header[index] for index in kept],
+        columns=[cells[index::width] for index in kept],
+        lines=lines,
+    )
 
 
-def _column_name(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().lower())
+def _hold_data(rows_above: list[list[str]], header: list[str]) -> bool:
+    """Say whether the rows above a header are data. A title may hold a whole number, as in "May 3, 2025"."""
+    rows = [row for row in rows_above if not row[0].startswith("#")]
+    for previous, row in pairwise([[], *rows]):
+        numbers = list(filter(looks_like_number, row))
+        is_in_table = len(row) in (len(previous), len(header))
+        if numbers and (is_in_table or not all(map(WHOLE_NUMBER.fullmatch, numbers))):
+            return True
+    return False
+
+
+def column_name(cell: str) -> str:
+    """Return the name of the column under a cell of the header."""
+    return re.sub(r"[\s-]+", "_", cell.strip().lower()) or "index"
 
 
 def _split_rows(text: str, separator: str, path: StrPath) -> Iterator[LineAndCells]:
@@ -103,7 +142,10 @@ def _split_rows(text: str, separator: str, path: StrPath) -> Iterator[LineAndCel
     try:
         for row in reader:
             cells = list(map(str.strip, row))
-            if any(cells) and not cells[0].startswith(_SKIPPED_ROW_STARTS):
+            if not any(cells):
+                continue
+            is_skipped = cells[0].startswith(_SKIPPED_ROW_STARTS) and _SKIPPED_ROW.fullmatch("".join(cells))
+            if not is_skipped:
                 yield reader.line_num, cells
     except csv.Error as error:
         raise HoldsupError(f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num) from None
@@ -121,16 +163,16 @@ class _HeaderCandidate(NamedTuple):
     column_count: int
 
 
-def _header_candidates(text: str, path: StrPath, is_header: HeaderTest) -> list[_HeaderCandidate]:
+def _header_candidates(text: str, path: StrPath, is_header: RowTest) -> list[_HeaderCandidate]:
     candidates = []
     for separator in SEPARATORS:
         with contextlib.suppress(HoldsupError):  # the quotes make no sense with this separator
             first_rows = islice(_split_rows(text, separator, path), MAX_TITLE_ROWS + 1)
             rows = [cells for _, cells in first_rows]
             for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
-                names = [_column_name(cell) for cell in row if cell]
-                if not is_header(names):
+                if not is_header(row, rows[index + 1 :]):
                     continue
+                names = [cell for cell in row if cell]
                 is_last_row = index + 1 == len(rows)
                 fits_row_below = is_last_row or len(rows[index + 1]) == len(row)
                 has_row_labels = fits_row_below and not row[0]
@@ -169,7 +211,7 @@ def _read_body(rows: Iterator[LineAndCells], header: list[str], path: StrPath) -
 def parse_plain_numbers(cells: Sequence[str]) -> list[float] | None:
     """Convert a whole column quickly, if every cell is a plainly written number. If not, return None.
 
-    `number` reads the other columns, one cell at a time.
+    `parse_number` reads the other columns, one cell at a time.
     """
     if not _NUMBER_CHARACTERS.fullmatch("".join(cells)):
         return None
@@ -177,6 +219,15 @@ def parse_plain_numbers(cells: Sequence[str]) -> list[float] | None:
         return list(map(float, cells))
     except ValueError:
         return None
+
+
+def looks_like_number(cell: str) -> bool:
+    """Say whether a person would take a cell for a number, however it is spelt."""
+    if not cell.isascii():
+        cell = cell.translate(_TO_ASCII)
+    if NUMBER.fullmatch(cell):
+        return True
+    return bool(_AMBIGUOUS_NUMBER.fullmatch(cell)) and not re.fullmatch(_VERSION, cell)
 
 
 def parse_number(cell: str, path: StrPath, line: int | None) -> float | None:
@@ -188,7 +239,7 @@ def parse_number(cell: str, path: StrPath, line: int | None) -> float | None:
         return None
     if NUMBER.fullmatch(cell):
         return float(cell)
-    if _AMBIGUOUS_NUMBER.fullmatch(cell) and not re.fullmatch(_VERSION, cell):
+    if looks_like_number(cell):
         remedy = "Write it plainly, with a decimal point and no unit or thousands separator."
         raise HoldsupError(f"'{cell}' looks like a number, but its spelling is ambiguous", remedy, path, line)
     return None

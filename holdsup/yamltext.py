@@ -1,7 +1,8 @@
 """Reading YAML with every value left as text, and with the line of every value.
 
 Typed loaders turn `no` into false, `025` into 21 and the arXiv id 2504.12450 into another paper's. Here
-every scalar stays a string (or None), and whoever knows the field gives it a type.
+every scalar stays a string (or None), and whoever knows the field gives it a type. Results have no known
+fields, so `parse_typed` gives types to the spellings that can mean nothing else.
 """
 
 import re
@@ -20,6 +21,11 @@ MAX_VALUES = 200_000  # with aliases written out
 _CHARACTERS_PER_VALUE = 100  # a long text counts as several values towards that limit
 _MERGE_KEY = "<<"
 _NULL = re.compile(r"|~|null|Null|NULL")
+_INTEGER = r"[-+]?(0|[1-9][0-9]{0,300})"
+_FLOAT = r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?"
+_NOT_FINITE = r"[-+]?\.(inf|nan)"
+_TYPED_TAGS = tuple(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool"))
+_BINARY_TAG = "tag:yaml.org,2002:binary"
 
 _GENERAL_REMEDY = "Fix the YAML; text that holds ': ' or starts with a bracket, * or a quote needs quotes around it."
 # Causes of a syntax error that are easy to overlook, by the text that gives them away.
@@ -51,17 +57,28 @@ class Document(NamedTuple):
 def parse(text: str, path: StrPath, first_line: int = 1) -> Document:
     """Parse YAML that holds one mapping, or nothing. `first_line` is where `text` starts in its file."""
     builder = _ValueBuilder(yaml.parse(text, yaml.CBaseLoader), path, first_line)
-    try:
-        data = builder.build_root()
-    except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, text, path, first_line) from None
-    except yaml.YAMLError:
-        raise HoldsupError("the YAML holds a control character", "Remove it.", path, first_line) from None
+    data = _build(builder, text)
     if data is None:
         data = {}
     if not isinstance(data, dict):
         raise HoldsupError("this YAML is not a mapping", "Write it as `key: value` lines.", path, first_line)
     return Document(data, builder.lines, path)
+
+
+def parse_typed(text: str, path: StrPath) -> Any:
+    """Parse YAML that holds any value, with numbers, `true` and `false` typed unless they are in quotes."""
+    return _build(_TypedValueBuilder(yaml.parse(text, yaml.CBaseLoader), path, first_line=1), text)
+
+
+def _build(builder: "_ValueBuilder", text: str) -> Any:
+    try:
+        return builder.build_root()
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, text, builder.path, builder.first_line) from None
+    except yaml.YAMLError:
+        raise HoldsupError(
+            "the YAML holds a control character", "Remove it.", builder.path, builder.first_line
+        ) from None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: StrPath, first_line: int) -> HoldsupError:
@@ -109,7 +126,8 @@ class _ValueBuilder:
             value = self._build_value(event, where=())
             if root is not None and value is not None:
                 raise self._error(event, "a second YAML document starts here", "Remove the --- line above.")
-            root = root or value
+            if value is not None:
+                root = value
         return root
 
     def _build_value(self, event: Any, where: Where) -> Any:
@@ -124,7 +142,7 @@ class _ValueBuilder:
         if event_type is yaml.ScalarEvent:
             self._count(event, 1 + len(event.value) // _CHARACTERS_PER_VALUE, depth)
             is_null = not event.style and _NULL.fullmatch(event.value)  # in quotes, "null" is text
-            value = None if is_null else event.value
+            value = None if is_null else self._build_scalar(event)
         elif event_type is yaml.SequenceStartEvent:
             self._count(event, 1, depth)
             value = self._build_list(where)
@@ -134,6 +152,9 @@ class _ValueBuilder:
         if event.anchor:
             self.anchors[event.anchor] = _AnchoredValue(value, size=self.size - size_before, depth=self.deepest - depth)
         return value
+
+    def _build_scalar(self, event: Any) -> Any:
+        return event.value
 
     def _resolve_alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self.anchors:
@@ -184,6 +205,28 @@ class _ValueBuilder:
 
     def _error(self, event: Any, cause: str, remedy: str) -> HoldsupError:
         return HoldsupError(cause, remedy, self.path, self._line(event))
+
+
+class _TypedValueBuilder(_ValueBuilder):
+    """Builds numbers and booleans too. `no` and `025` stay text."""
+
+    def _build_scalar(self, event: Any) -> Any:
+        text = event.value
+        if event.tag == _BINARY_TAG:
+            remedy = "If it is a number from NumPy, convert it with float() before it is written."
+            raise self._error(event, "this value is binary", remedy)
+        is_plain = not event.style and not event.tag
+        if not is_plain and event.tag not in _TYPED_TAGS:
+            return text
+        if text.lower() in ("true", "false"):
+            return text.lower() == "true"
+        if re.fullmatch(_INTEGER, text):
+            return int(text)
+        if re.fullmatch(_FLOAT, text):
+            return float(text)
+        if re.fullmatch(_NOT_FINITE, text.lower()):
+            return float(text.replace(".", ""))
+        return text
 
 
 def _apply_merge_key(mapping: dict[str, Any]) -> dict[str, Any]:

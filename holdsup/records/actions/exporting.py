@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from holdsup.credentials.masking import mask_table
 from holdsup.errors import HoldsupError
 from holdsup.files import write_atomically
 from holdsup.metrics import Metric
@@ -33,9 +34,9 @@ def export_table(entry: Entry, name: str, path: Path) -> int:
 
 
 def _table(entry: Entry, name: str) -> pd.DataFrame:
-    """Return a stored table, or the table `metrics`, which every entry has."""
+    """Return a stored table with its credentials masked, or the table `metrics`, which every entry has."""
     if name in entry.tables or name != "metrics":
-        return entry.table(name)
+        return mask_table(entry.table(name), name)
     rows = [(metric_name, *metric) for metric_name, metric in entry.metrics.items()]
     return pd.DataFrame(rows, columns=["metric", *Metric._fields]).astype({"n": "Int64"})
 

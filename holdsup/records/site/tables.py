@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from holdsup.credentials.masking import mask_table
 from holdsup.metrics import format_number
 from holdsup.records.actions.exporting import as_csv
 from holdsup.records.site.private_paths import without_paths
@@ -36,7 +37,7 @@ class TablePreview(NamedTuple):
 
 def publish_table(root: Path, id: str, name: str) -> tuple[TablePreview, bytes]:
     """Return the preview of an entry's table, and the contents of its download."""
-    table = _read_without_paths(root / EVIDENCE_FOLDER / id / f"{name}.parquet")
+    table = _read_to_publish(root / EVIDENCE_FOLDER / id / f"{name}.parquet")
     download = f"data/{id}-{name}.csv"
     data = as_csv(table)
     if len(data) > MAX_PLAIN_CSV_BYTES:
@@ -51,8 +52,9 @@ def publish_table(root: Path, id: str, name: str) -> tuple[TablePreview, bytes]:
     return TablePreview(name, columns, rows, total=len(table), download=download), data
 
 
-def _read_without_paths(path: Path) -> pd.DataFrame:
-    table = pd.read_parquet(path).rename(columns=without_paths)
+def _read_to_publish(path: Path) -> pd.DataFrame:
+    """Read a table, without its credentials and the folders of its author's machine."""
+    table = mask_table(pd.read_parquet(path), path.stem).rename(columns=without_paths)
     for column in table.select_dtypes(exclude=["number", "bool", "datetime"]):
         texts = table[column].astype("string")
         if texts.str.contains(r"[/\\]").any():

@@ -1,9 +1,10 @@
 """The names, numbers and facets that people give, checked and put in the form that an entry stores."""
 
 import keyword
+import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -13,6 +14,11 @@ from holdsup.metrics import PARTS, Metric
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")  # of a kind, a table or a figure
 MAX_METRICS = 10_000
 MAX_FACET_LENGTH = 10_000
+ORIGINS = ("imported", "computed", "run")
+UNNAMED = "unnamed"  # stands for a name that has no letter or digit
+ROUNDING = 1e-9  # the relative error that arithmetic in floats may leave
+
+Keys = tuple[str, ...]  # a name as it is written: the keys that lead to a value, or a row's label and a column
 
 
 def as_kind(text: str) -> str:
@@ -27,12 +33,63 @@ def as_identifier(text: str) -> str:
     """Return a name that a check can spell: `Top-1 acc` is `Top_1_acc`, `10x` is `_10x` and `pass` is `pass_`."""
     text = unicodedata.normalize("NFKC", text.strip())
     spaced = "".join(character if f"a{character}".isidentifier() else " " for character in text)
-    name = "_".join(spaced.split())
-    if not name:
-        raise HoldsupError(f"'{text}' cannot name a metric or a facet", "Use letters and digits.")
+    name = "_".join(spaced.split()) or UNNAMED
     if keyword.iskeyword(name):
         return f"{name}_"
     return name if name.isidentifier() else f"_{name}"
+
+
+def column_identifiers(names: Sequence[str]) -> list[str]:
+    """Return the distinct identifier by which a check names each column of a table."""
+    return distinct_names([(name,) for name in names], [as_identifier(name) for name in names])
+
+
+def distinct_names(written: Sequence[Keys], wanted: Sequence[str]) -> list[str]:
+    """Give each value the name that it wants or, if another has a better claim, that name with `_2`, `_3` and so on.
+
+    The claim of a name that needed no change is best, and then that of the shallowest and the shortest. Order counts
+    only between equal spellings, so that two files with the same keys give each the same name.
+    """
+    taken = set(wanted)
+    if len(taken) == len(wanted):
+        return list(wanted)
+
+    def claim(index: int) -> tuple[bool, int, int, Keys]:
+        keys = written[index]
+        joined = "_".join(keys)
+        return joined != wanted[index], len(keys), len(joined), keys
+
+    names = list(wanted)
+    last_numbers: dict[str, int] = {}
+    for index in sorted(range(len(wanted)), key=claim):
+        name = wanted[index]
+        if name not in last_numbers:
+            last_numbers[name] = 1
+            continue
+        while names[index] in taken:
+            last_numbers[name] += 1
+            names[index] = f"{name}_{last_numbers[name]}"
+        taken.add(names[index])
+    return names
+
+
+def is_outside_interval(metric: Metric) -> bool:
+    """Say whether a metric's value lies outside its own interval, by more than floats round."""
+    if metric.value is None:
+        return False
+    ordered_pairs = [(metric.low, metric.value), (metric.value, metric.high)]
+    return any(
+        lower is not None and upper is not None and lower > upper and not math.isclose(lower, upper, rel_tol=ROUNDING)
+        for lower, upper in ordered_pairs
+    )
+
+
+def refuse_outside_interval(metrics: Mapping[str, Metric]) -> None:
+    """Refuse a metric whose value lies outside its own interval, since a check on a bound would then mislead."""
+    for name, metric in metrics.items():
+        if is_outside_interval(metric):
+            cause = f"the metric '{name}' is {metric.value}, outside its own interval [{metric.low}, {metric.high}]"
+            raise HoldsupError(cause, "Give low and high as the interval's bounds, in the unit of the value.")
 
 
 def as_metrics(pairs: Iterable[tuple[str, Any]]) -> dict[str, Metric]:
@@ -52,15 +109,17 @@ def as_facets(pairs: Iterable[tuple[str, Any]]) -> dict[str, str]:
 
 
 def _by_identifier(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for written_name, value in pairs:
-        name = as_identifier(str(written_name))
-        if name in values:
-            raise HoldsupError(f"two values would both be named '{name}'", "Rename one.")
-        values[name] = value
-    if len(values) > MAX_METRICS:
-        raise HoldsupError(f"there are over {MAX_METRICS:,} metrics or facets", "Summarise them, or file a table.")
-    return values
+    named_values = list(pairs)
+    refuse_too_many(len(named_values))
+    names = column_identifiers([str(name) for name, _ in named_values])
+    return {name: value for name, (_, value) in zip(names, named_values, strict=True)}
+
+
+def refuse_too_many(count: int) -> None:
+    """Refuse more metrics, facets or tables than an entry holds."""
+    if count > MAX_METRICS:
+        cause = f"there are over {MAX_METRICS:,} metrics, facets or tables"
+        raise HoldsupError(cause, "Summarise them, or write them as one list of rows.")
 
 
 def _as_metric(name: str, value: Any) -> Metric:

@@ -52,11 +52,13 @@ class Approvals:
 
     def require(self, scripts: Iterable[Script]) -> None:
         """Ask once about those of some scripts that are not approved yet, and raise an error on a refusal."""
-        unapproved = [script for script in scripts if not self.allows(script)]
+        runnable = [script for script in scripts if not script.holds_mask]  # the others are refused in their turn
+        unapproved = [script for script in runnable if not self.allows(script)]
         if not unapproved:
             return
-        lines = list(dict.fromkeys(_escaped(script.command_line) for script in unapproved))
-        if self.ask is None or not self.ask(lines):
+        whole_lines = list(dict.fromkeys(_escaped(script.unmasked_command_line) for script in unapproved))
+        if self.ask is None or not self.ask(whole_lines):
+            lines = list(dict.fromkeys(_escaped(script.command_line) for script in unapproved))
             shown = ", ".join(f"`{line}`" for line in lines[:MAX_SHOWN_IN_ERROR])
             if len(lines) > MAX_SHOWN_IN_ERROR:
                 shown += f" and {len(lines) - MAX_SHOWN_IN_ERROR} more"

@@ -12,13 +12,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from holdsup.credentials.masking import known_credentials, mask_result, mask_text, mask_words, masking_note
 from holdsup.digests import HashCache, changed_at
 from holdsup.engine.pipeline.scripts import audit, strace
 from holdsup.engine.pipeline.scripts.dependencies import Dependencies, DependencyFinder
 from holdsup.engine.pipeline.scripts.packages import imported_versions
 from holdsup.engine.pipeline.scripts.process import Console, Finished, ProcessGroup
 from holdsup.engine.pipeline.scripts.results import ResultFile, read_results
-from holdsup.engine.pipeline.scripts.script import Script
+from holdsup.engine.pipeline.scripts.script import USE_A_VARIABLE, Script
 from holdsup.engine.pipeline.scripts.trace import Trace
 from holdsup.environment import user_environment
 from holdsup.errors import HoldsupError
@@ -63,6 +64,7 @@ class Executor:
 
         `left_by_others` are files that it is not taken to read unseen. `trace` is filled in even if it fails.
         """
+        script.require_runnable()
         trace = Trace() if trace is None else trace
         folder = script.working_folder(self.root)
         environment = _environment(console)
@@ -98,6 +100,7 @@ class Executor:
             result = read_results(results, script.facets)
             finder = DependencyFinder(self.root, self.config, script, trace, started_at)
             dependencies = finder.find(self.hashes, left_by_others)
+        result, log = _without_credentials(script, result, self._fit_to_store(finished.tail))
         python = {"python": trace.python_version} if trace.python_version else {}
         return Execution(
             result=result,
@@ -105,7 +108,7 @@ class Executor:
             tracer=_describe_tracer(bool(strace_program), trace, dependencies),
             interpreter=self._stored_program(Path(trace.interpreter or program)),
             libraries=python | imported_versions(trace.read),
-            log=self._fit_to_store(finished.tail),
+            log=log,
             duration=round(duration, 3),
         )
 
@@ -122,6 +125,18 @@ class Executor:
         if Path.home() != Path.home().parent:
             log = log.replace(f"{Path.home()}{os.sep}", f"~{os.sep}")
         return _TERMINAL_CODES.sub("", log)
+
+
+def _without_credentials(script: Script, result: Result, log: str) -> tuple[Result, str]:
+    """Mask a run's result and log, in which it may also have repeated a credential that it was given."""
+    known = known_credentials(script.command, os.environ)
+    result = mask_result(result, known)
+    masked_log = mask_text(log, known)
+    if masked_log != log:
+        result.notes.append(masking_note(["the output"]))
+    if mask_words(script.command) != script.command:
+        result.notes.append(f"{masking_note(['the command'])} It cannot be rerun as it is stored. {USE_A_VARIABLE}")
+    return result, masked_log
 
 
 def _environment(console: Console) -> dict[str, str]:

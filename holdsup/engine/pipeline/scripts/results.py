@@ -10,11 +10,21 @@ from typing import Any, TypeVar
 from holdsup.digests import TOO_RECENT, file_stamp
 from holdsup.engine.pipeline.scripts.trace import Trace
 from holdsup.errors import HoldsupError
-from holdsup.records.text.result_files import FIGURE_FILES, NUMBER_FILES, file_safe_name, read_figure, read_result
+from holdsup.files import MAX_TEXT_BYTES, MB
+from holdsup.records.text.result_contents import file_safe_name
+from holdsup.records.text.result_files import (
+    FIGURE_FILES,
+    FORMAT_NAMES,
+    JSON_LINES_FILES,
+    NUMBER_FILES,
+    read_figure,
+    read_result,
+)
 from holdsup.records.text.values import as_facets, as_metrics, refuse_own_origin
 from holdsup.results import Figure, PngFigure, Result
 
 Value = TypeVar("Value")
+BULK_FILES = (*JSON_LINES_FILES, ".parquet")  # these may be data for a later step, of any size
 
 
 class ResultFile:
@@ -48,18 +58,22 @@ def _is_among(real: Path, paths: Iterable[str]) -> bool:
 
 
 def read_results(paths: Sequence[Path], given_facets: Mapping[str, str]) -> Result:
-    """Read numbers from JSON and CSV, and figures from SVG and PNG. Any other file is known only by its hash."""
+    """Read numbers as an import does, and figures from SVG and PNG. Any other file is known only by its hash."""
     parts: dict[str, Result] = {}
     figures: dict[str, Figure | PngFigure] = {}
     result = Result(metrics={}, figures=figures)
     for path in paths:
         ending = path.suffix.lower()
-        if ending in NUMBER_FILES:
-            parts[file_safe_name(path.stem, parts)] = read_result(path)
+        if ending in BULK_FILES and path.stat().st_size > MAX_TEXT_BYTES:
+            result.notes.append(f"{path.name} is recorded by its hash, since it is over {MAX_TEXT_BYTES // MB} MB.")
+        elif ending in NUMBER_FILES:
+            part = read_result(path)
+            parts[file_safe_name(path.stem, parts)] = part
+            result.notes += [f"{path.name}: {note}" for note in part.notes]
         elif ending in FIGURE_FILES:
             figures[file_safe_name(path.stem, figures)] = read_figure(path, caption=path.name)
         else:
-            result.notes.append(f"{path.name} is recorded by its hash. Numbers are read only from JSON and CSV.")
+            result.notes.append(f"{path.name} is recorded by its hash. Numbers are read only from {FORMAT_NAMES}.")
     result.metrics = as_metrics(_merge({stem: part.metrics for stem, part in parts.items()}))
     tables: dict[str, Any] = {}
     for name, table in _merge({stem: part.tables for stem, part in parts.items()}):
@@ -81,8 +95,11 @@ def _merge_facets(by_file: Mapping[str, dict[str, str]], given: Mapping[str, str
     """Merge facets as other values are, but keep as one those on which the files agree."""
     distinct = {pair for facets in by_file.values() for pair in facets.items()}
     value_counts = Counter(name for name, _ in distinct)
-    merged: dict[str, str] = {}
-    for stem, facets in by_file.items():
-        merged |= {name if value_counts[name] == 1 else f"{stem}_{name}": value for name, value in facets.items()}
+    named = dict.fromkeys(
+        (name if value_counts[name] == 1 else f"{stem}_{name}", value)
+        for stem, facets in by_file.items()
+        for name, value in facets.items()
+    )
+    merged = as_facets(named)
     refuse_own_origin(merged)
-    return {"origin": "run", **as_facets(merged.items()), **given}
+    return {"origin": "run", **merged, **given}

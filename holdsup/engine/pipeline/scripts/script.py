@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from holdsup.credentials.masking import MASK, mask_value, mask_words
 from holdsup.digests import json_hash
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
@@ -16,6 +17,7 @@ from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.paths import from_stored_path, to_stored_path
 from holdsup.records.text.values import as_facets, as_kind, refuse_own_origin
 
+USE_A_VARIABLE = "Put the credential in an environment variable that the script reads, and run it with `holdsup exec`."
 RECORD = "{record}/"  # stands for the record's folder in a stored command, so that a clone runs its own files
 
 
@@ -90,8 +92,19 @@ class Script:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """What provenance stores, for `of_entry` to read."""
-        return {name: value for name, value in asdict(self).items() if name != "kind"}
+        """What provenance stores, for `of_entry` to read. Credentials are masked."""
+        fields = {name: value for name, value in asdict(self).items() if name != "kind"}
+        return fields | {"command": mask_words(self.command), "facets": mask_value(self.facets)}
+
+    @property
+    def holds_mask(self) -> bool:
+        """Whether a credential in the command was masked when it was stored, so that it cannot run."""
+        return any(MASK in word for word in self.command)
+
+    def require_runnable(self) -> None:
+        """Refuse a command in which the mask would be taken for the credential."""
+        if self.holds_mask:
+            raise HoldsupError(f"`{self.command_line}` cannot run, since its credential was masked", USE_A_VARIABLE)
 
     def with_ids(self, new_ids: Mapping[str, str]) -> "Script":
         """Return the same script, with the paths of some entries swapped for those of others."""
@@ -113,7 +126,12 @@ class Script:
 
     @property
     def command_line(self) -> str:
-        """The command as someone would type it in the record's folder."""
+        """The command as someone would type it in the record's folder, with its credentials masked."""
+        return replace(self, command=mask_words(self.command)).unmasked_command_line
+
+    @property
+    def unmasked_command_line(self) -> str:
+        """The same with nothing hidden, for whoever is asked to approve it."""
         depth = 0 if self.folder == "." else self.folder.count("/") + 1
         line = shlex.join(word.replace(RECORD, "../" * depth or "./") for word in self.command)
         return line if self.folder == "." else f"cd {shlex.quote(self.folder)} && {line}"

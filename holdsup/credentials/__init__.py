@@ -1,0 +1,1 @@
+"""Credentials: finding them, and masking them in all that is stored or shown."""

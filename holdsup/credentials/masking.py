@@ -1,0 +1,152 @@
+"""Masking the credentials in text, commands, tables and results."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from holdsup.credentials.finding import HINT, Span, find_in_text, find_in_words, is_credential, names_credential
+from holdsup.results import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MASK = "[masked-credential]"
+MIN_ECHOED_LENGTH = 6  # a shorter credential is masked only where it is named, since it could be part of any word
+MAX_PLACES_IN_NOTE = 8
+SAMPLED_CELLS = 100
+TEXT_KINDS = "OU"  # NumPy's letters for the columns that can hold text
+NAME_COLUMNS = ("name", "key", "metric", "parameter", "param", "setting", "index")
+VALUE_COLUMNS = ("value", "value_text")
+
+Value = TypeVar("Value")
+AnyResult = TypeVar("AnyResult", bound=Result)
+
+
+def _replace(text: str, spans: Iterable[Span]) -> str:
+    pieces = []
+    position = 0
+    for start, end in sorted(spans):
+        if start >= position:
+            pieces += [text[position:start], MASK]
+        position = max(position, end)
+    return "".join(pieces) + text[position:]
+
+
+def mask_text(text: str, known: Iterable[str] = ()) -> str:
+    """Mask the credentials in a text. `known` are credentials that were found elsewhere, and may be repeated here."""
+    for credential in known:
+        text = text.replace(credential, MASK)
+    return _replace(text, find_in_text(text))
+
+
+def mask_words(words: Sequence[str]) -> list[str]:
+    """Mask the credentials in the words of a command."""
+    return list(map(_replace, words, find_in_words(words)))
+
+
+def mask_command_line(line: str) -> str:
+    """Mask the credentials in a command as a shell would read it."""
+    words = shlex.split(line)
+    masked = mask_words(words)
+    return line if masked == words else " ".join(word if word == "&&" else shlex.quote(word) for word in masked)
+
+
+def known_credentials(command: Sequence[str], environment: Mapping[str, str]) -> list[str]:
+    """List the credentials that a command was given and so could repeat in its output, longest first."""
+    found = {value for name, value in environment.items() if is_credential(name, value)}
+    for word, spans in zip(command, find_in_words(command), strict=True):
+        found.update(word[start:end] for start, end in spans)
+    return sorted((each for each in found - {MASK} if len(each) >= MIN_ECHOED_LENGTH), key=len, reverse=True)
+
+
+def mask_value(value: Value, name: str = "", known: Sequence[str] = ()) -> Value:
+    """Mask the credentials in a named text, or in all the texts of a list or a mapping."""
+    masked: Any = value
+    if isinstance(value, str):
+        masked = MASK if is_credential(name, value) else mask_text(value, known)
+    elif isinstance(value, dict):
+        masked = {key: mask_value(inner, str(key), known) for key, inner in value.items()}
+    elif isinstance(value, list | tuple):
+        items = mask_words(value) if all(isinstance(item, str) for item in value) else value
+        masked = [mask_value(item, name, known) for item in items]
+    return masked
+
+
+def mask_table(table: "pd.DataFrame", name: str = "", known: Sequence[str] = ()) -> "pd.DataFrame":
+    """Mask the credentials in a table's cells and column names. A table that holds none is returned itself."""
+    masked = table
+    for position, (column_name, column) in enumerate(table.items()):
+        if column.dtype.kind not in TEXT_KINDS:
+            continue
+        changes = _masked_cells(column, str(column_name), known)
+        if column_name in VALUE_COLUMNS:
+            changes |= _masked_named_values(table, column, name)
+        if changes:
+            masked = masked.copy(deep=False)
+            cells = column.to_numpy(dtype=object, na_value=None, copy=True)
+            for row, cell in changes.items():
+                cells[row] = cell
+            masked.isetitem(position, cells)
+    names = {old: new for old in table.columns if (new := mask_value(old, known=known)) != old}
+    return masked.rename(columns=names) if names else masked
+
+
+def _masked_cells(column: "pd.Series", name: str, known: Sequence[str]) -> dict[int, Any]:
+    """Return the cells of a column that masking changes, by their row numbers."""
+    import pandas as pd
+
+    cells = column.reset_index(drop=True).dropna()
+    if pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer"):  # it may hold lists or mappings
+        plain = {row: cell.tolist() if hasattr(cell, "tolist") else cell for row, cell in cells.items()}
+        return {row: new for row, cell in plain.items() if repr(new := mask_value(cell, name, known)) != repr(cell)}
+    texts = cells.astype("string[pyarrow]")
+    # Among the words of a `token` column a few may look random, so the name counts only if most of them do.
+    sample = texts.drop_duplicates().head(SAMPLED_CELLS)
+    if 2 * sum(is_credential(name, text) for text in sample) > len(sample) or names_credential(name):
+        suspects = texts
+    else:
+        name = ""
+        suspects = texts[texts.str.contains("|".join([HINT, *map(re.escape, known)]))]
+    masked = {text: mask_value(text, name, known) for text in suspects.unique()}
+    return {row: masked[text] for row, text in suspects.items() if masked[text] != text}
+
+
+def _masked_named_values(table: "pd.DataFrame", values: "pd.Series", table_name: str) -> dict[int, str]:
+    """Mask the `value` column where the name is in another column, in the row above (`--api-key`), or the table's."""
+    label_columns = [column for name, column in table.items() if name in NAME_COLUMNS]
+    cells = values.tolist()
+    flags = [cell if isinstance(cell, str) and re.fullmatch(r"--[\w-]+", cell) else "" for cell in ["", *cells[:-1]]]
+    changes = {}
+    for names in [[table_name] * len(cells), flags, *(column.tolist() for column in label_columns)]:
+        sure_names = {name for name in set(map(str, names)) if names_credential(name)}
+        for row, (name, cell) in enumerate(zip(map(str, names), cells, strict=True)):
+            is_named = name in sure_names or (names is flags and name)
+            if is_named and isinstance(cell, str) and is_credential(name, cell):
+                changes[row] = MASK
+    return changes
+
+
+def mask_result(result: AnyResult, known: Sequence[str] = ()) -> AnyResult:
+    """Mask the credentials in a result, and add a note that says where they were."""
+    facets = mask_value(result.facets, known=known)
+    tables = {name: mask_table(table, name, known) for name, table in result.tables.items()}
+    notes = [mask_text(note, known) for note in result.notes]
+    metrics = {
+        name: metric._replace(reason=mask_text(metric.reason, known)) if metric.reason else metric
+        for name, metric in result.metrics.items()
+    }
+    places = [f"the facet {name}" for name in facets if facets[name] != result.facets[name]]
+    places += [f"the table {name}" for name in tables if tables[name] is not result.tables[name]]
+    places += [f"the metric {name}" for name in metrics if metrics[name] != result.metrics[name]]
+    if places:
+        notes.append(masking_note(places))
+    return replace(result, metrics=metrics, facets=facets, tables=tables, notes=notes)
+
+
+def masking_note(places: Sequence[str]) -> str:
+    """Say where credentials were masked."""
+    listed = ", ".join(places[:MAX_PLACES_IN_NOTE])
+    more = f" and {len(places) - MAX_PLACES_IN_NOTE:,} more" if len(places) > MAX_PLACES_IN_NOTE else ""
+    return f"A credential was masked in {listed}{more}."
