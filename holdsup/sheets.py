@@ -17,7 +17,6 @@ SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 20
 MAX_CELLS = 32_000_000  # counting the empty ones
 # Excel's hint about the separator, and the fences round a table that was copied from Markdown.
-_SKIPPED_ROW_STARTS = ("sep=", "SEP=", "```")
 _SKIPPED_ROW = re.compile(r"sep=.?|```\w*", re.IGNORECASE)
 
 WHOLE_NUMBER = re.compile(r"[-+]?\d+", re.ASCII)
@@ -144,8 +143,7 @@ def _split_rows(text: str, separator: str, path: StrPath) -> Iterator[LineAndCel
             cells = list(map(str.strip, row))
             if not any(cells):
                 continue
-            is_skipped = cells[0].startswith(_SKIPPED_ROW_STARTS) and _SKIPPED_ROW.fullmatch("".join(cells))
-            if not is_skipped:
+            if any(cells[1:]) or not _SKIPPED_ROW.fullmatch(cells[0]):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise HoldsupError(f"not valid CSV ({error})", "Check the quotes.", path, reader.line_num) from None

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from holdsup.cli.output import bold, coloured, print_heading, print_json, print_line, print_table
+from holdsup.cli.output import bold, coloured, pluralise, print_heading, print_json, print_line, print_table, shorten
 from holdsup.records.checks.state import RecordState
+from holdsup.records.evidence.entry import EXEC, IMPORT
 from holdsup.records.evidence.log import Act
 from holdsup.records.evidence.paths import OUTPUTS
 from holdsup.records.graph.claims import NoteClaim
 from holdsup.records.graph.problems import Problem
+from holdsup.records.reports.columns import describe_columns
 from holdsup.records.reports.details import (
     AttachmentDetails,
     ClaimDetails,
@@ -24,6 +26,11 @@ if TYPE_CHECKING:
 
 MAX_INPUTS_SHOWN = 12
 INDENT = "  "
+# How much `import` and `exec` print of a result. `show` prints all of it.
+MAX_FACETS_SHOWN = 12
+MAX_METRICS_SHOWN = 30
+MAX_TABLES_SHOWN = 8
+MAX_COLUMNS_SHOWN = 30  # of each type, in one table
 
 
 def _day(timestamp: str) -> str:
@@ -98,6 +105,7 @@ def print_claim(details: ClaimDetails) -> None:
 def report_filed(state: RecordState, filed: "Filed", as_json: bool) -> None:
     """Print the entry that a command filed, or found stored."""
     entry = describe_entry(state, filed.entry)
+    entry = entry._replace(columns=describe_columns(filed.entry))
     if as_json:
         print_json(entry.to_json() | {"computed": filed.computed})
         return
@@ -112,7 +120,10 @@ def report_filed(state: RecordState, filed: "Filed", as_json: bool) -> None:
         print_line(f"  It is stale: {entry.why}. {entry.remedy}")
     elif entry.state != "current":
         print_line(f"  It is {entry.state} {entry.why}. To bring it back, import with --supersedes, or run its study.")
-    _print_result(entry)
+    if entry.provenance.get("method") in (IMPORT, EXEC):
+        _print_result_in_brief(entry)
+    else:
+        _print_result(entry)
     if entry.provenance.get("outputs"):
         print_line(f"  outputs: .holdsup/outputs/{entry.id}")
     if "tracer" in entry.provenance:
@@ -121,9 +132,57 @@ def report_filed(state: RecordState, filed: "Filed", as_json: bool) -> None:
 
 
 def _print_result(entry: EntryDetails) -> None:
-    print_table([(name, value) for name, value in entry.facets.items() if not name.endswith("_fingerprint")], INDENT)
+    print_table(_facet_rows(entry), INDENT)
     print_line()
     print_table(entry.metrics.items(), INDENT)
+    _print_notes(entry)
+
+
+def _print_result_in_brief(entry: EntryDetails) -> None:
+    """Print the facets, metrics, tables and columns that a check can use, with long lists cut."""
+
+    def print_rest(count: int, noun: str) -> None:
+        if count > 0:
+            print_line(f"  and {pluralise(count, f'more {noun}')}: `holdsup show {entry.id}` lists all")
+
+    facets = _facet_rows(entry)
+    print_table([(name, shorten(value)) for name, value in facets[:MAX_FACETS_SHOWN]], INDENT)
+    print_rest(len(facets) - MAX_FACETS_SHOWN, "facet")
+    if entry.metrics:
+        print_line()
+    print_table(list(entry.metrics.items())[:MAX_METRICS_SHOWN], INDENT)
+    print_rest(len(entry.metrics) - MAX_METRICS_SHOWN, "metric")
+    if entry.tables:
+        print_line()
+    for name in _tables_to_show(entry):
+        print_rest(_print_columns(entry, name, MAX_COLUMNS_SHOWN), "column")
+    print_rest(len(entry.tables) - MAX_TABLES_SHOWN, "table")
+    _print_notes(entry)
+
+
+def _tables_to_show(entry: EntryDetails) -> list[str]:
+    """Choose the first tables. If some must be left out, those with floats, which is where scores are, come first."""
+    names = list(entry.tables)
+    if len(names) > MAX_TABLES_SHOWN:
+        names.sort(key=lambda name: "float" not in entry.columns[name].values())
+    return names[:MAX_TABLES_SHOWN]
+
+
+def _print_columns(entry: EntryDetails, table: str, limit: int | None = None) -> int:
+    """Print a table's columns by type, as a check names them. Return how many were left out."""
+    print_line(f"  table {table} ({pluralise(entry.tables[table].rows, 'row')})")
+    by_type: dict[str, list[str]] = {}
+    for name, column_type in entry.columns[table].items():
+        by_type.setdefault(column_type, []).append(name)
+    print_table([(column_type, ", ".join(names[:limit])) for column_type, names in by_type.items()], 2 * INDENT)
+    return sum(len(names) - len(names[:limit]) for names in by_type.values())
+
+
+def _facet_rows(entry: EntryDetails) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in entry.facets.items() if not name.endswith("_fingerprint")]
+
+
+def _print_notes(entry: EntryDetails) -> None:
     for note in entry.notes:
         print_line("  note: ", note)
 
@@ -136,6 +195,10 @@ def print_entry(entry: EntryDetails) -> None:
         if remark:
             print_line(INDENT, remark)
     _print_result(entry)
+    if entry.tables:
+        print_heading("Tables")
+        for name in entry.tables:
+            _print_columns(entry, name)
     if entry.attachments:
         print_heading("Attached")
         _print_attachments(entry.attachments)
@@ -162,8 +225,6 @@ def _provenance_rows(entry: EntryDetails) -> Iterator[tuple[str, object]]:
     yield from _source_rows(entry)
     if provenance.get("outputs"):
         yield "outputs", f"{OUTPUTS}/{entry.id}"
-    for name, table in entry.tables.items():
-        yield "table", f"{name} ({table.rows:,} rows)"
     for figure in entry.figures.values():
         yield "figure", f"record/evidence.d/{entry.id}/{figure.file}"
 

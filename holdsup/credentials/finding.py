@@ -21,7 +21,7 @@ HINT = (
 )
 _FORMS = (  # in each, the first group is the credential
     rf"(?<![A-Za-z0-9])((?:{_PREFIXES})[A-Za-z0-9]{{20,}})",
-    rf"(?<![\w-])((?:{_LONG_PREFIXES})(?=[\w-]{{0,200}}?(?:[A-Za-z0-9]{{20}}|[a-z0-9][A-Z]\w*[A-Z]))[\w-]{{20,}})",
+    rf"(?<![\w-])((?:{_LONG_PREFIXES})(?=[\w-]{{0,200}}?(?:[A-Za-z0-9]{{20}}|[A-Z][a-z_-]*\d))[\w-]{{20,}})",
     r"\b(A[KS]IA[A-Z0-9]{16})\b",
     r"(?<![\w-])(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",  # a JSON web token
     r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z))",
@@ -36,7 +36,7 @@ _FORMS = (  # in each, the first group is the credential
 _ASSIGNMENT = (  # name=value, "name": "value", --name value, and "--name", "value"
     rf"""(?i)(?<![\w-])(?P<name>(?P<flag>--)?[\w-]{{0,80}}?{_LAST_WORDS})"""
     r"""(?:\\?["']?[ \t]*[=:][ \t]*|(?(flag)(?:[ \t]+(?!-)|\\?["'],\s*)|(?!)))"""
-    r"""(?=\\?"(?P<double>[^"\n]*?)\\?"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s,;&"'\\=][^\s,;&"'\\]*))"""
+    r"""(?=\\?"(?P<double>[^"\n]*?)\\?"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s,;&"'\\=][^\s,;&"'\\]{0,1000}))"""
 )
 _SERVICES = "hf|huggingface|hub|github|gh|gitlab|wandb|openai|anthropic|azure|aws|slack|mlflow|comet|neptune"
 _SURE_NAME = (

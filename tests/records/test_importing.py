@@ -80,14 +80,12 @@ def test_rows_with_labels(record):
         ("r.csv", "auc\n90%\n", "r.csv:2: '90%'"),
         ("r.csv", "run,auc\na,0.9\nb,failed\n", "r.csv:3: 'failed' is text"),
         ("r.csv", "metric,value,low\nf1,1,0\nauc,about 0.9,0.8\n", "r.csv:3: the value, low"),
-        ("r.csv", "metric,value\nauc,1\nauc,2\n", "both be named"),
         ("r.json", '{"auc": 1, "auc": 2}', "given twice"),
-        ("r.json", '{"a_b": 1, "a": {"b": 2}}', "both be named"),
         ("r.json", '{"auc": "0.9"}', "no number"),
         ("r.json", '{"auc": 1, "origin": "computed"}', "reserved"),
         ("r.json", '{"auc": {"value": 1, "low": 2, "high": 0}}', "low above high"),
         ("r.json", "[" * 100_000, "nested"),
-        ("r.xlsx", "", "only JSON and CSV"),
+        ("r.xlsx", "", "only JSON, JSON Lines, YAML, CSV and Parquet"),
     ],
 )
 def test_faults_leave_nothing_behind(record, name, text, message):

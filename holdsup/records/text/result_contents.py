@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from holdsup.credentials.masking import mask_text
@@ -11,6 +12,7 @@ from holdsup.metrics import Metric
 from holdsup.records.text.result_columns import Columns, split_mixed_columns, typed_frame
 from holdsup.records.text.values import (
     MAX_FACET_LENGTH,
+    MAX_METRICS,
     ORIGINS,
     Keys,
     as_facets,
@@ -54,9 +56,8 @@ class Contents:
     facets: NamedValues = field(default_factory=list)
     tables: dict[str, Columns] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    # These are given only where the key holds another form than the entry does.
-    key_metrics: NamedValues | None = None
-    key_tables: dict[str, Columns] = field(default_factory=dict)
+    key_metrics: NamedValues | None = None  # given only where the key names them otherwise
+    key_tables: dict[str, Columns] = field(default_factory=dict)  # as they are written, with nothing flattened
     _cell_count: int = 0
 
     def count_cells(self, count: int) -> None:
@@ -72,6 +73,10 @@ class Contents:
         name = file_safe_name(mask_text(name), self.tables)
         self.tables[name] = columns
         return name
+
+    def add_key_table(self, name: str, columns: Columns) -> None:
+        """Add a table to the form that the key hashes."""
+        self.key_tables[file_safe_name(name, self.key_tables)] = columns
 
     def name_apart(self, written: Sequence[Keys], wanted: Sequence[str]) -> list[str]:
         """Return distinct names for some values, and note each that had to be numbered."""
@@ -93,8 +98,7 @@ class Contents:
         notes = list(dict.fromkeys(map(without_surrogates, self.notes)))
         if len(notes) > MAX_NOTES:
             notes[MAX_NOTES:] = [f"There are {len(notes) - MAX_NOTES:,} more remarks like these."]
-        key_tables = self.tables | self.key_tables
-        return FileResult(metrics, facets, tables, notes=notes, key_metrics=key_metrics, key_tables=key_tables)
+        return FileResult(metrics, facets, tables, notes=notes, key_metrics=key_metrics, key_tables=self.key_tables)
 
     def _by_identifier(self, values: NamedValues) -> dict[str, Any]:
         refuse_too_many(len(values))
@@ -106,11 +110,14 @@ class Contents:
         """Name the facets, and move to a table those that are too long."""
         facets = self._by_identifier(self.facets)
         if facets.get("origin", ORIGINS[0]) not in ORIGINS:  # the file means something else by our word
-            *_, name = self.name_apart([*([()] * len(facets)), ("origin",)], [*facets, "origin"])
+            wanted = [*facets, "origin"]
+            name = self.name_apart([(name,) for name in wanted], wanted)[-1]
             facets[name] = facets.pop("origin")
         long_names = [name for name, value in facets.items() if len(str(value).strip()) > MAX_FACET_LENGTH]
         if long_names:
-            table = self.add_table(LONG_TEXTS, {"name": long_names, "value": list(map(facets.pop, long_names))})
+            columns = {"name": long_names, "value": list(map(facets.pop, long_names))}
+            table = self.add_table(LONG_TEXTS, columns)
+            self.add_key_table(LONG_TEXTS, columns)
             self.notes.append(f"Text of over {MAX_FACET_LENGTH:,} characters is in the table {table}, and no facet.")
         return facets
 
@@ -127,9 +134,12 @@ class Contents:
         return typed_frame({name: cells for name, (_, cells) in zip(names, split, strict=True)})
 
 
+_masked_key = lru_cache(maxsize=MAX_METRICS)(mask_text)  # a file repeats its keys many times
+
+
 def joined_name(keys: Keys) -> str:
     """Join the keys that lead to a value. A credential is masked now, since no mask would find it in an identifier."""
-    return without_surrogates("_".join(map(mask_text, keys))) or "value"
+    return without_surrogates("_".join(map(_masked_key, keys))) or "value"
 
 
 def file_safe_name(key: str, taken: Collection[str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from holdsup.errors import HoldsupError
 from holdsup.metrics import PARTS
 from holdsup.records.text.result_columns import Columns, is_number_or_null
-from holdsup.records.text.result_contents import Contents, joined_name
+from holdsup.records.text.result_contents import MAIN_TABLE, Contents, joined_name
 from holdsup.records.text.values import Keys
 
 MAX_DEPTH = 32
@@ -52,7 +52,9 @@ def _add_value(value: Any, keys: Keys, contents: Contents) -> None:
             if key not in parts:
                 _add_value(inner, (*keys, key), contents)
     elif isinstance(value, list):
-        _add_list(value, "_".join(keys), contents, len(keys))
+        if columns := _list_as_columns(value, contents):
+            add_columns(columns, "_".join(keys) or MAIN_TABLE, contents, len(keys))
+            contents.add_key_table("_".join(keys), columns)
     elif is_number_or_null(value):
         contents.metrics.append((keys, value))
     else:
@@ -69,9 +71,8 @@ def _metric_parts(mapping: dict[str, Any]) -> dict[str, Any]:
     return parts
 
 
-def _add_list(values: list[Any], name: str, contents: Contents, depth: int, parent: _Parent | None = None) -> None:
-    rows = [value if isinstance(value, dict) else {"value": value} for value in values]
-    add_columns(_as_columns(rows, contents), name, contents, depth, parent)
+def _list_as_columns(values: list[Any], contents: Contents) -> Columns:
+    return _as_columns([value if isinstance(value, dict) else {"value": value} for value in values], contents)
 
 
 def _as_columns(rows: list[dict[str, Any]], contents: Contents) -> Columns:
@@ -138,7 +139,7 @@ def _add_inner_table(cells: list[Any], name: str, labels: Columns, contents: Con
             values += cell
             parent.rows.extend([row] * len(cell))
             parent.positions.extend(range(len(cell)))
-    _add_list(values, name, contents, depth, parent)
+    add_columns(_list_as_columns(values, contents), name, contents, depth, parent)
 
 
 def _label_columns(columns: Columns, depths: list[int]) -> Columns:

@@ -30,6 +30,7 @@ def add_parquet(path: Path, contents: Contents) -> None:
         return
     contents.count_cells(row_count * len(columns))
     add_columns(columns, MAIN_TABLE, contents)
+    contents.add_key_table(MAIN_TABLE, columns)
     texts = {name: cells for name, cells in columns.items() if set(map(type, cells)) == {str}}
     contents.facets += [((name,), cells[0]) for name, cells in texts.items() if len(set(cells)) == 1]
     if labels := texts.get(next(iter(columns))):

@@ -15,6 +15,7 @@ from holdsup.records.text.result_labels import labelled_metrics
 from holdsup.records.text.values import MAX_METRICS, Keys
 from holdsup.sheets import (
     NUMBER,
+    SEPARATORS,
     WHOLE_NUMBER,
     Sheet,
     column_name,
@@ -64,6 +65,8 @@ def _read_sheet(path: Path, contents: Contents) -> Sheet:
 
 def _is_header(row: list[str], rows_below: list[list[str]]) -> bool:
     """Say whether a row can be the header. One that holds numbers must differ from data in some plain way."""
+    if len(row) == 1 and any(separator in row[0] for separator in SEPARATORS):  # it may be split at the wrong one
+        return bool(rows_below) and bool(NUMBER.fullmatch(rows_below[0][0]))
     numbers = [cell for cell in row if NUMBER.fullmatch(cell)]
     if not numbers:
         placeholders = NO_VALUE - {"none"}  # which may name a condition
@@ -105,7 +108,7 @@ def _add_rows(sheet: Sheet, columns: _SortedColumns, contents: Contents) -> None
         if not first_cell and all(cells[index] is None for cells in columns.numeric.values()):
             raise HoldsupError("this row has no label and no number", "Delete it.", line=sheet.lines[index])
     _add_table(sheet, columns.numeric, contents)
-    contents.key_tables[MAIN_TABLE] = sheet.columns | columns.numeric
+    contents.add_key_table(MAIN_TABLE, sheet.columns | columns.numeric)
 
     numeric = {name: _without_text(cells) for name, cells in columns.numeric.items()}
     by_all_text = labelled_metrics([sheet.columns[name] for name in columns.varying_text], numeric)
@@ -146,7 +149,7 @@ def _add_metric_rows(sheet: Sheet, label_column: str, contents: Contents) -> boo
     has_stray_text = any(str in map(type, cells) for cells in columns.numeric.values())
     if columns.varying_text or has_stray_text:
         _add_table(sheet, columns.numeric | part_columns, contents)
-        contents.key_tables[MAIN_TABLE] = dict(sheet.columns)
+        contents.add_key_table(MAIN_TABLE, sheet.columns)
     for index, (keys, line) in enumerate(zip(names, sheet.lines, strict=True)):
         parts = {part: cells[index] for part, cells in part_columns.items()}
         if not keys[-1]:
