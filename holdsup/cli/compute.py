@@ -31,7 +31,7 @@ commands = click.Group()
     type=click.Path(),
     multiple=True,
     required=True,
-    help="A file that the command writes: numbers in JSON or CSV, or a figure in SVG or PNG. May be repeated.",
+    help="A file that the command writes: numbers, as for import, or a figure in SVG or PNG. May be repeated.",
 )
 @input_option
 @facet_option

@@ -53,7 +53,7 @@ def import_(
     stance: str | None,
     as_json: bool,
 ) -> None:
-    """File a JSON or CSV result of your own as evidence.
+    """File a result of your own, in JSON, JSON Lines, YAML, CSV or Parquet.
 
     \b
     Example: echo '{"model": "gpt2", "auc": 0.91}' > probe.json

@@ -10,14 +10,13 @@ from holdsup.records.evidence.log import Act
 from holdsup.records.evidence.paths import OUTPUTS
 from holdsup.records.graph.claims import NoteClaim
 from holdsup.records.graph.problems import Problem
-from holdsup.records.reports.columns import describe_columns
 from holdsup.records.reports.details import (
     AttachmentDetails,
     ClaimDetails,
     EntryDetails,
     EntrySummary,
     ItemDetails,
-    describe_entry,
+    describe_with_columns,
 )
 from holdsup.records.text.items import without_comments
 
@@ -104,8 +103,7 @@ def print_claim(details: ClaimDetails) -> None:
 
 def report_filed(state: RecordState, filed: "Filed", as_json: bool) -> None:
     """Print the entry that a command filed, or found stored."""
-    entry = describe_entry(state, filed.entry)
-    entry = entry._replace(columns=describe_columns(filed.entry))
+    entry = describe_with_columns(state, filed.entry)
     if as_json:
         print_json(entry.to_json() | {"computed": filed.computed})
         return

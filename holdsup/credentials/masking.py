@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from holdsup.credentials.finding import HINT, Span, find_in_text, find_in_words, is_credential, names_credential
+from holdsup.metrics import Metric
 from holdsup.results import Result
 
 if TYPE_CHECKING:
@@ -48,7 +49,10 @@ def mask_words(words: Sequence[str]) -> list[str]:
 
 def mask_command_line(line: str) -> str:
     """Mask the credentials in a command as a shell would read it."""
-    words = shlex.split(line)
+    try:
+        words = shlex.split(line)
+    except ValueError:  # a quote is not closed
+        return mask_text(line)
     masked = mask_words(words)
     return line if masked == words else " ".join(word if word == "&&" else shlex.quote(word) for word in masked)
 
@@ -128,15 +132,17 @@ def _masked_named_values(table: "pd.DataFrame", values: "pd.Series", table_name:
     return changes
 
 
+def mask_metric(metric: Metric, known: Sequence[str] = ()) -> Metric:
+    """Mask the credentials in the reason that a metric gives for having no value."""
+    return metric._replace(reason=mask_text(str(metric.reason), known)) if metric.reason else metric
+
+
 def mask_result(result: AnyResult, known: Sequence[str] = ()) -> AnyResult:
     """Mask the credentials in a result, and add a note that says where they were."""
     facets = mask_value(result.facets, known=known)
     tables = {name: mask_table(table, name, known) for name, table in result.tables.items()}
     notes = [mask_text(note, known) for note in result.notes]
-    metrics = {
-        name: metric._replace(reason=mask_text(metric.reason, known)) if metric.reason else metric
-        for name, metric in result.metrics.items()
-    }
+    metrics = {name: mask_metric(metric, known) for name, metric in result.metrics.items()}
     places = [f"the facet {name}" for name in facets if facets[name] != result.facets[name]]
     places += [f"the table {name}" for name in tables if tables[name] is not result.tables[name]]
     places += [f"the metric {name}" for name in metrics if metrics[name] != result.metrics[name]]

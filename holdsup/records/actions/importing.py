@@ -4,9 +4,11 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from holdsup.credentials.masking import mask_result, mask_table
 from holdsup.digests import json_hash
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath, expand_paths
@@ -21,8 +23,10 @@ from holdsup.records.evidence.listings import find_files, is_glob
 from holdsup.records.evidence.paths import from_stored_path
 from holdsup.records.evidence.store import Draft
 from holdsup.records.graph.entries import retracted_results
+from holdsup.records.text.result_columns import untyped_frame
+from holdsup.records.text.result_contents import FileResult
 from holdsup.records.text.result_files import read_figure, read_result
-from holdsup.records.text.values import as_facets, as_identifier, as_metrics, refuse_own_origin
+from holdsup.records.text.values import as_facets, as_identifier, as_metrics, refuse_outside_interval, refuse_own_origin
 from holdsup.results import Result
 
 if TYPE_CHECKING:
@@ -66,7 +70,7 @@ def _latest_parents(state: RecordState, entry: Entry) -> list[Entry]:
 def result_from_file(path: Path, facets: Mapping[str, Any], figures: Mapping[str, StrPath]) -> Result:
     """Read a result file, and add further facets and figures."""
     in_file = read_result(path)
-    return result_from(in_file.metrics, {**in_file.facets, **facets}, in_file.tables, figures)
+    return _as_imported(replace(in_file, facets=in_file.facets | as_facets(facets.items())), figures)
 
 
 def result_from(
@@ -77,13 +81,27 @@ def result_from(
 ) -> Result:
     """Check a caller's own values, and return them as an imported result."""
     result = Result(metrics=as_metrics(metrics.items()), facets=as_facets(facets.items()))
-    refuse_own_origin(result.facets, allowed="imported")
-    result.facets["origin"] = "imported"
+    refuse_outside_interval(result.metrics)
     if not metrics and not tables and not figures:
         raise HoldsupError("there is no number to file", "Give at least one metric.")
     result.tables = {name: _storable(table) for name, table in tables.items()}
+    return _as_imported(result, figures)
+
+
+def _as_imported(result: Result, figures: Mapping[str, StrPath]) -> Result:
+    """Give a result its origin and its figures, and mask its credentials."""
+    refuse_own_origin(result.facets, allowed="imported")
+    result.facets["origin"] = "imported"
     result.figures = {name: read_figure(path, caption=name) for name, path in figures.items()}
-    return result
+    return mask_result(result)
+
+
+def _form_for_key(result: Result) -> Result:
+    """Return the form of a result that its key hashes."""
+    if not isinstance(result, FileResult):
+        return result
+    tables = {name: mask_table(untyped_frame(columns), name) for name, columns in result.key_tables.items()}
+    return Result(result.metrics if result.key_metrics is None else result.key_metrics, tables=tables)
 
 
 def _storable(table: "pd.DataFrame") -> "pd.DataFrame":
@@ -120,13 +138,15 @@ class ImportRequest(Request):
         self._input_hashes = _hashes_for_key(state, paths, declared_paths)
         self._input_hashes += [stored["sha256"] for stored in carried_over]
         self._figure_hashes = {name: json_hash(data.hex()) for name, (data, _) in result.figures.items()}
-        self._table_hashes = {name: _table_hash(table) for name, table in result.tables.items()}
+        for_key = _form_for_key(result)
+        self._key_metrics = for_key.metrics
+        self._table_hashes = {name: _table_hash(table) for name, table in for_key.tables.items()}
 
     def key_parts(self, map_hash: MapHash) -> list[Any]:
         """List the result's content, the parents' keys and the inputs' hashes."""
         return [
             self.kind,
-            self.result.metrics,
+            self._key_metrics,
             self.result.facets,
             sorted(parent.key for parent in self.parents),
             self._figure_hashes,
@@ -182,7 +202,9 @@ class ImportRequest(Request):
         entry = state.readable_entry(id)
         if entry is None or stored.numbers != own.numbers or "rows" in entry.provenance:
             return stored
-        return stored._replace(rows=[_rows_hash({name: _table_hash(entry.table(name)) for name in entry.tables})])
+        return stored._replace(
+            rows=[_rows_hash({name: _table_hash(mask_table(entry.table(name), name)) for name in entry.tables})]
+        )
 
 
 def _refuse_if_stale(state: RecordState, entry: Entry) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from holdsup.credentials.masking import mask_metric, mask_value
 from holdsup.errors import HoldsupError
 from holdsup.files import folder_within, read_json, sync_folder, temporary_name, write_atomically, write_durably
 from holdsup.metrics import Metric
@@ -173,7 +174,7 @@ def _verify_file(
 def _entry_from(root: Path, id: str, document: dict[str, Any]) -> Entry:
     """Build an entry. A document that lacks a key, or holds the wrong type, raises here and not in a later check."""
     provenance = document["provenance"]
-    metric_fields = {name: list(Metric.of(**metric)) for name, metric in document["metrics"].items()}
+    metric_fields = {name: list(mask_metric(Metric.of(**metric))) for name, metric in document["metrics"].items()}
     row_counts = [table["rows"] for table in document["tables"].values()]
     figure_hashes = [figure["sha256"] for figure in document["figures"].values()]
     entry = Entry(
@@ -184,7 +185,7 @@ def _entry_from(root: Path, id: str, document: dict[str, Any]) -> Entry:
         created=str(provenance["created"]),
         problem=None,
         metric_fields=metric_fields,
-        facets={str(name): str(value) for name, value in document["facets"].items()},
+        facets=mask_value({str(name): str(value) for name, value in document["facets"].items()}),
         inputs=[
             stored | {"path": str(stored["path"]), "tracked": stored["tracked"]} for stored in provenance["inputs"]
         ],

@@ -6,6 +6,7 @@ The names of the fields are the keys that `--json` prints.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from holdsup.credentials.masking import known_credentials, mask_command_line, mask_text, mask_value
 from holdsup.metrics import Metric
 from holdsup.records.checks.state import RecordState
 from holdsup.records.checks.verdicts import Checker
@@ -17,6 +18,7 @@ from holdsup.records.graph.claims import NoteClaim, get_target, list_claims
 from holdsup.records.graph.items import Item, get_item, tags_of
 from holdsup.records.graph.links import CITES, LinkedItem, backlinks_of, links_of
 from holdsup.records.graph.problems import Problem, problems_where
+from holdsup.records.reports.columns import describe_columns
 from holdsup.records.text.items import read_body
 
 
@@ -64,6 +66,7 @@ class EntryDetails(NamedTuple):
     meanings: dict[str, str]
     drift: list[str]
     log: list[Act]
+    columns: dict[str, dict[str, str]]  # only from `describe_with_columns`, since it reads each table's file
 
     def to_json(self) -> dict[str, Any]:
         """Return it as plain data."""
@@ -122,7 +125,7 @@ def as_dicts(rows: Sequence[NamedTuple]) -> list[dict[str, Any]]:
 def describe(state: RecordState, name: str) -> Details:
     """Describe whatever a code, a claim or an id names."""
     if names_entry(name):
-        return describe_entry(state, state.entry(name))
+        return describe_with_columns(state, state.entry(name))
     target = get_target(state.graph, name)
     if target.claim:
         return _describe_claim(state, target)
@@ -198,12 +201,31 @@ def describe_entry(state: RecordState, entry: Entry, attachments: list[Attachmen
         key=entry.key,
         remedy=state.staleness.remedy(entry.id),
         metrics=entry.metrics,
-        notes=entry.notes if readable else [],
+        notes=list(map(mask_text, entry.notes)) if readable else [],
         tables=entry.tables if readable else {},
         figures=entry.figures if readable else {},
-        provenance=entry.provenance if readable else Provenance(),
+        provenance=_masked(entry.provenance) if readable else Provenance(),
         attachments=[describe_attachment(state, attached) for attached in attachments],
         meanings=entry.meanings if readable else {},
         drift=list(state.inputs.drift(entry.inputs)),
         log=state.ledger.history(entry.id),
+        columns={},
     )
+
+
+def describe_with_columns(state: RecordState, entry: Entry) -> EntryDetails:
+    """Describe one entry, with the columns of its tables."""
+    return describe_entry(state, entry)._replace(columns=describe_columns(entry))
+
+
+def _masked(provenance: Provenance) -> Provenance:
+    """Mask the credentials in a command, its parameters and its output, for an entry that was stored with them."""
+    masked = provenance.copy()
+    if "command" in provenance:
+        masked["command"] = mask_command_line(provenance["command"])
+    if "parameters" in provenance:
+        masked["parameters"] = mask_value(provenance["parameters"])
+    if "log" in provenance:
+        command = provenance.get("parameters", {}).get("command", [])
+        masked["log"] = mask_text(provenance["log"], known_credentials(list(map(str, command)), environment={}))
+    return masked

@@ -44,7 +44,7 @@ class FileResult(Result):
     That form must never change, or a file that is imported again would count twice.
     """
 
-    key_metrics: dict[str, Metric] = field(default_factory=dict)
+    key_metrics: dict[str, Metric] | None = None  # given only where the key names them otherwise
     key_tables: dict[str, Columns] = field(default_factory=dict)
 
 
@@ -56,7 +56,7 @@ class Contents:
     facets: NamedValues = field(default_factory=list)
     tables: dict[str, Columns] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    key_metrics: NamedValues | None = None  # given only where the key names them otherwise
+    key_metrics: NamedValues | None = None
     key_tables: dict[str, Columns] = field(default_factory=dict)  # as they are written, with nothing flattened
     _cell_count: int = 0
 
@@ -90,7 +90,7 @@ class Contents:
         """Check the values, and give them the names and the types that an entry stores."""
         metrics = as_metrics(self._by_identifier(self.metrics).items())
         refuse_outside_interval(metrics)
-        key_metrics = metrics
+        key_metrics = None
         if self.key_metrics is not None:
             key_metrics = as_metrics(Contents()._by_identifier(self.key_metrics).items())
         facets = as_facets(self._short_facets().items())
