@@ -22,13 +22,17 @@ _TEXT_RANK = -1
 _END_RANK = -2
 
 
+class TooLarge(HoldsupError):
+    """A file is past one of the limits on its size."""
+
+
 def read_bytes(path: StrPath, limit: int) -> bytes:
     """Return the content of a file, refusing one of more than `limit` bytes."""
     try:
         if not os.path.isfile(path):
             raise HoldsupError("no such file", "Check the path.", path)
         if os.path.getsize(path) > limit:
-            raise HoldsupError(f"the file is larger than the limit of {limit // MB} MB", "Split it.", path)
+            raise TooLarge(f"the file is larger than the limit of {limit // MB} MB", "Split it.", path)
         with open(path, "rb") as file:
             return file.read()
     except OSError as error:

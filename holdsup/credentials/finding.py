@@ -41,8 +41,8 @@ _ASSIGNMENT = (  # name=value, "name": "value", --name value, and "--name", "val
 _SERVICES = "hf|huggingface|hub|github|gh|gitlab|wandb|openai|anthropic|azure|aws|slack|mlflow|comet|neptune"
 _SURE_NAME = (
     r"(?:.*_)?(?:\w*pass(?:word|wd|phrase)|pwd|authorization|(?:db|user)_pass|(?:client|api|app|jwt)_?secret"
-    rf"|(?:api|access|secret|private|auth|account|subscription|{_SERVICES})_?key"
-    rf"|(?:api|access|auth|oauth|bearer|refresh|session|{_SERVICES})_?token)s?"
+    rf"|(?:api|access|secret|private|auth|account|subscription|{_SERVICES})_?keys?"
+    rf"|(?:api|access|auth|oauth|bearer|refresh|session|{_SERVICES})_?token)"
 )
 _POSSIBLE_NAME = r"(?:.*_)?(?:token|secret|auth|credentials?|pass)|sig|x_\w+_signature"
 _SWITCH_NAME = r"(?:.*_)?(?:no|use|ask|has|is|with|without|needs?|requires?)_(?:[a-z]+_)?[a-z]+"
@@ -51,7 +51,7 @@ _NOT_A_CREDENTIAL = (
     r"|-?\d*\.\d+"  # a score
     r"|\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$[{(].*|<.*>|\{.*|\[.*"  # a variable, a placeholder, or the mask itself
     r"|[A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD)"  # a variable's name
-    r"|(?:~|\.\.?|/[a-z]+)/.*|[\w/.-]+\.(?:json|pem|txt)"  # a file that holds one
+    r"|(?![A-Za-z0-9/+]{40}$)(?:~|\.\.?|[A-Z]:)?[/\\].*|[\w/.-]+\.(?:json|pem|txt)"  # a path, but no AWS key
 )
 
 

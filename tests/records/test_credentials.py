@@ -66,6 +66,7 @@ def test_everyday_words_stay(text):
 
 def test_names_of_facets():
     kept = {"eos_token": "</s>", "token": "the", "key": HEX, "tokenizer": "gpt2", "git_hash": HEX, "hub_token": ""}
+    kept |= {"PWD": "/Users/me/Run2x9k4", "session_tokens": "1200"}
     assert mask_value(kept) == kept
     secret = {"config_api_key": "a", "OPENAI_API_KEY_2": "a", "db_password_value": "a", "token": HEX}
     assert mask_value(secret) == dict.fromkeys(secret, MASK)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scripting import execute, script
 from support import holdsup, holdsup_json, theory
 
 from holdsup.errors import HoldsupError
@@ -151,6 +152,7 @@ def test_every_column_gets_its_own_identifier(names):
         (",precision\n0,0.6\naccuracy,0.8\nmacro avg,0.7\n", {"_0_precision": 0.6, "accuracy_precision": 0.8, "macro_avg_precision": 0.7}, {"index": ["0", "accuracy", "macro avg"]}),
         (",0,accuracy\nrecall,0.5,0.8\nsupport,4,0.8\n", {"recall_0": 0.5, "recall_accuracy": 0.8, "support_0": 4, "support_accuracy": 0.8}, {"0": [0.5, 4]}),
         (",acc\nmean,0.85\n25%,0.82\n", {"mean_acc": 0.85, "_25__acc": 0.82}, {"acc": [0.85, 0.82]}),
+        (",model,acc\ncount,4,4\ntop,a,\nmean,,0.5\n", {"count_model": 4, "count_acc": 4, "top_model": None, "top_acc": None, "mean_model": None, "mean_acc": 0.5}, {"model_text": [None, "a", None]}),
         ("key,value,step\nloss,0.9,0\nloss,0.5,1\n", {}, {"value": [0.9, 0.5], "step": [0, 1]}),
         ("step,value\n0,0.9\n1,0.5\n", {}, {"value": [0.9, 0.5]}),
         ("model,metric,value\na,acc,0.9\nb,acc,0.5\n", {"a_acc": 0.9, "b_acc": 0.5}, {"value": [0.9, 0.5]}),
@@ -170,6 +172,12 @@ def test_shapes_of_csv(read, text, metrics, table):
     assert {name: cells(result.tables["data"])[name] for name in table} == table
 
 
+def test_numbers_in_quotes_stay_text_and_the_entry_says_so(read):
+    result = read("r.jsonl", '{"python": "3.10"}\n{"python": "3.9"}')
+    assert cells(result.tables["data"]) == {"python": ["3.10", "3.9"]}
+    assert "in quotes" in result.notes[0]
+
+
 def test_a_title_and_a_long_text_are_kept(read):
     assert "May 3, 2025" in read("r.csv", "May 3, 2025\nmodel,acc,f1\na,1,2\n").notes[0]
     result = read("r.json", json.dumps({"acc,none": 0.3, "template": "x" * 12_000}))
@@ -185,6 +193,7 @@ def test_a_title_and_a_long_text_are_kept(read):
         ("r.csv", "model,acc\ngpt2,0.31\nrun,f1\ngpt2,0.9\n", "r.csv:3: 'f1' is text"),
         ("r.csv", "model,acc,f1\ngpt2,0.31,1\nmodel,acc\ngpt2,0.9\n", "r.csv:3: 'acc' is text"),
         ("r.csv", "gpt2,0.3\nllama,failed\nbert,0.9\n", "r.csv:2: this row looks like a header"),
+        ("r.csv", ",acc,acc\n,mean,25%\nmodel,,\na,0.5,0.4\nb,0.5,0.4\n", "r.csv:2: 'mean' is text"),
         ("r.csv", "llama,NA,n/a\nbert,0.9,0.8\n", "no header row"),
         ("r.csv", "gpt2,3,4\nbert,9,8\n", "no header row"),
         ("r.csv", "gpt2,1,0\nbert,0.9,0.8\n", "no header row"),
@@ -244,3 +253,12 @@ def test_the_output_names_what_a_check_can_use(record):
 def test_a_file_keeps_the_key_that_its_stored_entries_have(record, name, text, key):
     (record.root / name).write_text(text)
     assert holdsup_json("import", name, "--kind", "probe")["key"][:16] == key
+
+
+def test_a_script_leaves_rows_and_settings(record):
+    script(
+        record, "probe.py", """open('r.jsonl', 'w').write('{"a": 1}\\n{"a": 2}'); open('c.yaml', 'w').write('a: b')"""
+    )
+    entry = execute("probe.py", result="r.jsonl", options=["--result", "c.yaml"])
+    assert entry["columns"] == {"data": {"a": "integer"}}
+    assert entry["notes"] == ["c.yaml is recorded only by its hash, since there is no number in it."]

@@ -256,7 +256,9 @@ def test_several_results_keep_all_their_names(record):
         "test_auc": 0.9,
     }
     assert entry.facets == {"origin": "run", "model": "m", "train_split": "train", "test_split": "test", "seed": "1"}
-    assert entry.notes == ["weights.pt is recorded by its hash. Numbers are read only from JSON and CSV."]
+    assert entry.notes == [
+        "weights.pt is recorded by its hash. Numbers are read only from JSON, JSON Lines, YAML, CSV and Parquet."
+    ]
     assert entry.provenance["command"] == f"cd sub && {PYTHON} probe.py"
     os.chdir(record.root)
     assert inputs_of(record.show(holdsup_json("rerun", entry.id)["id"])) == {"sub/probe.py"}

@@ -2,11 +2,12 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 from holdsup.records.text.values import without_surrogates
+from holdsup.sheets import NUMBER
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,22 +31,25 @@ def has_fraction(numbers: Iterable[float]) -> bool:
     return any(type(number) is float and math.isfinite(number) and not number.is_integer() for number in numbers)
 
 
-def split_mixed_columns(columns: Columns) -> Iterator[tuple[str, list[Any]]]:
-    """Yield each column with its name. Text among numbers moves to a column NAME_text, so that they stay numbers."""
-    for name, cells in columns.items():
-        types = set(map(type, cells)) - {NoneType}
-        if types <= set(NUMBER_TYPES) or types.isdisjoint(NUMBER_TYPES):
-            yield name, cells
-            continue
-        values = list(map(_without_placeholder, cells))
-        numbers = [value for value in values if type(value) in NUMBER_TYPES]
-        text_count = sum(not is_number_or_null(value) for value in values)
-        if text_count > len(numbers) and not has_fraction(numbers):  # such as words, some of which are numerals
-            yield name, cells
-            continue
-        yield name, [value if is_number_or_null(value) else None for value in values]
-        if text_count:
-            yield f"{name}_text", [None if is_number_or_null(value) else value for value in values]
+def holds_quoted_decimals(cells: list[Any]) -> bool:
+    """Say whether every cell is a decimal in quotes. It may be a score, but so could a version or an id be."""
+    return all(type(cell) is str and "." in cell and NUMBER.fullmatch(cell) for cell in cells)
+
+
+def split_off_text(cells: list[Any]) -> tuple[list[Any], list[Any] | None]:
+    """Part a column into its numbers and the text among them. Any other column is returned as it is, with None."""
+    types = set(map(type, cells)) - {NoneType}
+    if types <= set(NUMBER_TYPES) or types.isdisjoint(NUMBER_TYPES):
+        return cells, None
+    values = list(map(_without_placeholder, cells))
+    numbers = [value for value in values if type(value) in NUMBER_TYPES]
+    text_count = sum(not is_number_or_null(value) for value in values)
+    if not text_count:
+        return values, None
+    if text_count > len(numbers) and not has_fraction(numbers):  # such as words, some of which are numerals
+        return cells, None
+    texts = [None if is_number_or_null(value) else value for value in values]
+    return [value if is_number_or_null(value) else None for value in values], texts
 
 
 def _without_placeholder(cell: Any) -> Any:

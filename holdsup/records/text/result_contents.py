@@ -1,15 +1,14 @@
 """Collecting what a result's file holds, and naming it so that no value takes another's place."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from holdsup.credentials.masking import mask_text
-from holdsup.errors import HoldsupError
+from holdsup.files import TooLarge
 from holdsup.metrics import Metric
-from holdsup.records.text.result_columns import Columns, split_mixed_columns, typed_frame
+from holdsup.records.text.result_columns import Columns, holds_quoted_decimals, split_off_text, typed_frame
 from holdsup.records.text.values import (
     MAX_FACET_LENGTH,
     MAX_METRICS,
@@ -65,7 +64,7 @@ class Contents:
         self._cell_count += count
         if self._cell_count > MAX_CELLS:
             remedy = "Split the file, or give its rows the same keys."
-            raise HoldsupError(f"its tables are over the limit of {MAX_CELLS:,} cells", remedy)
+            raise TooLarge(f"its tables are over the limit of {MAX_CELLS:,} cells", remedy)
 
     def add_table(self, name: str, columns: Columns) -> str:
         """Add a table under a name that is not taken, and return that name."""
@@ -122,16 +121,17 @@ class Contents:
         return facets
 
     def _typed_table(self, table: str, columns: Columns) -> "pd.DataFrame":
-        split = list(split_mixed_columns(columns))
-        wanted = [name for name, _ in split]
-        counts = Counter(wanted)
-        # A column of the file has a better claim to a name than one that was split off.
-        written = [(name,) if counts[name] == 1 or cells is columns[name] else (name, "") for name, cells in split]
-        names = distinct_names(written, wanted)
-        for name in names:
-            if name not in columns:
-                self.notes.append(f"The table {table} has text among numbers. That text is in the column {name}.")
-        return typed_frame({name: cells for name, (_, cells) in zip(names, split, strict=True)})
+        typed: Columns = {}
+        for name, cells in columns.items():
+            typed[name], texts = split_off_text(cells)
+            if texts:
+                wanted = [*columns, *typed, f"{name}_text"]
+                text_name = distinct_names([(each,) for each in wanted], wanted)[-1]
+                typed[text_name] = texts
+                self.notes.append(f"The table {table} has text among numbers. That text is in the column {text_name}.")
+            elif holds_quoted_decimals(cells):
+                self.notes.append(f"The column {name} of the table {table} is text, since its numbers are in quotes.")
+        return typed_frame(typed)
 
 
 _masked_key = lru_cache(maxsize=MAX_METRICS)(mask_text)  # a file repeats its keys many times

@@ -159,7 +159,9 @@ def _inherited_columns(parent: _Parent, own: Columns, contents: Contents) -> Col
     contents.count_cells(len(parent.labels) * len(parent.rows))
     inherited: Columns = {}
     for name, cells in parent.labels.items():
-        inherited[_free_name(name, "parent_", own | inherited)] = [cells[row] for row in parent.rows]
+        repeated = [cells[row] for row in parent.rows]
+        if repeated.count(None) < len(repeated):
+            inherited[_free_name(name, "parent_", own | inherited)] = repeated
     return inherited
 
 

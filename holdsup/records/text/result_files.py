@@ -22,16 +22,20 @@ FIGURE_FILES = (".svg", ".png")
 FORMAT_NAMES = "JSON, JSON Lines, YAML, CSV and Parquet"
 
 
+class NoNumber(HoldsupError):
+    """A file holds no metric and no table."""
+
+
 def read_result(path: Path) -> FileResult:
     """Read a file as a result, in the format that its ending names."""
     contents = Contents()
     try:
         _add_file(path, contents)
         if not contents.metrics and not contents.tables:
-            raise HoldsupError("there is no number in it", "Numbers in JSON and YAML must not be in quotes.")
+            raise NoNumber("there is no number in it", "Numbers in JSON and YAML must not be in quotes.")
         return contents.to_result()
     except HoldsupError as error:
-        raise HoldsupError(error.cause, error.remedy, path, error.line) from None
+        raise type(error)(error.cause, error.remedy, path, error.line) from None
 
 
 def _add_file(path: Path, contents: Contents) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from holdsup.errors import HoldsupError, first_line
-from holdsup.files import MAX_TEXT_BYTES, MB, read_bytes
+from holdsup.files import MAX_TEXT_BYTES, MB, TooLarge, read_bytes
 from holdsup.records.text.result_columns import Columns, is_number_or_null
 from holdsup.records.text.result_contents import MAIN_TABLE, Contents
 from holdsup.records.text.result_documents import add_columns, add_document
@@ -59,13 +59,13 @@ def _read_table(path: Path) -> "pa.Table":
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     cell_count = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
     if cell_count > MAX_CELLS:
-        raise HoldsupError(f"the table is over the limit of {MAX_CELLS:,} cells", "Split it.")
+        raise TooLarge(f"the table is over the limit of {MAX_CELLS:,} cells", "Split it.")
     batches = []
     size = 0
     for batch in file.iter_batches(BATCH_ROWS):
         size += batch.nbytes
         if size > MAX_UNPACKED_BYTES:
-            raise HoldsupError(f"the table unpacks to over the limit of {MAX_UNPACKED_BYTES // MB} MB", "Split it.")
+            raise TooLarge(f"the table unpacks to over the limit of {MAX_UNPACKED_BYTES // MB} MB", "Split it.")
         batches.append(batch)
     return pa.Table.from_batches(batches, file.schema_arrow)
 

@@ -193,13 +193,13 @@ def _column_numbers(sheet: Sheet, name: str) -> list[Any] | None:
         return list(map(int, cells)) if are_whole else numbers
     if _is_text_column(sheet, name):
         return None
-    values = _parse_cells(sheet, name)
-    for index, value in enumerate(values):
-        if type(value) is str and _could_be_header(sheet, index):
-            cause = f"'{mask_text(value)}' is text in the column '{name}', which holds numbers"
+    for index, cell in enumerate(cells):
+        is_text = cell.lower() not in NO_VALUE and not looks_like_number(cell)
+        if is_text and _could_be_header(sheet, index):
+            cause = f"'{mask_text(cell)}' is text in the column '{name}', which holds numbers"
             remedy = "Give a number or leave it empty; a file has one table, under one row of names."
             raise HoldsupError(cause, remedy, line=sheet.lines[index])
-    return values
+    return _parse_cells(sheet, name)
 
 
 def _is_text_column(sheet: Sheet, name: str) -> bool:
@@ -221,9 +221,12 @@ def _is_text_column(sheet: Sheet, name: str) -> bool:
 
 
 def _could_be_header(sheet: Sheet, index: int) -> bool:
-    """Say whether a row could start another table: it has no number, or it repeats the name of a column."""
+    """Say whether a row could be a header: it repeats the name of a column, or it has no number."""
     row = [cells[index] for cells in sheet.columns.values()]
-    return not any(map(looks_like_number, row)) or any(cell and column_name(cell) in sheet.columns for cell in row)
+    if any(cell and column_name(cell) in sheet.columns for cell in row):
+        return True
+    is_labelled_row_with_gaps = "index" in sheet.columns and row[0] and not all(row)  # a header has a name for each
+    return not is_labelled_row_with_gaps and not any(map(NUMBER.fullmatch, row))
 
 
 def _parse_cells(sheet: Sheet, name: str) -> list[Any]:

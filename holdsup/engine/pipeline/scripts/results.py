@@ -10,13 +10,15 @@ from typing import Any, TypeVar
 from holdsup.digests import TOO_RECENT, file_stamp
 from holdsup.engine.pipeline.scripts.trace import Trace
 from holdsup.errors import HoldsupError
-from holdsup.files import MAX_TEXT_BYTES, MB
+from holdsup.files import TooLarge
 from holdsup.records.text.result_contents import file_safe_name
 from holdsup.records.text.result_files import (
     FIGURE_FILES,
     FORMAT_NAMES,
     JSON_LINES_FILES,
     NUMBER_FILES,
+    YAML_FILES,
+    NoNumber,
     read_figure,
     read_result,
 )
@@ -24,7 +26,8 @@ from holdsup.records.text.values import as_facets, as_metrics, refuse_own_origin
 from holdsup.results import Figure, PngFigure, Result
 
 Value = TypeVar("Value")
-BULK_FILES = (*JSON_LINES_FILES, ".parquet")  # these may be data for a later step, of any size
+# A script may leave these as data or settings for a later step, of any size and with no number.
+DATA_FILES = (*JSON_LINES_FILES, *YAML_FILES, ".parquet")
 
 
 class ResultFile:
@@ -64,10 +67,14 @@ def read_results(paths: Sequence[Path], given_facets: Mapping[str, str]) -> Resu
     result = Result(metrics={}, figures=figures)
     for path in paths:
         ending = path.suffix.lower()
-        if ending in BULK_FILES and path.stat().st_size > MAX_TEXT_BYTES:
-            result.notes.append(f"{path.name} is recorded by its hash, since it is over {MAX_TEXT_BYTES // MB} MB.")
-        elif ending in NUMBER_FILES:
-            part = read_result(path)
+        if ending in NUMBER_FILES:
+            try:
+                part = read_result(path)
+            except (TooLarge, NoNumber) as error:
+                if ending not in DATA_FILES:
+                    raise
+                result.notes.append(f"{path.name} is recorded only by its hash, since {error.cause}.")
+                continue
             parts[file_safe_name(path.stem, parts)] = part
             result.notes += [f"{path.name}: {note}" for note in part.notes]
         elif ending in FIGURE_FILES:
