@@ -227,6 +227,19 @@ def test_renumbered_and_retitled_at_once(record, against):
     assert_cleared_by_its_command(record, "identity", then="unmet")
 
 
+def test_renumbered_and_retitled_onto_the_number_of_a_deleted_theory(record):
+    theory(record, GOOD, title="One that goes")
+    theory(record, GOOD, title="One that stays", code="THEORY-003")
+    path = theory(record, GOOD, code="THEORY-002")
+    result(record, 0.3, target="THEORY-002")
+    path.unlink()
+    theory(record, GOOD, title="Quite other words")
+    result(record, 0.9)
+    result(record, 0.95, target="THEORY-003")
+    assert verdict(record, "THEORY-003") == "met"
+    assert_cleared_by_its_command(record, "identity", then="unmet")
+
+
 def test_a_deleted_theory_does_not_take_its_evidence_off_the_board(met):
     (met.root / "record/theory.d/THEORY-001.md").unlink()
     said = holdsup("check", code=1)

@@ -108,6 +108,7 @@ class Lab:
             if entry.metric("acc") and entry.metric("acc").value == metrics["acc"]:
                 (act,) = state.ledger.acts_on_entry(entry.id, "attach")  # filed, and so attached
                 self.branch.failures.add((self.mark(path), entry.id, act["name"]))
+                self.trail.append(f"{entry.id} fails {path.stem}: {kind}, {split}, {stance}, {how}")
 
     @contextlib.contextmanager
     def killed_after(self, renames):
@@ -227,14 +228,14 @@ class Lab:
         reports = {report.code: report for report in self.record.check_all().items}
         for path in self.files():
             report = reports[path.stem]
-            assert report.next_step, self.trail
+            assert report.next_step
             if report.verdict == "met":
                 self.met_count += 1
                 mark = self.mark(path)
                 failures = {id for owner, id, _ in self.branch.failures if owner == mark}
                 answered = {id for owner, id in self.branch.answered if owner in (None, mark)}
-                assert failures <= answered, (path.stem, self.trail)
-                assert mark in self.branch.passes, (path.stem, self.trail)
+                assert failures <= answered, "\n".join([*self.trail, path.stem])
+                assert mark in self.branch.passes, "\n".join([*self.trail, path.stem])
 
     def step(self):
         weights = {
@@ -252,13 +253,17 @@ class Lab:
             self.merge: 2,
         }
         (action,) = self.rng.choices(list(weights), list(weights.values()))
-        self.trail.append(action.__name__)
         action()
+        self.trail.append(f"{action.__name__}: {[(path.stem, self.mark(path)) for path in self.files()]}")
         self.hold_to_the_rule()
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SLIP_RUNS", "6"))))
 def test_no_slip_reaches_met(record, monkeypatch, seed):
+    monkeypatch.setattr(os, "urandom", random.Random(seed).randbytes)  # so that ids, and their order, repeat
+    for module in ("evidence.log", "actions.filing"):
+        monkeypatch.setattr(f"holdsup.records.{module}.timestamp", lambda: "2027-01-01T00:00:00+00:00")
+    monkeypatch.setattr("holdsup.records.evidence.git.head_commit", lambda root: None)
     lab = Lab(record, random.Random(seed), monkeypatch)
     lab.import_pass()
     lab.hold_to_the_rule()

@@ -118,7 +118,7 @@ class ContraryFinder:
         if entry is None or any(self.findings(attachment, clauses)):
             return True
         for asked in clauses:
-            if asked.clause.evidence == entry.kind and asked.criteria.may_apply(entry):
-                if asked.is_contrary(entry) or asked.criteria.test(entry).passes is None:
-                    return True
+            would_count = asked.clause.evidence == entry.kind and asked.criteria.may_apply(entry)
+            if would_count and (asked.is_contrary(entry) or asked.criteria.test(entry).passes is None):
+                return True
         return False

@@ -10,19 +10,18 @@ from holdsup.digests import json_hash
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.log import Act, ItemIdentity
 from holdsup.records.graph.items import Item, find_item
-from holdsup.records.graph.naming import scheme_of
 from holdsup.records.graph.owners import is_retyping, new_namesakes
-from holdsup.records.text import codes
 
 
 def item_identity(state: RecordState, item: Item) -> ItemIdentity:
     """Describe an item as it is now, for an act to store."""
+    names = state.names
+    condition = _condition_hash(state, item)
     return ItemIdentity(
         title=item.title,
-        checks=checks_hash(state, item),
-        condition=_condition_hash(state, item),
-        namesakes=[code for code in state.names.titled(item.title) if code != item.code],
-        others=state.names.others_in_scheme(item.code),
+        condition=condition,
+        namesakes=[code for code in names.titled(item.title) if code != item.code],
+        lookalikes=sorted(map(names.title_hash, names.titles_with_condition(condition) - {item.title})),
     )
 
 
@@ -31,18 +30,13 @@ def checks_text(item: Item) -> str:
     return json.dumps(item.checks.to_json(with_lines=False), sort_keys=True)
 
 
-def checks_hash(state: RecordState, item: Item) -> str:
-    """Hash an item's checks, so that the hash stays when a temporary code in them is numbered."""
-    return json_hash(state.names.stable_text(checks_text(item)))[:16] if item.checks_json else ""
-
-
 def checks_fingerprints(state: RecordState, item: Item) -> set[str]:
     """Return the fingerprint of an item's checks, and those that they had before codes in them were numbered."""
     return {json_hash(json.loads(text))[:16] for text in state.names.earlier_spellings(checks_text(item))}
 
 
 def _condition_hash(state: RecordState, item: Item) -> str:
-    return json_hash(state.names.stable_text(item.promote_when).split())[:16] if item.promote_when else ""
+    return state.names.condition_hash(item.promote_when, item.checks_json)
 
 
 class Doubt(NamedTuple):
@@ -98,9 +92,7 @@ class DoubtFinder:
 
     def _has_condition(self, code: str, identity: ItemIdentity) -> bool:
         item = find_item(self.state.graph, code)
-        if item is None or checks_hash(self.state, item) != identity["checks"]:
-            return False
-        return not item.promote_when or _condition_hash(self.state, item) == identity["condition"]
+        return item is not None and _condition_hash(self.state, item) == identity["condition"]
 
     def may_belong_to(self, item: Item) -> Iterator[Doubt]:
         """Yield the doubts under other codes whose acts may be about this item."""
@@ -114,15 +106,13 @@ class DoubtFinder:
         names = self.state.names
         if any(ledger.target_of(adoption).code == item.code for adoption in ledger.adoptions.get(act["name"], ())):
             return True
-        last_word = ledger.last_word_on(act)
-        identity = last_word.get("item")
+        identity = ledger.last_word_on(act).get("item")
         if identity is None:
             return bool(item.checks_json) and act.get("checks") in checks_fingerprints(self.state, item)
         if item.code in new_namesakes(names, identity):
             return True
-        stored_code, _ = codes.split_target(last_word["target"])
-        if scheme_of(item.code) == scheme_of(stored_code) and names.is_among(item.code, identity["others"]):
+        is_namesake = item.code in names.titled(identity["title"])
+        if is_namesake or names.title_hash(item.title) in identity["lookalikes"]:  # it was there, and was another
             return False
-        has_same_checks = bool(identity["checks"]) and checks_hash(self.state, item) == identity["checks"]
-        has_same_prose = bool(identity["condition"]) and _condition_hash(self.state, item) == identity["condition"]
-        return has_same_checks or has_same_prose or is_retyping(names, item.title, identity["title"])
+        has_same_condition = bool(identity["condition"]) and _condition_hash(self.state, item) == identity["condition"]
+        return has_same_condition or is_retyping(names, item.title, identity["title"])

@@ -144,7 +144,7 @@ class ObjectionFinder:
 
 def _had_condition(attachment: Attachment) -> bool:
     identity = attachment.act.get("item")
-    return bool(identity["checks"] or identity["condition"]) if identity else attachment.code.startswith("THEORY-")
+    return bool(identity["condition"]) if identity else attachment.code.startswith("THEORY-")
 
 
 def target_is_gone(attachment: Attachment) -> Problem:

@@ -28,10 +28,9 @@ class ItemIdentity(TypedDict):
     """What an act stores of its item, by which the item is known again under another code."""
 
     title: str
-    checks: str  # a hash, which is empty if the item has none
-    condition: str  # a hash of promote_when, which is empty if the item has none
-    namesakes: list[str]  # the other items that had this title
-    others: list[str]  # the other items of its scheme, as temporary codes and as runs of numbers such as 1-40
+    condition: str  # a hash of its checks, or else of its promote_when; it is empty if the item has neither
+    namesakes: list[str]  # the codes of the other items that had this title
+    lookalikes: list[str]  # hashes of the titles of the other items that had this condition
 
 
 class Act(TypedDict, total=False):
@@ -84,7 +83,7 @@ REQUIRED_FIELDS: dict[str, dict[str, type]] = {
 }
 OPTIONAL_FIELDS: dict[str, type] = {"item": dict, "contested": bool, "text": str, "copies": list, "result": dict}
 FIELDS_WITHIN: dict[str, dict[str, type]] = {
-    "item": {"title": str, "checks": str, "condition": str, "namesakes": list, "others": list},
+    "item": {"title": str, "condition": str, "namesakes": list, "lookalikes": list},
     "result": {"numbers": str, "key": str, "rows": list, "labels": dict, "sources": list, "computation": str},
 }
 ACTS_OF_FORMAT_2 = ("watch", "dismiss", "adopt", "discard")

@@ -1,25 +1,19 @@
-"""The codes and titles of items, and how to see through a change of code."""
+"""The codes, titles and conditions of items, and how to see through a change of code."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
+from holdsup.digests import json_hash
 from holdsup.records.text import codes
 
 Query = Callable[[str], list[Any]]  # runs SQL on the graph, and returns its rows
 MAX_CODES_COMBINED = 8
 _CODE_IN_TEXT = re.compile(rf"[a-z][a-z0-9_]*-{codes.NUMBER_PATTERN}(?![0-9])", re.IGNORECASE | re.ASCII)
-_RUN = re.compile(r"(?P<first>[0-9]{1,9})-(?P<last>[0-9]{1,9})")
-
-
-class _Runs(NamedTuple):
-    """The items of one scheme."""
-
-    numbers: list[tuple[int, int]]  # the first and the last of each run
-    temporary_names: list[str]
+_LINE_IN_CHECKS = re.compile(r', "line": [0-9]+')
 
 
 def is_temporary(code: str) -> bool:
@@ -76,37 +70,28 @@ class ItemNames:
         """List the codes of the items that have a title."""
         return self._codes_by_title.get(self.plain_title(title), []) if title else []
 
-    def others_in_scheme(self, code: str) -> list[str]:
-        """List the other items of an item's scheme in brief: temporary names, and runs of numbers such as 1-40."""
-        own = code.rpartition("-")[2]
-        runs = self._runs_by_scheme[scheme_of(code)]
-        others = [name for name in runs.temporary_names if name != own]
-        for first, last in runs.numbers:
-            is_split = own.isdigit() and first <= int(own) <= last
-            pieces = [(first, int(own) - 1), (int(own) + 1, last)] if is_split else [(first, last)]
-            others += [f"{start}-{end}" for start, end in pieces if start <= end]
-        return others
-
-    def is_among(self, code: str, others: list[str]) -> bool:
-        """Say whether an item is one of those that `others_in_scheme` once listed."""
-        own = code.rpartition("-")[2]
-        if self._temporary_codes.get(code, code).rpartition("-")[2] in others:
-            return True
-        runs = filter(None, map(_RUN.fullmatch, others))
-        return own.isdigit() and any(int(run["first"]) <= int(own) <= int(run["last"]) for run in runs)
+    def title_hash(self, title: str) -> str:
+        """Return a short hash of a title."""
+        return json_hash(self.plain_title(title))[:8]
 
     @cached_property
-    def _runs_by_scheme(self) -> "defaultdict[str, _Runs]":
-        by_scheme: defaultdict[str, _Runs] = defaultdict(lambda: _Runs([], []))
-        for scheme, number, code in self._query("SELECT scheme, number, code FROM items ORDER BY 1, 2, 3"):
-            runs = by_scheme[scheme]
-            if number is None:
-                runs.temporary_names.append(code.rpartition("-")[2])
-            elif runs.numbers and number <= runs.numbers[-1][1] + 1:
-                runs.numbers[-1] = (runs.numbers[-1][0], number)
-            else:
-                runs.numbers.append((number, number))
-        return by_scheme
+    def _titles_by_condition(self) -> dict[str, set[str]]:
+        by_condition = defaultdict(set)
+        rows = self._query(
+            "SELECT title, promote_when, checks FROM items WHERE promote_when NOT NULL OR checks NOT NULL"
+        )
+        for title, promote_when, checks_json in rows:
+            by_condition[self.condition_hash(promote_when, checks_json)].add(title)
+        return by_condition
+
+    def titles_with_condition(self, condition_hash: str) -> set[str]:
+        """Return the titles of the items that have a condition."""
+        return self._titles_by_condition.get(condition_hash, set()) if condition_hash else set()
+
+    def condition_hash(self, promote_when: str | None, checks_json: str | None) -> str:
+        """Hash an item's checks, or its prose if it has none. Without either, the hash is empty."""
+        text = _LINE_IN_CHECKS.sub("", checks_json) if checks_json else promote_when
+        return json_hash(self.stable_text(text).split())[:16] if text else ""
 
     def stable_text(self, text: str) -> str:
         """Return text that stays the same when a temporary code is numbered: such an item keeps its temporary one."""

@@ -13,7 +13,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.metrics import PARTS
 from holdsup.records.text.row_expression import Aggregate, parse_aggregate
-from holdsup.records.text.syntax_trees import ARITHMETIC, COMPARISONS, EQUALITIES, SIGNS, Source, number_in, one_deeper, text_in
+from holdsup.records.text.syntax_trees import (
+    ARITHMETIC,
+    COMPARISONS,
+    EQUALITIES,
+    SIGNS,
+    Source,
+    number_in,
+    one_deeper,
+    text_in,
+)
 
 if TYPE_CHECKING:
     from fractions import Fraction

@@ -40,7 +40,7 @@ class Unknown(NamedTuple):
 
     why: str  # it follows the name of the row, if there is one
     row: int | None = None
-    count: int = 1  # of such rows
+    total: int = 1  # of such rows
 
 
 class Aggregated(NamedTuple):
@@ -114,7 +114,7 @@ class _Rows:
                 return Unknown(f"has no {name}; `rows: defined({name})` leaves out such rows", row, count)
         for name, cell in cells.items():
             if name not in texts and isinstance(cell, str) and not math.isfinite(number_in_text(cell)):
-                return Unknown(f'has the text "{cell[:40]}" as its {name}, where a number is needed', row, count)
+                return Unknown(f"has text as its {name}, where a number is needed", row, count)
         for name, cell in cells.items():
             if name in texts and not isinstance(cell, str):
                 return Unknown(f"has a number as its {name}, which is compared with text", row, count)

@@ -83,7 +83,8 @@ def calculate(function: Callable[..., Any], operands: list[Numbers]) -> Numbers:
         values = function(left.values, right.values)
         if left.error is None or right.error is None:
             missing = missing | (np.abs(values) > np.finfo(float).max).astype(bool)
-            return Numbers(np.where(missing, Fraction(0), values), missing)
+            values[missing] = Fraction(0)
+            return Numbers(values, missing)
         if function is operator.mul:
             error = left.error * np.abs(right.values) + right.error * (np.abs(left.values) + left.error)
         elif function is operator.truediv:

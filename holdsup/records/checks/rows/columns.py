@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from holdsup.credentials.masking import mask_text
 from holdsup.errors import HoldsupError
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.text.values import column_identifiers
@@ -76,7 +77,9 @@ class StoredColumns:
             raise HoldsupError(f"{stored.file} of {entry.id} has just changed", "Run the command again.")
         self._file = ParquetFile(pa.BufferReader(data))
         written_names = self._file.schema_arrow.names
-        self._written_names = dict(zip(column_identifiers(written_names), written_names, strict=True))
+        self._written_names = dict(
+            zip(column_identifiers(list(map(mask_text, written_names))), written_names, strict=True)
+        )
         self.names = list(self._written_names)
         self.row_count = self._file.metadata.num_rows
 
@@ -103,7 +106,7 @@ def _as_array(cells: Any, dtype: type, empty: float) -> np.ndarray:
     """Copy an Arrow array. Its own `to_numpy` and `fill_null` load pandas, which takes longer than a check."""
     validity, data = cells.buffers()
     end = cells.offset + len(cells)
-    values = np.frombuffer(data or b"", dtype, count=end)
+    values: np.ndarray = np.frombuffer(data or b"", dtype, count=end)
     if cells.null_count:
         is_valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=end, bitorder="little")
         values = np.where(is_valid, values, empty)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from holdsup.credentials.masking import mask_value
 from holdsup.errors import did_you_mean, suggest_choice
 from holdsup.records.checks.results import RowsUsed, Tested
 from holdsup.records.checks.rows.aggregation import Aggregated, Unknown, aggregate
@@ -76,7 +77,7 @@ def _describe(unknown: Unknown, table: str | None, columns: Mapping[str, Column]
     if unknown.row is None:
         return unknown.why
     row = f"row {unknown.row + 1:,}" if table else columns["entry"].cell(unknown.row)
-    return f"{row} (one of {unknown.count:,}) {unknown.why}" if unknown.count > 1 else f"{row} {unknown.why}"
+    return f"{row} (one of {unknown.total:,}) {unknown.why}" if unknown.total > 1 else f"{row} {unknown.why}"
 
 
 def _rows_used(table: str | None, columns: Mapping[str, Column], count: int, aggregated: Aggregated) -> RowsUsed:
@@ -89,11 +90,13 @@ def _rows_used(table: str | None, columns: Mapping[str, Column], count: int, agg
         total=count,
         columns=list(columns),
         numbers=[row + 1 for row in shown],
-        cells=[[_shown_cell(column.cell(row)) for column in columns.values()] for row in shown],
+        cells=[[_shown_cell(name, column.cell(row)) for name, column in columns.items()] for row in shown],
         deciding=sorted({row + 1 for row in aggregated.deciding}),
     )
 
 
-def _shown_cell(cell: float | str | None) -> float | str | None:
-    is_too_long = isinstance(cell, str) and len(cell) > MAX_CELL_LENGTH
-    return f"(text of {len(str(cell)):,} characters)" if is_too_long else cell
+def _shown_cell(column: str, cell: float | str | None) -> float | str | None:
+    if not isinstance(cell, str):
+        return cell
+    text = mask_value(cell, column)
+    return text if len(text) <= MAX_CELL_LENGTH else text[: MAX_CELL_LENGTH - 1] + "…"
