@@ -100,21 +100,22 @@ def mask_table(table: "pd.DataFrame", name: str = "", known: Sequence[str] = ())
 def _masked_cells(column: "pd.Series", name: str, known: Sequence[str]) -> dict[int, Any]:
     """Return the cells of a column that masking changes, by their row numbers."""
     import pandas as pd
+    import pyarrow as pa
+    import pyarrow.compute as pc
 
     cells = column.reset_index(drop=True).dropna()
-    if pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer"):  # it may hold lists or mappings
+    if pd.api.types.infer_dtype(cells.astype(object)) != "string":  # it may hold lists or mappings
         plain = {row: cell.tolist() if hasattr(cell, "tolist") else cell for row, cell in cells.items()}
         return {row: new for row, cell in plain.items() if repr(new := mask_value(cell, name, known)) != repr(cell)}
     texts = cells.astype("string[pyarrow]")
+    distinct = texts.drop_duplicates()
     # Among the words of a `token` column a few may look random, so the name counts only if most of them do.
-    sample = texts.drop_duplicates().head(SAMPLED_CELLS)
-    if 2 * sum(is_credential(name, text) for text in sample) > len(sample) or names_credential(name):
-        suspects = texts
-    else:
-        name = ""
-        suspects = texts[texts.str.contains("|".join([HINT, *map(re.escape, known)]))]
-    masked = {text: mask_value(text, name, known) for text in suspects.unique()}
-    return {row: masked[text] for row, text in suspects.items() if masked[text] != text}
+    sample = distinct.head(SAMPLED_CELLS)
+    is_named = names_credential(name) or 2 * sum(is_credential(name, text) for text in sample) > len(sample)
+    hint = "" if is_named else "|".join([HINT, *map(re.escape, known)])
+    suspects = distinct[pc.match_substring_regex(pa.array(distinct), hint).to_numpy(zero_copy_only=False)]
+    masked = {text: new for text in suspects if (new := mask_value(text, name if is_named else "", known)) != text}
+    return {row: masked[text] for row, text in texts[texts.isin(list(masked))].items()}
 
 
 def _masked_named_values(table: "pd.DataFrame", values: "pd.Series", table_name: str) -> dict[int, str]:

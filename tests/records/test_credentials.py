@@ -79,7 +79,7 @@ def test_words_of_a_command():
 
 
 def test_tables():
-    words = pd.DataFrame({"token": ["the", "cat", "x86b64url9", None], "key": [HEX] * 4, "n": range(4)})
+    words = pd.DataFrame({"token": ["the", "cat", "x86b64url9", None], "key": [HEX] * 4, "n": range(4), "raw": b"\xff"})
     assert mask_table(words) is words
     table = pd.DataFrame(
         {

@@ -232,6 +232,6 @@ def test_cited_numbers_follow_their_entry(record):
     script.write_text("2")
     assert "NOTE-001.md:5: '0.82' cites" in holdsup("lint", code=1)
     script.write_text("1")
-    record.add_evidence("probe", {"r": {"value": 0.6, "low": 0.7}}, supersedes=entry.id)
-    assert "is 0.6." in holdsup("lint", code=1)
+    record.add_evidence("probe", {"r": {"value": 0.75, "low": 0.7}}, supersedes=entry.id)
+    assert "is 0.75." in holdsup("lint", code=1)
     assert len(record.lint()) == 1

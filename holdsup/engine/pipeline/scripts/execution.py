@@ -135,7 +135,9 @@ def _without_credentials(script: Script, result: Result, log: str) -> tuple[Resu
     if masked_log != log:
         result.notes.append(masking_note(["the output"]))
     if mask_words(script.command) != script.command:
-        result.notes.append(f"{masking_note(['the command'])} It cannot be rerun as it is stored. {USE_A_VARIABLE}")
+        result.notes.append(
+            f"{masking_note(['the command'])} It cannot be rerun without that credential. {USE_A_VARIABLE}"
+        )
     return result, masked_log
 
 

@@ -17,7 +17,7 @@ from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.paths import from_stored_path, to_stored_path
 from holdsup.records.text.values import as_facets, as_kind, refuse_own_origin
 
-USE_A_VARIABLE = "Put the credential in an environment variable that the script reads, and run it with `holdsup exec`."
+USE_A_VARIABLE = "Have the script read it from an environment variable, and run `holdsup exec --supersedes ID` anew."
 RECORD = "{record}/"  # stands for the record's folder in a stored command, so that a clone runs its own files
 
 
