@@ -19,7 +19,7 @@ FAMILIES = {
     "start": ["demo", "init", "new"],
     "read": ["list", "show", "search", "backlinks", "claims", "impact", "graph", "lint"],
     "compute": ["exec", "run"],
-    "evidence": ["import", "attach", "detach", "retract", "accept", "restore", "rerun", "export", "cite"],
+    "evidence": ["import", "attach", "detach", "retract", "accept", "restore", "rerun", "compare", "export", "cite"],
     "decide": ["check", "review", "dismiss", "adopt", "promote"],
     "publish": ["render", "serve"],
 }

@@ -76,16 +76,23 @@ def import_(
 @id_argument
 @target_argument
 @stance_option
+@click.option("--metric", metavar="NAME", help="The metric that bears on it, which is shown beside a claim.")
 @json_option
-def attach(id: str, target: str, stance: str | None, as_json: bool) -> None:
+def attach(id: str, target: str, stance: str | None, metric: str | None, as_json: bool) -> None:
     """Attach an entry to an item, or to one claim of a note.
 
     \b
-    Example: holdsup attach kind:correlation NOTE-001#C3 --as informs
+    Example: holdsup attach kind:correlation NOTE-001#C3 --as informs --metric r_pair
     """
-    attachment = open_record().attach(id, target, stance)
-    data = {"id": attachment.evidence, "target": attachment.target, "stance": attachment.stance}
-    print_outcome(as_json, data, f"{attachment.evidence} {attachment.stance} {attachment.target}.")
+    attachment = open_record().attach(id, target, stance, metric)
+    data = {
+        "id": attachment.evidence,
+        "target": attachment.target,
+        "stance": attachment.stance,
+        "metric": attachment.metric,
+    }
+    by_metric = f", by {attachment.metric}" if attachment.metric else ""
+    print_outcome(as_json, data, f"{attachment.evidence} {attachment.stance} {attachment.target}{by_metric}.")
 
 
 @commands.command()
@@ -203,6 +210,24 @@ def rerun(id: str | None, stale: bool, as_json: bool, **options: Any) -> None:
         return
     for repeated in reruns:
         print_rerun(repeated)
+
+
+@commands.command()
+@click.argument("ids", metavar="ID ID...", nargs=-1, required=True, shell_complete=completion.ids)
+@json_option
+def compare(ids: tuple[str, ...], as_json: bool) -> None:
+    """Set entries side by side: what differs in how they were made, and each metric.
+
+    \b
+    Example: holdsup compare kind:correlation kind:regression
+    """
+    from holdsup.cli.print_comparison import print_comparison
+
+    comparison = open_record().compare(*ids)
+    if as_json:
+        print_json(comparison.to_json())
+    else:
+        print_comparison(comparison)
 
 
 @commands.command()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from holdsup.cli.output import bold, coloured, pluralise, print_heading, print_json, print_line, print_table, shorten
+from holdsup.metrics import format_number
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import EXEC, IMPORT
 from holdsup.records.evidence.log import Act
@@ -52,7 +53,11 @@ def print_claims(claims: Sequence[NoteClaim], indent: str = "") -> None:
 
 
 def _print_attachments(attachments: Sequence[AttachmentDetails]) -> None:
-    rows = [(row.id, row.kind, row.stance, row.target, coloured(row.state), row.why) for row in attachments]
+    rows = []
+    for row in attachments:
+        number = f"{row.metric} {format_number(row.value)}" if row.metric else ""
+        remarks = "; ".join(filter(None, (number, row.why)))
+        rows.append((row.id, row.kind, row.stance, row.target, coloured(row.state), remarks))
     print_table(rows, INDENT)
 
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from holdsup.records.graph.links import LinkedItem
     from holdsup.records.graph.problems import Problem
     from holdsup.records.graph.search import SearchResult
+    from holdsup.records.reports.comparison import EntryComparison
     from holdsup.records.reports.network import Network
     from holdsup.records.site.building import Built
 
@@ -233,11 +234,14 @@ class Record:
             self.state(), kind, result, placement, inputs, parents, Path(path).name, facets or {}
         ).entry
 
-    def attach(self, id: str, target: str, stance: str | None = None) -> "Attachment":
-        """Attach an entry to an item or a claim. The stance is supports, contests or (by default) informs."""
+    def attach(self, id: str, target: str, stance: str | None = None, metric: str | None = None) -> "Attachment":
+        """Attach an entry to an item or a claim.
+
+        The stance is supports, contests or (by default) informs. `metric` is the one to show beside the claim.
+        """
         from holdsup.records.actions.acts import attach
 
-        return attach(self.state(), id, target, stance)
+        return attach(self.state(), id, target, stance, metric)
 
     def detach(self, id: str, target: str, reason: str) -> "Act":
         """Stop an entry counting for one target."""
@@ -256,6 +260,12 @@ class Record:
         from holdsup.records.actions.acts import accept
 
         return accept(self._fresh_state(), id, reason)
+
+    def compare(self, *ids: str) -> "EntryComparison":
+        """Set entries side by side: the parameters, facets and inputs that differ, and each metric."""
+        from holdsup.records.reports.comparison import compare
+
+        return compare(self._fresh_state(), ids)
 
     def export(self, id: str, path: StrPath, table: str = "metrics") -> int:
         """Write a table as CSV, JSON or Parquet, by the file's ending. Return its number of rows."""

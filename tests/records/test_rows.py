@@ -133,9 +133,8 @@ def test_a_table(record, rows, expect, verdict, said):
 
 
 def test_which_table(record):
-    attached_later = {"one": FRAME, "two": FRAME.head(1)}
     theory(record, {"evidence": "probe", "expect": "count() == 1"})
-    attached(record, {}, tables=attached_later)
+    attached(record, {}, tables={"one": FRAME, "two": FRAME.head(1)})
     assert "must name one: one, two" in holdsup("lint", code=1)
     assert table_check(record, None, "count() == 1", table="two").verdict == "met"
     assert "Did you mean 'two'" in table_check(record, None, "count() == 1", table="twoo").missing[0]

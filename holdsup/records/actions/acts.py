@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from holdsup.errors import HoldsupError, suggest_choice
+from holdsup.errors import HoldsupError, did_you_mean, suggest_choice
 from holdsup.records.checks.identities import item_identity
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
@@ -20,6 +20,7 @@ class Destination(NamedTuple):
 
     target: str
     stance: str | None = None
+    metric: str | None = None  # the one that bears on it; an empty name takes that back
 
 
 def log_act(state: RecordState, fields: Act, cancels: Iterable[Act] = (), by: str | None = None) -> Act:
@@ -66,6 +67,8 @@ def attach_fields(state: RecordState, kind: str, destination: Destination) -> Ac
     fields = Act(act="attach", kind=kind, target=str(target), item=identity, checks=item.checks.fingerprint())
     if destination.stance:
         fields["stance"] = destination.stance
+    if destination.metric is not None:
+        fields["metric"] = destination.metric
     return fields
 
 
@@ -76,21 +79,29 @@ def following(fields: Act, earlier: Attachment | None) -> Act:
         complete["checks"] = earlier.act["checks"]
     if earlier and not earlier.detached:
         complete["stance"] = fields.get("stance", earlier.stance)
+        if earlier.metric:
+            complete.setdefault("metric", earlier.metric)
         if earlier.contests and complete["stance"] != "contests":
             complete["contested"] = True
     return complete
 
 
-def attach(state: RecordState, typed_id: str, typed_target: str, stance: str | None = None) -> Attachment:
-    """Attach an entry to an item or a claim. Attaching again changes nothing, unless the stance is new."""
+def attach(
+    state: RecordState, typed_id: str, typed_target: str, stance: str | None = None, metric: str | None = None
+) -> Attachment:
+    """Attach an entry to an item or a claim. Attaching again changes only a stance or a metric that is given."""
     entry = state.entry(typed_id)
-    fields = attach_fields(state, entry.kind, Destination(typed_target, stance))
+    fields = attach_fields(state, entry.kind, Destination(typed_target, stance, metric))
     target = Target(*split_target(fields["target"]))
     status = state.staleness.status(entry.id)
     if status in ("altered", "retracted"):
         raise HoldsupError(f"{entry.id} is {status}, and cannot be attached", state.staleness.remedy(entry.id))
+    if metric and metric not in entry.metric_fields:
+        remedy = did_you_mean(metric, entry.metric_fields) or f"`holdsup show {entry.id}` lists them."
+        raise HoldsupError(f"{entry.id} has no metric '{metric}'", remedy)
     earlier = find_attachment(state, entry.id, target)
-    if earlier and not earlier.detached and not earlier.in_doubt and stance in (None, earlier.stance):
+    is_in_place = earlier and not earlier.detached and not earlier.in_doubt
+    if earlier and is_in_place and stance in (None, earlier.stance) and metric in (None, earlier.metric or ""):
         return earlier
     fields = Act(evidence=entry.id) | following(fields, earlier)
     replaced = _acts_between(state, entry.id, target, "attach") + _acts_between(state, entry.id, target, "detach")

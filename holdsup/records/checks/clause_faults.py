@@ -68,7 +68,7 @@ def _misspelt_names(state: RecordState, clause: EvidenceClause, entries: list[En
         for name in dict.fromkeys(written.partition(".")[0] for written in clause.column_names()):
             if name not in present:
                 yield _lacking(clause, "metric or facet", name, present)
-    elif clause.column_names() or clause.table:
+    elif clause.reads_rows:
         criteria = EntryCriteria(state, clause)
         if all(criteria.test(entry).lacks_a_name for entry in entries):
             why = criteria.test(entries[0]).why_unknown

@@ -48,6 +48,11 @@ class Attachment(NamedTuple):
         return self.act["stance"]
 
     @property
+    def metric(self) -> str | None:
+        """The metric that bears on the target, if one was named."""
+        return self.act.get("metric") or None
+
+    @property
     def contests(self) -> bool:
         """Whether it contests the target, or did until its stance was changed, for which no reason is asked."""
         return _contests(self.act)

@@ -47,6 +47,7 @@ class Act(TypedDict, total=False):
     target: str  # an item's code, perhaps with #claim
     item: ItemIdentity
     stance: str
+    metric: str  # the one that bears on the target
     contested: bool  # the stance was `contests`, and was changed
     checks: str  # the fingerprint of the target's checks at the time
     reason: str
@@ -81,7 +82,14 @@ REQUIRED_FIELDS: dict[str, dict[str, type]] = {
     "adopt": {"target": str, "item": dict, "acts": list, "reason": str},
     "discard": {"acts": list, "reason": str},
 }
-OPTIONAL_FIELDS: dict[str, type] = {"item": dict, "contested": bool, "text": str, "copies": list, "result": dict}
+OPTIONAL_FIELDS: dict[str, type] = {
+    "item": dict,
+    "metric": str,
+    "contested": bool,
+    "text": str,
+    "copies": list,
+    "result": dict,
+}
 FIELDS_WITHIN: dict[str, dict[str, type]] = {
     "item": {"title": str, "condition": str, "namesakes": list, "lookalikes": list},
     "result": {"numbers": str, "key": str, "rows": list, "labels": dict, "sources": list, "computation": str},

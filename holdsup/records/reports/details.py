@@ -31,6 +31,8 @@ class AttachmentDetails(NamedTuple):
     stance: str
     state: str  # the entry's status, or "detached"
     why: str
+    metric: str | None  # the one that bears on the target, if it was named
+    value: float | None
 
 
 class EntrySummary(NamedTuple):
@@ -169,7 +171,10 @@ def describe_attachment(state: RecordState, attachment: Attachment) -> Attachmen
     if attachment.detached and status != "retracted":
         status = "detached"
         why = attachment.detached["reason"]
-    return AttachmentDetails(id, state.kind_of(attachment), attachment.target, attachment.stance, status, why)
+    entry = state.readable_entry(id)
+    value = entry.part(attachment.metric) if entry and attachment.metric else None
+    kind = state.kind_of(attachment)
+    return AttachmentDetails(id, kind, attachment.target, attachment.stance, status, why, attachment.metric, value)
 
 
 def list_entries(state: RecordState, kind: str | None = None) -> list[EntrySummary]:
@@ -204,7 +209,7 @@ def describe_entry(state: RecordState, entry: Entry, attachments: list[Attachmen
         notes=list(map(mask_text, entry.notes)) if readable else [],
         tables=entry.tables if readable else {},
         figures=entry.figures if readable else {},
-        provenance=_masked(entry.provenance) if readable else Provenance(),
+        provenance=masked_provenance(entry.provenance) if readable else Provenance(),
         attachments=[describe_attachment(state, attached) for attached in attachments],
         meanings=entry.meanings if readable else {},
         drift=list(state.inputs.drift(entry.inputs)),
@@ -218,7 +223,7 @@ def describe_with_columns(state: RecordState, entry: Entry) -> EntryDetails:
     return describe_entry(state, entry)._replace(columns=describe_columns(entry))
 
 
-def _masked(provenance: Provenance) -> Provenance:
+def masked_provenance(provenance: Provenance) -> Provenance:
     """Mask the credentials in a command, its parameters and its output, for an entry that was stored with them."""
     masked = provenance.copy()
     if "command" in provenance:

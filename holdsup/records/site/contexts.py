@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 from holdsup.records.graph.claims import NoteClaim
 from holdsup.records.graph.problems import Problem
 from holdsup.records.reports.details import EntryDetails
+from holdsup.records.site.comparisons import ShownComparison
 from holdsup.records.site.rows import (
     AttachmentPlace,
     BacklinkRow,
@@ -80,6 +81,7 @@ class ItemContext:
     problems: list[Problem]
     evidence: list[EvidenceCard]
     report: LinkedReport | None
+    comparisons: list[ShownComparison]  # one for each kind of which it has several entries
 
 
 @dataclass
@@ -91,6 +93,7 @@ class EntryContext:
     known: list[str]  # of the entries that the page names, those that have a page
     resting: list[DependantRow]  # the first of them
     resting_count: int
+    succession: ShownComparison | None  # it beside the entries that it superseded, and those that supersede it
 
 
 @dataclass

@@ -11,6 +11,7 @@ from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.ledger import Attachment
 from holdsup.records.reports.details import EntryDetails, describe_attachment, describe_entry
 from holdsup.records.site.catalogue import Catalogue
+from holdsup.records.site.comparisons import comparison_with_successors
 from holdsup.records.site.contexts import EntryContext, EntryListContext
 from holdsup.records.site.pages import Page, paginate
 from holdsup.records.site.private_paths import HIDDEN_FOLDERS, without_paths
@@ -32,7 +33,7 @@ def evidence_card(state: RecordState, attachment: Attachment, checked_metrics: l
     facets = {}
     figure = None
     if entry := state.readable_entry(attachment.evidence):
-        metrics = _card_metrics(entry, checked_metrics)
+        metrics = _card_metrics(entry, attachment, checked_metrics)
         facets = {name: value for name, value in entry.facets.items() if name in CARD_FACETS}
         figure = next(iter(entry.figures.values()), None)
     card = EvidenceCard(
@@ -46,9 +47,16 @@ def evidence_card(state: RecordState, attachment: Attachment, checked_metrics: l
     return without_paths(card)
 
 
-def _card_metrics(entry: Entry, checked_metrics: list[str]) -> list[NamedMetric]:
-    """List all the metrics that are checked, and then the entry's leading ones while there is room."""
+def _card_metrics(entry: Entry, attachment: Attachment, checked_metrics: list[str]) -> list[NamedMetric]:
+    """List the chosen metric and all that are checked, and then the entry's leading ones while there is room.
+
+    Beside a claim only the chosen one is shown, since any other would be read as bearing on that claim.
+    """
     metrics = entry.metrics
+    chosen = [attachment.metric] if attachment.metric in metrics and attachment.metric else []
+    if attachment.claim:
+        return [NamedMetric(name, metrics[name]) for name in chosen]
+    checked_metrics = [*chosen, *checked_metrics]
     names = [name for name in dict.fromkeys([*checked_metrics, *entry.headline]) if name in metrics]
     checked_count = len(metrics.keys() & checked_metrics)
     return [NamedMetric(name, metrics[name]) for name in names[: max(CARD_METRICS, checked_count)]]
@@ -60,6 +68,7 @@ class EvidencePages:
     def __init__(self, catalogue: Catalogue) -> None:
         self.state = catalogue.state
         self._cards = catalogue.cards
+        self._items = catalogue.items
         self._attachments_by_entry = self.state.ledger.attachments_by_entry()
 
     @cached_property
@@ -103,12 +112,14 @@ class EvidencePages:
         attachments = self._attachments_by_entry.get(entry.id, [])
         details = describe_entry(self.state, entry, attachments)
         dependants = self._dependencies.dependants(entry.id)
+        items = [self._items[attached.code] for attached in attachments if attached.code in self._items]
         return EntryContext(
             entry=_fit_to_publish(details),
             places=[self._place(attachment) for attachment in attachments],
             known=self._linkable_entries(entry, details),
             resting=[self._dependant_row(dependant) for dependant in dependants[:MAX_DEPENDANTS]],
             resting_count=len(dependants),
+            succession=comparison_with_successors(self.state, entry, items),
         )
 
     def _linkable_entries(self, entry: Entry, details: EntryDetails) -> list[str]:

@@ -13,6 +13,7 @@ from holdsup.records.graph.items import Item
 from holdsup.records.graph.links import CITES, ordered_edges
 from holdsup.records.site import urls
 from holdsup.records.site.catalogue import Catalogue, group_by
+from holdsup.records.site.comparisons import comparisons_of_item
 from holdsup.records.site.contexts import BacklinkListContext, ItemContext
 from holdsup.records.site.evidence_pages import evidence_card
 from holdsup.records.site.neighbourhood import MAX_NEIGHBOURS
@@ -98,6 +99,7 @@ class ItemPages:
             problems=self._problems_by_path.get(item.path, []),
             evidence=self._evidence_cards(item, attachments),
             report=self._report(item.code, attachments),
+            comparisons=comparisons_of_item(self.state, item, attachments, catalogue.reports.get(item.code)),
         )
 
     def _shown_links(self, code: str) -> list[LinkRow]:
@@ -128,6 +130,8 @@ class ItemPages:
         checked_metrics = []
         for clause in item.checks.leaves(EvidenceClause):
             checked_metrics += clause.metric_names()
+            if clause.over:
+                checked_metrics += [name.partition(".")[0] for name in clause.column_names()]
         return [evidence_card(self.state, attachment, checked_metrics) for attachment in attachments]
 
     def _report(self, code: str, attachments: list[Attachment]) -> LinkedReport | None:

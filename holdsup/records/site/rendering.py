@@ -1,5 +1,6 @@
 """Rendering a page's context as files, through our templates or, in a sandbox, the record's own."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,10 +11,11 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import read_text
-from holdsup.metrics import Metric, format_number, format_values
+from holdsup.metrics import Metric, format_cell, format_number, format_values
 from holdsup.records.checks.results import result_word
 from holdsup.records.evidence.entry import StoredFigure
 from holdsup.records.site import contexts, searching, urls
+from holdsup.records.site.forest import Forest
 from holdsup.records.site.item_view import ItemView, html_view, markdown_view
 from holdsup.records.site.links import LinkResolver
 from holdsup.records.site.output import RenderedFiles
@@ -42,6 +44,7 @@ GLOBALS = {"ENDED": ENDED, "listing": urls.listing_name, "result_word": result_w
 FILTERS: dict[str, Callable[..., str]] = {
     "short": format_number,
     "seen": format_values,
+    "cell": format_cell,
     "metric": Metric.__str__,
     "text": escape_markdown,
     "address": quote_url,
@@ -102,6 +105,7 @@ class Renderer:
         variables["name"] = page.name
         variables["inline"] = HtmlRenderer(links).render_inline if self.as_html else partial(_inline_markdown, links)
         variables["figure"] = partial(self._publish_figure, links)
+        variables["forest"] = partial(self._publish_forest, links, page.name)
         if item_context:
             variables |= _defined_fields(self._item_view(item_context, links))
         elif isinstance(context, contexts.EntryContext):
@@ -125,6 +129,13 @@ class Renderer:
         if self.as_html and figure.file.endswith(".svg"):
             return svg_uri(data)
         name = f"media/{id}-{figure.file}"
+        links.files[name] = data
+        return name
+
+    def _publish_forest(self, links: LinkResolver, page_name: str, plot: Forest) -> str:
+        """Return the URL of a forest plot as a file of its own, which Markdown needs."""
+        data = self._environment.get_template("forest.svg").render(plot=plot).encode(errors="replace")
+        name = f"media/{page_name}-forest-{hashlib.sha256(data).hexdigest()[:8]}.svg"
         links.files[name] = data
         return name
 

@@ -74,7 +74,7 @@ class NamedMetric(NamedTuple):
 
 
 class EvidenceCard(NamedTuple):
-    """An entry as it is shown where it is attached. It starts with the fields of `AttachmentDetails`."""
+    """An entry as it is shown where it is attached. It has all the fields of `AttachmentDetails`."""
 
     id: str
     kind: str
@@ -87,6 +87,8 @@ class EvidenceCard(NamedTuple):
     facets: dict[str, str]
     figure: StoredFigure | None
     known: bool  # the entry has a page
+    metric: str | None
+    value: float | None
 
 
 @dataclass

@@ -24,6 +24,11 @@ class EvidenceClause(NamedTuple):
     over: str | None = None  # "entries", if they are pooled
     line: int = 0
 
+    @property
+    def reads_rows(self) -> bool:
+        """Whether `expect` makes a number of rows."""
+        return bool(self.expect and expression.parse(self.expect).aggregates)
+
     def column_names(self) -> list[str]:
         """List the columns that the clause reads in rows."""
         names = list(parse_filter(self.rows).columns) if self.rows else []

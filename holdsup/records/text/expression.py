@@ -78,6 +78,13 @@ def parse(text: str, over_facets: bool = False) -> Expression:
     return Expression(tuple(compiler.names), holds, parts, compiler.texts, compiler.aggregates)
 
 
+@functools.lru_cache(4096)
+def parse_number(text: str) -> Evaluator:
+    """Parse one side of a comparison, and return the function that works it out."""
+    source = Source(text, _METRIC_REMEDY)
+    return _Compiler(source, over_facets=False).compile_number(source.tree, depth=0)
+
+
 def as_written(number: Any) -> "Fraction":
     """Return a float as the decimal that it is written as, so that 0.8 - 0.7 is exactly 0.1."""
     from fractions import Fraction
@@ -152,7 +159,7 @@ class _Compiler:
     def _comparison(self, whole: ast.expr, left: ast.expr, op: Any, right: ast.expr, depth: int) -> Evaluator:
         if not self.over_facets:
             if type(op) in COMPARISONS:
-                sides = [self._number(left, depth), self._number(right, depth)]
+                sides = [self.compile_number(left, depth), self.compile_number(right, depth)]
                 if _has_arithmetic(left) or _has_arithmetic(right):
                     sides = [_apply(as_written, side) for side in sides]
                 return _compare(COMPARISONS[type(op)], *sides)
@@ -193,7 +200,7 @@ class _Compiler:
             raise self.source.refusal(node, "needs quotes")
         raise self.source.refusal(node)
 
-    def _number(self, node: ast.expr, depth: int) -> Evaluator:
+    def compile_number(self, node: ast.expr, depth: int) -> Evaluator:
         depth = one_deeper(depth)
         constant = number_in(node)
         if constant is not None:
@@ -210,10 +217,10 @@ class _Compiler:
                     raise HoldsupError(f"a metric has no '{part}'", suggest_choice(part, PARTS))
                 return self._lookup(f"{name}.{part}")
             case ast.UnaryOp(op, operand) if type(op) in SIGNS:
-                return _apply(SIGNS[type(op)], self._number(operand, depth))
+                return _apply(SIGNS[type(op)], self.compile_number(operand, depth))
             case ast.BinOp(left, op, right) if type(op) in ARITHMETIC:
-                operands = [_apply(as_written, self._number(operand, depth)) for operand in (left, right)]
+                operands = [_apply(as_written, self.compile_number(operand, depth)) for operand in (left, right)]
                 return _apply(ARITHMETIC[type(op)], *operands)
             case ast.Call(ast.Name("abs"), [operand], []):
-                return _apply(abs, self._number(operand, depth))
+                return _apply(abs, self.compile_number(operand, depth))
         raise self.source.refusal(node)

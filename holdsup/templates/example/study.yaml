@@ -19,19 +19,24 @@ steps:
     method: lre
     model: $train
     relations: $train
-    attach: "NOTE-002#C1"
+    attach: {target: "NOTE-002#C1", metric: hard_causality}
 
   correlation:
     method: correlate
     lre: $linearity
     counts: $counts
-    attach: [THEORY-001, THEORY-004, QUESTION-001, "NOTE-001#C1", "NOTE-001#C2"]
+    attach:
+      - THEORY-001
+      - THEORY-004
+      - QUESTION-001
+      - {target: "NOTE-001#C1", metric: r_within_hard}  # the number that is shown beside that claim
+      - "NOTE-001#C2"
 
   regression:
     method: regress
     lre: $linearity
     counts: $counts
-    attach: [THEORY-003, "NOTE-001#C4"]
+    attach: [THEORY-003, {target: "NOTE-001#C4", metric: mae_gain}]
 
   # A script of our own. holdsup runs it, and finds what it reads. `$train` is the folder of that step's outputs.
   subjects-alone:

@@ -86,7 +86,7 @@ def _places_of(state: RecordState, first_run: Entry) -> list[Destination]:
     """List where a first run counts. A further run counts there too, however it comes out."""
     attachments = state.ledger.attachments_by_entry().get(first_run.id, [])
     standing = [attached for attached in attachments if not attached.detached and state.names.holder_of(attached.code)]
-    return [Destination(attached.target, attached.stance) for attached in standing]
+    return [Destination(attached.target, attached.stance, attached.metric) for attached in standing]
 
 
 def run_alone(output_to_stderr: bool) -> Execute:

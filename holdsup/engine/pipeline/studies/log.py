@@ -81,6 +81,8 @@ class StudyLog:
                 attachment = on_target[entry.id]
                 if report.action == "computed" and attachment.act["name"] in entry.act_names:
                     report.attached.append(attachment.target)
+                if destination.metric and not attachment.in_doubt and not self.dry_run:
+                    acts.attach(state, entry.id, destination.target, metric=destination.metric)
             elif self.dry_run:
                 report.attached.append(destination.target)
             else:

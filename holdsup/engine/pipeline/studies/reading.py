@@ -164,11 +164,13 @@ class _StudyReader:
 
     def _attachment(self, written: Any) -> Destination:
         fields = written if isinstance(written, dict) else {"target": written}
-        if fields.keys() - {"target", "as"} or not isinstance(fields.get("target"), str):
-            raise HoldsupError("this is not a place to attach to", "Give a code, or {target: CODE, as: supports}.")
+        has_only_text = all(isinstance(value, str) for value in [fields.get("target"), *fields.values()])
+        if fields.keys() - {"target", "as", "metric"} or not has_only_text:
+            remedy = "Give a code, or {target: CODE, as: supports, metric: NAME}."
+            raise HoldsupError("this is not a place to attach to", remedy)
         require_stance(fields.get("as"))
         get_target(self.state.graph, fields["target"])
-        return Destination(fields["target"], fields.get("as"))
+        return Destination(fields["target"], fields.get("as"), fields.get("metric"))
 
     def _join_references(self, variants: list[Variant], parameter: Parameter, value: Any) -> list[Variant]:
         """Check one argument, and return the variants of a step that runs once for each step that it refers to."""
