@@ -1,6 +1,9 @@
 """The scanner against the plain count, on text and on tokens."""
 
 import functools
+import os
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -19,7 +22,7 @@ from holdsup.engine.methods.counts.scanner import Scanner
 from holdsup.files import normalise_text
 
 PIECES = ["Niger", "ia", "D.C.", "a", "A", "é", "É", "São", "東京", "中", "𝒳", "😀", "K", "k", "ſ", "s", "1", "_", "C++", "’", "—",
-          "\u0301", " ", " ", " ", ",", ".", "-", "(", "\n", "Mexico", " City"]  # fmt: skip
+          "\u0301", " ", " ", " ", ",", ".", "-", "(", "\n", "Mexico", " City", "서", "ก", "\u0e48", "ー", "𠮷", "र", "\u093e", "\ufe0f", "。"]  # fmt: skip
 texts = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 term_lists = st.lists(
     st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join), min_size=1, max_size=8, unique=True
@@ -77,6 +80,56 @@ def test_rows_that_cut_a_character(text, terms, length):
     ids = [i for piece in text for i in tokenizer.encode(piece).ids]
     rows = [ids[i : i + length] for i in range(0, len(ids), length)] or [[]]
     check(as_units(rows), [tokenizer.decode(row) for row in rows], terms, vocabulary, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "term", "mentions"),
+    [
+        ("我住在北京。北京是首都", "北京", 2),
+        ("2008北京Olympics", "北京", 1),
+        ("我住在Paris的Parisian区", "Paris", 1),
+        ("東京タワーは東京にある", "東京", 2),
+        ("コーヒーショップ", "コーヒー", 1),
+        ("서울은 한국의 수도이다. 서울에", "서울", 2),
+        ("ฉันอยู่ที่กรุงเทพมหานคร", "กรุงเทพ", 1),
+        ("ที่Parisนะ", "Paris", 1),
+        ("ไม้ ไม่ ไมล์", "ไม", 1),  # a tone mark changes the last letter
+        ("ຂ້ອຍຢູ່ວຽງຈັນເດີ", "ວຽງຈັນ", 1),
+        ("ខ្ញុំនៅភ្នំពេញណា", "ភ្នំពេញ", 1),
+        ("ရန်ကုန်မြို့", "ရန်ကုန်", 1),
+        ("रामायण", "राम", 0),
+        ("सीताराम और राम", "राम", 1),
+        ("مِصرَ مِصر", "صر", 0),
+        ("Парижанин, Париж", "Париж", 1),
+        ("✈️Paris", "Paris", 1),
+    ],
+)
+def test_mentions_in_other_scripts(text, term, mentions):
+    assert plain_counts.count([text], [term], []).mentions == [mentions]
+    corpora = [(texts_as_units(pa.array([text])), Vocabulary.of_text())]
+    for kind in ("byte_level", "sentence_piece"):
+        tokenizer, vocabulary = trained(kind)
+        corpora.append((as_units([tokenizer.encode(text).ids]), vocabulary))
+    for units, vocabulary in corpora:
+        assert Scanner([term], [], vocabulary).count([units]).mentions.tolist() == [mentions]
+
+
+def test_compiled_code_follows_an_edit_to_a_module_that_it_imports(tmp_path):
+    (tmp_path / "outer.py").write_text(
+        "from holdsup.engine.corpora.compiling import cached_njit\n"
+        "from holdsup.engine.inner import VALUE\n"
+        "@cached_njit()\ndef value():\n    return VALUE\n"
+    )
+    script = (
+        "import holdsup.engine; holdsup.engine.__path__.append('.')\n"
+        "from holdsup.engine.outer import value\n"
+        "print(value(), len(value.stats.cache_hits))"
+    )
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    for number, expected in ((1, "1 0"), (1, "1 1"), (2, "2 0")):
+        (tmp_path / "inner.py").write_text(f"VALUE = {number}")
+        printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True)
+        assert printed.strip() == expected
 
 
 def test_a_special_token_is_a_boundary():

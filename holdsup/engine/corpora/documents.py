@@ -6,8 +6,8 @@ import unicodedata
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numba import njit
 
+from holdsup.engine.corpora.compiling import cached_njit
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.utf8 import ASCII_LIMIT, FIRST_LEAD_BYTE, decode_multibyte
 from holdsup.engine.corpora.vocabulary import BOUNDARY_BYTE
@@ -62,7 +62,7 @@ def _changed_by_normalising() -> np.ndarray:
     return table
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _which_contain(data: np.ndarray, edges: np.ndarray, is_sought: np.ndarray) -> np.ndarray:
     """Return, for each text, whether it holds a code point marked in `is_sought`. None of those may be ASCII."""
     contains = np.zeros(len(edges) - 1, np.bool_)
@@ -82,7 +82,7 @@ def _which_contain(data: np.ndarray, edges: np.ndarray, is_sought: np.ndarray) -
     return contains
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _pad_to_even_lengths(data: np.ndarray, byte_edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the texts end to end, each padded to an even length; and their edges, counted in pairs of bytes."""
     lengths = byte_edges[1:] - byte_edges[:-1]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
 
+from holdsup.engine.corpora.compiling import cached_njit
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.utf8 import ASCII_LIMIT, decode_multibyte, encode_multibyte
 from holdsup.engine.corpora.vocabulary import Vocabulary
@@ -62,7 +62,7 @@ def split_into_words(units: Units, vocabulary: Vocabulary) -> WordBatch:
 # In these kernels the busiest indices are unsigned, so that numba adds no code to wrap negative ones around.
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _units_to_bytes(
     ids: np.ndarray, begins: np.ndarray, ends: np.ndarray, data: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
@@ -82,7 +82,7 @@ def _units_to_bytes(
     return text
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _find_words(text: np.ndarray, unit_count: int, lower_case: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Split valid UTF-8. Return the words' bytes end to end, the words' edges in bytes, and the units' in words."""
     word_bytes = np.empty(len(text) * 3 // 2 + 1, np.uint8)  # a letter of two bytes may take three in lower case

@@ -3,8 +3,7 @@
 A *position* is an index into the ids. A *cursor* is an index into the vocabulary's bytes. A *place* is a position and
 a byte of that token in one number, so that places compare in the order of the text.
 
-The busiest indices are unsigned, so that numba adds no code to wrap negative ones around. Numba's cache looks only at
-this file: after editing a compiled function that it imports, delete the __pycache__ folders.
+The busiest indices are unsigned, so that numba adds no code to wrap negative ones around.
 """
 
 from typing import NamedTuple
@@ -12,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from holdsup.engine.corpora.compiling import cached_njit
 from holdsup.engine.corpora.utf8 import ASCII_LIMIT
 from holdsup.engine.corpora.vocabulary import BOUNDARY_BYTE
-from holdsup.engine.methods.counts.boundaries import TokenBytes, multibyte_word_at, multibyte_word_before
+from holdsup.engine.methods.counts.boundaries import TokenBytes, multibyte_kind_at, multibyte_kind_before
 from holdsup.engine.methods.counts.candidates import (
     BLOCK_TOKENS,
     ONE,
@@ -22,6 +22,7 @@ from holdsup.engine.methods.counts.candidates import (
     find_candidates,
     remember_dead_run,
 )
+from holdsup.engine.methods.counts.characters import MARK, UNSPACED, WORD
 from holdsup.engine.methods.counts.token_filter import START_NODE, START_OFFSET, TokenFilter
 from holdsup.engine.methods.counts.trie import OWNER, ROOT, TARGET, TERM_END
 
@@ -62,7 +63,7 @@ def new_scan_state(term_count: int, pair_count: int, sample_count: int = 0) -> S
     )
 
 
-@njit(cache=True, nogil=True, _nrt=False)  # it allocates nothing, and counting references would slow every walk
+@cached_njit(nogil=True, _nrt=False)  # it allocates nothing, and counting references would slow every walk
 def scan(
     ids: np.ndarray,
     begins: np.ndarray,
@@ -78,8 +79,8 @@ def scan(
 
     The ids must lie within the vocabulary. The walk is written out in place, since this is the hottest loop.
     """
-    data, offsets, is_word = tokens
-    masks, start_edges, starts = token_filter
+    data, offsets, kinds = tokens
+    masks, start_edges, starts, ends_unspaced = token_filter
     for number in range(len(state.terms)):
         state.terms[number, LAST_UNIT] = -1
     sample_count = 0
@@ -99,7 +100,7 @@ def scan(
                     node = starts[start, START_NODE]
                     cursor = offsets[token] + offset
                     token_end = offsets[token + ONE]
-                    if _follows_word_character(ids, first, offset, cursor, begin, tokens):
+                    if not _is_word_start(ids, first, offset, cursor, begin, end, tokens):
                         last_read = end
                         continue
                     if node < 0:  # a term may end within this token, so its bytes are walked too
@@ -119,10 +120,12 @@ def scan(
                         byte = data[np.uint64(cursor)] if position < end else np.uint8(BOUNDARY_BYTE)
 
                         term_row = np.uint64(node + TERM_END)
-                        if trie[term_row, OWNER] == node and (byte >= ASCII_LIMIT or not is_word[byte]):
+                        term = np.uint64(trie[term_row, TARGET])  # only if this node owns the row
+                        if trie[term_row, OWNER] == node and (
+                            byte >= ASCII_LIMIT or not kinds[byte] or ends_unspaced[term]
+                        ):
                             last_read = end
-                            if _is_word_end(ids, position, cursor, byte, end, tokens):
-                                term = np.uint64(trie[term_row, TARGET])
+                            if _is_word_end(ids, position, cursor, byte, end, tokens, ends_unspaced[term]):
                                 start_place = first * PLACES_PER_TOKEN + offset
                                 if state.terms[term, LAST_UNIT] != unit:
                                     sample_count = _take_sample(state, sample_count, term, unit, start_place)
@@ -147,28 +150,39 @@ def scan(
 
 
 @njit(inline="always")
-def _follows_word_character(
-    ids: np.ndarray, position: int, offset: int, cursor: int, unit_begin: int, tokens: TokenBytes
+def _is_word_start(
+    ids: np.ndarray, position: int, offset: int, cursor: int, unit_begin: int, unit_end: int, tokens: TokenBytes
 ) -> bool:
-    """Say whether a word character comes just before the cursor, which is `offset` bytes into its token."""
+    """Say whether a mention may start at the cursor, which is `offset` bytes into its token."""
     if offset > 0:
         previous_byte = tokens.data[cursor - 1]
     elif position > unit_begin:
         previous_token_end = tokens.offsets[ids[position - 1] + 1]
         previous_byte = tokens.data[previous_token_end - 1]
     else:
-        return False
+        return True
     if previous_byte < ASCII_LIMIT:
-        return tokens.is_word[previous_byte]
-    return multibyte_word_before(ids, position, cursor, unit_begin, tokens)
+        previous_kind = tokens.kinds[previous_byte]
+    else:
+        previous_kind = multibyte_kind_before(ids, position, cursor, unit_begin, tokens)
+    if previous_kind & (WORD | UNSPACED) != WORD:
+        return True
+    if tokens.data[cursor] < ASCII_LIMIT:
+        return False
+    return multibyte_kind_at(ids, position, cursor, unit_end, tokens) & UNSPACED != 0
 
 
 @njit(inline="always")
-def _is_word_end(ids: np.ndarray, position: int, cursor: int, byte: int, unit_end: int, tokens: TokenBytes) -> bool:
-    """Say whether no word character starts at the cursor, given that its byte is no ASCII word character."""
+def _is_word_end(
+    ids: np.ndarray, position: int, cursor: int, byte: int, unit_end: int, tokens: TokenBytes, ends_unspaced: bool
+) -> bool:
+    """Say whether a term may end at the cursor, given that the byte there does not by itself rule that out."""
     if byte < ASCII_LIMIT or position == unit_end:
         return True
-    return not multibyte_word_at(ids, position, cursor, unit_end, tokens)
+    next_kind = multibyte_kind_at(ids, position, cursor, unit_end, tokens)
+    if next_kind & MARK:
+        return False
+    return ends_unspaced or next_kind & (WORD | UNSPACED) != WORD
 
 
 @njit(inline="always")

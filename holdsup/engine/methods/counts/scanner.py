@@ -7,10 +7,10 @@ import numpy as np
 
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
-from holdsup.engine.corpora.words import word_characters
 from holdsup.engine.methods.counts import kernel
 from holdsup.engine.methods.counts.boundaries import TokenBytes
 from holdsup.engine.methods.counts.candidates import CandidateBuffers, new_candidate_buffers
+from holdsup.engine.methods.counts.characters import character_kinds
 from holdsup.engine.methods.counts.token_filter import build_token_filter
 from holdsup.engine.methods.counts.trie import build_trie, fold_case
 
@@ -61,8 +61,8 @@ class Scanner:
 
         trie = build_trie(self._patterns, ignore_case)
         self._trie_table = trie.table
-        self._token_filter = build_token_filter(trie, vocabulary, word_characters())
-        self._token_bytes = TokenBytes(vocabulary.data, vocabulary.offsets, word_characters())
+        self._token_filter = build_token_filter(self._patterns, trie, vocabulary)
+        self._token_bytes = TokenBytes(vocabulary.data, vocabulary.offsets, character_kinds())
 
     def count(self, batches: Iterable[Units]) -> Tally:
         """Count the terms and pairs in these batches."""

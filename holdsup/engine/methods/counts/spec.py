@@ -49,7 +49,7 @@ class CountConfig(CorpusConfig):
 COUNT = Method(
     name="count",
     kind="count",
-    version=1,
+    version=2,
     config=CountConfig,
     implementation="holdsup.engine.methods.counts.run:run_count",
     reports_reads=True,

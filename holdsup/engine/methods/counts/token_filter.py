@@ -5,13 +5,16 @@ to the token before it. A token passes if its needs and the next token's offers 
 bits are hashes of the next one or two bytes.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from holdsup.engine.corpora.utf8 import ASCII_LIMIT
+from holdsup.engine.corpora.compiling import cached_njit
+from holdsup.engine.corpora.utf8 import ASCII_LIMIT, FIRST_LEAD_BYTE
 from holdsup.engine.corpora.vocabulary import Vocabulary
+from holdsup.engine.methods.counts.characters import UNSPACED, character_kinds
 from holdsup.engine.methods.counts.trie import LABEL, NEXT_EDGE, NONE, OWNER, ROOT, TARGET, TERM_END, Trie
 
 HASH_BITS = 29  # the low bits of a mask
@@ -19,8 +22,8 @@ HASH_MULTIPLIER = 2654435761  # Knuth's
 UNKNOWN_BYTE = TERM_END + 1  # hashed as the second byte, where the next token has only one
 
 WORD_END = 1 << 29  # needed where a term ends with the token; offered by a token that may begin with no word character
-ANYTHING = 1 << 30  # needed by a token that holds a whole term; offered by every token
-# This bit is not matched with the next token. Among needs: a term may start inside the token, whatever is before it.
+ANYTHING = 1 << 30  # needed where the next token cannot rule out a mention; offered by every token
+# This bit is not matched with the next token. Among needs: a term may start in the token, whatever is before it.
 # Among offers: the token may end in no word character, so that a term may start with the next one.
 WORD_START = 1 << 31
 
@@ -39,12 +42,16 @@ class TokenFilter(NamedTuple):
     masks: np.ndarray  # uint64 [tokens]: the needs in the low half, and the offers in the high half
     start_edges: np.ndarray  # [tokens + 1]: token t has starts[start_edges[t]:start_edges[t + 1]]
     starts: np.ndarray  # [starts, 2]
+    ends_unspaced: np.ndarray  # [terms]: its last character is of a script without spaces, so a letter may follow
 
 
-def build_token_filter(trie: Trie, vocabulary: Vocabulary, is_word: np.ndarray) -> TokenFilter:
-    """Build the filter for these terms and tokens. `is_word` marks the code points that are word characters."""
-    node_needs = _node_needs(trie.first_edges, trie.edges, trie.packed_numbers)
-    return TokenFilter(*_filter_arrays(trie.table, node_needs, vocabulary.data, vocabulary.offsets, is_word))
+def build_token_filter(terms: Sequence[str], trie: Trie, vocabulary: Vocabulary) -> TokenFilter:
+    """Build the filter for these tokens, and the terms that the trie was built from."""
+    kinds = character_kinds()
+    ends_unspaced = kinds[[ord(term[-1]) for term in terms]] & UNSPACED != 0
+    node_needs = _node_needs(trie.first_edges, trie.edges, trie.packed_numbers, ends_unspaced)
+    masks, start_edges, starts = _filter_arrays(trie.table, node_needs, vocabulary.data, vocabulary.offsets, kinds)
+    return TokenFilter(masks, start_edges, starts, ends_unspaced)
 
 
 @njit(inline="always")
@@ -54,8 +61,10 @@ def _hash_bit(first_byte: int, second_byte: int) -> int:
     return 1 << (mixed % HASH_BITS)
 
 
-@njit(cache=True)
-def _node_needs(first_edges: np.ndarray, edges: np.ndarray, packed_numbers: np.ndarray) -> np.ndarray:
+@cached_njit()
+def _node_needs(
+    first_edges: np.ndarray, edges: np.ndarray, packed_numbers: np.ndarray, ends_unspaced: np.ndarray
+) -> np.ndarray:
     """Return, by packed number, what a token needs if the trie stands at that node at the token's end."""
     needs = np.zeros(packed_numbers.max() + 1, np.int64)
     for node in range(len(first_edges)):
@@ -64,7 +73,7 @@ def _node_needs(first_edges: np.ndarray, edges: np.ndarray, packed_numbers: np.n
         while edge != NONE:
             label, child, edge = edges[edge]
             if label == TERM_END:
-                needs[number] |= WORD_END
+                needs[number] |= ANYTHING if ends_unspaced[child] else WORD_END  # the child is a term
                 continue
             needs[number] |= _hash_bit(label, UNKNOWN_BYTE)
             child_edge = first_edges[child]
@@ -74,11 +83,11 @@ def _node_needs(first_edges: np.ndarray, edges: np.ndarray, packed_numbers: np.n
     return needs
 
 
-@njit(cache=True)
+@cached_njit()
 def _filter_arrays(
-    table: np.ndarray, node_needs: np.ndarray, data: np.ndarray, offsets: np.ndarray, is_word: np.ndarray
+    table: np.ndarray, node_needs: np.ndarray, data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the fields of a `TokenFilter`."""
+    """Return the first three fields of a `TokenFilter`."""
     token_count = len(offsets) - 1
     masks = np.zeros((token_count, 2), np.uint32)
     start_edges = np.zeros(token_count + 1, np.int32)
@@ -86,19 +95,20 @@ def _filter_arrays(
     start_count = 0
     all_bytes = data.astype(np.int64)
     # A gap is what lies between words. One byte cannot tell whether a character that is not ASCII is a gap.
-    all_may_be_gap = (all_bytes >= ASCII_LIMIT) | ~is_word[all_bytes]
+    all_may_be_gap = (all_bytes >= ASCII_LIMIT) | (kinds[all_bytes] == 0)
     for token in range(token_count):
         token_bytes = all_bytes[offsets[token] : offsets[token + 1]]
         may_be_gap = all_may_be_gap[offsets[token] : offsets[token + 1]]
         masks[token, OFFERS] = _offers(token_bytes, may_be_gap)
         for offset in range(len(token_bytes)):
-            if offset > 0 and not may_be_gap[offset - 1]:
+            may_start_unspaced = token_bytes[offset] >= FIRST_LEAD_BYTE  # and so may follow a letter
+            if offset > 0 and not may_be_gap[offset - 1] and not may_start_unspaced:
                 continue
             node, holds_whole_term = _walk_to_token_end(table, token_bytes, may_be_gap, offset)
             if node == NONE and not holds_whole_term:
                 continue
             masks[token, NEEDS] |= ANYTHING if holds_whole_term else node_needs[node]
-            if offset > 0:
+            if offset > 0 or may_start_unspaced:
                 masks[token, NEEDS] |= WORD_START
             starts[start_count, START_OFFSET] = offset
             starts[start_count, START_NODE] = NONE if holds_whole_term else node
@@ -118,9 +128,16 @@ def _offers(token_bytes: np.ndarray, may_be_gap: np.ndarray) -> int:
         offers |= _hash_bit(token_bytes[0], UNKNOWN_BYTE)
     else:
         offers |= _hash_bit(token_bytes[0], token_bytes[1])
-        if may_be_gap[1]:  # a term may end after the first byte
+        if _may_end_before(1, token_bytes, may_be_gap):
             offers |= _hash_bit(token_bytes[0], TERM_END)
     return offers
+
+
+@njit(inline="always")
+def _may_end_before(index: int, token_bytes: np.ndarray, may_be_gap: np.ndarray) -> bool:
+    """Say whether a term may end just before this byte of a token, which is not its first."""
+    may_end_unspaced = token_bytes[index - 1] >= ASCII_LIMIT
+    return may_be_gap[index] or may_end_unspaced
 
 
 @njit(inline="always")
@@ -131,7 +148,7 @@ def _walk_to_token_end(
     node = ROOT
     holds_whole_term = False
     for index in range(offset, len(token_bytes)):
-        holds_whole_term |= table[node + TERM_END, OWNER] == node and may_be_gap[index]
+        holds_whole_term |= table[node + TERM_END, OWNER] == node and _may_end_before(index, token_bytes, may_be_gap)
         row = node + token_bytes[index]
         if table[row, OWNER] != node:
             node = NONE

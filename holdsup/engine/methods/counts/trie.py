@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from holdsup.engine.corpora.compiling import cached_njit
 from holdsup.engine.corpora.utf8 import MAX_CHARACTER_BYTES
 from holdsup.engine.corpora.words import CASED_LIMIT
 
@@ -86,7 +87,7 @@ def _encoding_table(alphabet: np.ndarray, ignore_case: bool) -> np.ndarray:
     return table
 
 
-@njit(cache=True)
+@cached_njit()
 def _link_nodes(
     letters: np.ndarray, term_ends: np.ndarray, term_numbers: np.ndarray, encodings: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -149,7 +150,7 @@ def _add_edge(first_edges: np.ndarray, edges: np.ndarray, edge: int, node: int, 
     first_edges[node] = edge
 
 
-@njit(cache=True)
+@cached_njit()
 def _number_nodes(first_edges: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Give each node the first number, near the highest one so far, at which all its rows are free."""
     numbers = np.empty(len(first_edges), np.int32)
@@ -179,7 +180,7 @@ def _number_nodes(first_edges: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return numbers
 
 
-@njit(cache=True)
+@cached_njit()
 def _fill_table(first_edges: np.ndarray, edges: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     table = np.full((numbers.max() + TERM_END + 1, 2), NONE, np.int32)
     for node in range(len(first_edges)):
