@@ -32,3 +32,17 @@ def run(args, folder):
     row("the first check after that", command([*HOLDSUP, "check"], root, ok=(0, 1)).seconds)
     seconds = command([*HOLDSUP, "check"], root, times=9, ok=(0, 1)).seconds
     row(f"check, {len(theories):,} conditions", seconds, note=f"{seconds / without:.2f} times as long")
+    for length in (400, 4000):
+        chain(folder / f"chain-{length}", length)
+
+
+def chain(root, length):
+    """Each entry supersedes the one before."""
+    record = Record.init(root)
+    path = record.new("theory", "It holds").path
+    path.write_text("---\nstatus: Proposed\ntitle: It holds\nchecks: {met_if: {evidence: run, expect: n >= 0}}\n---\n")
+    with record.batch():
+        entry = record.add_evidence("run", {"n": 0}, attach=path.stem)
+        for n in range(1, length):
+            entry = record.add_evidence("run", {"n": n}, supersedes=entry.id)
+    row(f"check, a chain of {length:,} supersessions", command([*HOLDSUP, "check"], root, times=5).seconds)

@@ -386,6 +386,16 @@ def test_an_entry_is_in_its_place_without_the_log(met):
     assert verdict(met) == verdict(met, "THEORY-002") == "waiting"
 
 
+def test_an_entry_that_only_git_has_and_the_log_never_had(met):
+    failure = result(met, 0.3)
+    for path in met.root.glob(f"record/evidence.d/log*/{failure.act_names[0]}.json"):
+        path.unlink()
+    git(met.root, "init", "-q")
+    commit(met.root)
+    shutil.rmtree(failure.folder)
+    assert_cleared_by_its_command(met, "lost", then="unmet")
+
+
 def test_evidence_that_is_not_in_git_is_said_to_be(met):
     commands = [["check", "THEORY-001"], ["check"], ["lint"], ["promote", "THEORY-001", "--dry-run"]]
     git(met.root, "init", "-q")

@@ -183,7 +183,7 @@ def test_a_table_is_read_once_and_the_cache_changes_nothing(record, monkeypatch)
     imported = process("check", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "holdsup.records" in imported
     assert "numpy" not in imported
-    (record.cache / "rows.db").write_bytes(b"damaged" * 1000)
+    (record.cache / "outcomes.db").write_bytes(b"damaged" * 1000)
     assert record.check("THEORY-001").to_json() == first
     assert table_check(record, FRAME, "min(acc) > 0.7", **clause).verdict == "unmet"
     shutil.rmtree(record.cache)

@@ -68,7 +68,7 @@ def test_a_plot_keeps_the_order_of_its_numbers_and_stays_in_its_frame(values, th
 
 def test_a_theory_plots_its_entries_against_the_threshold(record):
     theory(record, {"evidence": "probe", "expect": "auc.low > 0.8"})
-    good = attached(record, auc(0.9), facets={"model": "<b>&"})
+    good = attached(record, auc(0.9), facets={"model": "<bos>&"})
     attached(record, auc(0.82), facets={"model": "small"})
     record.retract(attached(record, auc(0.1)).id, "a bug")
     html = page(record, "THEORY-001")
@@ -80,7 +80,7 @@ def test_a_theory_plots_its_entries_against_the_threshold(record):
     }
     assert starts["bad"] < starts["threshold"] < starts["good"]
     assert len(svg.findall("{*}g")) == 2
-    assert "<b>&" not in html
+    assert "<bos>" not in html
     markdown = page(record, "THEORY-001", "markdown")
     image = record.root.parent / "markdown" / re.search(r"\((media/.*?)\)", markdown)[1]
     assert good.id in "".join(ElementTree.parse(image).getroot().itertext())

@@ -32,7 +32,7 @@ class TailBatch:
     positions: Tensor  # [rows, tokens]
     states: Tensor  # [layers, rows, tokens, width], from the embedding to the last block
     prefix_cache: KeyValueCache  # one row, of the tokens that all the prompts start with
-    row_cache: KeyValueCache  # each row's own tokens between that prefix and its tail
+    outcomes: KeyValueCache  # each row's own tokens between that prefix and its tail
 
     @property
     def tail_length(self) -> int:
@@ -97,14 +97,14 @@ def run_edits(model: Model, tails: TailBatch, layer: int, deltas: Tensor) -> Ten
     for rows in all_rows.split(even_batch_size(row_count, rows_that_fit)):
         hidden = tails.states_at(layer)[rows, None].repeat(1, edit_count, 1, 1)  # [rows, edits, tokens, width]
         hidden[:, :, 0] += deltas[rows]
-        row_cache = tails.row_cache
+        outcomes = tails.outcomes
         if len(rows) < row_count:
-            row_cache = row_cache.select(rows, before=tails.positions[rows, 0])
+            outcomes = outcomes.select(rows, before=tails.positions[rows, 0])
         forward_pass = run_forward(
             model,
             ids=tails.ids[rows].repeat_interleave(edit_count, 0),
             positions=tails.positions[rows].repeat_interleave(edit_count, 0),
-            past=[tails.prefix_cache, row_cache],
+            past=[tails.prefix_cache, outcomes],
             start_from=LayerOutput(layer, hidden.flatten(0, 1)),
         )
         edited_z.append(forward_pass.z.reshape(len(rows), edit_count, width))
@@ -167,5 +167,5 @@ def _run_batch(model: Model, prompts: Sequence[Prompt], indices: list[int], pref
         positions=tail_positions,
         states=model.require_finite(tail_states),
         prefix_cache=prefix_cache,
-        row_cache=forward_pass.cache.select(rows, before=subject_positions),
+        outcomes=forward_pass.cache.select(rows, before=subject_positions),
     )

@@ -48,7 +48,7 @@ class EntryCriteria:
             return evaluate_on_pool(entries, clause) if clause.over else evaluate_on_table(entries[0], clause)
 
         key = [[entry.id for entry in entries], clause.expect, clause.table, clause.rows, clause.over]
-        tested = Tested._make(self._state.row_cache.get(key, compute))
+        tested = Tested._make(self._state.outcomes.get(key, compute))
         return tested._replace(rows=tested.rows and RowsUsed._make(tested.rows))
 
     def could_tell_against(self, entry: Entry, refuting: bool) -> bool:

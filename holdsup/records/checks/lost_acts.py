@@ -3,12 +3,17 @@
 import contextlib
 import json
 import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from holdsup.errors import HoldsupError
 from holdsup.files import MB, read_bytes
 from holdsup.records.checks.state import RecordState
-from holdsup.records.evidence.log import COPY_FOLDER, LOG_FOLDER, Act, as_act, path_of
+from holdsup.records.evidence.committed import CommittedEvidence
+from holdsup.records.evidence.entry import DOCUMENT
+from holdsup.records.evidence.log import COPY_FOLDER, LOG_FOLDER, Act, acts_in_document, as_act, as_bytes, path_of
 from holdsup.records.graph.scan import list_act_files
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
@@ -40,7 +45,27 @@ def find_lost_acts(state: RecordState) -> list[LostAct]:
     gone = once_there.difference(list_act_files(state.root))
     names = [name.removesuffix(".json") for name in sorted(gone) if name.endswith(".json") and "/" not in name]
     recovered = [recover_act(state, name) for name in names if name not in state.ledger.given_up]
-    return [lost for lost in recovered if lost]
+    known = {*state.ledger.names, *state.ledger.given_up, *names}
+    never_logged = [act for act in _acts_of_deleted_entries(state) if act["name"] not in known]
+    return [*filter(None, recovered), *(LostAct(act, as_bytes(act)) for act in never_logged)]
+
+
+def _acts_of_deleted_entries(state: RecordState) -> Iterator[Act]:
+    """Yield the acts held by entries that only git has now. After a kill, the log never had them."""
+    committed = state.committed
+    if committed is None:
+        return
+    ending = f"/{DOCUMENT}"
+    ids = {path.removesuffix(ending) for path in (*committed.files, *committed.deleted) if path.endswith(ending)}
+    for id in sorted(ids - state.entries.keys()):
+        yield from state.outcomes.get(["acts", id], partial(_committed_acts, state.root, committed, id))
+
+
+def _committed_acts(root: Path, committed: CommittedEvidence, id: str) -> list[Act]:
+    data = committed.read(root, f"{id}/{DOCUMENT}")
+    with contextlib.suppress(HoldsupError, ValueError, AttributeError, KeyError, TypeError):  # it was no entry
+        return acts_in_document(json.loads(data), id)
+    return []
 
 
 def recover_act(state: RecordState, name: str) -> LostAct | None:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from holdsup.digests import HashCache
 from holdsup.errors import HoldsupError, did_you_mean
-from holdsup.records.checks.rows.cache import RowCache
+from holdsup.records.checks.cache import OutcomeCache
 from holdsup.records.checks.staleness import Staleness
 from holdsup.records.evidence import git
 from holdsup.records.evidence.committed import CommittedEvidence, committed_evidence
@@ -65,9 +65,9 @@ class RecordState:
         return CopyFinder(self.entries.values())
 
     @cached_property
-    def row_cache(self) -> RowCache:
-        """What checks over rows came to before."""
-        return RowCache(self.root, self.graph.cache)
+    def outcomes(self) -> OutcomeCache:
+        """What was worked out from entries before."""
+        return OutcomeCache(self.root, self.graph.cache)
 
     @cached_property
     def committed(self) -> CommittedEvidence | None:

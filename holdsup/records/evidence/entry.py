@@ -154,11 +154,6 @@ class Entry:
         return self.document["provenance"]
 
     @property
-    def stored_acts(self) -> dict[str, dict[str, Any]]:
-        """The acts that were filed with it, by name."""
-        return self.document.get("acts", {})
-
-    @property
     def notes(self) -> list[str]:
         """The method's remarks on the result."""
         return self.document["notes"]

@@ -139,13 +139,18 @@ def _are_inputs(value: Any) -> bool:
 
 
 def acts_filed_with(entry: Entry) -> list[Act]:
-    """List the acts that an entry holds itself: those that put it in its place. They leave out its own id."""
+    """List the acts that an entry holds itself: those that put it in its place."""
+    return acts_in_document(entry.document, entry.id)
+
+
+def acts_in_document(document: dict[str, Any], id: str) -> list[Act]:
+    """List the acts in an entry's evidence.json, where they leave out its own id."""
     acts = []
-    for name, data in entry.stored_acts.items():
+    for name, data in document.get("acts", {}).items():
         if not _ACT_NAME.fullmatch(name) or data["act"] not in ("attach", "supersede"):
             raise HoldsupError("it holds an act that no entry may")
         own_field = "evidence" if data["act"] == "attach" else "successor"
-        acts.append(as_act(data | {own_field: entry.id}, name))
+        acts.append(as_act(data | {own_field: id}, name))
     return acts
 
 
@@ -176,13 +181,17 @@ def without_name(act: Act) -> dict[str, Any]:
     return {field: value for field, value in act.items() if field != "name"}
 
 
+def as_bytes(act: Act) -> bytes:
+    """Return the content of an act's file."""
+    return (json.dumps(without_name(act), indent=1) + "\n").encode()
+
+
 def write_act(root: Path, act: Act) -> None:
     """Write an act to the log, and then its copy. A copy alone therefore means that the log has lost a file."""
     from holdsup.records.evidence.store import prepare_folder
 
-    data = (json.dumps(without_name(act), indent=1) + "\n").encode()
     for folder in (LOG_FOLDER, COPY_FOLDER):
-        write_atomically(prepare_folder(root, folder) / f"{act['name']}.json", data)
+        write_atomically(prepare_folder(root, folder) / f"{act['name']}.json", as_bytes(act))
 
 
 def in_time_order(acts: Iterable[Act]) -> list[Act]:

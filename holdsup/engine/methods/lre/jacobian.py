@@ -55,7 +55,7 @@ def _z_with_deltas(model: Model, tails: TailBatch, deltas: dict[int, Tensor]) ->
         model,
         tails.ids,
         tails.positions,
-        past=[tails.prefix_cache, tails.row_cache],
+        past=[tails.prefix_cache, tails.outcomes],
         start_from=LayerOutput(lowest_layer, tails.states_at(lowest_layer)),
         additions=additions,
         mlp_wrapper=_run_collapsed_mlp,

@@ -1,4 +1,4 @@
-"""What checks over rows came to, so that rows which have not changed are not read again."""
+"""What was worked out from entries, such as a check over their rows, so that they are not read again."""
 
 import contextlib
 import json
@@ -14,11 +14,11 @@ from holdsup.sqlite_errors import is_corrupt
 VERSION = 1  # raise it whenever the same rows and the same clause would come to something else
 
 
-class RowCache:
+class OutcomeCache:
     """Keeps plain data by a key. The ids of entries go into the key, and an id is a hash of all that an entry holds."""
 
     def __init__(self, root: Path, folder: Path | None) -> None:
-        self._file = folder / "rows.db" if folder else None
+        self._file = folder / "outcomes.db" if folder else None
         self._inode = root.stat().st_ino  # so that a cache which came with a clone is never trusted
         self._connection: sqlite3.Connection | None = None
         self._in_memory: dict[str, Any] = {}
