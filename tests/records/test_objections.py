@@ -179,6 +179,13 @@ def test_a_failure_follows_a_renumbered_theory(record):
     assert set(record.frame("attachments").code) == {"THEORY-001"}
 
 
+def test_renumbering_by_search_and_replace(met):
+    for name, data in files_of(met.root).items():
+        (met.root / name).unlink()
+        (met.root / name.replace("THEORY-001", "THEORY-013")).write_bytes(data.replace(b"THEORY-001", b"THEORY-013"))
+    assert verdict(met, "THEORY-013") == "met"
+
+
 def test_evidence_stays_with_its_theory_when_another_takes_the_number(record):
     theory(record, GOOD, title="Dropout helps")
     entry = result(record, 0.9)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from holdsup.metrics import format_values
 from holdsup.records.checks.criteria import EntryCriteria
 from holdsup.records.checks.state import RecordState
-from holdsup.records.evidence.entry import EXEC, IMPORT, Entry
+from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.ledger import Attachment
 from holdsup.records.evidence.log import Act
 from holdsup.records.graph.entries import retracted_results
@@ -97,8 +97,8 @@ class ContraryFinder:
             facets = format_values(criteria.facet_values(entry))
             text = f"has {facets}, which only nearly matches `{asked.clause.where}`, and {asked.verb} {asked.test}"
             yield Finding("facet", text, f"facet {asked.clause.where} {asked.clause.expect}")
-        for name in criteria.metrics_outside_interval(entry):
-            if entry.provenance["method"] in (IMPORT, EXEC):  # a bootstrap of ours may leave out its own estimate
+        if entry.outside_interval:
+            for name in criteria.metrics_outside_interval(entry):
                 yield Finding("interval", f"has a value of {name} outside its own interval", f"interval {name}")
 
     @cached_property

@@ -11,7 +11,6 @@ from holdsup.records.text import expression
 from holdsup.records.text.clauses import EvidenceClause
 from holdsup.records.text.expression import Truth
 from holdsup.records.text.spelling import may_be_same_value
-from holdsup.records.text.values import is_outside_interval
 
 
 class EntryCriteria:
@@ -22,6 +21,7 @@ class EntryCriteria:
         self._clause = clause
         self._expect = expression.parse(clause.expect) if clause.expect else None
         self._where = expression.parse(clause.where, over_facets=True) if clause.where else None
+        self._respelt_outcomes: dict[tuple[Any, ...], Truth] = {}  # by the values of the facets
         self._names = self._expect.names if self._expect else ()
 
     def test(self, entry: Entry) -> Tested:
@@ -58,8 +58,7 @@ class EntryCriteria:
     def metrics_outside_interval(self, entry: Entry) -> list[str]:
         """List the metrics that `expect` reads, and whose value lies outside their own interval."""
         written = self._clause.column_names() if self._clause.over else self._names
-        metrics = {name: entry.metric(name) for name, _, _ in (each.partition(".") for each in written)}
-        return [name for name, metric in metrics.items() if metric and is_outside_interval(metric)]
+        return [name for name in entry.outside_interval if any(each.partition(".")[0] == name for each in written)]
 
     def facet_values(self, entry: Entry) -> dict[str, Any]:
         """Return the facets that `where` names, with None for those that the entry lacks."""
@@ -73,12 +72,19 @@ class EntryCriteria:
         """Evaluate `where` as if each facet were spelt like the text in `where` that it nearly matches."""
         if self._where is None:
             return True
+        key = tuple(facet_values.values())
+        if key not in self._respelt_outcomes:
+            self._respelt_outcomes[key] = self._where.holds(self._respell(facet_values, self._where.texts))
+        return self._respelt_outcomes[key]
+
+    @staticmethod
+    def _respell(facet_values: dict[str, Any], texts_by_facet: dict[str, list[str]]) -> dict[str, Any]:
         respelt = dict(facet_values)
         for name, value in facet_values.items():
-            texts = self._where.texts.get(name, ())
+            texts = texts_by_facet.get(name, ())
             if value is not None and value not in texts:
                 respelt[name] = next((text for text in texts if may_be_same_value(value, text)), value)
-        return self._where.holds(respelt)
+        return respelt
 
     def may_apply(self, entry: Entry) -> bool:
         """Say whether `where` could take an entry in, however its facets are read."""
@@ -90,7 +96,7 @@ class EntryCriteria:
         if self._where is None:
             return False
         facets = self.facet_values(entry)
-        return self.applies(facets) is False and self.applies_if_respelt(facets) is not False
+        return self._where.holds(facets) is False and self.applies_if_respelt(facets) is not False
 
     def why_expect_is_unknown(self, entry: Entry, tested: Tested) -> str:
         """Say what the entry lacks, when `expect` is unknown."""

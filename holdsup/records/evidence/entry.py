@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.files import read_json
-from holdsup.metrics import Metric
+from holdsup.metrics import PARTS, Metric
 from holdsup.records.evidence.inputs import Input
 from holdsup.records.evidence.paths import OUTPUTS
 from holdsup.records.text.config import EVIDENCE_FOLDER
@@ -95,6 +95,7 @@ class Entry:
     parents: list[Parent]
     run: ScriptRun | None = None
     numbers: str = ""  # a hash that every copy of its result shares
+    outside_interval: list[str] = field(default_factory=list)  # the metrics that are, of an import or a script's run
     act_names: list[str] = field(default_factory=list)  # of the acts that were filed with it
 
     def __repr__(self) -> str:
@@ -129,8 +130,10 @@ class Entry:
     def part(self, written: str) -> float | None:
         """Return the number that `auc` or `auc.low` names. Of an undefined metric nothing is known, not even its n."""
         name, _, part = written.partition(".")
-        metric = self.metric(name)
-        return None if metric is None or metric.value is None else getattr(metric, part or "value")
+        fields = self.metric_fields.get(name)
+        if fields is None or fields[0] is None:
+            return None
+        return fields[PARTS.index(part)] if part else fields[0]
 
     def facet(self, name: str) -> str | None:
         """Return one facet. A number such as a seed is stored as a metric, and stands in for a facet of its name."""

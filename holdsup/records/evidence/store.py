@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from holdsup.records.evidence.entry import (
     DOCUMENT,
     EXEC,
     FORMAT,
+    IMPORT,
     Entry,
     Parent,
     Provenance,
@@ -28,7 +30,7 @@ from holdsup.records.evidence.ids import id_of
 from holdsup.records.evidence.inputs import needs_format_2
 from holdsup.records.evidence.log import Act, acts_filed_with, without_name
 from holdsup.records.text.config import EVIDENCE_FOLDER
-from holdsup.records.text.values import NAME
+from holdsup.records.text.values import NAME, is_outside_interval
 from holdsup.results import PngFigure, Result
 
 # Many repositories ignore *.parquet or log/, and a clone without those would reach another verdict.
@@ -92,12 +94,18 @@ def write_entry(root: Path, kind: str, key: str, draft: Draft, acts: Sequence[Ac
         "acts": {act["name"]: without_name(act) for act in acts} or None,
     }
     present = {name: value for name, value in fields.items() if value is not None}
-    text = json.dumps(present, indent=1, allow_nan=False) + "\n"
+    text = _with_codes_escaped(json.dumps(present, indent=1, allow_nan=False)) + "\n"
     files[DOCUMENT] = text.encode()
     document = json.loads(text)  # the id hashes what a reader will find
     folder = prepare_folder(root) / id_of(document)
     write_folder(folder, files)
     return _entry_from(root, folder.name, document)
+
+
+def _with_codes_escaped(text: str) -> str:
+    """Escape the hyphen of each code in an entry's acts, so that renumbering by search and replace leaves it whole."""
+    before, key, acts = text.partition('\n "acts": ')
+    return before + key + re.sub(r"(?<=[A-Z])-(?=[0-9]|tmp)", r"\\u002d", acts)
 
 
 def _file_name(name: str, ending: str) -> str:
@@ -193,6 +201,8 @@ def _entry_from(root: Path, id: str, document: dict[str, Any]) -> Entry:
         run=_script_run(provenance["run"]) if provenance["method"] == EXEC else None,
         numbers=numbers_hash(document["kind"], metric_fields, row_counts, figure_hashes),
     )
+    if provenance["method"] in (IMPORT, EXEC):  # a bootstrap of ours may leave out its own estimate
+        entry.outside_interval = [name for name, metric in entry.metrics.items() if is_outside_interval(metric)]
     entry.document = document
     entry.act_names = [act["name"] for act in acts_filed_with(entry)]
     return entry

@@ -31,6 +31,7 @@ class ItemNames:
 
     def __init__(self, query: Query) -> None:
         self._query = query
+        self._codes_by_written_title: dict[str, list[str]] = {}
 
     @cached_property
     def _codes_by_key(self) -> dict[str, str]:
@@ -68,7 +69,9 @@ class ItemNames:
 
     def titled(self, title: str) -> list[str]:
         """List the codes of the items that have a title."""
-        return self._codes_by_title.get(self.plain_title(title), []) if title else []
+        if title not in self._codes_by_written_title:
+            self._codes_by_written_title[title] = self._codes_by_title.get(self.plain_title(title), []) if title else []
+        return self._codes_by_written_title[title]
 
     def title_hash(self, title: str) -> str:
         """Return a short hash of a title."""

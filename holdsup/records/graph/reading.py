@@ -77,7 +77,16 @@ def _read_entry(root: Path, path: str) -> FileRows:
         stamps[name] = file_stamp(f"{root}/{path}/{name}")
 
     entry = read_entry(root, posixpath.basename(path), before_reading=take_stamp)
-    fields = [entry.metric_fields, entry.facets, entry.inputs, entry.parents, entry.run, entry.numbers, entry.act_names]
+    fields = [
+        entry.metric_fields,
+        entry.facets,
+        entry.inputs,
+        entry.parents,
+        entry.run,
+        entry.numbers,
+        entry.outside_interval,
+        entry.act_names,
+    ]
     contents = json.dumps(fields, separators=(",", ":"))
     rows: list[Any] = [EvidenceRow(entry.id, entry.kind, entry.key, entry.created, entry.problem, contents)]
     rows += [MetricRow(entry.id, name, *metric) for name, metric in entry.metrics.items()]

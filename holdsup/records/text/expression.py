@@ -94,7 +94,10 @@ def as_written(number: Any) -> "Fraction":
 
 def _has_arithmetic(node: ast.expr) -> bool:
     """Say whether a side of a comparison needs exact numbers. Floats alone compare as their decimals do."""
-    return any(isinstance(inner, ast.BinOp | ast.Call) for inner in ast.walk(node))
+    match node:
+        case ast.UnaryOp(_, inner) | ast.Attribute(inner):
+            return _has_arithmetic(inner)
+    return isinstance(node, ast.BinOp | ast.Call)
 
 
 def _apply(function: Callable[..., Any], *operands: Evaluator) -> Evaluator:
