@@ -18,6 +18,7 @@ from holdsup.errors import HoldsupError
 from holdsup.records import Record
 from holdsup.records.graph import schema
 from holdsup.records.graph.links import find_neighbours
+from holdsup.records.graph.reliance import reliance_edges
 
 LURIA = """
 vocabularies:
@@ -345,6 +346,46 @@ def test_impact_runs_from_evidence_through_the_claim_to_the_theory(linked):
     assert "QUESTION-001" in {row["code"] for row in linked.impact("NOTE-001#C2")}
     assert [row["relations"] for row in linked.impact("THEORY-002")] == [["cites"]]
     assert linked.frame("metrics").value.sum() == 1.8
+
+
+ARGUMENTS = """
+reliance: [rests_on]
+schemes:
+  CLAIM:
+    dir: .
+    references:
+      rests_on: {scheme: CLAIM, many: true, required: false, converse: supports}
+      supports: {scheme: [CLAIM, ARG], many: true, required: false, converse: rests_on, derived: true}
+      argued_by: {scheme: ARG, many: true, required: false, converse: concludes, derived: true}
+      objects_to: {scheme: CLAIM, many: true, required: false}
+      extends: {scheme: CLAIM, many: true, required: false}
+  ARG:
+    dir: .
+    references:
+      rests_on: {scheme: CLAIM, many: true, required: false, converse: supports}
+      concludes: {scheme: CLAIM, many: true, required: false, converse: argued_by}
+"""
+
+
+def test_impact_follows_reliance_and_conclusions_and_not_objections(tmp_path):
+    (tmp_path / "holdsup.yaml").write_text(ARGUMENTS)
+    headers = {
+        "CLAIM-1": "supports: CLAIM-2",
+        "CLAIM-2": "",
+        "ARG-1": "rests_on: CLAIM-2\nconcludes: CLAIM-3",
+        "CLAIM-3": "argued_by: ARG-1",
+        "CLAIM-4": "objects_to: CLAIM-1\nsummary: CLAIM-1 is wrong.",
+        "CLAIM-5": "extends: CLAIM-1",
+    }
+    for code, header in headers.items():
+        (tmp_path / f"{code}.md").write_text(f"---\ntitle: One\nstatus: Active\n{header}\n---\n")
+    record = Record.open(tmp_path)
+    assert reliance_edges(record.state().graph) == [
+        ("ARG-1", "rests_on", "CLAIM-2"),
+        ("CLAIM-2", "rests_on", "CLAIM-1"),
+        ("CLAIM-3", "concludes", "ARG-1"),
+    ]
+    assert [row["code"] for row in record.impact("CLAIM-1")] == ["CLAIM-2", "ARG-1", "CLAIM-3"]
 
 
 def test_graph_formats(linked, tmp_path):

@@ -10,12 +10,13 @@ from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.ids import ID_PREFIX, names_entry
 from holdsup.records.graph.claims import get_target
 from holdsup.records.graph.items import items_where
-from holdsup.records.graph.links import CITES
+from holdsup.records.graph.links import CITES, citations
+from holdsup.records.graph.reliance import reliance_edges
 from holdsup.records.text import codes
 from holdsup.records.text.clauses import ItemClause
 
-# An item does not rest on what it disputes or on what replaced it.
-NOT_RESTING = (CITES, "rivals", "corrects", "superseded_by")
+# A paper reaches its notes and its theories whatever `reliance` says, as the evidence on a note does.
+READING_RELATIONS = ("paper", "source")
 
 
 class Dependant(NamedTuple):
@@ -45,6 +46,8 @@ class DependencyGraph:
         self._cited_claims: defaultdict[str, list[str]] = defaultdict(list)  # by note
         self._add_evidence()
         self._add_citations()
+        for dependant, relation, base in reliance_edges(state.graph):
+            self._add_edge(base, dependant, relation)
         self._add_checks()
         self._titles_and_statuses = {
             code: (title, status) for code, title, status in state.graph.rows("SELECT code, title, status FROM items")
@@ -68,21 +71,22 @@ class DependencyGraph:
             self._add_edge(id, code, "cites a number")
 
     def _add_citations(self) -> None:
-        citations = self.state.graph.rows(
+        rows = self.state.graph.rows(
             """SELECT source, relation, target, anchor FROM resolved_citations
                WHERE relation != 'cites' OR anchor IS NOT NULL ORDER BY 1, 2, 3, 4"""
         )
         notes_on = defaultdict(list)
-        for source, relation, target, anchor in citations:
-            if anchor and codes.claim_id(anchor):
+        followed = {CITES, *READING_RELATIONS, *self.state.graph.config.reliance}
+        for source, relation, target, anchor in rows:
+            if anchor and codes.claim_id(anchor) and relation in followed:
                 claim = f"{target}#{anchor}"
                 self._add_edge(claim, source, "cites the claim")
                 self._cited_claims[target].append(claim)
-            if relation not in NOT_RESTING:
+            if relation in READING_RELATIONS:
                 self._add_edge(target, source, relation)
             if relation == "paper":
                 notes_on[target].append(source)
-        for theory, relation, paper, _ in citations:
+        for theory, relation, paper, _ in rows:
             if relation == "source":  # a theory knows its source through the notes on it
                 for note in notes_on[paper]:
                     self._add_edge(note, theory, f"source {paper}")
@@ -107,11 +111,21 @@ class DependencyGraph:
             relations = [self.network.edges[edge]["relation"] for edge in pairwise(path)]
             found[name] = self._dependant(name, path, relations)
         if not start.startswith(ID_PREFIX):
-            mentions = "SELECT source FROM edges WHERE target = ? AND relation = 'cites'"
-            for code in self.state.graph.column(mentions, start):
+            for code in self._only_mentioning(start):
                 found.setdefault(code, self._dependant(code, [start, code], [CITES]))
         found.pop(start, None)
         return sorted(found.values(), key=lambda dependant: (len(dependant.path), dependant.code))
+
+    def _only_mentioning(self, code: str) -> set[str]:
+        """Return the items that mention an item, without those that a field ties to it, such as an objection."""
+        mentioning = set()
+        tied = set()
+        for source, relation, target in citations(self.state.graph, "source, relation, target", touching=code):
+            if relation != CITES:
+                tied.update((source, target))
+            elif target == code:
+                mentioning.add(source)
+        return mentioning - tied
 
     def _dependant(self, name: str, path: list[str], relations: list[str]) -> Dependant:
         title, status = self._titles_and_statuses.get(_without_claim(name), ("", ""))

@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holdsup.errors import HoldsupError, did_you_mean, suggest_choice
 from holdsup.files import MB, read_text
+from holdsup.records.text.items import as_list
 
 if TYPE_CHECKING:
     from holdsup.yamltext import Document, Where
 
 OWN_CONFIG_FILE = "holdsup.yaml"
 CONFIG_FILES = (OWN_CONFIG_FILE, "luria.yaml")
-CONFIG_KEYS = ("title", "schemes", "vocabularies", "remotes")
+CONFIG_KEYS = ("title", "schemes", "vocabularies", "remotes", "reliance")
+# The references along which one item depends on another, where the config does not list them.
+DEFAULT_RELIANCE = ("source", "paper", "extends", "presupposes", "rests_on", "grounds", "uses", "depends_on")
 EVIDENCE_FOLDER = "record/evidence.d"
 MAX_CONFIG_BYTES = 4 * MB
 _VALID_PREFIX = r"[A-Z][A-Z0-9_]*(-[A-Z][A-Z0-9_]*)*"
@@ -49,16 +52,17 @@ class RecordConfig(NamedTuple):
     title: str
     schemes: dict[str, Scheme]  # by prefix
     remotes: dict[str, str]  # by prefix: a URL with {code} in it, or ""
+    reliance: tuple[str, ...] = DEFAULT_RELIANCE  # the references along which one item depends on another
 
     @classmethod
     def from_json(cls, data: list[Any]) -> "RecordConfig":
         """Rebuild a config that was stored as JSON, where each named tuple became a list."""
-        title, stored_schemes, remotes = data
+        title, stored_schemes, remotes, reliance = data
         schemes = {}
         for prefix, folder, statuses, stored_references, tags_from in stored_schemes.values():
             references = {field: Reference(*stored) for field, stored in stored_references.items()}
             schemes[prefix] = Scheme(prefix, folder, statuses, references, tags_from)
-        return cls(title, schemes, remotes)
+        return cls(title, schemes, remotes, tuple(reliance))
 
     def scheme(self, name: str) -> Scheme:
         """Return the scheme with this prefix, in any letter case."""
@@ -160,10 +164,12 @@ def parse_config(texts: dict[str, str]) -> RecordConfig:
     with_title = first_document_with("title")
     with_schemes = first_document_with("schemes")
     with_remotes = first_document_with("remotes")
+    with_reliance = first_document_with("reliance")
     return RecordConfig(
         title=str(with_title.data["title"]) if with_title else "",
         schemes=_SchemeReader(with_schemes).read_schemes() if with_schemes else DEFAULT_SCHEMES,
         remotes=_read_remotes(with_remotes) if with_remotes else {},
+        reliance=tuple(as_list(with_reliance.data["reliance"])) if with_reliance else DEFAULT_RELIANCE,
     )
 
 
