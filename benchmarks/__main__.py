@@ -6,7 +6,20 @@ import importlib
 import tempfile
 from pathlib import Path
 
-NAMES = ["graph", "site", "checks", "scripts", "counts", "analysis", "lre", "training", "commands", "methods"]
+NAMES = [
+    "graph",
+    "lint",
+    "agreement",
+    "site",
+    "checks",
+    "scripts",
+    "counts",
+    "analysis",
+    "lre",
+    "training",
+    "commands",
+    "methods",
+]
 NEEDS = {"relations": ("counts", "lre", "methods"), "text": ("counts", "methods")}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Run the benchmarks; all, by default.")
@@ -16,11 +29,12 @@ parser.add_argument(
     "--text", type=Path, nargs="+", help="JSON Lines files of English, repeated up to --tokens (counts, methods)"
 )
 parser.add_argument("--tokens", type=float, default=2e8)
-parser.add_argument("--items", type=int, default=5000, help="size of the record (graph, site, checks)")
+parser.add_argument("--items", type=int, default=5000, help="size of the record (graph, lint, site, checks)")
 parser.add_argument("--only", nargs="+", help="some of corpora, analyses, models, training and studies (methods)")
 parser.add_argument("--luria", default=".venv-peers/bin/luria")
 parser.add_argument("--dvc", default=".venv-peers/bin/dvc")
-parser.add_argument("--peer-python", default=".venv-peers/bin/python", help="one with linear-relational")
+parser.add_argument("--peer-python", default=".venv-peers/bin/python", help="one with linear-relational and luria")
+parser.add_argument("--mutants", type=int, default=600, help="how many mutated records (agreement)")
 parser.add_argument("--model", default="openai-community/gpt2", help="a hub name or a folder (lre)")
 parser.add_argument(
     "--random-gptj", action="store_true", help="GPT-J's shape with random weights, and --model's tokenizer"

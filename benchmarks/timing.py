@@ -66,8 +66,9 @@ def documents(paths):
     ]
 
 
-def new_record(folder, items):
-    subprocess.run([sys.executable, Path(__file__).with_name("make_record.py"), folder, "-n", str(items)], check=True)
+def new_record(folder, items, *options):
+    maker = Path(__file__).with_name("make_record.py")
+    subprocess.run([sys.executable, maker, folder, "-n", str(items), *options], check=True)
     subprocess.run(["git", "init", "-q", folder], check=True)
     return folder
 
