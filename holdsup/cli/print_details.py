@@ -17,7 +17,7 @@ from holdsup.records.reports.details import (
     ItemDetails,
     describe_entry,
 )
-from holdsup.records.text.items import without_comments
+from holdsup.records.text.items import as_text, without_comments
 
 if TYPE_CHECKING:
     from holdsup.records.actions.filing import Filed
@@ -63,20 +63,7 @@ def print_entries(entries: Sequence[EntrySummary]) -> None:
 def print_item(item: ItemDetails) -> None:
     """Print an item in full."""
     print_line(bold(f"{item.code}: {item.title}"))
-    related: dict[str, list[str]] = {}
-    for reference in item.references:
-        related.setdefault(reference["relation"], []).append(reference["code"])
-    properties = {
-        "status": item.status,
-        "summary": item.summary,
-        "promote_when": item.promote_when,
-        "verdict": coloured(item.verdict) if item.verdict else None,
-        "tags": ", ".join(item.tags),
-        **{relation: ", ".join(codes) for relation, codes in related.items()},
-        "backlinks": item.backlinks,
-        "file": item.path,
-    }
-    print_table([(name, value) for name, value in properties.items() if value], INDENT)
+    print_table([(name, value) for name, value in _properties(item) if value], INDENT)
     print_problems(item.problems)
     if item.claims:
         print_heading("Claims")
@@ -86,6 +73,34 @@ def print_item(item: ItemDetails) -> None:
         _print_attachments(item.evidence)
     if item.body.strip():
         print_line("\n", without_comments(item.body).strip())
+
+
+def _properties(item: ItemDetails) -> Iterator[tuple[str, object]]:
+    """Yield all of an item's front matter in the author's order, and then what the graph adds to it."""
+    related: dict[str, list[str]] = {}
+    for reference in item.references:
+        related.setdefault(reference["relation"], []).append(reference["code"])
+    worked_out = {"status": item.status, "summary": item.summary, "tags": ", ".join(item.tags)}
+    for name, value in item.fields.items():
+        if name in related:
+            yield name, ", ".join([*related.pop(name), *item.outside_references.get(name, [])])
+        elif name in worked_out:
+            yield name, worked_out.pop(name)
+        elif name != "title":
+            for index, line in enumerate(_lines_of(value)):
+                yield "" if index else name, line
+    yield from worked_out.items()
+    yield from ((relation, ", ".join(codes)) for relation, codes in related.items())
+    yield "verdict", coloured(item.verdict) if item.verdict else None
+    yield "backlinks", item.backlinks
+    yield "file", item.path
+
+
+def _lines_of(value: object) -> list[str]:
+    """Write a field's value on one line; or, if it is a list of mappings such as `history`, on one for each."""
+    elements = value if isinstance(value, list) else [value]
+    texts = [" ".join(as_text(element).split()) for element in elements]
+    return texts if any(isinstance(element, dict) for element in elements) else [", ".join(texts)]
 
 
 def print_claim(details: ClaimDetails) -> None:

@@ -205,22 +205,29 @@ def graph(centre: str | None, depth: int, format: str | None, output: Path | Non
 
 
 @commands.command()
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path())
 @click.option("--fix", is_flag=True, help="First bring the numbers cited in prose up to date.")
 @json_option
-def lint(fix: bool, as_json: bool) -> None:
-    """Report unreadable items, dangling codes, bad checks and cited numbers that no longer match.
+def lint(files: tuple[str, ...], fix: bool, as_json: bool) -> None:
+    """Report items that break the config's rules, dangling codes and links, bad checks and outdated numbers.
+
+    Given files, folders or codes, it reports only what is wrong in those.
 
     \b
     Example: holdsup lint
     """
     from holdsup.cli.print_details import print_problems
 
+    if fix and files:
+        raise HoldsupError("--fix works on the whole record", "Leave out the file names, or --fix.")
     record = open_record()
     fixed = record.fix_numbers() if fix else []
-    problems = record.lint()
-    notes = record.uncommitted()
+    problems, warnings, skipped = record.lint_report(files)
+    notes = [f"{path} is not a file that the record reads." for path in skipped] if files else record.uncommitted()
     if as_json:
         data: dict[str, object] = {"problems": problems}
+        if warnings:
+            data["warnings"] = warnings
         if fix:
             data["fixed"] = [link._asdict() for link in fixed]
         if notes:
@@ -229,8 +236,10 @@ def lint(fix: bool, as_json: bool) -> None:
     else:
         for link in fixed:
             print_line(bold(f"{link.path}:{link.line}:"), f" {link.before} is now {link.after}, from {link.id}")
+        print_problems([{**warning, "message": f"warning: {warning['message']}"} for warning in warnings])
         print_problems(problems)
         for note in notes:
             print_line("note: ", note)
-        print_line(f"{pluralise(len(problems), 'problem')}." if problems else "No problems.")
+        count = pluralise(len(problems), "problem") if problems else "No problems"
+        print_line(f"{count}, and {pluralise(len(warnings), 'warning')}." if warnings else f"{count}.")
     click.get_current_context().exit(1 if problems else 0)

@@ -1,12 +1,14 @@
 """The commands demo, init and new."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from holdsup.cli import completion
 from holdsup.cli.options import PATH, json_option, open_record
 from holdsup.cli.output import print_heading, print_json, print_line, print_outcome
+from holdsup.errors import HoldsupError
 
 commands = click.Group()
 
@@ -69,14 +71,27 @@ def init(folder: Path, as_json: bool) -> None:
 @click.option(
     "--source", metavar="CODE", multiple=True, help="A paper that a theory rests on.", shell_complete=completion.codes
 )
+@click.option("--arxiv", metavar="ID", help="A paper's arXiv id. One that the record has is refused.")
+@click.option("--doi", help="A paper's DOI. One that the record has is refused.")
+@click.option("--url", help="Where a paper can be found.")
+@click.option("--tag", "tags", multiple=True, help="A tag, the primary one first. May be repeated.")
+@click.option("--set", "settings", metavar="FIELD=VALUE", multiple=True, help="Any other field. May be repeated.")
 @json_option
-def new(scheme: str, title: tuple[str, ...], paper: str | None, source: tuple[str, ...], as_json: bool) -> None:
-    """Write a starter item with the next number.
+def new(scheme: str, title: tuple[str, ...], settings: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Write a starter item from its scheme's template, and say what it still needs.
 
     \b
     Example: holdsup new note "A second reading" --paper LIT-001
     """
+    fields = {name: list(value) if isinstance(value, tuple) else [value] for name, value in options.items() if value}
+    for setting in settings:
+        name, equals_sign, value = setting.partition("=")
+        if not equals_sign:
+            raise HoldsupError(f"'{setting}' is not a field with a value", "Write it like --set role=thesis.")
+        fields.setdefault(name.strip(), []).append(value)
     record = open_record()
-    item = record.new(scheme, " ".join(title), paper, source)
+    item = record.new(scheme, " ".join(title), fields=fields)
     path = item.path.relative_to(record.root).as_posix()
-    print_outcome(as_json, {"code": item.code, "path": path}, f"{item.code}  {path}")
+    problems = record.lint([item.path])
+    lines = [f"{item.code}  {path}", *(f"  line {problem['line']}: {problem['message']}" for problem in problems)]
+    print_outcome(as_json, {"code": item.code, "path": path, "problems": problems}, "\n".join(lines))

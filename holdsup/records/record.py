@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from holdsup.records.graph.links import LinkedItem
     from holdsup.records.graph.problems import Problem
     from holdsup.records.graph.search import SearchResult
+    from holdsup.records.reports.lint import LintReport
     from holdsup.records.reports.network import Network
     from holdsup.records.site.building import Built
 
@@ -91,12 +92,18 @@ class Record:
         finally:
             self._batch_state = outer_state
 
-    def new(self, scheme: str, title: str, paper: str | None = None, source: Sequence[str] = ()) -> "NewItem":
-        """Write a starter item with the next number. Return its code and its file."""
+    def new(
+        self,
+        scheme: str,
+        title: str,
+        paper: str | None = None,
+        source: Sequence[str] = (),
+        fields: Mapping[str, str | Sequence[str]] | None = None,
+    ) -> "NewItem":
+        """Write a starter item, with any other `fields` such as arxiv or tags. Return its code and its file."""
         from holdsup.records.actions.new_items import new_item
 
-        references = {"paper": [paper] if paper else [], "source": source}
-        return new_item(self._fresh_state(), scheme, title, references)
+        return new_item(self._fresh_state(), scheme, title, {"paper": paper or "", "source": source, **(fields or {})})
 
     # Reading
 
@@ -145,11 +152,15 @@ class Record:
 
         return build_network(self._fresh_state(), centre, depth)
 
-    def lint(self) -> "list[Problem]":
-        """List what is wrong with the record."""
+    def lint(self, files: Sequence[StrPath] = ()) -> "list[Problem]":
+        """List what is wrong with the record; or with some of its files, folders or items."""
+        return self.lint_report(files).problems
+
+    def lint_report(self, files: Sequence[StrPath] = ()) -> "LintReport":
+        """Return the same, with the warnings, which fail nothing."""
         from holdsup.records.reports.lint import lint
 
-        return lint(self._fresh_state())
+        return lint(self._fresh_state(), [files] if isinstance(files, str | Path) else files)
 
     def uncommitted(self) -> list[str]:
         """Say which evidence is not in git, as `lint` does."""

@@ -232,7 +232,7 @@ def test_any_schemes_converses_and_derived_tags(tmp_path):
     ]
     assert record.show("CASE-1")["tags"] == ["probing"]
     assert record.show("LIT-tmpab123")["code"] == "LIT-001"
-    assert not record.lint()
+    assert {problem["kind"] for problem in record.lint()} == {"rule"}  # the graph reads what the rules refuse
     assert record.new("case", "Next")[0] == "CASE-004"
     assert record.show("CASE-4")["status"] == "Held"
 

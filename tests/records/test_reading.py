@@ -129,7 +129,7 @@ def test_claims_with_pipes_and_in_a_list(record):
 def test_yaml_stays_text_whatever_the_line_ends(record):
     path = write(record, "LIT-001", "tags: [no, 025]\narxiv: 2504.12450\ndate: 2026-10-01\nx: 1e-3", CLAIMS)
     clean = record.show("LIT-001")
-    assert clean["tags"] == ["025", "no"]
+    assert clean["tags"] == ["no", "025"]
     assert [clean["fields"][k] for k in ("arxiv", "date", "x")] == ["2504.12450", "2026-10-01", "1e-3"]
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert record.show("LIT-001") == clean

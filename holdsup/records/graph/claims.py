@@ -8,6 +8,7 @@ from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.records.evidence.ledger import Target
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.items import ITEM_ORDER, get_item
+from holdsup.records.graph.links import find_neighbours
 from holdsup.records.text import codes
 from holdsup.records.text.claims import LEVELS
 
@@ -67,12 +68,13 @@ def claims_bearing_on(graph: Graph, text: str | None, level: str | None = None) 
         return [claim for claim in list_claims(graph, [target.code], level) if claim.id == target.claim]
 
     def sources_of(code: str) -> list[str]:
-        return graph.column("SELECT target FROM edges WHERE source = ? AND relation = 'source'", code)
+        return [link.code for link in find_neighbours(graph, code).links[code] if link.relation == "source"]
 
     def notes_on(code: str) -> list[str]:
-        return graph.column("SELECT source FROM edges WHERE target = ? AND relation = 'paper'", code)
+        return graph.column("SELECT source FROM edges WHERE target = ? AND relation = 'paper' ORDER BY 1", code)
 
-    return list_claims(graph, with_sources_and_notes([target.code], sources_of, notes_on), level)
+    notes = with_sources_and_notes([target.code], sources_of, notes_on)
+    return sorted(list_claims(graph, notes, level), key=lambda claim: notes.index(claim.note))
 
 
 def with_sources_and_notes(start: Sequence[str], sources_of: CodesNear, notes_on: CodesNear) -> list[str]:

@@ -11,13 +11,13 @@ from holdsup import __version__
 from holdsup.digests import TOO_RECENT
 from holdsup.records.evidence.paths import CACHE
 from holdsup.records.graph.scan import PendingUpdate, scan
-from holdsup.records.text.config import RecordConfig, config_texts, parse_config
+from holdsup.records.text.config import RecordConfig, config_texts
 from holdsup.sqlite_errors import is_corrupt, is_unavailable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-VERSION = 5  # raise it whenever the tables, or what is read into them, change
+VERSION = 6  # raise it whenever the tables, or what is read into them, change
 WAIT_SECONDS = 120  # for another process that is writing
 
 
@@ -195,9 +195,12 @@ class Graph:
         # The folder's own inode is in it, so that a database that came with a clone is never trusted.
         signature = json.dumps([VERSION, __version__, self.root.stat().st_ino, texts])
         stored_config = _stored_config(db, signature)
-        self.config = stored_config or parse_config(texts)
         if stored_config is None:
+            from holdsup.records.text.config_reader import parse_config  # it loads the YAML parser
+
+            self.config = parse_config(texts)
             return PendingUpdate(sorted(scan(self.root, self.config, {})), [], signature)
+        self.config = stored_config
         stored_stamps = dict(db.execute("SELECT path, stamp FROM files"))
         entry_parts = dict(db.execute("SELECT path, parts FROM files WHERE parts != ''"))
         stamps = scan(self.root, self.config, entry_parts)

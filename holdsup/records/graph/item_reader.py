@@ -1,169 +1,125 @@
 """Reading one item's file as rows of the graph."""
 
 import json
-import os
-import posixpath
-import re
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from holdsup import plugins, yamltext
+from holdsup import plugins
 from holdsup.errors import HoldsupError
-from holdsup.files import read_text
+from holdsup.records.graph.page_reader import PageReader, word_count
 from holdsup.records.graph.schema import (
     AliasRow,
     CitationRow,
-    CitedNumberRow,
     ClaimRow,
     ItemRow,
     ProblemRow,
-    SearchRow,
+    UniqueValueRow,
     WrittenTagRow,
 )
 from holdsup.records.text import codes, items
 from holdsup.records.text.check_syntax import read_checks
-from holdsup.records.text.citing import citation_matcher
 from holdsup.records.text.claims import read_claims
 from holdsup.records.text.clauses import Checks
 from holdsup.records.text.config import RecordConfig, Reference, Scheme
+from holdsup.records.text.placeholders import fill
 from holdsup.records.text.prose import Prose
+from holdsup.records.text.rule_checks import Fields, broken_rules, effective_fields, wrong_target
 from holdsup.records.text.stray_checks import refuse_stray_checks
 
-EVERY_SCHEMES_REFERENCES = {"superseded_by": Reference("supersedes")}
+OWN_CODE = 0
+FORMER_CODE = 1
+SECOND_SPELLING = 2
 
 
-class ItemReader:
-    """Reads one item. An item that cannot be read keeps its code, and as much of its text as can be had."""
+class ItemReader(PageReader):
+    """Reads one item."""
 
     def __init__(self, root: Path, config: RecordConfig, scheme: Scheme, path: str, code: str) -> None:
-        self.root = root
-        self.config = config
+        super().__init__(root, config, path, code, scheme.view_folder)
         self.scheme = scheme
-        self.path = path
-        self.code = code
-        self.key = codes.normalise(code)
-        self.matcher = citation_matcher(tuple(config.schemes), tuple(config.remotes))
-        self.rows: list[Any] = []
-        self.header = yamltext.Document({}, {}, path)
-        self.body = ""
-        self.body_line = 1
+        _, _, number = code.rpartition("-")
+        self.number = int(number) if number.isdigit() else None
 
     def read(self) -> list[Any]:
         """Return the item's rows, for several tables."""
-        readable = self._load()
-        prose = self._read_prose(self.body, self.body_line)
-        summary = self._read_prose_field("summary")
-        condition = self._read_prose_field("promote_when")
+        readable = self.load("unreadable", needs_front_matter=True)
+        prose = self.read_body()
+        summary = self.read_prose_field("summary")
+        condition = self.read_prose_field("promote_when")
+        fields = effective_fields(self.scheme.rules, self.header.data)
         self._add_references()
-        self._add_aliases()
+        self._add_aliases(fields)
         self._add_tags()
         self._add_claims(prose)
-        title = self._title(prose)
+        if readable:
+            self._apply_rules(fields)
+        title = self.title(prose)
         status = self._status()
         plain_body = "\n".join(prose.blocks)
-        number = self.code.rpartition("-")[2]
         item = ItemRow(
             code=self.code,
             scheme=self.scheme.prefix,
-            number=int(number) if number.isdigit() else None,
+            number=self.number,
             title=title,
             status=status,
             in_force=status == self.scheme.active,
             readable=readable,
             summary=summary,
-            date=self._field("date"),
-            version=self._field("version"),
-            words=plain_body.count(" ") + len(prose.blocks),
-            promote_when=self._field("promote_when") or None,
+            date=self.field("date"),
+            version=self.field("version"),
+            words=word_count(prose, plain_body),
+            promote_when=self.field("promote_when") or None,
             checks=self._checks_json(),
             fields=json.dumps(self.header.data),
         )
-        search = SearchRow(f"{self.code} {self.key}", title, f"{summary} {condition}".strip(), plain_body)
-        return [*self.rows, item, search]
-
-    def _load(self) -> bool:
-        """Set the header and the body, and say whether both could be read."""
-        try:
-            if _leads_out_of(self.root, self.path):
-                raise HoldsupError("this is a link to a file outside the record", "Put the file itself here.")
-            text = read_text(f"{self.root}/{self.path}", items.MAX_ITEM_BYTES)
-            if not text.lstrip().startswith("---"):
-                self.body = text
-            parts = items.split(text, self.path)
-            self.body = parts.body
-            self.body_line = parts.body_line
-            self.header = yamltext.parse(parts.header, self.path, parts.header_line)
-        except HoldsupError as error:
-            self._add_problem("unreadable", error)
-            return False
-        return True
-
-    def _add_problem(self, kind: str, error: HoldsupError) -> None:
-        self.rows.append(ProblemRow(error.line or 1, kind, error.message))
-
-    def _field(self, name: str) -> str:
-        return items.as_text(self.header.data.get(name))
-
-    def _title(self, prose: Prose) -> str:
-        """Return the title in the front matter, or else the first heading without the item's code."""
-        if title := " ".join(self._field("title").split()):
-            return title
-        if not prose.blocks or not re.search(r"(?m)^# ", self.body):
-            return ""
-        return re.sub(rf"^{re.escape(self.scheme.prefix)}-\w+\s*[:—–-]\s*", "", prose.blocks[0])
+        return [*self.rows, item, self.search_row(title, f"{summary} {condition}".strip(), plain_body)]
 
     def _status(self) -> str:
         """Return the status in the scheme's own letter case."""
-        typed = self._field("status")
+        typed = self.field("status")
         for status in self.scheme.statuses:
             if status.casefold() == typed.casefold():
                 return status
         return typed
 
-    def _read_prose(self, text: str, first_line: int) -> Prose:
-        """Parse Markdown, and add the items and the numbers that it cites."""
-        prose = Prose(text, first_line, self.matcher)
-        for cited, line, context in prose.citations:
-            target = codes.normalise(cited.code)
-            anchor = cited.anchor
-            if anchor:
-                anchor = codes.claim_id(anchor) or anchor
-            elif target == self.key:
-                continue
-            self.rows.append(CitationRow(self.key, "cites", target, None, cited.code, anchor, line, context))
-        self.rows += [CitedNumberRow(self.code, *number) for number in prose.numbers]
-        return prose
-
-    def _read_prose_field(self, name: str) -> str:
-        """Read a field as Markdown, and return its plain text."""
-        text = self._field(name)
-        if not text:
-            return ""
-        return " ".join(self._read_prose(text, self.header.line((name,))).blocks)
+    def _apply_rules(self, fields: Fields) -> None:
+        """Add the faults that this file alone shows, and the values that no other may have."""
+        rules, _ = self.scheme.rules.split()
+        for field, position, message in broken_rules(rules, self.header.data, fields):
+            self.rows.append(ProblemRow(self.header.line((field, position)), "rule", message))
+        for field, rule in rules.fields.items():
+            if rule.unique:
+                for position, value in enumerate(items.as_list(fields.get(field))):
+                    line = self.header.line((field, position))
+                    self.rows.append(
+                        UniqueValueRow(self.code, self.scheme.prefix, field, value.casefold(), value, line)
+                    )
 
     def _add_references(self) -> None:
-        for field, reference in (EVERY_SCHEMES_REFERENCES | self.scheme.references).items():
-            for index, value in enumerate(items.as_list(self.header.data.get(field))):
-                line = self.header.line((field, index))
-                for written in self._codes_in(value):
-                    self._add_reference(field, reference, written, line)
+        for field, reference in self.scheme.relations.items():
+            if field not in self.header.data:
+                continue
+            values = enumerate(items.as_list(self.header.data[field]))
+            named = [(written, index) for index, value in values for written in self._codes_in(value)]
+            for position, (written, index) in enumerate(named):
+                self._add_reference(field, reference, written, self.header.line((field, index)), position)
 
-    def _add_reference(self, field: str, reference: Reference, written: str, line: int) -> None:
+    def _add_reference(self, field: str, reference: Reference, written: str, line: int, position: int) -> None:
         code, anchor = codes.split_target(written)
-        source = self.key
-        target = codes.normalise(code)
-        if reference.converse == field:  # its own converse: one edge, whichever file wrote it
-            source, target = sorted([source, target])
-        if reference.backward:  # it is stored as the edge that the other file would have written
-            row = CitationRow(target, reference.converse, source, field, code, anchor, line, context="")
-        else:
-            row = CitationRow(source, field, target, reference.converse, code, anchor, line, context="")
+        other = codes.normalise(code)
+        if message := wrong_target(self.config, self.scheme, field, code):
+            self.rows.append(ProblemRow(line, "rule", message))
+        # It is stored as the edge that the other file would have written, so that the two are one.
+        backward = reference.backward or (reference.converse == field and other < self.key)
+        row = CitationRow(self.key, field, other, reference.converse, code, anchor, line, context="", position=position)
+        if backward:
+            row = row._replace(source_key=other, relation=row.converse, target_key=self.key, converse=field, backward=1)
         self.rows.append(row)
 
     def _codes_in(self, value: str) -> list[str]:
         """List the codes in a field's value. People also write links there, or several codes on a line."""
-        if codes.normalise(value) != value or self.config.is_remote(value):
+        code, _ = codes.split_target(value)
+        if codes.is_code(code) or self.matcher.is_alias(code) or self.config.is_remote(value):
             return [value]
         found = []
         for match in self.matcher.pattern.finditer(value):
@@ -171,10 +127,16 @@ class ItemReader:
                 found.append(f"{cited.code}#{cited.anchor}" if cited.anchor else cited.code)
         return list(dict.fromkeys(found)) or [value]
 
-    def _add_aliases(self) -> None:
-        self.rows.append(AliasRow(self.key, self.code, former=False))
+    def _add_aliases(self, fields: Fields) -> None:
+        self.rows.append(AliasRow(self.key, self.code, OWN_CODE))
         for old_code in items.as_list(self.header.data.get("formerly")):
-            self.rows.append(AliasRow(codes.normalise(old_code), self.code, former=True))
+            self.rows.append(AliasRow(codes.normalise(old_code), self.code, FORMER_CODE))
+        if self.scheme.alias and self.number is not None:
+            own = {"number": str(self.number), "prefix": self.scheme.prefix, "code": codes.padded(self.code)}
+            alias = codes.normalise(fill(self.scheme.alias, {**fields, **own}) or "")
+            passes_for_a_code = codes.is_code(alias) and alias.rpartition("-")[0] == self.scheme.prefix
+            if alias and not passes_for_a_code:
+                self.rows.append(AliasRow(alias, self.code, SECOND_SPELLING))
 
     def _add_tags(self) -> None:
         written = self.header.data.get("tags")
@@ -196,16 +158,6 @@ class ItemReader:
             refuse_stray_checks(self.header, self.body, self.body_line)
             checks = read_checks(self.header, method_kinds)
         except HoldsupError as error:
-            self._add_problem("checks", error)
+            self.add_problem("checks", error)
             checks = Checks(error=str(error))
         return None if checks is None else json.dumps(checks.to_json())
-
-
-def _leads_out_of(root: Path, path: str) -> bool:
-    """Say whether a link takes a path out of the record.
-
-    Resolving every path would take a twentieth of a build, and few have a link in them.
-    """
-    prefixes = accumulate(path.split("/"), posixpath.join)
-    has_link = any(os.path.islink(f"{root}/{prefix}") for prefix in prefixes)
-    return has_link and not (root / path).resolve().is_relative_to(root)

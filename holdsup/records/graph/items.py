@@ -1,7 +1,7 @@
 """Looking up items in the graph."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, TypedDict
 
 from holdsup.errors import HoldsupError, did_you_mean
@@ -12,6 +12,8 @@ from holdsup.records.text.values import without_surrogates
 
 ITEM_ORDER = "i.scheme, i.number IS NULL, i.number, i.code, i.path"
 _COLUMNS = "i.code, i.path, scheme, title, status, in_force, readable, summary, words, promote_when, checks, fields"
+_WRITTEN_TAGS = "SELECT w.code, w.tag, n.code FROM written_tags w LEFT JOIN names n ON n.key = w.lender"
+_WrittenTag = tuple[str | None, str | None]  # a tag, or else the code of the item that lends some
 
 
 class Item(NamedTuple):
@@ -102,19 +104,30 @@ def _refuse_misspelling(what: str, word: str, known: Collection[str]) -> None:
 
 def all_tags(graph: Graph) -> dict[str, list[str]]:
     """Return every item's tags, borrowed ones too, by its code."""
-    tags: dict[str, list[str]] = {}
-    for code, tag in graph.rows("SELECT code, tag FROM tags ORDER BY tag"):
-        tags.setdefault(code, []).append(tag)
-    return tags
+    written: dict[str, list[_WrittenTag]] = {}
+    for code, tag, lender in graph.rows(f"{_WRITTEN_TAGS} ORDER BY w.path, w.rowid"):
+        written.setdefault(code, []).append((tag, lender))
+    return {code: tags for code in written if (tags := _with_borrowed_tags(code, lambda each: written.get(each, [])))}
 
 
 def tags_of(graph: Graph, code: str) -> list[str]:
-    """List one item's tags. The view `tags` would work out every item's first."""
-    return graph.column(
-        """WITH RECURSIVE lenders(code) AS (
-               SELECT ?
-               UNION SELECT n.code FROM lenders l
-               JOIN written_tags w ON w.code = l.code JOIN names n ON n.key = w.lender)
-           SELECT DISTINCT tag FROM lenders JOIN written_tags USING (code) WHERE tag IS NOT NULL ORDER BY tag""",
-        code,
-    )
+    """List one item's tags, borrowed ones too."""
+
+    def written_by(code: str) -> list[_WrittenTag]:
+        rows = graph.rows(f"{_WRITTEN_TAGS} WHERE w.code = ? ORDER BY w.path, w.rowid", code)
+        return [(tag, lender) for _, tag, lender in rows]
+
+    return _with_borrowed_tags(code, written_by)
+
+
+def _with_borrowed_tags(code: str, written_by: Callable[[str], list[_WrittenTag]]) -> list[str]:
+    """List an item's own tags in the author's order, and then its lender's."""
+    tags = []
+    lenders = [code]
+    for each in lenders:  # the list grows as it is read
+        for tag, lender in written_by(each):
+            if tag:
+                tags.append(tag)
+            elif lender and lender not in lenders:
+                lenders.append(lender)
+    return list(dict.fromkeys(tags))

@@ -1,11 +1,14 @@
 """Links and backlinks between items."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypedDict
 
 from holdsup.records.graph.database import Graph
+from holdsup.records.graph.items import Item
+from holdsup.records.text import codes
 
 CITES = "cites"  # the relation of a mention in prose
 TEMPORARY_NUMBER = 10**9  # puts temporary codes after numbered ones
@@ -50,14 +53,15 @@ def citations(graph: Graph, columns: str, touching: str | None = None) -> list[A
 def ordered_edges(graph: Graph, code: str | None = None) -> Iterator[tuple[str, str, str, str]]:
     """Yield the relation, source, target and citing sentence of every edge, or of those that touch one item.
 
-    Named relations come before mentions, and one with a converse is yielded from both ends. The tuples are plain
-    because the site unpacks some 100,000 of them after every edit.
+    Named relations come first, then mentions, and then those in journals. One with a converse is yielded from both
+    ends. A field's targets keep the author's order, and those that only the other file wrote come after them.
+    The tuples are plain because the site unpacks some 100,000 of them after every edit.
     """
-    named: set[tuple[str, str, str]] = set()
+    named: dict[tuple[str, str, str], float] = {}  # with the position in the source's field
     mentions: defaultdict[str, dict[str, tuple[int, str]]] = defaultdict(dict)  # the first, by source and target
     all_codes = set()
-    for source, relation, target, converse, line, context in citations(
-        graph, "source, relation, target, converse, line, context", code
+    for source, relation, target, converse, line, context, position, backward in citations(
+        graph, "source, relation, target, converse, line, context, position, backward", code
     ):
         all_codes.add(source)
         all_codes.add(target)
@@ -66,14 +70,17 @@ def ordered_edges(graph: Graph, code: str | None = None) -> Iterator[tuple[str, 
             if line < first_line:
                 mentions[source][target] = (line, context)
         else:
-            named.add((relation, source, target))
-            if converse:
-                named.add((converse, target, source))
-    rank = {code: position for position, code in enumerate(sorted(all_codes, key=_code_order))}
+            for edge, is_written in (
+                ((relation, source, target), not backward),
+                ((converse, target, source), backward),
+            ):
+                if edge[0]:
+                    named[edge] = min(named.get(edge, math.inf), position if is_written else math.inf)
+    rank = {code: index for index, code in enumerate(sorted(all_codes, key=_code_order))}
 
-    def named_order(edge: tuple[str, str, str]) -> tuple[str, int, int]:
+    def named_order(edge: tuple[str, str, str]) -> tuple[str, int, float, int]:
         relation, source, target = edge
-        return relation, rank[source], rank[target]
+        return relation, rank[source], named[edge], rank[target]
 
     for relation, source, target in sorted(named, key=named_order):
         yield relation, source, target, ""
@@ -82,6 +89,18 @@ def ordered_edges(graph: Graph, code: str | None = None) -> Iterator[tuple[str, 
         for target in sorted(mentioned, key=rank.__getitem__):
             _, context = mentioned[target]
             yield CITES, source, target, context
+    yield from _journal_edges(graph, code)
+
+
+def _journal_edges(graph: Graph, code: str | None) -> list[tuple[str, str, str, str]]:
+    """List the first mention of each item in each page of a journal, or only those of one item."""
+    if not graph.config.journals:
+        return []
+    condition, values = ("1", []) if code is None else ("target = ?", [code])
+    rows = graph.rows(
+        f"SELECT page, target, context, min(line) FROM journal_mentions WHERE {condition} GROUP BY 1, 2", *values
+    )
+    return [(CITES, page, target, context) for page, target, context, _ in rows]
 
 
 def find_neighbours(graph: Graph, code: str | None = None) -> Neighbours:
@@ -109,14 +128,32 @@ def links_of(graph: Graph, code: str) -> list[LinkedItem]:
     return _with_titles(graph, find_neighbours(graph, code).links[code])
 
 
+def outside_references(graph: Graph, item: Item) -> dict[str, list[str]]:
+    """Return, by field, the codes in an item's references that name no item of this record."""
+    rows = graph.rows(
+        """SELECT CASE WHEN backward THEN converse ELSE relation END, written FROM citations
+           WHERE (source_key = ?1 OR target_key = ?1) AND path = ?2 AND relation != 'cites'
+           AND (source_key NOT IN (SELECT key FROM names) OR target_key NOT IN (SELECT key FROM names))
+           ORDER BY 1, position""",
+        codes.normalise(item.code),
+        item.path,
+    )
+    by_field: dict[str, list[str]] = {}
+    for field, written in rows:
+        by_field.setdefault(field, []).append(written)
+    return by_field
+
+
 def _with_titles(graph: Graph, links: list[Link]) -> list[LinkedItem]:
     rows = graph.rows(
         # Of two files with one code the first must win, so it comes last.
-        "SELECT code, title, status FROM items WHERE code IN (SELECT value FROM json_each(?)) ORDER BY path DESC",
+        """WITH wanted AS (SELECT value FROM json_each(?))
+           SELECT code, title, status, path FROM items WHERE code IN wanted
+           UNION ALL SELECT code, title, '', path FROM journal_pages WHERE code IN wanted ORDER BY path DESC""",
         json.dumps([link.code for link in links]),
     )
-    titles = {code: title for code, title, _ in rows}
-    statuses = {code: status for code, _, status in rows}
+    titles = {code: title for code, title, _, _ in rows}
+    statuses = {code: status for code, _, status, _ in rows}
     return [
         LinkedItem(code=code, relation=relation, context=context, title=titles[code], status=statuses[code])
         for relation, code, context in links

@@ -28,7 +28,7 @@ class FileRows(NamedTuple):
 
 
 def read_file(root: Path, config: RecordConfig, path: str) -> FileRows:
-    """Read an item, an act or an entry."""
+    """Read an item, a journal's page, an act or an entry."""
     if is_entry_path(path):
         return _read_entry(root, path)
     stamp = file_stamp(f"{root}/{path}")
@@ -49,7 +49,10 @@ def _by_table(path: str, stamp: int | None, rows: list[Any], parts: str = "") ->
 
 def _item_rows(root: Path, config: RecordConfig, path: str) -> list[Any]:
     from holdsup.records.graph.item_reader import ItemReader  # it loads the YAML and Markdown parsers
+    from holdsup.records.graph.journal_reader import journal_page_rows
 
+    if journal := config.journal_of(path):
+        return journal_page_rows(root, config, journal, path)
     folder, name = posixpath.split(path)
     schemes_here = [scheme for scheme in config.schemes.values() if scheme.folder == (folder or ".")]
     for scheme in [*schemes_here, *config.schemes.values()]:

@@ -1,7 +1,7 @@
 """Which files a record has now, and a stamp of each. Every command starts with this, so it stays lean."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ def combine_stamps(stamps: Iterable[int | None]) -> int:
 
 
 def scan(root: Path, config: RecordConfig, entry_parts: dict[str, str]) -> dict[str, int | None]:
-    """Return the stamp of every item, act and entry, by path.
+    """Return the stamp of every item, journal page, act and entry, by path.
 
     An entry is one path, its folder. `entry_parts` names its files beside evidence.json, joined by slashes.
     """
@@ -53,6 +53,9 @@ def scan(root: Path, config: RecordConfig, entry_parts: dict[str, str]) -> dict[
         for name in _list_folder(base + folder):
             if _could_be_item(name):
                 stamps[prefix + name] = file_stamp(base + prefix + name)
+    for journal in config.journals:
+        for path in _journal_files(base, journal.folder):
+            stamps[path] = file_stamp(base + path)
     for name in list_act_files(root):
         stamps[LOG + name] = file_stamp(base + LOG + name)
     for name in list_entry_folders(root):
@@ -74,6 +77,16 @@ def list_entry_folders(root: Path) -> list[str]:
 def _could_be_item(name: str) -> bool:
     lower = name.lower()
     return lower.endswith(".md") and not lower.startswith((".", "_", "readme."))
+
+
+def _journal_files(base: str, folder: str) -> Iterator[str]:
+    """Yield the paths of the pages below a folder. Links to folders are not followed."""
+    for name in _list_folder(base + folder):
+        path = f"{folder}/{name}"
+        if _could_be_item(name):
+            yield path
+        elif not name.startswith((".", "_")) and not os.path.islink(base + path):
+            yield from _journal_files(base, path)
 
 
 def _entry_stamp(folder: str, parts: str | None) -> int:

@@ -32,7 +32,7 @@ class AliasRow(NamedTuple):
 
     key: str  # the code, normalised
     code: str
-    former: int
+    former: int  # 0 for its own code, 1 for one under `formerly`, and 2 for the spelling that `alias` gives it
 
 
 class WrittenTagRow(NamedTuple):
@@ -54,6 +54,56 @@ class CitationRow(NamedTuple):
     anchor: str | None
     line: int
     context: str
+    file: str | None = None  # where a link leads
+    position: int = 0  # in its field
+    backward: int = 0  # it is the target's file that wrote it
+
+
+class FileLinkRow(NamedTuple):
+    """A relative link or an image that leads to neither an item nor an entry."""
+
+    url: str
+    line: int
+
+
+class HeadingsRow(NamedTuple):
+    """What a link's anchor can name in a file."""
+
+    titles: str  # one to a line
+
+
+class ExcuseRow(NamedTuple):
+    """Something that a comment such as `unresolved-ok` excuses on some lines."""
+
+    name: str
+    target: str
+    first_line: int
+    last_line: int
+    until: str
+
+
+class UniqueValueRow(NamedTuple):
+    """A value that no other item of its scheme may have."""
+
+    code: str
+    scheme: str
+    field: str
+    value: str  # in lower case
+    written: str
+    line: int
+
+
+class JournalPageRow(NamedTuple):
+    """A page of a journal."""
+
+    code: str
+    key: str  # the code, normalised
+    journal: str
+    title: str
+    readable: int
+    summary: str
+    words: int
+    fields: str  # the front matter, as JSON
 
 
 class ClaimRow(NamedTuple):
@@ -128,12 +178,13 @@ class ActRow(NamedTuple):
 
 
 class SearchRow(NamedTuple):
-    """An item's plain text, for the full-text index."""
+    """The plain text of an item or of a journal's page, for the full-text index."""
 
     code: str
     title: str
     summary: str
     body: str
+    fields: str  # the rest of the front matter
 
 
 TABLE_OF: dict[type, str] = {
@@ -141,6 +192,11 @@ TABLE_OF: dict[type, str] = {
     AliasRow: "aliases",
     WrittenTagRow: "written_tags",
     CitationRow: "citations",
+    FileLinkRow: "file_links",
+    HeadingsRow: "headings",
+    ExcuseRow: "excuses",
+    UniqueValueRow: "unique_values",
+    JournalPageRow: "journal_pages",
     ClaimRow: "claims",
     CitedNumberRow: "cited_numbers",
     ProblemRow: "problems",
@@ -176,6 +232,8 @@ PRIMARY_KEYS = {"names": "key", "files": "path"}
 INDEXES = {
     "items": ["path", "code"],
     "citations": ["source_key", "target_key"],
+    "headings": ["path"],
+    "journal_pages": ["path"],
     "claims": ["note"],
     "written_tags": ["code"],
     "metrics": ["evidence"],
@@ -185,8 +243,13 @@ INDEXES = {
 VIEWS = {
     # Every citation whose two ends are items, under the codes that they have today.
     "resolved_citations": """
-        SELECT s.code AS source, c.relation, t.code AS target, c.converse, c.anchor, c.context, c.line, c.path
+        SELECT s.code AS source, c.relation, t.code AS target, c.converse, c.anchor, c.context, c.line, c.path,
+               c.position, c.backward
         FROM citations c JOIN names s ON s.key = c.source_key JOIN names t ON t.key = c.target_key""",
+    "journal_mentions": """
+        SELECT j.code AS page, t.code AS target, c.context, c.line, c.path
+        FROM citations c JOIN journal_pages j ON j.key = c.source_key AND j.path = c.path
+        JOIN names t ON t.key = c.target_key""",
     # SQLite takes the other columns from the row that holds the min(): here, the first citation in the file.
     "edges": """
         SELECT source, relation, target, converse, context, min(line) AS line

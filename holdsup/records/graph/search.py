@@ -1,21 +1,25 @@
-"""Full-text search of the items."""
+"""Full-text search of the items and the journals."""
 
 import re
 from typing import TypedDict
 
 from holdsup.records.graph.database import Graph
-from holdsup.records.graph.items import find_item
+from holdsup.records.graph.items import Item, find_item
+from holdsup.records.graph.papers import find_papers
+from holdsup.records.text.identifiers import read_identifier
 
 MAX_PHRASES = 32
 MAX_PHRASE_LENGTH = 200
 # Ranking comes first, so that excerpts are made only for the few rows that are kept.
 _QUERY = """
-    SELECT i.code, i.title, i.status, -found.score AS score, snippet(search, -1, ?3, ?4, '…', 18) AS excerpt
-    FROM (SELECT search_row AS id, bm25(search, 0, 20, 10, 4, 1) AS score
+    SELECT coalesce(i.code, j.code) AS code, search.title, coalesce(i.status, '') AS status, -found.score AS score,
+           snippet(search, -1, ?3, ?4, '…', 18) AS excerpt
+    FROM (SELECT search_row AS id, bm25(search, 0, 20, 10, 4, 1, 2) AS score
           FROM search CROSS JOIN files f ON f.search_row = search.rowid
           WHERE search MATCH ?1 ORDER BY score, f.path LIMIT ?2) found
-    CROSS JOIN search ON search.rowid = found.id JOIN items i ON i.path = search.path
-    WHERE search MATCH ?1 ORDER BY found.score, i.path"""
+    CROSS JOIN search ON search.rowid = found.id
+    LEFT JOIN items i ON i.path = search.path LEFT JOIN journal_pages j ON j.path = search.path
+    WHERE search MATCH ?1 ORDER BY found.score, search.path"""
 
 
 class SearchResult(TypedDict):
@@ -36,7 +40,7 @@ def search(graph: Graph, text: str, limit: int, marks: tuple[str, str]) -> list[
         results = graph.dicts(_QUERY, query, limit, *marks)
         if results:
             break
-    if item := find_item(graph, text):  # whoever types a code wants that item first
+    if item := _item_named(graph, text):  # whoever types a code or a paper's id wants that item first
         best_score = max((result["score"] for result in results), default=0.0)
         first = SearchResult(
             code=item.code, title=item.title, status=item.status, excerpt=item.summary, score=best_score
@@ -46,6 +50,12 @@ def search(graph: Graph, text: str, limit: int, marks: tuple[str, str]) -> list[
     for result in results:
         result["excerpt"] = " ".join(result["excerpt"].split())
     return results
+
+
+def _item_named(graph: Graph, text: str) -> Item | None:
+    identifier = read_identifier(text)
+    papers = find_papers(graph, identifier) if identifier else []
+    return papers[0] if papers else find_item(graph, text)
 
 
 def _queries(text: str) -> list[str]:

@@ -86,7 +86,7 @@ def _insert_files(db: sqlite3.Connection, files: Iterable[FileRows]) -> None:
     for file in files:
         search_row = None
         if file.search:
-            search_row = db.execute("INSERT INTO search VALUES (?, ?, ?, ?, ?)", [file.path, *file.search]).lastrowid
+            search_row = db.execute("INSERT INTO search VALUES (?, ?, ?, ?, ?, ?)", [file.path, *file.search]).lastrowid
         tables["files"].append((file.path, file.stamp, file.parts, search_row))
         for table, rows in file.tables.items():
             tables[table] += rows

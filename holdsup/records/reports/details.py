@@ -15,7 +15,8 @@ from holdsup.records.evidence.ledger import Attachment, Target
 from holdsup.records.evidence.log import Act
 from holdsup.records.graph.claims import NoteClaim, get_target, list_claims
 from holdsup.records.graph.items import Item, get_item, tags_of
-from holdsup.records.graph.links import CITES, LinkedItem, backlinks_of, links_of
+from holdsup.records.graph.journals import find_journal_page
+from holdsup.records.graph.links import CITES, LinkedItem, backlinks_of, links_of, outside_references
 from holdsup.records.graph.problems import Problem, problems_where
 from holdsup.records.text.items import read_body
 
@@ -99,6 +100,7 @@ class ItemDetails(NamedTuple):
     tags: list[str]
     fields: dict[str, Any]
     references: list[LinkedItem]
+    outside_references: dict[str, list[str]]  # by field: the codes that are another record's, or name nothing
     backlinks: int
     claims: list[NoteClaim]
     evidence: list[AttachmentDetails]
@@ -120,9 +122,11 @@ def as_dicts(rows: Sequence[NamedTuple]) -> list[dict[str, Any]]:
 
 
 def describe(state: RecordState, name: str) -> Details:
-    """Describe whatever a code, a claim or an id names."""
+    """Describe whatever a code, a claim or an id names. A journal's page is described as an item."""
     if names_entry(name):
         return describe_entry(state, state.entry(name))
+    if page := find_journal_page(state.graph, name):
+        return _describe_item(state, page)
     target = get_target(state.graph, name)
     if target.claim:
         return _describe_claim(state, target)
@@ -149,6 +153,7 @@ def _describe_item(state: RecordState, item: Item) -> ItemDetails:
         tags=tags_of(graph, item.code),
         fields=item.fields,
         references=[link for link in links_of(graph, item.code) if link["relation"] != CITES],
+        outside_references=outside_references(graph, item),
         backlinks=len(backlinks_of(graph, item.code)),
         claims=list_claims(graph, [item.code]),
         evidence=[describe_attachment(state, attached) for attached in state.ledger.attached_to(item.code)],

@@ -119,7 +119,7 @@ class DependencyGraph:
     def _only_mentioning(self, code: str) -> set[str]:
         """Return the items that mention an item, without those that a field ties to it, such as an objection."""
         mentioning = set()
-        tied = set()
+        tied: set[str] = set()
         for source, relation, target in citations(self.state.graph, "source, relation, target", touching=code):
             if relation != CITES:
                 tied.update((source, target))

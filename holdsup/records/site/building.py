@@ -83,7 +83,8 @@ def _choose_folder(state: RecordState, chosen: Path | None, default: str) -> Pat
         remedy = "Name that folder itself with -o."
         raise HoldsupError("this is a link to a folder outside the record", remedy, chosen or default)
     scheme_folders = [scheme.folder for scheme in state.config.schemes.values()]
-    for name in (EVIDENCE_FOLDER, OVERRIDES_FOLDER, *scheme_folders):
+    journal_folders = [journal.folder for journal in state.config.journals]
+    for name in (EVIDENCE_FOLDER, OVERRIDES_FOLDER, *scheme_folders, *journal_folders):
         source = root / name
         lies_within_source = folder.is_relative_to(source) and source != root  # items may be kept in the root itself
         if lies_within_source or source.is_relative_to(folder):
@@ -148,9 +149,10 @@ def _split_into_batches(outdated: list[_OutdatedPage]) -> list[list[_OutdatedPag
 
 def _read_searched_items(graph: Graph, context: SearchGroupContext) -> list[SearchedItem]:
     rows = graph.rows(
-        """SELECT i.code, i.title, i.status, i.summary, search.summary, search.body FROM json_each(?) wanted
-           JOIN items i ON i.path = wanted.value JOIN files f ON f.path = i.path
-           JOIN search ON search.rowid = f.search_row
+        """SELECT coalesce(i.code, j.code), search.title, coalesce(i.status, ''), coalesce(i.summary, j.summary),
+                  search.summary, search.body, search.fields
+           FROM json_each(?) wanted JOIN files f ON f.path = wanted.value JOIN search ON search.rowid = f.search_row
+           LEFT JOIN items i ON i.path = f.path LEFT JOIN journal_pages j ON j.path = f.path
            ORDER BY wanted.key""",
         json.dumps([file.path for file in context.files]),
     )

@@ -10,18 +10,22 @@ from holdsup.records.checks.state import RecordState
 from holdsup.records.checks.verdicts import Checker
 from holdsup.records.graph.claims import list_claims
 from holdsup.records.graph.items import Item, all_tags, items_where
+from holdsup.records.graph.journals import journal_pages
 from holdsup.records.site.rows import ItemCard
 
 Value = TypeVar("Value")
 
 
 class Catalogue:
-    """The record's items, with their cards, tags, verdicts and claims. Each dict is by code unless it says not."""
+    """The record's items and journal pages, with their cards, tags, verdicts and claims.
+
+    Each dict is by code unless it says not.
+    """
 
     def __init__(self, state: RecordState) -> None:
         self.state = state
         self.items: dict[str, Item] = {}
-        for item in items_where(state.graph):
+        for item in [*items_where(state.graph), *journal_pages(state.graph)]:
             self.items.setdefault(item.code, item)  # of two files with one code, the first
         self.cards = {code: ItemCard(code, item.title, item.status) for code, item in self.items.items()}
         self.tags = all_tags(state.graph)

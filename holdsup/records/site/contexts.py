@@ -29,6 +29,8 @@ from holdsup.records.site.rows import (
     TagCount,
     UnsoundEntry,
 )
+from holdsup.records.text.citing import CodeShapes
+from holdsup.records.text.remotes import Remote
 
 Row = TypeVar("Row")
 
@@ -37,7 +39,9 @@ class CitationConfig(NamedTuple):
     """The part of the record's config that says what counts as a citation."""
 
     prefixes: list[str]
-    remotes: dict[str, str]
+    remotes: dict[str, Remote]
+    shapes: CodeShapes
+    issue_url: str
 
 
 class SiteContext(NamedTuple):
@@ -63,11 +67,12 @@ class HomeContext:
 
 @dataclass
 class ItemContext:
-    """An item's page. The template is also given the variables of item_view.py."""
+    """An item's page, or a journal's. The template is also given the variables of item_view.py."""
 
     item: ItemHeader
     stamp: int | str  # stands for the body, which is not read unless the page is rendered
-    cards: dict[str, CodeAndStatus | None]  # by the normalised code of each citation; None if it names no item
+    # By the normalised code of each citation, and by the path of each linked journal page. None names no item.
+    cards: dict[str, CodeAndStatus | None]
     references: list[str]  # the names of the fields that refer to other items
     links: list[LinkRow]
     backlinks: list[BacklinkRow]  # the first of them
@@ -80,6 +85,7 @@ class ItemContext:
     problems: list[Problem]
     evidence: list[EvidenceCard]
     report: LinkedReport | None
+    link_folders: list[str]  # where its relative links may start
 
 
 @dataclass

@@ -17,6 +17,7 @@ from holdsup.records.site.item_pages import ItemPages
 from holdsup.records.site.list_pages import ListPages
 from holdsup.records.site.pages import Page
 from holdsup.records.site.rows import SchemeLink, SearchedFile
+from holdsup.records.text.citing import CodeShapes
 
 STATIC_FILES = ("style.css", "site.js")
 
@@ -27,10 +28,11 @@ def site_context(catalogue: Catalogue) -> SiteContext:
     used_prefixes = {item.scheme for item in catalogue.items.values()}
     schemes = [
         SchemeLink(prefix, urls.listing_name("list", prefix.lower()))
-        for prefix in config.schemes
+        for prefix in [*config.schemes, *(journal.name for journal in config.journals)]
         if prefix in used_prefixes
     ]
-    return SiteContext(config.title or "Record", schemes, CitationConfig(list(config.schemes), config.remotes))
+    citing = CitationConfig(list(config.schemes), config.remotes, CodeShapes.of(config), config.issue_url)
+    return SiteContext(config.title or "Record", schemes, citing)
 
 
 def gather_pages(catalogue: Catalogue, as_html: bool) -> Iterator[Page]:

@@ -27,6 +27,7 @@ from holdsup.records.site.rows import (
     LinkedReport,
     LinkRow,
 )
+from holdsup.records.text.citing import linked_file
 from holdsup.records.text.clauses import EvidenceClause
 
 MAX_BACKLINKS = 60  # on the item's own page
@@ -54,6 +55,18 @@ class ItemPages:
         self._cited_keys_by_path: dict[str, str] = dict(  # one key to a line
             graph.rows("SELECT path, group_concat(target_key, char(10)) FROM citations GROUP BY path")
         )
+        self._linked_pages_by_path = self._linked_journal_pages()
+
+    def _linked_journal_pages(self) -> defaultdict[str, dict[str, CodeAndStatus]]:
+        """Return, by the path of each file, the journal pages that it links to by theirs."""
+        graph = self.state.graph
+        codes_by_path = dict(graph.rows("SELECT path, code FROM journal_pages"))
+        linked: defaultdict[str, dict[str, CodeAndStatus]] = defaultdict(dict)
+        for path, url in graph.rows("SELECT path, url FROM file_links"):
+            for folder in graph.config.link_folders(path):
+                if (file := linked_file(folder, url)) and file in codes_by_path:
+                    linked[path][file] = CodeAndStatus(codes_by_path[file], status="")
+        return linked
 
     def _read_edges(self) -> None:
         cards = self.catalogue.cards
@@ -82,11 +95,12 @@ class ItemPages:
         links = self._shown_links(item.code)
         attachments = self.state.ledger.attached_to(item.code)
         cited_keys = self._cited_keys_by_path.get(item.path, "").splitlines()
+        scheme = self.state.config.schemes.get(item.scheme)  # a journal's page has none
         return ItemContext(
             item=ItemHeader(item.code, item.title, item.status, item.scheme, item.path, item.words, item.fields_json),
             stamp=catalogue.stamps_by_path[item.path],
-            cards={key: self._items_by_key.get(key) for key in cited_keys},
-            references=[*self.state.config.schemes[item.scheme].references, "superseded_by"],
+            cards={key: self._items_by_key.get(key) for key in cited_keys} | self._linked_pages_by_path[item.path],
+            references=list(scheme.relations) if scheme else [],
             links=links,
             backlinks=backlinks[:MAX_BACKLINKS],
             backlink_count=len(backlinks),
@@ -98,6 +112,7 @@ class ItemPages:
             problems=self._problems_by_path.get(item.path, []),
             evidence=self._evidence_cards(item, attachments),
             report=self._report(item.code, attachments),
+            link_folders=self.state.config.link_folders(item.path),
         )
 
     def _shown_links(self, code: str) -> list[LinkRow]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import posixpath
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -12,8 +13,15 @@ from holdsup.records.site import urls
 from holdsup.records.site.contexts import CitationConfig, ItemContext
 from holdsup.records.site.rows import CitedNumber, CodeAndStatus
 from holdsup.records.text import codes
-from holdsup.records.text.citing import CitedItem, citation_matcher, is_absolute, linked_evidence
-from holdsup.records.text.config import RecordConfig
+from holdsup.records.text.citing import (
+    CitedItem,
+    citation_matcher,
+    is_absolute,
+    linked_evidence,
+    linked_file,
+    shown_text,
+)
+from holdsup.records.text.outside_links import OutsideLinker
 from holdsup.records.text.vocabulary import ENDED
 
 IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
@@ -28,6 +36,16 @@ class LinkTarget(NamedTuple):
     flag: str = ""  # such as "rejected" or "does not hold"
     why: str = ""  # the reason for the flag
     is_item: bool = False
+
+
+class TextLink(NamedTuple):
+    """A piece of plain text that becomes a link."""
+
+    start: int
+    end: int
+    shown: str
+    target: LinkTarget
+    is_url: bool = False
 
 
 class PublishedImage(NamedTuple):
@@ -46,16 +64,18 @@ class LinkResolver:
     def __init__(self, root: Path, config: CitationConfig, ending: str, item_context: ItemContext | None) -> None:
         self.root = root
         self.ending = ending
-        self.matcher = citation_matcher(tuple(config.prefixes), tuple(config.remotes))
+        self.matcher = citation_matcher(config.shapes)
         self.files: dict[str, bytes] = {}  # by their names on the site
         self.source_stamps: dict[str, int | None] = {}  # of the record's files that were looked for, by path
-        self._record_config = RecordConfig(title="", schemes={}, remotes=config.remotes)
+        self._outside = OutsideLinker(config.remotes, config.issue_url)
+        self._link_folders = [""]
         self._item_path = ""
         self._items_by_key: dict[str, CodeAndStatus | None] = {}
         self._numbers: dict[tuple[str, str | None, str], CitedNumber] = {}
         if item_context:
             item = item_context.item
             self._item_path = item.path
+            self._link_folders = item_context.link_folders
             own_link = CodeAndStatus(item.code, status="")  # a page does not flag links to itself
             self._items_by_key = item_context.cards | {codes.normalise(item.code): own_link}
             self._numbers = {(number.entry, number.metric, number.text): number for number in item_context.numbers}
@@ -64,11 +84,31 @@ class LinkResolver:
         """Return the item of this record that the page cites under a code, however that is written."""
         return self._items_by_key.get(codes.normalise(code))
 
+    def may_hold_links(self, text: str) -> bool:
+        """Say quickly whether `links_in` could find anything in a text."""
+        return bool(self.matcher.may_cite(text) or "://" in text or self._outside.may_link(text))
+
+    def links_in(self, text: str) -> Iterator[TextLink]:
+        """Yield the codes, URLs, identifiers and issue numbers in plain text, in order."""
+        links = [
+            TextLink(start, end, text[start:end], _external_target(url))
+            for start, end, url in self._outside.links_in(text)
+        ]
+        for match in self.matcher.pattern.finditer(text):
+            cited = self.matcher.cited_item(match)
+            target = self.resolve_item(cited) if cited else self.resolve_url(match[0], "")
+            links.append(TextLink(match.start(), match.end(), shown_text(match), target, is_url=not cited))
+        read_up_to = 0
+        for link in sorted(links, key=lambda link: link.start):
+            if link.start >= read_up_to:
+                yield link
+                read_up_to = link.end
+
     def resolve_item(self, cited: CitedItem) -> LinkTarget:
         """Return where a citation leads: to a page of this site, to another record, or nowhere."""
         item = self.find_item(cited.code)
         if item is None:
-            return _external_target(self._record_config.remote_url(cited.code))
+            return _external_target(self._outside.url_of(cited.code))
         status = item.status.lower()
         url = item.code + self.ending + urls.anchor(cited.anchor)
         return LinkTarget(url, flag=status if status in ENDED else "", is_item=True)
@@ -82,6 +122,10 @@ class LinkResolver:
             return self._resolve_number(id, metric, text)
         if url.startswith("#"):
             return LinkTarget(urls.anchor(unquote(url.removeprefix("#"))) or None)
+        for folder in self._link_folders:
+            if journal_page := self._items_by_key.get(linked_file(folder, url) or ""):
+                _, _, anchor = unquote(url).partition("#")
+                return LinkTarget(journal_page.code + self.ending + urls.anchor(anchor), is_item=True)
         return _external_target(url)
 
     def _resolve_number(self, id: str, metric: str | None, text: str) -> LinkTarget:
@@ -98,7 +142,10 @@ class LinkResolver:
 
     def read_image(self, url: str) -> PublishedImage | None:
         """Read the picture that a URL names, or return None unless it is one that may be published."""
-        relative_path = posixpath.normpath(posixpath.join(posixpath.dirname(self._item_path), unquote(url)))
+        return next(filter(None, (self._read_image_from(folder, url) for folder in self._link_folders)), None)
+
+    def _read_image_from(self, folder: str, url: str) -> PublishedImage | None:
+        relative_path = posixpath.normpath(posixpath.join(folder, unquote(url)))
         if is_absolute(url) or not relative_path.lower().endswith(IMAGE_ENDINGS) or "\0" in relative_path:
             return None
         stamp = file_stamp(self.root / relative_path)

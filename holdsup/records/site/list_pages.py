@@ -92,6 +92,9 @@ def _scheme_lists(scheme: str, rows: list[ListRow]) -> Iterator[Page]:
     name_parts = ["list", scheme.lower()]
     rows_by_status = group_by(rows, attrgetter("status"))
     choices = [FilterChoice("all", len(rows), urls.listing_name(*name_parts))]
+    if list(rows_by_status) == [""]:  # as in a journal
+        yield from _item_list(name_parts, rows, title=scheme)
+        return
     for status in sorted(rows_by_status):
         page = urls.listing_name(*name_parts, status)
         choices.append(FilterChoice(status or "no status", len(rows_by_status[status]), page))

@@ -37,6 +37,7 @@ class SearchedItem(NamedTuple):
     summary: str
     short_text: str  # the summary and the condition, as plain text
     body: str
+    fields: str  # the rest of the front matter
 
 
 def data_script(name: str, data: object) -> bytes:
@@ -53,6 +54,7 @@ def group_files(group: str, items: Sequence[SearchedItem]) -> dict[str, bytes]:
         body_length = counts.total()
         cards.append([item.code, item.title, item.status, _card_summary(item.summary, item.body), body_length])
 
+        counts.update(_count_words(item.fields))
         _, _, number = item.code.rpartition("-")
         for word in _count_words(item.short_text):
             counts[word] += SHORT_TEXT_WEIGHT

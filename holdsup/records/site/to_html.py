@@ -12,7 +12,7 @@ from holdsup.records.site import urls
 from holdsup.records.site.html_footnotes import Footnotes
 from holdsup.records.site.html_math import formula_html
 from holdsup.records.site.links import LinkResolver, LinkTarget
-from holdsup.records.text.citing import shown_text
+from holdsup.records.text.anchors import HeadingAnchors
 from holdsup.records.text.claims import COLUMNS, ESSENTIAL_COLUMNS, is_claims_section
 from holdsup.records.text.codes import claim_id
 from holdsup.records.text.items import without_comments
@@ -45,8 +45,8 @@ _FIXED_HTML = {
 # The events that open an element which can only be rendered with all of its content at hand.
 _OPENS_WHOLE_ELEMENT = {"+Link", "+Heading", "+Table", "+Image", "+CodeBlock", "+HtmlBlock", "+FootnoteDefinition"}
 
-# Finds inline markup, a code, a URL, or the start of a heading, a quotation or a list.
-_MAY_HOLD_MARKUP = re.compile(r"[*_`$\[<&\\~\n]|-[0-9t]|://|^[#>+\d-]")
+# Finds inline markup, or the start of a heading, a quotation or a list.
+_MAY_HOLD_MARKUP = re.compile(r"[*_`$\[<&\\~\n]|^[#>+\d-]")
 _LINK_WITHIN_PAGE = re.compile(r'<a href="#[^"]*"[^>]*>')
 _LINK_TO_HEADING_OR_CLAIM = re.compile(r'<a href="#(?P<anchor>[^":]*)">')
 _LINK_TO_NOWHERE = "<a>"  # it shows as text, and the closing tag can stay
@@ -70,14 +70,14 @@ class HtmlRenderer:
         self.contents: list[ContentsEntry] = []
         self.claims: set[str] = set()  # the ids of the claims whose rows have been given an anchor
         self._headings = HeadingTrail()
-        self._heading_anchors: dict[str, int] = {}  # how often each has been wanted again
+        self._heading_anchors = HeadingAnchors()
         self._footnotes = Footnotes()
 
     def render_body(self, text: str) -> Markup:
         """Render an item's body, with its footnotes. A link to an anchor that the page lacks becomes text."""
         html = self._render(ParsedMarkdown(text).events)
         html += self._footnotes.list_html()
-        anchors = self._heading_anchors.keys() | self.claims
+        anchors = self._heading_anchors.taken.keys() | self.claims
 
         def keep_if_anchored(link: re.Match[str]) -> str:
             return link[0] if link["anchor"] in anchors else _LINK_TO_NOWHERE
@@ -86,7 +86,7 @@ class HtmlRenderer:
 
     def render_inline(self, text: str) -> Markup:
         """Render a field or a cell. A lone paragraph loses its tags, and links within the page become text."""
-        if not _MAY_HOLD_MARKUP.search(text):
+        if not _MAY_HOLD_MARKUP.search(text) and not self.links.may_hold_links(text):
             return Markup(escape(text, quote=False))
         html = self._render(ParsedMarkdown(text).events)
         html = _LINK_WITHIN_PAGE.sub(_LINK_TO_NOWHERE, html)
@@ -98,12 +98,11 @@ class HtmlRenderer:
     def _render(self, events: list[Event], depth: int = 0, in_link: bool = False) -> str:
         if depth > MAX_NESTING:
             return escape(plain_text(events))
-        may_cite = self.links.matcher.may_cite
         pieces: list[str] = []
         remaining = iter(events)
         for kind, detail, _, _ in remaining:
             if kind == "Text":
-                may_need_links = not in_link and (may_cite(detail) or "://" in detail)
+                may_need_links = not in_link and self.links.may_hold_links(detail)
                 pieces.append(self._render_text_with_links(detail) if may_need_links else escape(detail, quote=False))
             elif kind in _FIXED_HTML:
                 pieces.append(_FIXED_HTML[kind])
@@ -115,16 +114,13 @@ class HtmlRenderer:
         return "".join(pieces)
 
     def _render_text_with_links(self, text: str) -> str:
-        """Render text, making a link of each code and each URL in it."""
-        matcher = self.links.matcher
+        """Render text, making a link of each code, URL, identifier and issue number in it."""
         pieces = []
         rendered_up_to = 0
-        for match in matcher.pattern.finditer(text):
-            cited = matcher.cited_item(match)
-            target = self.links.resolve_item(cited) if cited else self.links.resolve_url(match[0], "")
-            pieces.append(escape(text[rendered_up_to : match.start()], quote=False))
-            pieces.append(_link_html(target, escape(shown_text(match), quote=False)))
-            rendered_up_to = match.end()
+        for link in self.links.links_in(text):
+            pieces.append(escape(text[rendered_up_to : link.start], quote=False))
+            pieces.append(_link_html(link.target, escape(link.shown, quote=False)))
+            rendered_up_to = link.end
         pieces.append(escape(text[rendered_up_to:], quote=False))
         return "".join(pieces)
 
@@ -191,20 +187,10 @@ class HtmlRenderer:
         repeats_item_title = is_first_heading and level == 1 and self.code
         if not text or repeats_item_title:
             return ""
-        anchor = self._new_heading_anchor(text)
+        anchor = self._heading_anchors.add(text)
         level = max(level, _TOP_HEADING_LEVEL)
         self.contents.append(ContentsEntry(level, anchor, text))
         return f'<h{level} id="{escape(anchor)}">{self._render(content, depth)}</h{level}>\n'
-
-    def _new_heading_anchor(self, text: str) -> str:
-        """Return an anchor that no earlier heading has, by adding -1, -2 and so on where needed."""
-        slug = urls.slug(text) or "section"
-        anchor = slug
-        while anchor in self._heading_anchors:
-            self._heading_anchors[slug] += 1
-            anchor = f"{slug}-{self._heading_anchors[slug]}"
-        self._heading_anchors[anchor] = 0
-        return anchor
 
     def _render_table(self, alignments: tuple[str, ...], rows: list[list[CellEvents]], depth: int) -> str:
         header, *body = rows

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from holdsup.records.site.links import LinkResolver, LinkTarget
-from holdsup.records.text.citing import shown_text
 from holdsup.records.text.items import without_comments
 from holdsup.records.text.markdown import ParsedMarkdown, plain_text
 
@@ -84,19 +83,17 @@ class _EditFinder:
         return self.edits
 
     def _link_citations(self, start: int, end: int) -> None:
-        """Make a link of each bare code and each [[code]] in a piece of text."""
-        matcher = self.links.matcher
+        """Make a link of each code, identifier and issue number in a piece of text."""
         text = self.source[start:end].decode()
-        if not matcher.may_cite(text):
+        if not self.links.may_hold_links(text):
             return
-        for match in matcher.pattern.finditer(text):
-            cited = matcher.cited_item(match)
-            if not cited:
-                continue
-            match_start = start + len(text[: match.start()].encode())
-            match_end = match_start + len(match[0].encode())
-            link = _link_markdown(self.links.resolve_item(cited), escape_markdown(shown_text(match)))
-            self.edits.append(_SourceEdit(match_start, match_end, link))
+        for link in self.links.links_in(text):
+            if not link.is_url:
+                link_start = start + len(text[: link.start].encode())
+                link_end = start + len(text[: link.end].encode())
+                self.edits.append(
+                    _SourceEdit(link_start, link_end, _link_markdown(link.target, escape_markdown(link.shown)))
+                )
 
     def _escape_text(self, start: int, end: int) -> None:
         """Escape each `$` and `<`, so that what we read as text stays text for other readers."""

@@ -4,18 +4,13 @@ import hashlib
 import re
 
 from holdsup.records.text import codes
+from holdsup.records.text.anchors import slug
 
 GROUP_SIZE = 400  # items whose search data and previews share files
 SAFE_SCHEMES = re.compile(r"(?:https?://|mailto:|ftp://)", re.IGNORECASE)
 _MAX_NAME_PART_LENGTH = 40
 _HASH_LENGTH = 6
 _IDENTIFIER_SITES = {"arxiv": "https://arxiv.org/abs/", "doi": "https://doi.org/"}
-
-
-def slug(text: str) -> str:
-    """Return a heading's anchor, as GitHub makes it."""
-    without_punctuation = re.sub(r"[^\w\- ]", "", text.strip().lower())
-    return without_punctuation.replace(" ", "-")
 
 
 def anchor(text: str | None) -> str:

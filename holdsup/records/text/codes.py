@@ -24,6 +24,11 @@ def normalise(code: str) -> str:
     return f"{prefix.upper()}-{number.lower()}"
 
 
+def is_code(text: str) -> bool:
+    """Say whether a text is one code and no more."""
+    return bool(_CODE.fullmatch(text))
+
+
 def claim_id(text: str) -> str | None:
     """Return the one spelling of a claim's id, such as `C2` for `c02`, or None if the text is no such id."""
     match = _CLAIM_ID.fullmatch(text.strip())
@@ -42,3 +47,9 @@ def file_code(name: str, prefix: str) -> str | None:
     """Return the code in a file name such as `LIT-012-a-slug.md`, with the padding that it has there, or None."""
     match = re.fullmatch(rf"{re.escape(prefix)}-({NUMBER_PATTERN})(?:[-_ .].*)?\.md", name, re.IGNORECASE)
     return f"{prefix}-{match[1].lower()}" if match else None
+
+
+def padded(code: str) -> str:
+    """Return a code as new files are named: `theory-25` becomes `THEORY-025`."""
+    prefix, _, number = normalise(code).rpartition("-")
+    return f"{prefix}-{number.zfill(3)}"

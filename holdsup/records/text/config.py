@@ -1,27 +1,25 @@
-"""A record's schemes and remotes: from holdsup.yaml, from luria.yaml, or the defaults."""
+"""A record's schemes, rules, remotes and journals, and the defaults. config_reader.py reads them from its files."""
 
 import os
-import posixpath
 import re
-from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from holdsup.errors import HoldsupError, did_you_mean, suggest_choice
+from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.files import MB, read_text
-from holdsup.records.text.items import as_list
-
-if TYPE_CHECKING:
-    from holdsup.yamltext import Document, Where
+from holdsup.records.text.codes import NUMBER_PATTERN
+from holdsup.records.text.remotes import Remote
+from holdsup.records.text.rules import FieldRule, Rules
 
 OWN_CONFIG_FILE = "holdsup.yaml"
-CONFIG_FILES = (OWN_CONFIG_FILE, "luria.yaml")
-CONFIG_KEYS = ("title", "schemes", "vocabularies", "remotes", "reliance")
+LURIA_CONFIG_FILE = "luria.yaml"
+OLD_LURIA_CONFIG_FILE = "luria.toml"  # it marks a record, but cannot be read
+CONFIG_FILES = (OWN_CONFIG_FILE, LURIA_CONFIG_FILE, OLD_LURIA_CONFIG_FILE)
 # The references along which one item depends on another, where the config does not list them.
 DEFAULT_RELIANCE = ("source", "paper", "extends", "presupposes", "rests_on", "grounds", "uses", "depends_on")
 EVIDENCE_FOLDER = "record/evidence.d"
 MAX_CONFIG_BYTES = 4 * MB
-_VALID_PREFIX = r"[A-Z][A-Z0-9_]*(-[A-Z][A-Z0-9_]*)*"
-_EVIDENCE_PREFIX = "EV"  # no scheme may have it, since the ids of evidence start with ev-
+_TWO_PREFIXES = rf"(?:[A-Z][A-Z0-9_]*-){{2,}}{NUMBER_PATTERN}"
 
 
 class Reference(NamedTuple):
@@ -38,12 +36,66 @@ class Scheme(NamedTuple):
     folder: str
     statuses: list[str]  # the one in force first
     references: dict[str, Reference]  # by field
+    rules: Rules = Rules(fields={}, groups=[])
     tags_from: str | None = None  # the reference whose target lends this item its tags
+    alias: str = ""  # the template of a second spelling of its codes
+    numbered_at_merge: bool = False  # a new item gets a temporary code
+    view_folder: str = ""  # where Luria shows its items, if their links start from there
 
     @property
     def active(self) -> str:
         """The status of an item that is in force."""
         return self.statuses[0]
+
+    @property
+    def relations(self) -> dict[str, Reference]:
+        """Its references, with the one that an item of any scheme may have."""
+        return {"superseded_by": Reference("supersedes")} | self.references
+
+    @classmethod
+    def from_json(cls, data: list[Any]) -> "Scheme":
+        """Rebuild a scheme that was stored as JSON."""
+        prefix, folder, statuses, stored_references, rules, *rest = data
+        references = {field: Reference(*stored) for field, stored in stored_references.items()}
+        return cls(prefix, folder, statuses, references, Rules.from_json(rules), *rest)
+
+
+class Journal(NamedTuple):
+    """A folder of dated pages, which cite items and are none."""
+
+    name: str
+    folder: str
+    view_folder: str  # where Luria shows its pages, so that their links start from there
+
+
+class NamedPattern(NamedTuple):
+    """A path through the graph that the config describes, with the place where it does."""
+
+    name: str
+    match: str
+    report: bool  # `lint` lists its matches
+    blurb: str
+    path: str
+    line: int
+
+
+class ConfigFault(NamedTuple):
+    """A part of the config that could not be read. `lint` reports it, and all else goes on without it."""
+
+    path: str
+    line: int
+    message: str
+
+
+class LintSettings(NamedTuple):
+    """What the config asks of `lint`, beyond the schemes' rules."""
+
+    patterns: list[NamedPattern]
+    faults: list[ConfigFault]
+    fail_on: list[str]  # the kinds of warning that are errors
+    mute: list[str]  # the kinds that are not shown
+    baseline: dict[str, int]  # how many matches a pattern may have
+    for_luria: bool  # the schemes are Luria's, so its own lint reads the same files
 
 
 class RecordConfig(NamedTuple):
@@ -51,18 +103,26 @@ class RecordConfig(NamedTuple):
 
     title: str
     schemes: dict[str, Scheme]  # by prefix
-    remotes: dict[str, str]  # by prefix: a URL with {code} in it, or ""
-    reliance: tuple[str, ...] = DEFAULT_RELIANCE  # the references along which one item depends on another
+    remotes: dict[str, Remote]  # by prefix
+    reliance: tuple[str, ...]  # the references along which one item depends on another
+    journals: list[Journal]
+    issue_url: str  # a template with {n}, or ""
+    lint: LintSettings
 
     @classmethod
     def from_json(cls, data: list[Any]) -> "RecordConfig":
         """Rebuild a config that was stored as JSON, where each named tuple became a list."""
-        title, stored_schemes, remotes, reliance = data
-        schemes = {}
-        for prefix, folder, statuses, stored_references, tags_from in stored_schemes.values():
-            references = {field: Reference(*stored) for field, stored in stored_references.items()}
-            schemes[prefix] = Scheme(prefix, folder, statuses, references, tags_from)
-        return cls(title, schemes, remotes, tuple(reliance))
+        title, schemes, remotes, reliance, journals, issue_url, (patterns, faults, *lint_rest) = data
+        named_patterns = [NamedPattern(*pattern) for pattern in patterns]
+        return cls(
+            title=title,
+            schemes={prefix: Scheme.from_json(scheme) for prefix, scheme in schemes.items()},
+            remotes={prefix: Remote(*remote) for prefix, remote in remotes.items()},
+            reliance=tuple(reliance),
+            journals=[Journal(*journal) for journal in journals],
+            issue_url=issue_url,
+            lint=LintSettings(named_patterns, [ConfigFault(*fault) for fault in faults], *lint_rest),
+        )
 
     def scheme(self, name: str) -> Scheme:
         """Return the scheme with this prefix, in any letter case."""
@@ -70,20 +130,36 @@ class RecordConfig(NamedTuple):
             raise HoldsupError(f"this record has no scheme '{name}'", suggest_choice(name, self.schemes))
         return self.schemes[name.upper()]
 
-    def is_remote(self, code: str) -> bool:
-        """Say whether a code is another record's: it has a remote's prefix, or two that are no scheme of ours."""
+    def prefix_of(self, code: str) -> str | None:
+        """Return the prefix of the scheme or the remote that a normalised code or an alias belongs to, if any."""
         whole_prefix, _, _ = code.rpartition("-")
         if whole_prefix in self.schemes:
-            return False
-        first_prefix, _, _ = code.partition("-")
-        return first_prefix in self.remotes or "-" in whole_prefix
+            return whole_prefix
+        for prefix, remote in self.remotes.items():
+            if remote.holds(code):
+                return prefix
+        return max((prefix for prefix in self.schemes if code.startswith(f"{prefix}-")), key=len, default=None)
 
-    def remote_url(self, code: str) -> str:
-        """Return the URL of another record's item, or an empty string if the config does not give it."""
-        remote, _, code_in_remote = code.partition("-")
-        url = self.remotes.get(remote, "").replace("{code}", code_in_remote)
-        has_other_placeholders = "{" in url
-        return "" if has_other_placeholders else url
+    def is_remote(self, code: str) -> bool:
+        """Say whether a normalised code is another record's: a remote's, or one with two prefixes that are not ours."""
+        if prefix := self.prefix_of(code):
+            return prefix not in self.schemes
+        return bool(re.fullmatch(_TWO_PREFIXES, code))
+
+    def journal_of(self, path: str) -> Journal | None:
+        """Return the journal that a file of the record belongs to, if any."""
+        folder, _, _ = path.rpartition("/")
+        for journal in self.journals:
+            if path.startswith(f"{journal.folder}/"):
+                is_item_folder = any(scheme.folder == folder for scheme in self.schemes.values())
+                return None if is_item_folder else journal
+        return None
+
+    def link_folders(self, path: str) -> list[str]:
+        """List where a file's links may start: its own folder, and then any in which Luria shows it."""
+        folder = path.rpartition("/")[0] or "."
+        owners = [self.journal_of(path), *(scheme for scheme in self.schemes.values() if scheme.folder == folder)]
+        return [folder, *(owner.view_folder for owner in owners if owner and owner.view_folder)]
 
 
 def _reference_fields(*without_converse: str, **converses: str) -> dict[str, Reference]:
@@ -125,7 +201,27 @@ _DEFAULT_SCHEMES = (
         references=_reference_fields(refines="refined_by") | _QUESTION_REFERENCES,
     ),
 )
-DEFAULT_SCHEMES = {scheme.prefix: scheme for scheme in _DEFAULT_SCHEMES}
+_LINEAGE_TARGETS = ("LIT", "THEORY")
+_DEFAULT_TARGETS = {
+    "paper": ("LIT",),
+    "source": ("LIT", "NOTE"),
+    **dict.fromkeys(("answers", "bears_on", "refines", "refined_by"), ("QUESTION",)),
+    **dict.fromkeys(("presupposes", "rivals", *_LINEAGE_CONVERSES, *_LINEAGE_CONVERSES.values()), _LINEAGE_TARGETS),
+}
+
+
+def _with_default_rules(scheme: Scheme) -> Scheme:
+    """Give a default scheme its rules: a known status, references of the right kind, and no paper twice."""
+    fields = {"status": FieldRule(required=True, single=True, vocabulary=tuple(scheme.statuses), lenient=True)}
+    for field in scheme.references:
+        if field in _DEFAULT_TARGETS:
+            fields[field] = FieldRule(targets=_DEFAULT_TARGETS[field], many=field != "paper", lenient=True)
+    if scheme.prefix == "LIT":
+        fields |= dict.fromkeys(("arxiv", "doi"), FieldRule(unique=True))
+    return scheme._replace(rules=Rules(fields, groups=[]))
+
+
+DEFAULT_SCHEMES = {scheme.prefix: _with_default_rules(scheme) for scheme in _DEFAULT_SCHEMES}
 
 
 def find_root(start: Path) -> Path:
@@ -145,137 +241,3 @@ def find_root(start: Path) -> Path:
 def config_texts(root: Path) -> dict[str, str]:
     """Return the text of each config file that the record has, by name, with ours first."""
     return {name: read_text(root / name, MAX_CONFIG_BYTES) for name in CONFIG_FILES if (root / name).is_file()}
-
-
-def parse_config(texts: dict[str, str]) -> RecordConfig:
-    """Parse what `config_texts` returns.
-
-    Each key comes from the first file that has it, so a holdsup.yaml with only a title keeps Luria's schemes.
-    """
-    from holdsup import yamltext
-
-    documents = {name: yamltext.parse(text, name) for name, text in texts.items()}
-    if OWN_CONFIG_FILE in documents:
-        _refuse_misspelt_keys(documents[OWN_CONFIG_FILE])
-
-    def first_document_with(key: str) -> "Document | None":
-        return next((document for document in documents.values() if document.data.get(key)), None)
-
-    with_title = first_document_with("title")
-    with_schemes = first_document_with("schemes")
-    with_remotes = first_document_with("remotes")
-    with_reliance = first_document_with("reliance")
-    return RecordConfig(
-        title=str(with_title.data["title"]) if with_title else "",
-        schemes=_SchemeReader(with_schemes).read_schemes() if with_schemes else DEFAULT_SCHEMES,
-        remotes=_read_remotes(with_remotes) if with_remotes else {},
-        reliance=tuple(as_list(with_reliance.data["reliance"])) if with_reliance else DEFAULT_RELIANCE,
-    )
-
-
-def _refuse_misspelt_keys(document: "Document") -> None:
-    for key in document.data:
-        suggestion = "" if key in CONFIG_KEYS else did_you_mean(key, CONFIG_KEYS)
-        if suggestion:
-            raise document.error((key,), f"unknown key '{key}'", suggestion)
-
-
-def _mapping_at(document: "Document", where: "Where") -> dict[str, Any]:
-    """Return the mapping that these keys lead to, or an empty one if it is not there."""
-    value: Any = document.data
-    for key in where:
-        value = value.get(key) or {}
-        if not isinstance(value, dict):
-            raise document.error(where, f"'{key}' must be a mapping", "Write it as indented `key: value` lines.")
-    return value
-
-
-def _read_remotes(document: "Document") -> dict[str, str]:
-    urls = {}
-    for name in _mapping_at(document, ("remotes",)):
-        settings = _mapping_at(document, ("remotes", name))
-        urls[name.upper()] = str(settings.get("url") or "")
-    return urls
-
-
-class _SchemeReader:
-    """Reads a config's `schemes`. What a scheme leaves out comes from the default scheme with its prefix."""
-
-    def __init__(self, document: "Document") -> None:
-        self.document = document
-        self.forward_pairs: set[tuple[str, str]] = set()  # (forward field, its converse), in all schemes so far
-
-    def read_schemes(self) -> dict[str, Scheme]:
-        schemes = [self._read_scheme(name) for name in _mapping_at(self.document, ("schemes",))]
-        return {scheme.prefix: scheme for scheme in schemes}
-
-    def _read_scheme(self, name: str) -> Scheme:
-        where = ("schemes", name)
-        settings = _mapping_at(self.document, where)
-        prefix = name.upper()
-        if not re.fullmatch(_VALID_PREFIX, prefix) or prefix == _EVIDENCE_PREFIX:
-            remedy = "Use capital letters, such as CLAIM."
-            raise self.document.error(where, f"'{name}' cannot be a scheme's prefix", remedy)
-        default = DEFAULT_SCHEMES.get(prefix) or Scheme(prefix, f"record/{prefix.lower()}.d", ["Active"], references={})
-
-        folder = posixpath.normpath(str(settings.get("dir") or default.folder).replace("\\", "/"))
-        is_absolute = bool(PureWindowsPath(folder).anchor)
-        if is_absolute or folder.split("/")[0] == "..":
-            raise self.document.error((*where, "dir"), f"'{folder}' is outside the record", "Give a folder inside it.")
-
-        statuses = self._read_statuses(where)
-        if not statuses and prefix in DEFAULT_SCHEMES:
-            statuses = DEFAULT_SCHEMES[prefix].statuses
-        active = str(settings.get("active") or default.active)
-        return Scheme(
-            prefix=prefix,
-            folder=folder,
-            statuses=list(dict.fromkeys([active, *statuses])),
-            references=self._read_references(where) if "references" in settings else dict(default.references),
-            tags_from=self._read_tags_from(where, default),
-        )
-
-    def _read_statuses(self, scheme: "Where") -> list[str]:
-        """Return the words of the status field's vocabulary, which is either named or written in place."""
-        vocabulary = _mapping_at(self.document, (*scheme, "fields", "status")).get("vocabulary")
-        if isinstance(vocabulary, str):
-            vocabulary = _mapping_at(self.document, ("vocabularies",)).get(vocabulary)
-        if isinstance(vocabulary, dict) and "terms" in vocabulary:
-            vocabulary = vocabulary["terms"]
-        if not isinstance(vocabulary, dict | list):
-            return []
-        return [str(word) for word in vocabulary]
-
-    def _read_references(self, scheme: "Where") -> dict[str, Reference]:
-        references = {}
-        for field, settings in _mapping_at(self.document, (*scheme, "references")).items():
-            if not isinstance(settings, dict) or not settings.get("converse"):
-                references[field] = Reference()
-                continue
-            converse = str(settings["converse"])
-            is_derived = str(settings.get("derived")).lower() == "true"
-            backward = self._is_backward(field, converse, is_derived)
-            self.forward_pairs.add((converse, field) if backward else (field, converse))
-            references[field] = Reference(converse, backward)
-        return references
-
-    def _is_backward(self, field: str, converse: str, is_derived: bool) -> bool:
-        """Say whether a field's edges are stored as its converse's. The first of a pair to be met settles both."""
-        if converse == field or (field, converse) in self.forward_pairs:
-            return False
-        if (converse, field) in self.forward_pairs or is_derived:
-            return True
-        for scheme in DEFAULT_SCHEMES.values():
-            if field in scheme.references:
-                return scheme.references[field] == Reference(converse, backward=True)
-        return False
-
-    def _read_tags_from(self, scheme: "Where", default: Scheme) -> str | None:
-        """Return the reference from whose target the scheme's items take their tags, if there is one."""
-        settings = _mapping_at(self.document, (*scheme, "fields", "tags"))
-        if not settings:
-            return default.tags_from
-        if settings.get("derive") != "{tags}" or not settings.get("from"):
-            return None
-        field, _, _ = str(settings["from"]).partition("[")  # without an index, as in `source[0]`
-        return field or None

@@ -4,6 +4,7 @@ import io
 import re
 from typing import Any, NamedTuple
 
+from holdsup.records.text.anchors import html_anchors
 from holdsup.records.text.citing import CitationMatcher, CitedItem, is_absolute, linked_evidence, shown_text
 from holdsup.records.text.items import without_comments
 from holdsup.records.text.markdown import HeadingTrail, ParsedMarkdown, heading_level
@@ -37,6 +38,14 @@ class Citation(NamedTuple):
     cited: CitedItem
     line: int
     context: str  # the sentence or the table row around it
+    url: str | None  # if it is a relative link
+
+
+class OtherLink(NamedTuple):
+    """A relative link or an image that leads to neither an item nor an entry."""
+
+    url: str
+    line: int
 
 
 class NumberCitation(NamedTuple):
@@ -74,7 +83,7 @@ class BrokenTable(NamedTuple):
 # These two are plain tuples, since one is made for every link. A position counts characters of the block's plain
 # text, and an offset counts bytes of the source.
 _OpenLink = tuple[str, int, int]  # (URL, position, offset)
-_PendingCitation = tuple[CitedItem, int, int]  # (item, position, line)
+_PendingCitation = tuple[CitedItem, int, int, str | None]  # (item, position, line, URL)
 
 
 class Prose:
@@ -84,6 +93,9 @@ class Prose:
         self.blocks: list[str] = []  # the plain text of each paragraph, heading, table row and so on
         self.citations: list[Citation] = []
         self.numbers: list[NumberCitation] = []
+        self.other_links: list[OtherLink] = []
+        self.heading_titles: list[str] = []
+        self.html: list[tuple[int, str]] = []  # each piece of raw HTML, after the line on which it starts
         self.tables: list[MarkdownTable] = []
         self.broken_tables: list[BrokenTable] = []
 
@@ -97,6 +109,18 @@ class Prose:
         self._last_offset = 0  # the last offset whose line was asked for, and that line
         self._last_line = first_line
         self._read_events()
+
+    @property
+    def anchor_titles(self) -> list[str]:
+        """What a link's anchor can name: each heading, and each id in raw HTML."""
+        return self.heading_titles + [anchor for _, piece in self.html for anchor in html_anchors(piece)]
+
+    @property
+    def typed_headings(self) -> list[str]:
+        """Each heading with its markup, but without its # signs and its HTML tags."""
+        source = self._parsed.source
+        typed = [source[start:end].decode() for kind, _, start, end in self._parsed.events if kind == "+Heading"]
+        return [re.sub(r"<[^<>]+>", "", heading.partition("\n")[0]).strip("# \t") for heading in typed]
 
     def _read_events(self) -> None:
         """Go through the events once. The commonest kinds are tested first, since this loop is hot."""
@@ -122,7 +146,8 @@ class Prose:
                 self._typed_cells.append(typed.strip().replace("\\|", "|"))
                 self._plain_cells.append(self._text_since(cell_position).strip())
             elif kind == "+Link" or kind == "+Image":
-                open_links.append((detail["dest_url"], self._block.tell(), start))
+                url = "mailto:" if detail["link_type"] == "Email" else detail["dest_url"]
+                open_links.append((url, self._block.tell(), start))
             elif kind == "-Link" or kind == "-Image":
                 url, position, offset = open_links.pop()
                 self._read_link(url, position, offset)
@@ -131,10 +156,12 @@ class Prose:
             elif kind == "HardBreak":
                 self._block.write(" ")
             elif kind == "InlineHtml":
+                self.html.append((self._line_at(start), detail))
                 self._block.write(without_comments(detail))
             elif kind == "Html":
                 html_block += detail
             elif kind == "-HtmlBlock":
+                self.html.append((self._line_at(start), html_block))
                 self._write_citing_text(without_comments(html_block), start)
                 html_block = ""
                 self._end_block(is_table_row=False)
@@ -148,7 +175,8 @@ class Prose:
             if self._parsed.source.startswith(b"|", offset):
                 self.broken_tables.append(BrokenTable(tuple(self._headings.titles), self._line_at(offset)))
         elif kind == "-Heading":
-            self._headings.enter(heading_level(detail), self._text_since(0).strip())
+            self.heading_titles.append(self._text_since(0).strip())
+            self._headings.enter(heading_level(detail), self.heading_titles[-1])
         elif kind == "+Table":
             self.tables.append(MarkdownTable(tuple(self._headings.titles), rows=[]))
         elif kind == "-TableRow" or kind == "-TableHead":
@@ -174,7 +202,7 @@ class Prose:
             text_before = text[written_up_to : match.start()]
             self._block.write(text_before)
             line += text_before.count("\n")
-            self._pending_citations.append((cited, self._block.tell(), line))
+            self._pending_citations.append((cited, self._block.tell(), line, None))
             self._block.write(shown_text(match))
             written_up_to = match.end()
         self._block.write(text[written_up_to:])
@@ -183,7 +211,7 @@ class Prose:
         """Take note of what a link cites, if anything. Its text is the end of the block, from `position`."""
         cited = self._matcher.linked_item(url)
         if cited:
-            self._pending_citations.append((cited, position, self._line_at(offset)))
+            self._pending_citations.append((cited, position, self._line_at(offset), url))
             return
         evidence = linked_evidence(url)
         if evidence:
@@ -192,7 +220,9 @@ class Prose:
         elif is_absolute(url):
             remote_item = self._remote_item_named(self._text_since(position))
             if remote_item:
-                self._pending_citations.append((remote_item, position, self._line_at(offset)))
+                self._pending_citations.append((remote_item, position, self._line_at(offset), None))
+        else:
+            self.other_links.append(OtherLink(url, self._line_at(offset)))
 
     def _remote_item_named(self, link_text: str) -> CitedItem | None:
         """Return the item of another record that a web link's text names, as in [ANTH-LIT-613](https://...)."""
@@ -200,7 +230,7 @@ class Prose:
         if not match:
             return None
         cited = self._matcher.cited_item(match)
-        has_two_prefixes = cited is not None and cited.code.count("-") > 1
+        has_two_prefixes = cited is not None and cited.code.count("-") > 1 and not self._matcher.is_alias(cited.code)
         return cited if has_two_prefixes else None
 
     def _end_block(self, is_table_row: bool) -> None:
@@ -208,8 +238,8 @@ class Prose:
         text = self._block.getvalue().replace("\n", " ")
         self.blocks.append(text)
         self._block = io.StringIO()
-        for cited, position, line in self._pending_citations:
-            self.citations.append(Citation(cited, line, _context(text, position, is_table_row)))
+        for cited, position, line, url in self._pending_citations:
+            self.citations.append(Citation(cited, line, _context(text, position, is_table_row), url))
         self._pending_citations = []
 
     def _text_since(self, position: int) -> str:

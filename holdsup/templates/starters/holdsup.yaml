@@ -10,4 +10,4 @@ title: $title
 #   CASE:
 #     dir: record/cases.d
 #     references:
-#       tests: {scheme: THEORY, many: true, converse: tested_by}
+#       tests: {scheme: THEORY, required: false, many: true, converse: tested_by}

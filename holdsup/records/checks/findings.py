@@ -1,0 +1,62 @@
+"""Collecting what `lint` finds in some files: errors, and warnings that fail nothing."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from holdsup.records.graph.database import Graph
+from holdsup.records.graph.problems import Problem
+
+
+class Findings:
+    """The faults found so far in some files, or in all if `paths` is None."""
+
+    def __init__(self, graph: Graph, paths: Collection[str] | None, with_warnings: bool) -> None:
+        self.graph = graph
+        self.settings = graph.config.lint
+        self.paths = None if paths is None else set(paths)
+        self.with_warnings = with_warnings  # if not, there is no need to look for them
+        self.errors: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self.values = [] if paths is None else [json.dumps(list(paths))]  # for the condition of `in_scope`
+
+    def in_scope(self, column: str = "path") -> str:
+        """Return an SQL condition that holds for the rows of these files."""
+        return "1" if self.paths is None else f"{column} IN (SELECT value FROM json_each(?1))"
+
+    def rows(self, sql: str) -> list[Any]:
+        """Run a query that has the condition of `in_scope`."""
+        return self.graph.rows(sql, *self.values)
+
+    def includes(self, path: str) -> bool:
+        """Say whether a file is one of these."""
+        return self.paths is None or path in self.paths
+
+    def add(self, path: str, line: int, kind: str, message: str, *, name: str = "", is_error: bool = True) -> None:
+        """Add a fault. The config's `lint.fail_on` and `lint.mute` know it by `name`, and have the last word."""
+        problem = Problem(path=path, line=line, kind=kind, message=message)
+        if name in self.settings.fail_on:
+            self.errors.append(problem)
+        elif name not in self.settings.mute:
+            (self.errors if is_error else self.warnings).append(problem)
+
+    def is_excused(self, name: str, path: str, target: str, line: int | None = None) -> bool:
+        """Say whether a comment such as `unresolved-ok` excuses something on a line of a file, or anywhere in it."""
+        spans = self._excused_lines.get((name, path, target), [])
+        return any(line is None or first <= line <= last for first, last in spans)
+
+    def is_unlinted(self, path: str) -> bool:
+        """Say whether a file has the comment `unlinted-file`, which excuses every code in its prose."""
+        return self.is_excused("unlinted", path, target="")
+
+    @cached_property
+    def _excused_lines(self) -> dict[tuple[str, str, str], list[tuple[int, int]]]:
+        today = date.today().isoformat()
+        spans = defaultdict(list)
+        for path, name, target, first, last, until in self.rows(f"SELECT * FROM excuses WHERE {self.in_scope()}"):
+            if today <= until:
+                spans[name, path, "" if name == "unlinted" else target].append((first, last))
+        return spans
