@@ -13,6 +13,7 @@ from holdsup.records.text.items import without_comments
 
 _NAMES = ("unresolved-ok", "mention-ok", "target-ok", "pattern-ok", "unlinted")
 _EXCUSE = re.compile(rf"\s*(?P<name>{'|'.join(_NAMES)})(?P<scope>-block|-file)?:(?P<words>[^\n—]*)")
+_END_OF_A_NAME = re.compile(r"-ok(?<!inactive-ok)")  # that one is in most files, and asks nothing of us
 _EXPIRY = re.compile(r"\buntil\s+(?P<day>[0-9]{4}-[0-9]{2}-[0-9]{2})", re.IGNORECASE)
 _FIELD_GOES_ON = re.compile(r"[ \t]+\S|- ")
 
@@ -29,7 +30,7 @@ class Excuse(NamedTuple):
 
 def may_hold_excuses(text: str) -> bool:
     """Say quickly whether a file is worth searching for excuses."""
-    return any(name in text for name in _NAMES)
+    return bool(_END_OF_A_NAME.search(text)) or "unlinted" in text
 
 
 def read_excuses(text: str, body_line: int, html: Sequence[tuple[int, str]]) -> Iterator[Excuse]:

@@ -75,7 +75,7 @@ class ParsedMarkdown:
                 masked[offset] = _MASK[masked[offset]]
         if masked != self.source:
             self.literal_pipes = [pipe.start() for pipe in re.finditer(_MASKED_PIPE, masked)]
-            self._unmask_events()
+            self._unmask_events(masked)
 
     def _mask_math_blocks(self, masked: bytearray) -> None:
         """Mask the line ends in each `$$` block, so that the parser sees it as one line."""
@@ -118,10 +118,11 @@ class ParsedMarkdown:
             self.rows_with_surplus_cells.add(row_start)
             yield from (row_start + offset for offset in separators[separators_needed:])
 
-    def _unmask_events(self) -> None:
+    def _unmask_events(self, masked: bytearray) -> None:
+        first_mask = min(offset for offset in map(masked.find, _MASKS) if offset >= 0)
+        last_mask = max(map(masked.rfind, _MASKS))
         for index, (kind, detail, start, end) in enumerate(self.events):
-            # Printable text holds no mask, and most details are that or None.
-            if detail and not (type(detail) is str and detail.isprintable()):
+            if detail and start <= last_mask and first_mask < end:
                 self.events[index] = (kind, _unmask(detail), start, end)
 
 
