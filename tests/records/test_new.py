@@ -52,6 +52,7 @@ def test_the_template_is_filled_in_and_the_rest_of_it_stays(ruled):
         "role: thesis",
         f"date: '{date.today()}'",
         "grounds: [LIT-002, LIT-001]",
+        'summary: ""',
         'defeated_if: ""  # required',
         "---",
         "",
@@ -116,6 +117,13 @@ def test_what_is_refused_writes_nothing(ruled, words, message):
 def test_an_undecided_item_does_not_start_in_force(record, scheme, status):
     (record.root / "holdsup.yaml").write_text(f"schemes: {{CLAIM: {scheme}}}")
     assert record.show(record.new("claim", "One").code)["status"] == status
+
+
+def test_a_template_may_put_in_force_what_has_nothing_to_prove(record):
+    (record.root / "holdsup.yaml").write_text("schemes: {CASE: {dir: .}}")
+    for condition, status in (("", "Active"), ("promote_when: It is seen.\n", "Proposed")):
+        (record.root / "_template.md").write_text(f"---\nstatus: Active\n{condition}---\n")
+        assert record.show(record.new("case", "One").code)["status"] == status
 
 
 def test_the_default_schemes(record):

@@ -10,21 +10,30 @@ from holdsup.records.graph.papers import find_papers
 from holdsup.records.text import codes
 from holdsup.records.text.config import DEFAULT_SCHEMES, Scheme
 from holdsup.records.text.identifiers import IDENTIFYING_FIELDS, read_identifier
-from holdsup.records.text.rule_checks import wrong_target
+from holdsup.records.text.items import as_text
+from holdsup.records.text.rule_checks import Fields, wrong_target
 from holdsup.records.text.rules import FieldRule
 from holdsup.records.text.spelling import is_misspelling
 from holdsup.records.text.vocabulary import ENDED
 
 Value = str | list[str]
 FILLED_IN_FOR_YOU = ("number", "title", "formerly")
+_EARNING_SCHEMES = ("THEORY", "CLAIM", "ARG", "NOTE")
+_CONDITION_FIELDS = ("promote_when", "defeated_if", "checks")
 _UNDECIDED = ("proposed", "unread", "draft", "pending", "open")  # the best first
 _GIVEN_UP = (*ENDED, "dropped", "retired", "withdrawn", "deprecated", "abandoned", "retracted", "refuted", "archived")
 _IDENTIFIER_EXAMPLES = {"arxiv": "an arXiv id, such as 2504.12459", "doi": "a DOI, such as 10.1000/example"}
 
 
-def first_status(scheme: Scheme, in_template: str) -> str:
-    """Choose a new item's status. It is in force only where nothing is undecided, as for a paper or a question."""
-    if in_template and in_template.casefold() != scheme.active.casefold():
+def first_status(scheme: Scheme, template: Fields) -> str:
+    """Choose a new item's status. It is in force only where nothing is undecided, as for a paper or a question.
+
+    A template has its way, unless it would put in force a theory or the like, or a reading that nobody has done.
+    """
+    in_template = as_text(template.get("status"))
+    has_condition = any(name in template or name in scheme.rules.fields for name in _CONDITION_FIELDS)
+    must_be_earned = has_condition or scheme.prefix in _EARNING_SCHEMES
+    if in_template and not (must_be_earned and in_template.casefold() == scheme.active.casefold()):
         return in_template
     if scheme.prefix in ("LIT", "QUESTION") or scheme.active.casefold() in _UNDECIDED:
         return scheme.active

@@ -17,7 +17,7 @@ from holdsup.records.graph.page_reader import refuse_link_out_of
 from holdsup.records.text.codes import split_target
 from holdsup.records.text.config import Scheme
 from holdsup.records.text.identifiers import IDENTIFYING_FIELDS
-from holdsup.records.text.items import MAX_ITEM_BYTES, as_text
+from holdsup.records.text.items import MAX_ITEM_BYTES
 from holdsup.records.text.rule_checks import broken_rules, describe_values, effective_fields, either
 from holdsup.records.text.rules import FieldRule
 from holdsup.records.text.starters import Starter, yaml_text
@@ -57,7 +57,7 @@ def new_item(state: RecordState, scheme_name: str, title: str, given: Mapping[st
 
 def _item_text(root: Path, scheme: Scheme, code: str, title: str, fields: dict[str, Value]) -> str:
     starter = _read_starter(root, scheme)
-    unwanted = ["number", "formerly", *(name for name in ADVICE_FIELDS if starter.fields.get(name))]
+    unwanted = ["number", "formerly"]
     unwanted += [name for name, rule in scheme.rules.fields.items() if rule.derivation]
     if any(name in fields for name in IDENTIFYING_FIELDS):  # then the template's are surely not this paper's
         unwanted += IDENTIFYING_FIELDS
@@ -68,13 +68,16 @@ def _item_text(root: Path, scheme: Scheme, code: str, title: str, fields: dict[s
     _, _, number = code.rpartition("-")
     if number.isdigit():
         starter.set("number", str(int(number)))
-    starter.set("status", yaml_text(first_status(scheme, as_text(starter.fields.get("status")))))
+    starter.set("status", yaml_text(first_status(scheme, starter.fields)))
     starter.set("title", yaml_text(title))
     if not starter.fields.get("version"):
         starter.set("version", "1")
     starter.set("date", f"'{date.today()}'")
     for name, value in fields.items():
         starter.set(name, yaml_text(value))
+    for name in ADVICE_FIELDS:
+        if starter.fields.get(name) and name not in fields:
+            starter.set(name, '""')
     _follow_rules(starter, scheme, fields)
     return starter.text(code, title)
 

@@ -43,20 +43,16 @@ class Findings:
         elif name not in self.settings.mute:
             (self.errors if is_error else self.warnings).append(problem)
 
-    def is_excused(self, name: str, path: str, target: str, line: int | None = None) -> bool:
-        """Say whether a comment such as `unresolved-ok` excuses something on a line of a file, or anywhere in it."""
-        spans = self._excused_lines.get((name, path, target), [])
-        return any(line is None or first <= line <= last for first, last in spans)
-
-    def is_unlinted(self, path: str) -> bool:
-        """Say whether a file has the comment `unlinted-file`, which excuses every code in its prose."""
-        return self.is_excused("unlinted", path, target="")
+    def excused(self, name: str, path: str, line: int | None = None) -> list[str]:
+        """List what comments such as `unresolved-ok` excuse on a line of a file, or anywhere in it."""
+        spans = self._excuses.get((name, path), [])
+        return [target for target, first, last in spans if line is None or first <= line <= last]
 
     @cached_property
-    def _excused_lines(self) -> dict[tuple[str, str, str], list[tuple[int, int]]]:
+    def _excuses(self) -> dict[tuple[str, str], list[tuple[str, int, int]]]:
         today = date.today().isoformat()
         spans = defaultdict(list)
         for path, name, target, first, last, until in self.rows(f"SELECT * FROM excuses WHERE {self.in_scope()}"):
             if today <= until:
-                spans[name, path, "" if name == "unlinted" else target].append((first, last))
+                spans[name, path].append((target, first, last))
         return spans

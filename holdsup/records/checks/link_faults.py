@@ -80,10 +80,10 @@ class LinkChecker:
         if suspect.relation != CITES:  # nothing excuses a reference
             self._add(path, suspect.line, "dangling", message)
             return
-        is_excused = any(
-            self.findings.is_excused(name, path, key, suspect.line) for name in ("unresolved-ok", "mention-ok")
-        )
-        if is_excused or self.findings.is_unlinted(path):
+        excused = [
+            code for name in ("unresolved-ok", "mention-ok") for code in self.findings.excused(name, path, suspect.line)
+        ]
+        if key in excused or self.findings.excused("unlinted", path):
             return
         if not self.config.journal_of(path):
             name = "foreign-temp-codes" if "-tmp" in key else "unresolved-codes"
@@ -99,8 +99,10 @@ class LinkChecker:
 
     def _check_file_of_item(self, suspect: _Suspect, file: str) -> None:
         """Warn of a link that has the right code and the wrong path. It works on our site, but not on GitHub."""
-        if not self._exists(file):
-            right = posixpath.relpath(suspect.item_path, self.config.link_folders(suspect.path)[-1])
+        folder = self.config.link_folders(suspect.path)[-1]
+        excused = [linked_file(folder, url) for url in self.findings.excused("target-ok", suspect.path, suspect.line)]
+        if file not in excused and not self._exists(file):
+            right = posixpath.relpath(suspect.item_path, folder)
             message = f"there is no file {file}. Link to {suspect.code} as {right}."
             self.findings.add(suspect.path, suspect.line, "link", message, name=BROKEN_TARGETS, is_error=False)
 
@@ -112,7 +114,7 @@ class LinkChecker:
 
     def _check_link(self, path: str, url: str, line: int) -> None:
         files = [linked_file(folder, url) for folder in self.config.link_folders(path)]
-        if files[0] is None or self.findings.is_excused("target-ok", path, url, line):
+        if files[0] is None or url in self.findings.excused("target-ok", path, line):
             return
         is_within_page = not files[0]
         file = path if is_within_page else next((file for file in files if file and self._exists(file)), None)

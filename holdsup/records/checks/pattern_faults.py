@@ -58,7 +58,7 @@ def _report_matches(
     count = 0
     for match in matches:
         _, _, path = matcher.items[match[0]]
-        if findings.is_excused("pattern-ok", path, named.name):
+        if named.name in findings.excused("pattern-ok", path):
             continue
         count += 1
         remedy = named.blurb or f"Mend it, or excuse it with <!-- pattern-ok: {named.name} — why -->."
