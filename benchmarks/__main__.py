@@ -12,6 +12,7 @@ NAMES = [
     "agreement",
     "site",
     "checks",
+    "rows",
     "scripts",
     "counts",
     "analysis",

@@ -133,9 +133,8 @@ def test_a_table(record, rows, expect, verdict, said):
 
 
 def test_which_table(record):
-    attached_later = {"one": FRAME, "two": FRAME.head(1)}
     theory(record, {"evidence": "probe", "expect": "count() == 1"})
-    attached(record, {}, tables=attached_later)
+    attached(record, {}, tables={"one": FRAME, "two": FRAME.head(1)})
     assert "must name one: one, two" in holdsup("lint", code=1)
     assert table_check(record, None, "count() == 1", table="two").verdict == "met"
     assert "Did you mean 'two'" in table_check(record, None, "count() == 1", table="twoo").missing[0]
@@ -184,7 +183,7 @@ def test_a_table_is_read_once_and_the_cache_changes_nothing(record, monkeypatch)
     imported = process("check", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "holdsup.records" in imported
     assert "numpy" not in imported
-    (record.cache / "rows.db").write_bytes(b"damaged" * 1000)
+    (record.cache / "outcomes.db").write_bytes(b"damaged" * 1000)
     assert record.check("THEORY-001").to_json() == first
     assert table_check(record, FRAME, "min(acc) > 0.7", **clause).verdict == "unmet"
     shutil.rmtree(record.cache)
