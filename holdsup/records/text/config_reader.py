@@ -84,7 +84,7 @@ def _read_reliance(file: Section, schemes: dict[str, Scheme]) -> tuple[str, ...]
 def _read_remote(name: str, settings: Section) -> Remote:
     uid = settings.text("uid")
     try:
-        re.compile(f"(?:{uid})")
+        re.compile(uid)
     except (re.error, OverflowError, RecursionError):
         settings.add_fault("uid", f"the `uid` of {name} is not a regular expression that can be used. Mend it.")
         uid = ""

@@ -36,6 +36,8 @@ def may_hold_excuses(text: str) -> bool:
 def read_excuses(text: str, body_line: int, html: Sequence[tuple[int, str]]) -> Iterator[Excuse]:
     """Yield a file's excuses, given its text and each piece of HTML in its body, with the line on which that starts."""
     lines = text.split("\n")
+    block = (0, 0)  # that of the previous -block comment, which is kept since a paragraph may hold many
+    previous = 0
     for line, comment in _comments(lines[: body_line - 1], html):
         match = _EXCUSE.match(comment)
         if not match:
@@ -43,7 +45,10 @@ def read_excuses(text: str, body_line: int, html: Sequence[tuple[int, str]]) -> 
         if match["scope"] == "-file":
             first, last = 1, len(lines)
         elif match["scope"] == "-block":
-            first, last = _block_around(lines, line, body_line)
+            is_in_same_paragraph = block[0] <= line <= block[1] and all(map(str.strip, lines[previous:line]))
+            block = block if is_in_same_paragraph else _block_around(lines, line, body_line)
+            previous = line
+            first, last = block
         else:
             first, last = line, _end_of_field_below(lines, line) if line < body_line else line + 1
         expiry = _EXPIRY.search(match["words"])
