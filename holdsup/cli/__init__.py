@@ -21,6 +21,7 @@ FAMILIES = {
     "compute": ["exec", "run"],
     "evidence": ["import", "attach", "detach", "retract", "accept", "restore", "rerun", "export", "cite"],
     "decide": ["check", "review", "dismiss", "adopt", "promote"],
+    "oversee": ["todo", "diff"],
     "publish": ["render", "serve"],
 }
 FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names}

@@ -18,7 +18,7 @@ commands = click.Group()
 def check(codes: tuple[str, ...], as_json: bool) -> None:
     """Say which conditions are met, and why.
 
-    With codes it exits 0 only when all are met. Without, it prints the board, and exits 1 when a theory in force
+    With codes it exits 0 only when all are met. Without, it prints the board, and exits 1 when an item in force
     does not hold, or a file that could hide a condition cannot be read.
 
     \b
@@ -101,11 +101,12 @@ def adopt(code: str, former_code: str | None, reason: str, as_json: bool) -> Non
 
 @commands.command()
 @code_argument
+@click.option("--despite", metavar="REASON", help="Why it may rest on something retired or not in force.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @json_option
-def promote(code: str, yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Make a theory Active, once its condition is met.
+def promote(code: str, despite: str | None, yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Put an item in force, or mark a question Answered, once its condition is met.
 
     \b
     Example: holdsup promote THEORY-001 --dry-run
@@ -113,7 +114,7 @@ def promote(code: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     from holdsup.cli.print_verdicts import print_report
 
     record = open_record()
-    plan = record.plan_promotion(code)
+    plan = record.plan_promotion(code, despite)
     code = plan.report.code
     if not as_json:
         print_report(plan.report, with_next_step=False)
@@ -127,6 +128,8 @@ def promote(code: str, yes: bool, dry_run: bool, as_json: bool) -> None:
         data = {
             "code": code,
             "promoted": not dry_run,
+            "status": plan.status,
+            "despite": plan.despite,
             "diff": plan.diff,
             "evidence": plan.evidence,
             "open_questions": plan.open_questions,
@@ -135,8 +138,10 @@ def promote(code: str, yes: bool, dry_run: bool, as_json: bool) -> None:
         print_json(data)
         return
     print_line(f"Nothing was changed; {code} could be promoted." if dry_run else f"{code} is promoted.")
+    if despite is not None and plan.despite is None:
+        print_line("It rests on nothing unsettled, so the reason given with --despite is not kept.")
     for question in plan.open_questions:
-        print_line(f"It answers {question}, which is still Open.")
+        print_line(f"It answers {question}, which is still Open. `holdsup check {question}` says what that needs.")
 
 
 def _user_agrees() -> bool:

@@ -49,8 +49,9 @@ def demo(folder: Path, as_json: bool) -> None:
 
 @commands.command()
 @click.argument("folder", metavar="[DIR]", default=".", type=PATH)
+@click.option("--agent", is_flag=True, help="Also write a skill file, from which a coding agent learns the commands.")
 @json_option
-def init(folder: Path, as_json: bool) -> None:
+def init(folder: Path, agent: bool, as_json: bool) -> None:
     """Start a record, leaving alone whatever is there.
 
     \b
@@ -58,8 +59,13 @@ def init(folder: Path, as_json: bool) -> None:
     """
     from holdsup.records import Record
 
-    root = Record.init(folder).root
-    print_outcome(as_json, {"root": str(root)}, f'The record is in {root}. Next: holdsup new theory "A title"')
+    record = Record.init(folder)
+    data = {"root": str(record.root)}
+    sentence = f'The record is in {record.root}. Next: holdsup new theory "A title"'
+    if agent:
+        data["skill"] = str(record.write_skill())
+        sentence = f"The skill for coding agents is {data['skill']}.\n{sentence}"
+    print_outcome(as_json, data, sentence)
 
 
 @commands.command()

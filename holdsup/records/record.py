@@ -31,7 +31,9 @@ if TYPE_CHECKING:
     from holdsup.records.graph.links import LinkedItem
     from holdsup.records.graph.problems import Problem
     from holdsup.records.graph.search import SearchResult
+    from holdsup.records.reports.diff_results import RecordDiff
     from holdsup.records.reports.network import Network
+    from holdsup.records.reports.tasks import Worklist
     from holdsup.records.site.building import Built
 
 FRAMES = ("items", "edges", "claims", "metrics", "facets", "attachments", "tags")
@@ -62,6 +64,12 @@ class Record:
 
         init_record(Path(path))
         return cls.open(path)
+
+    def write_skill(self) -> Path:
+        """Write the skill file for coding agents, unless the record has one. Return its path."""
+        from holdsup.records.actions.starting import write_skill
+
+        return write_skill(self.root)
 
     def close(self) -> None:
         """Let go of the graph's file, so that Windows can move or delete it. The next call opens it again."""
@@ -320,18 +328,33 @@ class Record:
         state = self._fresh_state()
         return sign_review(state, get_item(state.graph, code), stance, reason, clause, by)
 
-    def plan_promotion(self, code: str) -> "Promotion":
+    def plan_promotion(self, code: str, despite: str | None = None) -> "Promotion":
         """Return what `promote` would do, and write nothing."""
         from holdsup.records.actions.promotion import plan_promotion
 
-        return plan_promotion(self._fresh_state(), code)
+        return plan_promotion(self._fresh_state(), code, despite)
 
-    def promote(self, theory: "str | Promotion") -> "Promotion":
-        """Make a met theory Active. Given a plan, refuse it if anything has changed since."""
+    def promote(self, theory: "str | Promotion", despite: str | None = None) -> "Promotion":
+        """Put a met item in force, or mark a met question Answered. Given a plan, refuse it if anything has changed.
+
+        `despite` says why the item may rest on something that is retired or not in force.
+        """
         from holdsup.records.actions.promotion import promote
 
-        plan = self.plan_promotion(theory) if isinstance(theory, str) else theory
+        plan = self.plan_promotion(theory, despite) if isinstance(theory, str) else theory
         return promote(self._fresh_state(), plan)
+
+    def todo(self, tag: str | None = None, scheme: str | None = None, limit: int | None = None) -> "Worklist":
+        """List what is broken, ready to promote, undecided and in tension. `limit` holds for each of the four."""
+        from holdsup.records.reports.todo import find_worklist
+
+        return find_worklist(self._fresh_state(), tag, scheme, limit)
+
+    def diff(self, ref: str | None = None) -> "RecordDiff":
+        """Say how the files differ from the commit at which this branch left `ref`; by default, the main branch."""
+        from holdsup.records.reports.diff import find_diff
+
+        return find_diff(self._fresh_state(), ref)
 
     # Publishing
 

@@ -1,15 +1,16 @@
-"""Starting a record: an empty one, or the example."""
+"""Starting a record: an empty one, or the example; and its skill file for coding agents."""
 
 import json
 import shutil
 from pathlib import Path
 
 from holdsup.errors import HoldsupError
-from holdsup.files import temporary_name, write_atomically
+from holdsup.files import folder_within, temporary_name, write_atomically
 from holdsup.records.text.config import CONFIG_FILES, DEFAULT_SCHEMES
 from holdsup.templates import TEMPLATES
 
 EXAMPLE_MARKER = ".holdsup-example"
+SKILL_FOLDER = ".claude/skills/holdsup"
 
 
 def init_record(root: Path) -> None:
@@ -23,6 +24,15 @@ def init_record(root: Path) -> None:
     quoted_title = json.dumps(root.resolve().name, ensure_ascii=False)
     starter = (TEMPLATES / "starters/holdsup.yaml").read_text("utf-8")
     write_atomically(root / "holdsup.yaml", starter.replace("$title", quoted_title).encode())
+
+
+def write_skill(root: Path) -> Path:
+    """Write the file from which a coding agent learns the commands, leaving alone one that is there."""
+    path = folder_within(root, SKILL_FOLDER) / "SKILL.md"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, (TEMPLATES / "starters/agent-skill.md").read_bytes())
+    return path
 
 
 def copy_example(root: Path) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypedDict
 
+from holdsup.records.checks.footing import Premise
 from holdsup.records.graph.problems import Problem
 from holdsup.records.text.clauses import REFUTED_IF
 from holdsup.records.text.expression import Truth
@@ -126,6 +127,7 @@ class Report:
     objections: list[Objection]
     ended: bool  # it is Rejected, Superseded or Dissolved, and so is not counted
     next_step: str
+    unsettled: list[Premise]  # what it rests on that is retired or not in force
 
     def to_json(self) -> dict[str, Any]:
         """Return it as plain data."""

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from holdsup.digests import HashCache
 from holdsup.errors import HoldsupError, did_you_mean
+from holdsup.records.checks.footing import Footing
 from holdsup.records.checks.staleness import Staleness
 from holdsup.records.evidence import git
 from holdsup.records.evidence.committed import CommittedEvidence, committed_evidence
@@ -47,6 +48,11 @@ class RecordState:
     def staleness(self) -> Staleness:
         """The status of each entry."""
         return Staleness(self.entries, self.ledger, self.inputs)
+
+    @cached_property
+    def footing(self) -> Footing:
+        """Which items are decided, and what each rests on."""
+        return Footing(self.graph)
 
     @cached_property
     def user(self) -> str:

@@ -7,7 +7,8 @@ from holdsup.records.checks.advice import Adviser
 from holdsup.records.checks.contrary import asked_clauses
 from holdsup.records.checks.evaluator import ClauseEvaluator
 from holdsup.records.checks.evidence_faults import lost_act_faults
-from holdsup.records.checks.notes import NoteFinder
+from holdsup.records.checks.footing import Premise
+from holdsup.records.checks.notes import NoteFinder, premise_notes, unsettled_in_record
 from holdsup.records.checks.objections import ObjectionFinder
 from holdsup.records.checks.results import Board, ClauseResult, Objection, Report
 from holdsup.records.checks.reviews import WHOLE_CONDITION, condition_text, evidence_under_review
@@ -15,9 +16,9 @@ from holdsup.records.checks.state import RecordState
 from holdsup.records.checks.uncommitted import uncommitted_for_item, uncommitted_in_record
 from holdsup.records.graph.items import Item, find_item, items_where
 from holdsup.records.graph.problems import Problem, duplicate_codes, problems_where
-from holdsup.records.text.clauses import MET_IF, REFUTED_IF, Checks, ReviewClause
+from holdsup.records.text.clauses import MET_IF, REFUTED_IF, Checks, ClauseGroup, ItemClause, ReviewClause
 from holdsup.records.text.expression import Truth, all_of
-from holdsup.records.text.vocabulary import has_ended
+from holdsup.records.text.vocabulary import has_ended, is_answered
 
 
 class Checker:
@@ -48,15 +49,18 @@ class Checker:
         ]
 
     def board(self) -> Board:
-        """Check every item that has a condition, or is in force because we promoted it."""
+        """Check every item that has a condition, or that we promoted and is still held."""
         graph = self.state.graph
         items = items_where(graph, "promote_when NOT NULL OR checks NOT NULL")
         for code in sorted(self.state.ledger.promoted_codes() - {item.code for item in items}):
             item = find_item(graph, code)
-            if item and item.in_force:
+            if item and self.state.footing.is_affirmed(item.scheme, item.status):
                 items.append(item)
-        notes = uncommitted_in_record(self.state) if self._notes_on_git else []
-        return Board(self.check_many(items), self.problems(), notes)
+        reports = self.check_many(items)
+        notes = unsettled_in_record(reports)
+        if self._notes_on_git:
+            notes += uncommitted_in_record(self.state)
+        return Board(reports, self.problems(), notes)
 
     def check_many(self, items: Sequence[Item]) -> list[Report]:
         """Check several items."""
@@ -65,6 +69,10 @@ class Checker:
 
     def check(self, item: Item) -> Report:
         """Check one item."""
+        footing = self.state.footing
+        is_affirmed = footing.is_affirmed(item.scheme, item.status)
+        if is_affirmed:  # so that an answered question's condition comes from the log, as a theory's does
+            item = item._replace(in_force=True)
         checks = item.checks
         condition = condition_text(self.state, item)
         evaluator = ClauseEvaluator(self._adviser, item, self._duplicate_paths)
@@ -86,10 +94,11 @@ class Checker:
             missing = [str(objection) for objection in objections]
             for result in results:
                 missing += result.reasons_unknown()
-        notes = self._note_finder.notes_on(item, clauses, evaluator.attachments)
+        unsettled = [] if has_ended(item.status) else footing.unsettled_premises(item.code)
+        notes = [*premise_notes(unsettled), *self._note_finder.notes_on(item, clauses, evaluator.attachments)]
         if self._notes_on_git:
             notes += uncommitted_for_item(self.state, item.code)
-        promoted = bool(item.in_force and self.state.ledger.acts_on_item(item.code, "promote"))
+        promoted = is_affirmed and bool(self.state.ledger.acts_on_item(item.code, "promote"))
         return Report(
             code=item.code,
             title=item.title,
@@ -101,10 +110,11 @@ class Checker:
             notes=notes,
             reviews=evaluator.reviews,
             promoted=promoted,
-            alarming=_is_alarming(item, verdict, promoted),
+            alarming=verdict != "met" if promoted else is_affirmed and verdict in ("unmet", "refuted"),
             objections=objections,
             ended=has_ended(item.status),
-            next_step=_next_step(self.state, item, verdict, results, objections),
+            next_step=_next_step(self.state, item, verdict, results, objections, unsettled),
+            unsettled=unsettled,
         )
 
     def _evaluate_met_if(self, evaluator: ClauseEvaluator, checks: Checks, condition: str) -> list[ClauseResult]:
@@ -113,8 +123,7 @@ class Checker:
         if checks.error or not evaluator.item.readable:
             result = ClauseResult(MET_IF, "all", "a condition that can be read", value=None)
         elif not checks.parts() and not condition:
-            result = ClauseResult(MET_IF, "all", "a condition", value=None)
-            result.lack("It has no promote_when and no checks.", f"Write one in {evaluator.item.path}.")
+            result = self._evaluate_without_condition(evaluator)
         elif checks.met_if is None:
             result = evaluator.evaluate(ReviewClause(WHOLE_CONDITION), MET_IF)
             asked_reviews.append(WHOLE_CONDITION)
@@ -125,6 +134,21 @@ class Checker:
         asked_names = set(map(self.state.names.plain_title, asked_reviews))
         unasked = [name for name in sorted(opposed) if self.state.names.plain_title(name) not in asked_names]
         return [result, *(evaluator.evaluate(ReviewClause(name), MET_IF) for name in unasked)]
+
+    def _evaluate_without_condition(self, evaluator: ClauseEvaluator) -> ClauseResult:
+        """Evaluate an item that states no condition. A question then has the obvious one: an answer in force."""
+        item = evaluator.item
+        footing = self.state.footing
+        result = ClauseResult(MET_IF, "all", "a condition", value=None)
+        if not is_answered(footing.promoted_statuses[item.scheme] or ""):
+            result.lack("It has no promote_when and no checks.", f"Write one in {item.path}.")
+        elif answers := footing.answers_in_force(item.code):
+            any_answer = ClauseGroup("any", [ItemClause(code, footing.standings[code].status) for code in answers])
+            result = evaluator.evaluate(any_answer, MET_IF)
+        else:
+            remedy = f"Promote an item that `answers` it, or write a promote_when in {item.path}."
+            result.lack("It has no answer in force, no promote_when and no checks.", remedy)
+        return result
 
 
 def _verdict(meets: Truth, refutes: Truth, has_objections: bool) -> str:
@@ -138,15 +162,18 @@ def _verdict(meets: Truth, refutes: Truth, has_objections: bool) -> str:
 
 
 def _next_step(
-    state: RecordState, item: Item, verdict: str, results: list[ClauseResult], objections: list[Objection]
+    state: RecordState,
+    item: Item,
+    verdict: str,
+    results: list[ClauseResult],
+    objections: list[Objection],
+    unsettled: list[Premise],
 ) -> str:
     """Say what to do about an item next."""
     if has_ended(item.status):
         return f"Nothing, since it is {item.status}."
     if verdict == "met":
-        if can_be_promoted(state, item):
-            return f"`holdsup promote {item.code}` puts it in force."
-        return "Nothing. It holds." if item.in_force and asserts_something(item) else "Change its status by hand."
+        return _step_once_met(state, item, unsettled)
     if verdict == "refuted":
         return next(results[-1].next_steps(True))
     if verdict == "unmet":
@@ -156,19 +183,12 @@ def _next_step(
     return next(step for result in results for step in result.next_steps(None))
 
 
-def can_be_promoted(state: RecordState, item: Item) -> bool:
-    """Say whether an item is of a sort, and has a status, that `promote` changes."""
-    is_like_a_theory = state.config.schemes[item.scheme].active == "Active" and bool(item.promote_when)
-    return not item.in_force and (item.scheme == "THEORY" or is_like_a_theory)
-
-
-def asserts_something(item: Item) -> bool:
-    """Say whether an item in force is held to be true. An Open question is in force too."""
-    return item.scheme == "THEORY" or item.status == "Active"
-
-
-def _is_alarming(item: Item, verdict: str, promoted: bool) -> bool:
-    """Say whether an item is in force against its verdict."""
-    if promoted:
-        return verdict != "met"
-    return bool(item.in_force) and asserts_something(item) and verdict in ("unmet", "refuted")
+def _step_once_met(state: RecordState, item: Item, unsettled: list[Premise]) -> str:
+    goal = state.footing.promoted_statuses[item.scheme]
+    if goal is None:
+        return "Change its status by hand."
+    if state.footing.is_affirmed(item.scheme, item.status):
+        return "Nothing. It holds."
+    if unsettled:
+        return f"Settle what it rests on, or `holdsup promote {item.code} --despite ...`."
+    return f"`holdsup promote {item.code}` {'marks it answered' if is_answered(goal) else 'puts it in force'}."

@@ -2,9 +2,10 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from holdsup.environment import find_tool
 from holdsup.errors import HoldsupError
@@ -12,22 +13,29 @@ from holdsup.records.evidence.listings import find_files
 from holdsup.records.evidence.paths import RealPaths
 
 # A folder of a clone can pose as a bare repository, with a config of its own that names programs to run.
-SAFE_SETTINGS = ("-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false")
+SAFE_SETTINGS = ("-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 SHARED_RULES_ONLY = ("-c", f"core.excludesFile={os.devnull}", "-c", "core.ignoreCase=false")
 NO_ANSWER = 1  # the exit code with which our questions say "none"; any other but 0 is a failure
+# Git sets these for a hook. They would turn a question about one folder to another's repository or index.
+HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
+BLOCK_BYTES = 2**20
 
 
-def ask(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    """Run git in a folder, and return its output. A failure is an error, never an empty answer."""
+def ask(
+    folder: Path, *arguments: str, stdin: bytes = b"", settings: Sequence[str] = (), into: IO[bytes] | None = None
+) -> bytes:
+    """Run git in a folder, and return its output or write it `into` a file. A failure is an error, never no answer."""
     import subprocess
 
     program = find_tool("git")
     if program is None:
         return b""
-    command = [program, *SAFE_SETTINGS, *SHARED_RULES_ONLY, "-C", str(folder), *arguments]
-    finished = subprocess.run(command, input=stdin, capture_output=True, check=False)
+    command = [program, *SAFE_SETTINGS, *SHARED_RULES_ONLY, *settings, "-C", str(folder), *arguments]
+    environment = {name: value for name, value in os.environ.items() if name not in HOOK_VARIABLES}
+    output = into or subprocess.PIPE
+    finished = subprocess.run(command, input=stdin, stdout=output, stderr=subprocess.PIPE, env=environment, check=False)
     if finished.returncode == 0 or (finished.returncode == NO_ANSWER and not finished.stderr):
-        return finished.stdout
+        return finished.stdout or b""
     complaint = finished.stderr.decode(errors="replace").strip().partition("\n")[0]
     cause = f"`git {arguments[0]}` failed ({complaint or f'exit code {finished.returncode}'})"
     raise HoldsupError(cause, "Mend the repository, so that `git status` works here.", folder)
@@ -52,6 +60,48 @@ def head_commit(root: Path) -> str | None:
     if repository is None:
         return None
     return ask(repository, "rev-parse", "--verify", "--quiet", "HEAD").decode().strip() or None
+
+
+def find_commit(folder: Path, ref: str) -> str | None:
+    """Return the commit that a branch, a tag or a hash names, if there is one."""
+    if ref.startswith(("-", "^")) or "\0" in ref:
+        return None
+    try:
+        return ask(folder, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").decode().strip() or None
+    except HoldsupError:  # it names something else, such as a range or a file
+        return None
+
+
+def possibly_changed(folder: Path, commit: str) -> set[str]:
+    """Return the paths below a folder that may differ from a commit's. Unlike `git diff`, it writes no index."""
+    options = ["--name-only", "--relative", "--no-renames", "--ignore-submodules", "-z"]
+    names = ask(folder, "diff-index", *options, commit, "--", settings=_without_filters(folder)).split(b"\0")
+    # Git does not look at a file that is marked assume-unchanged or skip-worktree. Any other is tagged H.
+    names += [line[2:] for line in ask(folder, "ls-files", "-v", "-z").split(b"\0") if not line.startswith(b"H ")]
+    return {os.fsdecode(name) for name in names if name}
+
+
+def _without_filters(folder: Path) -> list[str]:
+    """Return the settings that keep git from running the programs which .gitattributes names."""
+    keys = os.fsdecode(ask(folder, "config", "--name-only", "-z", "--get-regexp", r"^filter\.")).split("\0")
+    return [word for key in keys if key for word in ("-c", f"{key}=")]
+
+
+def save_blobs(folder: Path, blobs: Sequence[str], paths: Sequence[Path]) -> None:
+    """Write each blob to its path, through one run of git and with no more than a block in memory."""
+    import tempfile
+
+    with tempfile.TemporaryFile() as stream:
+        ask(folder, "cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs).encode(), into=stream)
+        stream.seek(0)
+        for path in paths:
+            *_, size = stream.readline().split()
+            if not size.isdigit():
+                raise HoldsupError(f"git does not have the earlier {path.name}", "Fetch it: `git fetch --refetch`.")
+            with open(path, "wb") as file:
+                for start in range(0, int(size), BLOCK_BYTES):
+                    file.write(stream.read(min(BLOCK_BYTES, int(size) - start)))
+            stream.readline()
 
 
 def user_name(root: Path) -> str:
