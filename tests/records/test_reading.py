@@ -209,7 +209,10 @@ def test_lint_lists_every_fault_with_its_line_and_hides_nothing(record):
             ],
             ["0.83", "0.820", "-0.82", "82", "0.82 [0.75, 0.91]", "0,82"],
         ),
-        (-0.5, ["−0.50"], ["0.50"]),
+        (-0.5, ["−0.50", "–0.5", "r = —0.5", "‑0.5", "− 0.5", "r=–.5", "-50pp"], ["0.50", "+0.5"]),
+        (0.5, ["0.5 [0.7 – 0.91]", "50% (70%–91%)", "0.5 on the 2nd run"], ["–0.5", "— 0.5", "r = ‒0.5", "﹣0.5"]),
+        (12.0, ["12ms", "12 ms", "12°", "1.2×10¹", "1.2 x 10^1"], ["15ms", "15s", "12 M", "12bn", "12pp", "x.15"]),
+        (0.012, ["1.2 percent", "1.2pp", "1.2×10⁻²", "12‰", "p < 0.05", "≥ 0.01"], ["1.2×10⁻³", "p < 0.01", "0.012pp"]),
         (1998.2, ["1,998", "2.0e3", "2k", "1998×"], ["2,000", "2000", "3k"]),
         (None, ["undefined"], ["0"]),
     ],
@@ -232,6 +235,6 @@ def test_cited_numbers_follow_their_entry(record):
     script.write_text("2")
     assert "NOTE-001.md:5: '0.82' cites" in holdsup("lint", code=1)
     script.write_text("1")
-    record.add_evidence("probe", {"r": {"value": 0.6, "low": 0.7}}, supersedes=entry.id)
-    assert "is 0.6." in holdsup("lint", code=1)
+    record.add_evidence("probe", {"r": {"value": 0.75, "low": 0.7}}, supersedes=entry.id)
+    assert "is 0.75." in holdsup("lint", code=1)
     assert len(record.lint()) == 1

@@ -104,7 +104,9 @@ def _reason_despite(report: Report, despite: str | None) -> str | None:
         return None
     if despite is None:
         cause = f"{report.code} rests on {describe_premises(report.unsettled)}"
-        raise NotMet(cause, f"Settle that first, or say why it can stand: `holdsup promote {report.code} --despite ...`.")
+        raise NotMet(
+            cause, f"Settle that first, or say why it can stand: `holdsup promote {report.code} --despite ...`."
+        )
     return " ".join(require_reason(despite).split())
 
 

@@ -20,7 +20,9 @@ class Base(NamedTuple):
 def find_base(root: Path, ref: str | None) -> Base:
     """Return the merge base of HEAD with a ref or, by default, with the main branch."""
     if not git.is_available(root):
-        raise HoldsupError("the record is not in a git repository, or git is not installed", "Run `git init`, and commit.")
+        raise HoldsupError(
+            "the record is not in a git repository, or git is not installed", "Run `git init`, and commit."
+        )
     if git.head_commit(root) is None:
         raise HoldsupError("the repository has no commit to compare with", "Commit the record first.")
     history = git.History(root)

@@ -13,7 +13,14 @@ from holdsup.records.evidence.listings import find_files
 from holdsup.records.evidence.paths import RealPaths
 
 # A folder of a clone can pose as a bare repository, with a config of its own that names programs to run.
-SAFE_SETTINGS = ("-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
+SAFE_SETTINGS = (
+    "-c",
+    "safe.bareRepository=explicit",
+    "-c",
+    "core.fsmonitor=false",
+    "-c",
+    f"core.hooksPath={os.devnull}",
+)
 SHARED_RULES_ONLY = ("-c", f"core.excludesFile={os.devnull}", "-c", "core.ignoreCase=false")
 NO_ANSWER = 1  # the exit code with which our questions say "none"; any other but 0 is a failure
 # Git sets these for a hook. They would turn a question about one folder to another's repository or index.

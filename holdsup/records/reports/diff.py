@@ -15,13 +15,7 @@ from holdsup.records.evidence.ledger import Attachment
 from holdsup.records.evidence.log import in_time_order
 from holdsup.records.graph.items import ITEM_ORDER, find_item
 from holdsup.records.reports.damage import find_damage
-from holdsup.records.reports.diff_results import (
-    EditedChecks,
-    EvidenceChange,
-    ItemChange,
-    ReasonedAct,
-    RecordDiff,
-)
+from holdsup.records.reports.diff_results import EditedChecks, EvidenceChange, ItemChange, ReasonedAct, RecordDiff
 from holdsup.records.reports.earlier import EarlierRecord, record_at
 from holdsup.records.reports.needs import what_is_lacking
 

@@ -15,7 +15,7 @@ def command_in(advice: str, otherwise: str) -> str:
     named = _COMMAND.search(advice)
     if not named:
         return otherwise
-    is_cut_within_quotes = named[1].replace("\"'\"", "").count("'") % 2
+    is_cut_within_quotes = named[1].replace('"\'"', "").count("'") % 2
     return otherwise if is_cut_within_quotes or _PLACEHOLDER.search(named[1]) else named[1]
 
 

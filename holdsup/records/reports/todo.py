@@ -120,8 +120,10 @@ class TaskFinder:
 
     @cached_property
     def _undecided_codes(self) -> list[str]:
-        """The items that promotion could change, in order. A question counts once it has a condition, or bears weight."""
-        rows = self.state.graph.rows(f"SELECT code, scheme, status, in_force FROM items i WHERE readable ORDER BY {ITEM_ORDER}")
+        """The undecided items, in order. A question or a reading needs a condition, or something that rests on it."""
+        rows = self.state.graph.rows(
+            f"SELECT code, scheme, status, in_force FROM items i WHERE readable ORDER BY {ITEM_ORDER}"
+        )
         codes = []
         for code, scheme, status, in_force in rows:
             if self.footing.can_be_promoted(scheme, status):
@@ -146,7 +148,9 @@ class TaskFinder:
             lacking = what_is_lacking(report) or "Its condition is met."
             task = self._item_task(report.verdict, code, lacking, next_command(report))
         elif self.footing.standings[code].scheme in READING_SCHEMES:
-            task = self._item_task("reading", code, "Not in force: read it, and set its status.", f"holdsup show {code}")
+            task = self._item_task(
+                "reading", code, "Not in force: read it, and set its status.", f"holdsup show {code}"
+            )
         else:
             task = self._item_task("no-condition", code, "Has no promote_when and no checks.", f"holdsup show {code}")
         if premises:
