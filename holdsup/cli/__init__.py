@@ -6,12 +6,11 @@ import io
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from holdsup import __version__, plugins
-from holdsup.cli.output import printable
 from holdsup.errors import HoldsupError, did_you_mean
 
 # Beside these, every installed method is a command of the family "compute".
@@ -25,8 +24,7 @@ FAMILIES = {
     "publish": ["render", "serve"],
 }
 FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names}
-EXIT_ERROR = 2
-EXIT_INTERRUPTED = 130
+COMMAND_WORDS = "holdsup.command_words"  # the key under which the context keeps the command and all after it
 
 
 def _commands_in(family: str) -> list[str]:
@@ -65,30 +63,43 @@ class _LazyGroup(click.Group):
             with formatter.section(family.capitalize()):
                 formatter.write_dl(rows)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parse the options that stand before the command."""
+        typed = list(args)
+        try:
+            rest = super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if "--json" not in typed:
+                raise
+            _exit_with(ctx, error, as_json=True)
+        ctx.meta[COMMAND_WORDS] = typed[-len(rest) - 1 :]
+        return rest
+
     def invoke(self, ctx: click.Context) -> Any:
-        """Run the command. This is the one place where exceptions become exit codes."""
-        exit_code = EXIT_ERROR
+        """Run the command, and report what stops it."""
         try:
             return super().invoke(ctx)
-        except click.UsageError as error:
-            command_path = error.ctx.command_path if error.ctx else "holdsup"
-            message = f"{error.format_message()} See `{command_path} --help`."
-        except HoldsupError as error:
-            message = str(error)
-            exit_code = error.exit_code
         except BrokenPipeError:
             raise  # click ends quietly
-        except OSError as error:
-            remedy = "Check the path, its permissions and free space."
-            message = str(HoldsupError(str(error.strerror or error), remedy, error.filename))
-        except MemoryError:
-            message = "out of memory. Use a smaller input, or a larger machine."
-        except KeyboardInterrupt:
-            message = "interrupted. Nothing is half written; long work resumes when it is run again."
-            exit_code = EXIT_INTERRUPTED
-        with_relative_paths = printable(message).replace(os.getcwd() + os.sep, "")
-        click.echo("error: " + " ".join(with_relative_paths.split()), err=True)
-        ctx.exit(exit_code)
+        except (click.UsageError, HoldsupError, OSError, MemoryError, KeyboardInterrupt, ModuleNotFoundError) as error:
+            _exit_with(ctx, error, as_json=self._asks_for_json(ctx))
+
+    def _asks_for_json(self, ctx: click.Context) -> bool:
+        """Say whether the command was given --json, even if its other words are wrong. A script's own is not ours."""
+        name, *words = ctx.meta[COMMAND_WORDS] or [""]
+        command = self.get_command(ctx, name) if any("json" in word.lower() for word in words) else None
+        if command is None:
+            return "--json" in words
+        given = command.make_context(name, words, ctx, resilient_parsing=True, ignore_unknown_options=True).params
+        return bool(given.get("as_json")) or given.get("output_format") == "json"
+
+
+def _exit_with(ctx: click.Context, exception: BaseException, as_json: bool) -> NoReturn:
+    from holdsup.cli.failures import as_error, print_error
+
+    error = as_error(exception)
+    print_error(error, as_json)
+    ctx.exit(error.exit_code)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -41,7 +41,9 @@ def record_at(state: RecordState, commit: str) -> Iterator[EarlierRecord]:
         checkout = Checkout(state.root, commit, root, hashes)
         try:
             with closing(_earlier_graph(state, checkout)) as graph:
-                yield EarlierRecord(RecordState(graph, hashes), checkout.changed)
+                earlier = RecordState(graph, hashes)
+                earlier.row_cache = state.row_cache  # its keys hold the ids of entries, so it is right for any commit
+                yield EarlierRecord(earlier, checkout.changed)
         except HoldsupError as error:
             if error.path is not None and state.root not in Path(error.path).parents:
                 error.path = f"{commit[:7]}:{str(error.path).removeprefix(f'{root}{os.sep}')}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from holdsup.records.checks.results import ClauseResult, Report, list_some
 from holdsup.records.text.clauses import MET_IF
 
-_COMMAND = re.compile(r"`(holdsup [^`]+)`")
+_COMMAND = re.compile(r"`(holdsup [^`\x00-\x1f]+)`")
 _PLACEHOLDER = re.compile(r"\b(FILE|COMMAND)\b")
 
 
@@ -69,5 +69,5 @@ def _describe(clause: ClauseResult, value: bool) -> str:
         return clause.asked if value else f"it needs that {clause.asked}"
     if clause.type == "review":
         return "; ".join(clause.saw)
-    deciding = [entry.id for entry in clause.entries if entry.result == ("pass" if value else "fail")]
+    deciding = [entry.id for entry in clause.entries if entry.result in ("pass" if value else "fail", "pooled")]
     return f"{list_some(deciding) or 'the evidence'} {'meets' if value else 'fails'} {clause.asked}"

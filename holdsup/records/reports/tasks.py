@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 SECTION_TITLES = {"broken": "Broken", "ready": "Ready to promote", "undecided": "Undecided", "tensions": "Tensions"}
+EVIDENCE = "evidence"  # the kind of a task about an entry
+FAULT = "fault"  # the kind of a task about a file
 
 
 @dataclass

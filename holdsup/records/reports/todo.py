@@ -12,7 +12,7 @@ from holdsup.records.checks.state import RecordState
 from holdsup.records.checks.verdicts import Checker
 from holdsup.records.graph.items import ITEM_ORDER, items_where, list_items
 from holdsup.records.reports.needs import command_in, failing_clauses, next_command, what_is_lacking
-from holdsup.records.reports.tasks import Task, Worklist
+from holdsup.records.reports.tasks import EVIDENCE, FAULT, Task, Worklist
 from holdsup.records.reports.tensions import TensionFinder
 from holdsup.records.reports.weights import count_dependants
 from holdsup.records.text.clauses import ItemClause
@@ -20,8 +20,6 @@ from holdsup.records.text.vocabulary import has_ended
 
 READING_SCHEMES = ("LIT", "NOTE")  # an unread paper is a task only when something rests on it
 TENSION_ORDER = ("rests-on-retired", "rivals", "answered", "rests-on-undecided", "unread-sources", "weak-sources")
-EVIDENCE = "evidence"  # the kind of a task about an entry
-FAULT = "fault"  # the kind of a task about a file
 
 
 def find_worklist(state: RecordState, tag: str | None, scheme: str | None, limit: int | None) -> Worklist:

@@ -28,6 +28,7 @@ from holdsup.records.site.rows import (
     SearchedFile,
     TagCount,
     UnsoundEntry,
+    WorkSection,
 )
 
 Row = TypeVar("Row")
@@ -59,6 +60,7 @@ class HomeContext:
     claim_count: int
     evidence_count: int
     tags: list[TagCount]
+    worklist: list[WorkSection]
 
 
 @dataclass

@@ -2,19 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 
 from holdsup.records.checks.results import VERDICTS, Report
+from holdsup.records.reports.tasks import EVIDENCE, FAULT, SECTION_TITLES, Task
+from holdsup.records.reports.todo import TaskFinder
 from holdsup.records.site import urls
 from holdsup.records.site.catalogue import Catalogue, group_by
 from holdsup.records.site.contexts import ClaimListContext, HomeContext, ItemListContext
 from holdsup.records.site.pages import Page, paginate
-from holdsup.records.site.rows import BoardRow, BoardSection, FilterChoice, ListRow, TagCount, UnsoundEntry
+from holdsup.records.site.private_paths import without_paths
+from holdsup.records.site.rows import BoardRow, BoardSection, FilterChoice, ListRow, TagCount, UnsoundEntry, WorkSection
 from holdsup.records.text.claims import LEVELS
 
 MAX_BOARD_ROWS = 40  # of each verdict, on the home page
+MAX_TASKS = 10  # of each section of the worklist, on the home page
 MAX_FAULTS = 200  # of the unsound entries, and again of the problems, on the home page
+WORK_TITLES = {"broken": SECTION_TITLES["broken"], EVIDENCE: "Evidence that needs attention"} | SECTION_TITLES
 ITEMS_PER_PAGE = 1000
 CLAIMS_PER_PAGE = 500
 
@@ -27,6 +33,7 @@ class ListPages:
         reports = [report for report in catalogue.board.items if report.code in catalogue.items and not report.ended]
         reports.sort(key=attrgetter("alarming"), reverse=True)
         self._reports_by_verdict = group_by(reports, attrgetter("verdict"))
+        self._tasks = _tasks_by_section(catalogue)
         self._rows_by_code: dict[str, ListRow] = {}
         self._rows_by_scheme: defaultdict[str, list[ListRow]] = defaultdict(list)
         self._rows_by_tag: defaultdict[str, list[ListRow]] = defaultdict(list)
@@ -49,8 +56,17 @@ class ListPages:
             claim_count=len(catalogue.claims),
             evidence_count=len(catalogue.state.entries),
             tags=sorted(TagCount(tag, len(rows)) for tag, rows in self._rows_by_tag.items()),
+            worklist=[self._work_section(name) for name in WORK_TITLES],
         )
         return Page("index", context)
+
+    def _work_section(self, name: str) -> WorkSection:
+        tasks = self._tasks[name]
+        if name == EVIDENCE:
+            return WorkSection(name, WORK_TITLES[name], len(tasks), without_paths(tasks[:MAX_FAULTS]), page=None)
+        page = urls.listing_name("todo", name) if len(tasks) > MAX_TASKS else None
+        shown = [replace(task, reason=without_paths(task.reason)) for task in tasks[:MAX_TASKS]]
+        return WorkSection(name, WORK_TITLES[name], len(tasks), shown, page)
 
     def _board_section(self, verdict: str) -> BoardSection:
         reports = self._reports_by_verdict.get(verdict, [])
@@ -58,7 +74,7 @@ class ListPages:
         return BoardSection(verdict, len(reports), rows, urls.listing_name("board", verdict))
 
     def pages(self) -> Iterator[Page]:
-        """Yield the lists of items by scheme, status, tag and verdict, and the lists of claims."""
+        """Yield the lists of items by scheme, status, tag, verdict and section of the worklist, and the lists of claims."""
         for scheme, rows in self._rows_by_scheme.items():
             yield from _scheme_lists(scheme, rows)
         for tag, rows in self._rows_by_tag.items():
@@ -67,6 +83,10 @@ class ListPages:
             if len(reports) > MAX_BOARD_ROWS:
                 rows = [self._rows_by_code[report.code] for report in reports]
                 yield from _item_list(["board", verdict], rows, title=f"Conditions: {verdict}")
+        for name, title in SECTION_TITLES.items():
+            if len(self._tasks[name]) > MAX_TASKS:
+                codes = dict.fromkeys(task.code for task in self._tasks[name])
+                yield from _item_list(["todo", name], [self._rows_by_code[code] for code in codes], title)
         yield from self._claim_lists()
 
     def _claim_lists(self) -> Iterator[Page]:
@@ -80,6 +100,15 @@ class ListPages:
         yield from paginate(["claims"], claims, CLAIMS_PER_PAGE, make_context)
         for level, level_claims in claims_by_level.items():
             yield from paginate(["claims", level], level_claims, CLAIMS_PER_PAGE, make_context)
+
+
+def _tasks_by_section(catalogue: Catalogue) -> dict[str, list[Task]]:
+    """Return the worklist with its entries set apart, and without the faults, which the page shows above it."""
+    sections = TaskFinder(catalogue.state, catalogue.board).sections()
+    broken = sections["broken"]
+    sections["broken"] = [task for task in broken if task.kind not in (EVIDENCE, FAULT)]
+    sections[EVIDENCE] = [task for task in broken if task.kind == EVIDENCE]
+    return sections
 
 
 def _board_row(report: Report) -> BoardRow:

@@ -12,6 +12,7 @@ from holdsup.records.evidence.entry import StoredFigure
 
 if TYPE_CHECKING:
     from holdsup.records.reports.impact import Dependant
+    from holdsup.records.reports.tasks import Task
 
 
 class ItemCard(NamedTuple):
@@ -159,6 +160,16 @@ class BoardSection(NamedTuple):
     total: int
     rows: list[BoardRow]  # the first of them
     page: str  # the name of the page that lists them all
+
+
+class WorkSection(NamedTuple):
+    """A section of the worklist, on the home page."""
+
+    name: str
+    title: str
+    total: int
+    tasks: "list[Task]"  # the first of them
+    page: str | None  # the name of the page that lists all their items, if some are left out here
 
 
 class FilterChoice(NamedTuple):
