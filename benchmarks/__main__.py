@@ -6,7 +6,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-NAMES = ["graph", "site", "checks", "scripts", "counts", "analysis", "lre", "training", "commands", "methods"]
+NAMES = ["graph", "site", "checks", "owner", "scripts", "counts", "analysis", "lre", "training", "commands", "methods"]
 NEEDS = {"relations": ("counts", "lre", "methods"), "text": ("counts", "methods")}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Run the benchmarks; all, by default.")

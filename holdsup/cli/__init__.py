@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from holdsup import __version__, plugins
+from holdsup.cli.output import JSON_WAS_PRINTED
 from holdsup.errors import HoldsupError, did_you_mean
 
 # Beside these, every installed method is a command of the family "compute".
@@ -98,7 +99,7 @@ def _exit_with(ctx: click.Context, exception: BaseException, as_json: bool) -> N
     from holdsup.cli.failures import as_error, print_error
 
     error = as_error(exception)
-    print_error(error, as_json)
+    print_error(error, as_json and JSON_WAS_PRINTED not in ctx.meta)  # stdout holds one document
     ctx.exit(error.exit_code)
 
 

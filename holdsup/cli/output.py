@@ -11,6 +11,7 @@ COLOURS = {
     **dict.fromkeys(("waiting", "unknown", "stale"), "yellow"),
     **dict.fromkeys(("unmet", "refuted", "refutes", "fail", "altered", "missing", "retracted", "false"), "red"),
 }
+JSON_WAS_PRINTED = "holdsup.json_was_printed"  # a key of the context's meta
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -48,6 +49,8 @@ def print_json(data: Any) -> None:
     import json
 
     click.echo(json.dumps(data, allow_nan=False))
+    if ctx := click.get_current_context(silent=True):
+        ctx.meta[JSON_WAS_PRINTED] = True
 
 
 def print_outcome(as_json: bool, data: Any, sentence: str) -> None:

@@ -48,7 +48,9 @@ def diff(ref: str | None, output_format: str, as_json: bool) -> None:
     default. It exits 1 when stored evidence was deleted or altered, or something in force stops holding.
 
     \b
-    Example: git init -q -b main && git add . && git commit -qm "Start the record"
+    Example: git init -q
+             git add .
+             git commit -qm "Start the record"
              holdsup retract kind:correlation --reason "the counts were wrong"
              holdsup diff
     """

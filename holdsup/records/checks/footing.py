@@ -1,7 +1,7 @@
 """Which items are decided, and what each rests on that is retired or not in force."""
 
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, TypedDict
 
 from holdsup.records.graph.database import Graph
@@ -10,6 +10,9 @@ from holdsup.records.text.vocabulary import has_ended, promoted_status
 
 READS = "paper"  # a note is no less right when its paper is given up
 ANSWERS = "answers"
+RIVALS = "rivals"
+SOURCE = "source"
+NAMED_RELATIONS = (READS, ANSWERS, RIVALS, SOURCE)  # those that mean the same in every record
 
 
 class Premise(TypedDict):
@@ -54,7 +57,8 @@ class Footing:
     def standings(self) -> dict[str, Standing]:
         """The scheme and the status of each item, by its code. Of two files with one code, it is the first."""
         rows = self._graph.rows("SELECT code, scheme, status FROM items ORDER BY path DESC")
-        return {code: Standing(scheme, status) for code, scheme, status in rows}
+        standing = cache(Standing)  # there are few different ones
+        return {code: standing(scheme, status) for code, scheme, status in rows}
 
     @cached_property
     def bases(self) -> dict[str, dict[str, str]]:
@@ -100,9 +104,19 @@ class Footing:
         return [answer for answer in self._answers.get(question, ()) if self.is_affirmed(*self.standings[answer])]
 
     def pairs(self, relation: str) -> list[tuple[str, str]]:
-        """List the two ends of every reference with this name, whichever file wrote it."""
-        return self._graph.rows(
-            """SELECT source, target FROM resolved_citations WHERE relation = ?1 AND source != target
-               UNION SELECT target, source FROM resolved_citations WHERE converse = ?1 AND source != target""",
-            relation,
+        """List the two ends of every reference with one of the NAMED_RELATIONS, whichever file wrote it."""
+        return self._pairs[relation]
+
+    @cached_property
+    def _pairs(self) -> dict[str, list[tuple[str, str]]]:
+        """They are found together, since each query goes through all citations."""
+        names = ", ".join(f"'{relation}'" for relation in NAMED_RELATIONS)
+        rows = self._graph.rows(
+            f"""SELECT source, relation, target, converse FROM resolved_citations
+                WHERE relation != 'cites' AND (relation IN ({names}) OR converse IN ({names})) AND source != target"""
         )
+        pairs = defaultdict(set)
+        for source, relation, target, converse in rows:
+            pairs[relation].add((source, target))
+            pairs[converse].add((target, source))
+        return {relation: sorted(pairs[relation]) for relation in NAMED_RELATIONS}

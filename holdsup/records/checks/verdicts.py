@@ -48,19 +48,27 @@ class Checker:
             *self._objection_finder.homeless_evidence(),
         ]
 
-    def board(self) -> Board:
-        """Check every item that has a condition, or that we promoted and is still held."""
+    def items_on_board(self) -> list[Item]:
+        """List every item that has a condition, or that we promoted and is still held."""
         graph = self.state.graph
         items = items_where(graph, "promote_when NOT NULL OR checks NOT NULL")
         for code in sorted(self.state.ledger.promoted_codes() - {item.code for item in items}):
             item = find_item(graph, code)
             if item and self.state.footing.is_affirmed(item.scheme, item.status):
                 items.append(item)
-        reports = self.check_many(items)
+        return items
+
+    def board(self) -> Board:
+        """Check every item on the board."""
+        reports = self.check_many(self.items_on_board())
         notes = unsettled_in_record(reports)
         if self._notes_on_git:
             notes += uncommitted_in_record(self.state)
         return Board(reports, self.problems(), notes)
+
+    def awaits_first_review(self, item: Item) -> bool:
+        """Say whether an item's condition is only prose, and the log is silent on it. Such an item is waiting."""
+        return not item.checks_json and not self.state.ledger.all_acts_on_item(item.code)
 
     def check_many(self, items: Sequence[Item]) -> list[Report]:
         """Check several items."""

@@ -74,9 +74,10 @@ def find_commit(folder: Path, ref: str) -> str | None:
     if ref.startswith(("-", "^")) or "\0" in ref:
         return None
     try:
-        return ask(folder, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").decode().strip() or None
-    except HoldsupError:  # it names something else, such as a range or a file
+        named = ask(folder, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").decode().strip()
+    except HoldsupError:  # it names something else, such as a tree
         return None
+    return named if named.isalnum() else None  # a range gives two lines
 
 
 def possibly_changed(folder: Path, commit: str) -> set[str]:

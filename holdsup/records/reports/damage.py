@@ -9,8 +9,9 @@ from holdsup.records.evidence import git
 from holdsup.records.evidence.ids import ID_PREFIX
 from holdsup.records.evidence.log import COPY_FOLDER, LOG_FOLDER
 from holdsup.records.graph.problems import problems_where
+from holdsup.records.graph.scan import is_entry_path
 from holdsup.records.reports.diff_results import Damage
-from holdsup.records.reports.earlier import EarlierRecord
+from holdsup.records.reports.earlier import EarlierRecord, entry_folder_of
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
 SHORT_HASH = 12
@@ -18,17 +19,12 @@ SHORT_HASH = 12
 
 def find_damage(earlier: EarlierRecord, state: RecordState, commit: str) -> list[Damage]:
     """List what is gone from the evidence folder, or differs: of the base's files, and of the branch's own."""
-    in_base = {_entry_or_file(path) for path in earlier.changed_files if path.startswith(f"{EVIDENCE_FOLDER}/")}
+    files = [path for path in earlier.changed_files if path.startswith(f"{EVIDENCE_FOLDER}/")]
+    in_base = {entry_folder_of(path) if is_entry_path(path) else path for path in files}
     damage = {path: _restorable(state, path, commit) for path in in_base}
     for found in (*_own_entries(earlier.state, state, commit), *_own_acts(earlier.state, state)):
         damage.setdefault(found.path, found)
     return sorted(damage.values())
-
-
-def _entry_or_file(path: str) -> str:
-    """Return the folder of the entry that a file belongs to, or else the file."""
-    name, _, _ = path.removeprefix(f"{EVIDENCE_FOLDER}/").partition("/")
-    return f"{EVIDENCE_FOLDER}/{name}" if name.startswith(ID_PREFIX) else path
 
 
 def _restorable(state: RecordState, path: str, commit: str) -> Damage:

@@ -44,8 +44,13 @@ class _Side:
             if code not in self.own_codes:  # of two files with one code, the first
                 self.own_codes[code] = own_code
                 self.statuses[code] = status if readable else UNREADABLE
-        reports = Checker(state).board().items
-        self.reports: dict[str, Report] = {self.code_after(report.code): report for report in reversed(reports)}
+        self.checker = Checker(state)
+        items = {self.code_after(item.code): item for item in reversed(self.checker.items_on_board())}
+        # Most items await their first review, and need no report to have their verdict.
+        self.unchecked = {code: item for code, item in items.items() if self.checker.awaits_first_review(item)}
+        checked = [item for code, item in items.items() if code not in self.unchecked]
+        self.reports = {self.code_after(report.code): report for report in self.checker.check_many(checked)}
+        self.on_board = items.keys()
 
     def code_after(self, code: str) -> str:
         """Return the code that an item has after the branch, which may have numbered it."""
@@ -53,11 +58,17 @@ class _Side:
         return code if code in names.titles else names.holder_of(code) or code
 
     def verdict(self, code: str) -> str | None:
-        if code in self.reports:
-            return self.reports[code].verdict
+        """Return an item's verdict, or None if it has no condition."""
+        if code in self.on_board:
+            return self.reports[code].verdict if code in self.reports else "waiting"
         return UNREADABLE if self.statuses.get(code) == UNREADABLE else None
 
+    def report(self, code: str) -> Report | None:
+        """Return the report on an item that has a condition."""
+        return self.checker.check(self.unchecked[code]) if code in self.unchecked else self.reports.get(code)
+
     def is_affirmed(self, code: str) -> bool:
+        """Say whether an item is there, and held to be true or answered."""
         footing = self.state.footing
         return code in self.own_codes and footing.is_affirmed(*footing.standings[self.own_codes[code]])
 
@@ -68,6 +79,7 @@ class _Side:
         return {id: [attached for attached in each if not attached.detached] for id, each in by_entry.items()}
 
     def codes_attached_to(self, id: str) -> list[str]:
+        """List the items that an entry is attached to."""
         return list(dict.fromkeys(self.code_after(attached.code) for attached in self.attachments.get(id, ())))
 
 
@@ -82,8 +94,10 @@ class _Comparison:
         self.codes = list(dict.fromkeys([*self.new.statuses, *self.old.statuses]))
 
     def diff(self) -> RecordDiff:
-        old, new = self.old, self.new
-        with_verdicts = [code for code in self.codes if code in old.reports or code in new.reports]
+        """Return all the changes."""
+        old = self.old
+        new = self.new
+        with_verdicts = [code for code in self.codes if code in old.on_board or code in new.on_board]
         with_new_status = [code for code in self.codes if old.statuses.get(code) != new.statuses.get(code)]
         return RecordDiff(
             ref=self.base.ref,
@@ -107,7 +121,7 @@ class _Comparison:
         return ItemChange(code, self._title(code), self.old.statuses.get(code), self.new.statuses.get(code))
 
     def _verdict_change(self, code: str) -> ItemChange:
-        report = self.new.reports.get(code)
+        report = self.new.report(code)
         reason = what_is_lacking(report) if report else ""
         return ItemChange(code, self._title(code), self.old.verdict(code), self.new.verdict(code), reason)
 
@@ -122,7 +136,8 @@ class _Comparison:
         return held and is_still_claimed and self.new.verdict(code) not in ("met", None)
 
     def _edited_checks(self) -> Iterator[EditedChecks]:
-        old, new = self.old.state, self.new.state
+        old = self.old.state
+        new = self.new.state
         for code, _ in new.ledger.acts_by_item():
             item = find_item(new.graph, code)
             ids = attached_before_edit(new, item) if item and item.readable else []
@@ -144,7 +159,8 @@ class _Comparison:
     # Evidence
 
     def _evidence_changes(self) -> Iterator[EvidenceChange]:
-        old, new = self.old.state, self.new.state
+        old = self.old.state
+        new = self.new.state
         for id, entry in new.entries.items():
             items = self.new.codes_attached_to(id)
             if id in old.entries:

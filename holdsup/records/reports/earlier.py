@@ -8,8 +8,9 @@ import os
 import posixpath
 import sqlite3
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,7 +60,10 @@ def _earlier_graph(state: RecordState, checkout: Checkout) -> Graph:
         return Graph(checkout.target)
     unread = _unchanged_items(state, checkout)
     twins = {f"{LOG_COPY}{path.removeprefix(LOG)}" for path in checkout.entries if path.startswith(LOG)}
-    checkout.write(checkout.entries.keys() - unread - twins, is_needed_whole)
+    linked = _link_unchanged_entries(state, checkout)
+    checkout.write(checkout.entries.keys() - unread - twins - linked, is_needed_whole)
+    for folder in set(map(posixpath.dirname, unread)):  # a link may lead to it
+        (checkout.target / folder).mkdir(parents=True, exist_ok=True)
     graph = _CopiedGraph(checkout.target, state.graph)
     graph.read_again(_difference(state, checkout, unread))
     checkout.write(unread & _items_read_by_verdicts(RecordState(graph, checkout.hashes), unread), is_needed_whole)
@@ -81,8 +85,34 @@ def _can_reuse_graph(state: RecordState, checkout: Checkout) -> bool:
     )
 
 
+def entry_folder_of(path: str) -> str:
+    """Return the folder of the entry in which a path lies, at any depth."""
+    id, _, _ = path.removeprefix(f"{EVIDENCE_FOLDER}/").partition("/")
+    return f"{EVIDENCE_FOLDER}/{id}"
+
+
 def _unchanged_items(state: RecordState, checkout: Checkout) -> set[str]:
     return (checkout.entries.keys() & state.graph.column("SELECT path FROM items")) - checkout.changed
+
+
+def _link_unchanged_entries(state: RecordState, checkout: Checkout) -> set[str]:
+    """Link to the folders of the entries that are sound and as they were. Return the commit's files in those."""
+    sound = {f"{EVIDENCE_FOLDER}/{id}" for id, entry in state.entries.items() if not entry.problem}
+    files_by_folder = defaultdict(set)
+    for path in checkout.entries:
+        if is_entry_path(path):
+            files_by_folder[entry_folder_of(path)].add(path)
+    if files_by_folder:
+        (checkout.target / EVIDENCE_FOLDER).mkdir(parents=True, exist_ok=True)
+    linked = set()
+    for folder in sound & files_by_folder.keys():
+        files = files_by_folder[folder]
+        working_files = {f"{folder}/{name}" for name in os.listdir(f"{state.root}/{folder}")}
+        if files == working_files and files.isdisjoint(checkout.changed):
+            with suppress(OSError):  # where links are not allowed, the files are copied
+                os.symlink(f"{state.root}/{folder}", f"{checkout.target}/{folder}", target_is_directory=True)
+                linked |= files
+    return linked
 
 
 def _difference(state: RecordState, checkout: Checkout, unchanged_items: set[str]) -> PendingUpdate:

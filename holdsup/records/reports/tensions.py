@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from holdsup.records.checks.footing import ANSWERS, READS, describe_premises
+from holdsup.records.checks.footing import ANSWERS, READS, RIVALS, SOURCE, describe_premises
 from holdsup.records.checks.results import Report, list_some
 from holdsup.records.checks.state import RecordState
 from holdsup.records.checks.verdicts import Checker
@@ -53,7 +53,7 @@ class TensionFinder:
                 yield Tension("rests-on-retired" if retired else "rests-on-undecided", code, reason, command, related)
 
     def _rivals(self) -> Iterator[Tension]:
-        for first, second in sorted({tuple(sorted(pair)) for pair in self.footing.pairs("rivals")}):
+        for first, second in sorted({tuple(sorted(pair)) for pair in self.footing.pairs(RIVALS)}):
             are_papers = self.footing.standings[first].scheme == "LIT"  # in force, a paper is only worth reading
             if self._is_affirmed(first) and self._is_affirmed(second) and not are_papers:
                 reason = f"In force, and so is its rival {second}."
@@ -74,7 +74,7 @@ class TensionFinder:
         """Find the theories of whose sources none was read, or none offers more than weak claims."""
         if "NOTE" not in self.state.config.schemes:
             return
-        sources = _group(self.footing.pairs("source"))
+        sources = _group(self.footing.pairs(SOURCE))
         for code, papers in sources.items():
             scheme, status = self.footing.standings[code]
             are_readings = all(self.footing.standings[paper].scheme in ("LIT", "NOTE") for paper in papers)

@@ -74,7 +74,7 @@ class ListPages:
         return BoardSection(verdict, len(reports), rows, urls.listing_name("board", verdict))
 
     def pages(self) -> Iterator[Page]:
-        """Yield the lists of items by scheme, status, tag, verdict and section of the worklist, and the lists of claims."""
+        """Yield the lists of items by scheme, status, tag, verdict and task, and the lists of claims."""
         for scheme, rows in self._rows_by_scheme.items():
             yield from _scheme_lists(scheme, rows)
         for tag, rows in self._rows_by_tag.items():
