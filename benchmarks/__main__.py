@@ -13,6 +13,7 @@ NAMES = [
     "site",
     "checks",
     "rows",
+    "owner",
     "scripts",
     "counts",
     "analysis",

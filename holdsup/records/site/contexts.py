@@ -29,6 +29,7 @@ from holdsup.records.site.rows import (
     SearchedFile,
     TagCount,
     UnsoundEntry,
+    WorkSection,
 )
 from holdsup.records.text.citing import CodeShapes
 from holdsup.records.text.remotes import Remote
@@ -64,6 +65,7 @@ class HomeContext:
     claim_count: int
     evidence_count: int
     tags: list[TagCount]
+    worklist: list[WorkSection]
 
 
 @dataclass
