@@ -179,6 +179,13 @@ def test_a_failure_follows_a_renumbered_theory(record):
     assert set(record.frame("attachments").code) == {"THEORY-001"}
 
 
+def test_renumbering_by_search_and_replace(met):
+    for name, data in files_of(met.root).items():
+        (met.root / name).unlink()
+        (met.root / name.replace("THEORY-001", "THEORY-013")).write_bytes(data.replace(b"THEORY-001", b"THEORY-013"))
+    assert verdict(met, "THEORY-013") == "met"
+
+
 def test_evidence_stays_with_its_theory_when_another_takes_the_number(record):
     theory(record, GOOD, title="Dropout helps")
     entry = result(record, 0.9)
@@ -384,6 +391,16 @@ def test_an_entry_is_in_its_place_without_the_log(met):
     assert result(met, 0.3, target="THEORY-002") == new
     shutil.rmtree(new.folder)
     assert verdict(met) == verdict(met, "THEORY-002") == "waiting"
+
+
+def test_an_entry_that_only_git_has_and_the_log_never_had(met):
+    failure = result(met, 0.3)
+    for path in met.root.glob(f"record/evidence.d/log*/{failure.act_names[0]}.json"):
+        path.unlink()
+    git(met.root, "init", "-q")
+    commit(met.root)
+    shutil.rmtree(failure.folder)
+    assert_cleared_by_its_command(met, "lost", then="unmet")
 
 
 def test_evidence_that_is_not_in_git_is_said_to_be(met):

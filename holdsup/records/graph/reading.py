@@ -28,7 +28,7 @@ class FileRows(NamedTuple):
 
 
 def read_file(root: Path, config: RecordConfig, path: str) -> FileRows:
-    """Read an item, an act or an entry."""
+    """Read an item, a journal's page, an act or an entry."""
     if is_entry_path(path):
         return _read_entry(root, path)
     stamp = file_stamp(f"{root}/{path}")
@@ -49,7 +49,10 @@ def _by_table(path: str, stamp: int | None, rows: list[Any], parts: str = "") ->
 
 def _item_rows(root: Path, config: RecordConfig, path: str) -> list[Any]:
     from holdsup.records.graph.item_reader import ItemReader  # it loads the YAML and Markdown parsers
+    from holdsup.records.graph.journal_reader import journal_page_rows
 
+    if journal := config.journal_of(path):
+        return journal_page_rows(root, config, journal, path)
     folder, name = posixpath.split(path)
     schemes_here = [scheme for scheme in config.schemes.values() if scheme.folder == (folder or ".")]
     for scheme in [*schemes_here, *config.schemes.values()]:
@@ -77,7 +80,16 @@ def _read_entry(root: Path, path: str) -> FileRows:
         stamps[name] = file_stamp(f"{root}/{path}/{name}")
 
     entry = read_entry(root, posixpath.basename(path), before_reading=take_stamp)
-    fields = [entry.metric_fields, entry.facets, entry.inputs, entry.parents, entry.run, entry.numbers, entry.act_names]
+    fields = [
+        entry.metric_fields,
+        entry.facets,
+        entry.inputs,
+        entry.parents,
+        entry.run,
+        entry.numbers,
+        entry.outside_interval,
+        entry.act_names,
+    ]
     contents = json.dumps(fields, separators=(",", ":"))
     rows: list[Any] = [EvidenceRow(entry.id, entry.kind, entry.key, entry.created, entry.problem, contents)]
     rows += [MetricRow(entry.id, name, *metric) for name, metric in entry.metrics.items()]
