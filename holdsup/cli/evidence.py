@@ -60,12 +60,12 @@ def import_(
              holdsup import probe.json --kind my-probe --attach THEORY-007
     """
     from holdsup.cli.print_details import report_filed
-    from holdsup.records.actions.importing import import_result, result_from_file
+    from holdsup.records.actions.importing import add_figure_files, import_result, result_from_file
     from holdsup.records.actions.placement import Placement
 
     state = open_record().state()
-    named_figures = {f"figure-{number}": path for number, path in enumerate(figures, 1)}
-    result = result_from_file(file, facets, named_figures)
+    result = result_from_file(file, facets, figures={})
+    add_figure_files(result, figures)
     filed = import_result(
         state, kind, result, Placement(attach, stance, supersedes), inputs, parents, file.name, facets
     )

@@ -127,10 +127,16 @@ class Record:
         return describe(self._fresh_state(), name).to_json()
 
     def search(self, text: str, limit: int = 10, marks: tuple[str, str] = ("", "")) -> "list[SearchResult]":
-        """Search the items, best match first. `marks` go around the words of each excerpt that matched."""
+        """Search the items and the evidence, best match first. `marks` go around the words that matched."""
+        from holdsup.records.evidence.ids import ID_PREFIX
         from holdsup.records.graph.search import search
 
-        return search(self._fresh_state().graph, text, limit, marks)
+        state = self._fresh_state()
+        results = search(state.graph, text, limit, marks)
+        for result in results:
+            if result["code"].startswith(ID_PREFIX):
+                result["status"] = state.staleness.shown_status(result["code"])
+        return results
 
     def backlinks(self, code: str) -> "list[LinkedItem]":
         """List what refers to an item."""

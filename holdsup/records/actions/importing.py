@@ -73,6 +73,11 @@ def result_from_file(path: Path, facets: Mapping[str, Any], figures: Mapping[str
     return _as_imported(replace(in_file, facets=in_file.facets | as_facets(facets.items())), figures)
 
 
+def add_figure_files(result: Result, paths: Sequence[Path]) -> None:
+    """Give a result figures that are captioned with their files' names. Renaming a file does not change its key."""
+    result.figures = {f"figure-{number}": read_figure(path, caption=path.name) for number, path in enumerate(paths, 1)}
+
+
 def result_from(
     metrics: Mapping[str, Any],
     facets: Mapping[str, Any],

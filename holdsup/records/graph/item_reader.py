@@ -25,6 +25,7 @@ from holdsup.records.text.placeholders import fill
 from holdsup.records.text.prose import Prose
 from holdsup.records.text.rule_checks import Fields, broken_rules, effective_fields, wrong_target
 from holdsup.records.text.stray_checks import refuse_stray_checks
+from holdsup.records.text.tags import tag_key
 
 OWN_CODE = 0
 FORMER_CODE = 1
@@ -141,7 +142,7 @@ class ItemReader(PageReader):
     def _add_tags(self) -> None:
         written = self.header.data.get("tags")
         tags = items.as_list(written.split(",") if isinstance(written, str) else written)
-        self.rows += [WrittenTagRow(self.code, tag, lender=None) for tag in dict.fromkeys(tags)]
+        self.rows += [WrittenTagRow(self.code, tag, lender=None, key=tag_key(tag)) for tag in dict.fromkeys(tags)]
         lenders = items.as_list(self.header.data.get(self.scheme.tags_from or ""))
         if lenders:
             first_lender = self._codes_in(lenders[0])[0]

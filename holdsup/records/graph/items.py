@@ -8,6 +8,7 @@ from holdsup.errors import HoldsupError, did_you_mean
 from holdsup.records.graph.database import Graph
 from holdsup.records.text import codes
 from holdsup.records.text.clauses import Checks
+from holdsup.records.text.tags import tag_key
 from holdsup.records.text.values import without_surrogates
 
 ITEM_ORDER = "i.scheme, i.number IS NULL, i.number, i.code, i.path"
@@ -81,29 +82,35 @@ def get_item(graph: Graph, code: str) -> Item:
 def list_items(graph: Graph, scheme: str | None, status: str | None, tag: str | None) -> list[ListedItem]:
     """List the items, or only those with a scheme, a status or a tag."""
     tags = all_tags(graph)
+    spellings = tag_spellings(graph)
     prefix = graph.config.scheme(scheme).prefix if scheme else None
     rows = graph.dicts(f"SELECT code, scheme, status, title, path FROM items i ORDER BY {ITEM_ORDER}")
     for row in rows:
-        row["tags"] = tags.get(row["code"], [])
+        row["tags"] = [spellings[tag_key(written)] for written in tags.get(row["code"], [])]
     if status:
         known = {row["status"] for row in rows}.union(*(each.statuses for each in graph.config.schemes.values()))
         _refuse_misspelling("status", status, known)
         rows = [row for row in rows if row["status"].casefold() == status.casefold()]
     if tag:
-        _refuse_misspelling("tag", tag, set().union(*tags.values()))
-        rows = [row for row in rows if tag.casefold() in map(str.casefold, row["tags"])]
+        _refuse_misspelling("tag", tag, spellings.values())
+        rows = [row for row in rows if spellings.get(tag_key(tag)) in row["tags"]]
     return [row for row in rows if prefix in (None, row["scheme"])]
 
 
 def _refuse_misspelling(what: str, word: str, known: Collection[str]) -> None:
-    if word.casefold() in map(str.casefold, known):
+    if tag_key(word) in map(tag_key, known):
         return
     if hint := did_you_mean(word, known):
         raise HoldsupError(f"no item has the {what} '{word}'", hint)
 
 
+def tag_spellings(graph: Graph) -> dict[str, str]:
+    """Return each tag as it is most often written, by its key."""
+    return dict(graph.rows("SELECT key, tag FROM tag_spellings"))
+
+
 def all_tags(graph: Graph) -> dict[str, list[str]]:
-    """Return every item's tags, borrowed ones too, by its code."""
+    """Return every item's tags as its author spelt them, borrowed ones too, by its code."""
     written: dict[str, list[_WrittenTag]] = {}
     for code, tag, lender in graph.rows(f"{_WRITTEN_TAGS} ORDER BY w.path, w.rowid"):
         written.setdefault(code, []).append((tag, lender))
@@ -122,12 +129,12 @@ def tags_of(graph: Graph, code: str) -> list[str]:
 
 def _with_borrowed_tags(code: str, written_by: Callable[[str], list[_WrittenTag]]) -> list[str]:
     """List an item's own tags in the author's order, and then its lender's."""
-    tags = []
+    tags: dict[str, str] = {}  # by key
     lenders = [code]
     for each in lenders:  # the list grows as it is read
         for tag, lender in written_by(each):
             if tag:
-                tags.append(tag)
+                tags.setdefault(tag_key(tag), tag)
             elif lender and lender not in lenders:
                 lenders.append(lender)
-    return list(dict.fromkeys(tags))
+    return list(tags.values())

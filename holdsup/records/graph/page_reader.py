@@ -99,7 +99,7 @@ class PageReader:
     def search_row(self, title: str, short_text: str, plain_body: str) -> SearchRow:
         """Return the texts for the full-text index, with the values of all the other fields."""
         others = [value for name, value in self.header.data.items() if name != "title" and name not in PROSE_FIELDS]
-        return SearchRow(f"{self.code} {self.key}", title, short_text, plain_body, _values_as_text(others))
+        return SearchRow.of(f"{self.code} {self.key}", title, short_text, plain_body, _values_as_text(others))
 
     def _read_prose(self, text: str, first_line: int) -> Prose:
         prose = Prose(text, first_line, self.matcher)

@@ -94,5 +94,7 @@ def _read_entry(root: Path, path: str) -> FileRows:
     rows: list[Any] = [EvidenceRow(entry.id, entry.kind, entry.key, entry.created, entry.problem, contents)]
     rows += [MetricRow(entry.id, name, *metric) for name, metric in entry.metrics.items()]
     rows += [FacetRow(entry.id, name, value) for name, value in entry.facets.items()]
+    facets = " · ".join(f"{name} {value}" for name, value in entry.facets.items())
+    rows.append(SearchRow.of(entry.id, entry.kind, summary=facets, body=" · ".join(entry.metrics), fields=""))
     parts = "/".join(name for name in stamps if name != DOCUMENT)
     return _by_table(path, combine_stamps(stamps.values()), rows, parts)

@@ -7,6 +7,8 @@ import sqlite3
 import typing
 from typing import Any, NamedTuple
 
+from holdsup.records.text.unspaced import separated_lines
+
 
 class ItemRow(NamedTuple):
     """An item."""
@@ -41,6 +43,7 @@ class WrittenTagRow(NamedTuple):
     code: str
     tag: str | None
     lender: str | None
+    key: str | None = None  # what all spellings of the tag share
 
 
 class CitationRow(NamedTuple):
@@ -178,13 +181,21 @@ class ActRow(NamedTuple):
 
 
 class SearchRow(NamedTuple):
-    """The plain text of an item or of a journal's page, for the full-text index."""
+    """The plain text of an item, a journal's page or an entry, for the full-text index."""
 
     code: str
     title: str
     summary: str
     body: str
     fields: str  # the rest of the front matter
+    # The index splits words at spaces. These two repeat any lines in Chinese or Japanese, with their letters apart.
+    separated_title: str
+    separated_text: str
+
+    @classmethod
+    def of(cls, code: str, title: str, summary: str, body: str, fields: str) -> "SearchRow":
+        """Return the row for these texts."""
+        return cls(code, title, summary, body, fields, separated_lines(title), separated_lines(summary, body, fields))
 
 
 TABLE_OF: dict[type, str] = {
@@ -254,13 +265,19 @@ VIEWS = {
     "edges": """
         SELECT source, relation, target, converse, context, min(line) AS line
         FROM resolved_citations WHERE source != target GROUP BY source, relation, target""",
+    # Each tag as it is most often written. Of spellings that are level, the one in lower case wins.
+    "tag_spellings": """
+        SELECT key, tag FROM (
+            SELECT key, tag, row_number() OVER (PARTITION BY key ORDER BY count(*) DESC, tag DESC) AS place
+            FROM written_tags WHERE tag IS NOT NULL GROUP BY key, tag)
+        WHERE place = 1""",
     "tags": """
         WITH RECURSIVE lending(code, lender) AS (
             SELECT DISTINCT code, code FROM written_tags
             UNION SELECT l.code, n.code FROM lending l
             JOIN written_tags w ON w.code = l.lender JOIN names n ON n.key = w.lender)
-        SELECT DISTINCT l.code, w.tag FROM lending l JOIN written_tags w ON w.code = l.lender
-        WHERE w.tag IS NOT NULL""",
+        SELECT DISTINCT l.code, s.tag FROM lending l JOIN written_tags w ON w.code = l.lender
+        JOIN tag_spellings s ON s.key = w.key""",
 }
 
 

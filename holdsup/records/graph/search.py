@@ -1,4 +1,4 @@
-"""Full-text search of the items and the journals."""
+"""Full-text search of the items, the journals and the evidence."""
 
 import re
 from typing import TypedDict
@@ -7,14 +7,17 @@ from holdsup.records.graph.database import Graph
 from holdsup.records.graph.items import Item, find_item
 from holdsup.records.graph.papers import find_papers
 from holdsup.records.text.identifiers import read_identifier
+from holdsup.records.text.unspaced import SEPARATOR, has_unspaced, separate_letters
 
 MAX_PHRASES = 32
 MAX_PHRASE_LENGTH = 200
+EXCERPT_WORDS = 18
+EXCERPT_LETTERS = 48  # of Chinese or Japanese
 # Ranking comes first, so that excerpts are made only for the few rows that are kept.
 _QUERY = """
-    SELECT coalesce(i.code, j.code) AS code, search.title, coalesce(i.status, '') AS status, -found.score AS score,
-           snippet(search, -1, ?3, ?4, '…', 18) AS excerpt
-    FROM (SELECT search_row AS id, bm25(search, 0, 20, 10, 4, 1, 2) AS score
+    SELECT coalesce(i.code, j.code, search.code) AS code, search.title, coalesce(i.status, '') AS status,
+           -found.score AS score, snippet(search, -1, ?3, ?4, '…', ?5) AS excerpt
+    FROM (SELECT search_row AS id, bm25(search, 0, 20, 10, 4, 1, 2, 10, 1) AS score
           FROM search CROSS JOIN files f ON f.search_row = search.rowid
           WHERE search MATCH ?1 ORDER BY score, f.path LIMIT ?2) found
     CROSS JOIN search ON search.rowid = found.id
@@ -36,8 +39,9 @@ def search(graph: Graph, text: str, limit: int, marks: tuple[str, str]) -> list[
     """Find items with all the words, or else with any. `marks` go around the words of an excerpt that matched."""
     text = re.sub(r"[\0\ud800-\udfff]", " ", text)
     results: list[SearchResult] = []
+    excerpt_length = EXCERPT_LETTERS if has_unspaced(text) else EXCERPT_WORDS
     for query in _queries(text):
-        results = graph.dicts(_QUERY, query, limit, *marks)
+        results = graph.dicts(_QUERY, query, limit, *marks, excerpt_length)
         if results:
             break
     if item := _item_named(graph, text):  # whoever types a code or a paper's id wants that item first
@@ -48,7 +52,7 @@ def search(graph: Graph, text: str, limit: int, marks: tuple[str, str]) -> list[
         others = [result for result in results if result["code"] != item.code]
         results = [first, *others][:limit]
     for result in results:
-        result["excerpt"] = " ".join(result["excerpt"].split())
+        result["excerpt"] = " ".join(result["excerpt"].replace(SEPARATOR, "").split())
     return results
 
 
@@ -64,7 +68,7 @@ def _queries(text: str) -> list[str]:
     for quoted, word in re.findall(r'"([^"]*)"|(\S+)', text):
         phrase = (quoted or word).replace('"', " ")
         if re.search(r"[^\W_]", phrase):
-            phrases.append(f'"{phrase[:MAX_PHRASE_LENGTH]}"')
+            phrases.append(f'"{separate_letters(phrase[:MAX_PHRASE_LENGTH])}"')
     phrases = phrases[:MAX_PHRASES]
     if not phrases:
         return []

@@ -23,6 +23,7 @@ CHUNK = 200  # files read and written together
 MIN_CHUNKS_TO_FORK = 3
 MIN_CHUNKS_FOR_PROGRESS = 6
 PATH_IS_LISTED = "path IN (SELECT value FROM json_each(?))"
+_INSERT_SEARCH_ROW = f"INSERT INTO search VALUES ({', '.join('?' * len(schema.SEARCH_COLUMNS))})"
 
 
 def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, update: PendingUpdate) -> None:
@@ -86,7 +87,7 @@ def _insert_files(db: sqlite3.Connection, files: Iterable[FileRows]) -> None:
     for file in files:
         search_row = None
         if file.search:
-            search_row = db.execute("INSERT INTO search VALUES (?, ?, ?, ?, ?, ?)", [file.path, *file.search]).lastrowid
+            search_row = db.execute(_INSERT_SEARCH_ROW, [file.path, *file.search]).lastrowid
         tables["files"].append((file.path, file.stamp, file.parts, search_row))
         for table, rows in file.tables.items():
             tables[table] += rows

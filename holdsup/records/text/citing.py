@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from holdsup.records.text.codes import NUMBER_PATTERN
 from holdsup.records.text.config import RecordConfig
 from holdsup.records.text.placeholders import Placeholder, template_parts
+from holdsup.records.text.unspaced import JOINING_CHARACTER, WIDE_PUNCTUATION
 
 _CACHED_LINKS = 2**16
 _EVIDENCE_LINK = re.compile(r"(?:^|/)evidence\.d/(?P<entry>ev-[0-9a-f]+)(?:/evidence\.json|/)?(?:#(?P<metric>.*))?$")
@@ -112,14 +113,20 @@ def _citation_pattern(local_prefix: str, shapes: CodeShapes) -> re.Pattern[str]:
     any_alias = _alias_pattern(shapes.aliases, _IN_ANY_ALIAS, local_prefix)
 
     # A URL is matched whole, so that a code inside it is not taken for a citation. It does not end in punctuation.
-    url = r"(?P<url>(?<![\w+.-])(?:[a-z][a-z0-9+.-]{0,20}://|www\.)[^\s<>]*[^\s<>.,;:!?)\]'\"])"
+    url = (
+        r"(?P<url>(?<![A-Za-z0-9_+.-])(?:[a-z][a-z0-9+.-]{0,20}://|www\.)"
+        rf"[^\s<>{WIDE_PUNCTUATION}]*[^\s<>{WIDE_PUNCTUATION}.,;:!?)\]'\"])"
+    )
     wiki_link = (
         rf"\[\[\s*(?P<wiki_code>(?:{any_alias})(?=\s*[]|#])|(?i:{code}))"
         r"(?:-[\w-]+)?(?:\.md)?"  # the rest of the item's file name
         r"(?:#(?P<anchor>[^\]|]{0,200}))?\s*"
         r"(?:\|(?P<label>[^\]]{0,500}))?\]\]"
     )
-    bare_code = rf"(?<!\w)(?P<bare_code>{code}|{bare_alias})(?!\w)(?:#(?P<claim>[Cc][0-9]+[a-z]?)(?!\w))?"
+    bare_code = (
+        rf"(?<!{JOINING_CHARACTER})(?P<bare_code>{code}|{bare_alias})(?!{JOINING_CHARACTER})"
+        r"(?:#(?P<claim>[Cc][0-9]+[a-z]?)(?![A-Za-z0-9_]))?"
+    )
     return re.compile(f"{url}|{wiki_link}|{bare_code}")
 
 

@@ -41,6 +41,7 @@ class Scheme(NamedTuple):
     alias: str = ""  # the template of a second spelling of its codes
     numbered_at_merge: bool = False  # a new item gets a temporary code
     view_folder: str = ""  # where Luria shows its items, if their links start from there
+    axis: str = ""  # the field by which it is browsed
 
     @property
     def active(self) -> str:

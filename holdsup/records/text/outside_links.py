@@ -8,14 +8,16 @@ from typing import NamedTuple
 from holdsup.records.text.identifiers import ARXIV_ID
 from holdsup.records.text.placeholders import fill
 from holdsup.records.text.remotes import ANY_SCHEME, Remote
+from holdsup.records.text.unspaced import JOINING_CHARACTER, WIDE_PUNCTUATION
 
+_DOI = rf"10\.[0-9]{{4,9}}/(?:[^\s<>\[\](),;{WIDE_PUNCTUATION}]|\([^\s()]*\))+"
 # These need no config.
 _KNOWN_ARCHIVES = (
-    Remote("DOI:", r"10\.[0-9]{4,9}/(?:[^\s<>\[\](),;]|\([^\s()]*\))+", {ANY_SCHEME: "https://doi.org/{uid}"}, ""),
+    Remote("DOI:", _DOI, {ANY_SCHEME: "https://doi.org/{uid}"}, ""),
     Remote("ARXIV:", rf"{ARXIV_ID}(?:v[0-9]+)?", {ANY_SCHEME: "https://arxiv.org/abs/{uid}"}, ""),
     Remote("ARXIV-", rf"{ARXIV_ID}(?:v[0-9]+)?", {ANY_SCHEME: "https://arxiv.org/abs/{uid}"}, ""),
 )
-_ISSUE_NUMBER = r"#(?P<issue>[0-9]{1,4})(?!\w)"  # a colour such as #112233 has more digits
+_ISSUE_NUMBER = r"#(?P<issue>[0-9]{1,4})(?![A-Za-z0-9_])"  # a colour such as #112233 has more digits
 _CLOSING_PUNCTUATION = ".,;:!?'\"”’"
 _MAX_UID_LENGTH = 200
 
@@ -81,4 +83,6 @@ def _quick_pattern(openings: tuple[str, ...]) -> re.Pattern[str]:
 def _opening_pattern(openings: tuple[str, ...], trackers: tuple[str, ...]) -> re.Pattern[str]:
     any_opening = "|".join(map(re.escape, openings))
     any_tracker = "|".join(map(re.escape, trackers))
-    return re.compile(rf"(?<![\w&#/])(?:(?i:{any_opening})|(?P<tracker>{any_tracker}){_ISSUE_NUMBER})")
+    return re.compile(
+        rf"(?<![&#/])(?<!{JOINING_CHARACTER})(?:(?i:{any_opening})|(?P<tracker>{any_tracker}){_ISSUE_NUMBER})"
+    )

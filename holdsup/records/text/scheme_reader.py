@@ -55,6 +55,7 @@ class SchemeReader:
             alias=_read_alias(settings, prefix),
             numbered_at_merge=_read_allocation(settings) == "merge",
             view_folder=(posixpath.dirname(settings.text("output")) or ".") if is_one_document else "",
+            axis=settings.text("axis"),
         )
 
     def _all_rules(self, settings: Section, declared: RuleReader, default: Scheme) -> Rules:
