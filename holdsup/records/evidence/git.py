@@ -25,11 +25,16 @@ SHARED_RULES_ONLY = ("-c", f"core.excludesFile={os.devnull}", "-c", "core.ignore
 NO_ANSWER = 1  # the exit code with which our questions say "none"; any other but 0 is a failure
 # Git sets these for a hook. They would turn a question about one folder to another's repository or index.
 HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
+IGNORED_MARK = b"!! "  # in the output of `git status`
 BLOCK_BYTES = 2**20
 
 
 def ask(
-    folder: Path, *arguments: str, stdin: bytes = b"", settings: Sequence[str] = (), into: IO[bytes] | None = None
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    settings: Sequence[str] = SHARED_RULES_ONLY,
+    into: IO[bytes] | None = None,
 ) -> bytes:
     """Run git in a folder, and return its output or write it `into` a file. A failure is an error, never no answer."""
     import subprocess
@@ -37,7 +42,7 @@ def ask(
     program = find_tool("git")
     if program is None:
         return b""
-    command = [program, *SAFE_SETTINGS, *SHARED_RULES_ONLY, *settings, "-C", str(folder), *arguments]
+    command = [program, *SAFE_SETTINGS, *settings, "-C", str(folder), *arguments]
     environment = {name: value for name, value in os.environ.items() if name not in HOOK_VARIABLES}
     output = into or subprocess.PIPE
     finished = subprocess.run(command, input=stdin, stdout=output, stderr=subprocess.PIPE, env=environment, check=False)
@@ -83,7 +88,8 @@ def find_commit(folder: Path, ref: str) -> str | None:
 def possibly_changed(folder: Path, commit: str) -> set[str]:
     """Return the paths below a folder that may differ from a commit's. Unlike `git diff`, it writes no index."""
     options = ["--name-only", "--relative", "--no-renames", "--ignore-submodules", "-z"]
-    names = ask(folder, "diff-index", *options, commit, "--", settings=_without_filters(folder)).split(b"\0")
+    settings = [*SHARED_RULES_ONLY, *_without_filters(folder)]
+    names = ask(folder, "diff-index", *options, commit, "--", settings=settings).split(b"\0")
     # Git does not look at a file that is marked assume-unchanged or skip-worktree. Any other is tagged H.
     names += [line[2:] for line in ask(folder, "ls-files", "-v", "-z").split(b"\0") if not line.startswith(b"H ")]
     return {os.fsdecode(name) for name in names if name}
@@ -132,6 +138,14 @@ def ignored(root: Path, paths: Iterable[str]) -> set[str]:
     if probe in found:  # a repository that ignores the whole record is not the record's own, and has no say
         return set()
     return {path for path, real in real_paths.items() if real in found}
+
+
+def all_ignored(repository: Path) -> list[str]:
+    """List the files and the whole folders that git ignores, by the repository's rules or by this user's own."""
+    options = ["--porcelain", "-z", "--ignored=matching", "--untracked-files=normal", "--no-renames"]
+    settings = ["--no-optional-locks", *_without_filters(repository)]
+    lines = ask(repository, "status", *options, "--ignore-submodules", settings=settings).split(b"\0")
+    return [os.fsdecode(line.removeprefix(IGNORED_MARK)) for line in lines if line.startswith(IGNORED_MARK)]
 
 
 def _ignored(paths: set[str], outermost: Path) -> set[str]:
