@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 PARTS = ("value", "low", "high", "n")  # the fields of a metric that hold numbers
 _MAX_SHOWN_IN_FULL = 1e15  # a float holds no more digits than this has
 _MIN_SHOWN_WITHOUT_DECIMALS = 1000
+_MIN_WITH_COMMAS = 10_000  # so that a year has none
 
 
 class Metric(NamedTuple):
@@ -62,7 +63,7 @@ def format_number(number: float | None) -> str:
     if abs(number) < _MAX_SHOWN_IN_FULL:  # false for NaN and infinity, which `int` would refuse
         is_whole = number == int(number)
         if is_whole or abs(number) >= _MIN_SHOWN_WITHOUT_DECIMALS:
-            return f"{number:,.0f}"
+            return f"{number:,.0f}" if abs(round(number)) >= _MIN_WITH_COMMAS else f"{number:.0f}"
     return f"{number:.4g}"
 
 

@@ -19,7 +19,7 @@ def link(text, entry, anchor="#auc"):
 def test_a_cited_link_passes_lint_and_leads_to_the_file(record):
     entry = record.add_evidence("probe", {"auc": AUC, "bad": None})
     assert holdsup("cite", entry.id, "auc") == link("0.9123", entry) + "\n"
-    assert holdsup_json("cite", "kind:probe", "auc.n")["link"] == link("1,400", entry, "#auc.n")
+    assert holdsup_json("cite", "kind:probe", "auc.n")["link"] == link("1400", entry, "#auc.n")
     assert record.cite(entry.id, "auc.low", digits=3) == link("0.870", entry, "#auc.low")
     note = write(record, "NOTE-001", body=record.cite(entry.id, "auc"))
     assert (note.parent / f"../evidence.d/{entry.id}/evidence.json").is_file()
