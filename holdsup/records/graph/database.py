@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,7 +18,7 @@ from holdsup.sqlite_errors import is_corrupt, is_unavailable
 if TYPE_CHECKING:
     import pandas as pd
 
-VERSION = 7  # raise it whenever the tables, or what is read into them, change
+VERSION = 8  # raise it whenever the tables, or what is read into them, change
 WAIT_SECONDS = 120  # for another process that is writing
 
 
@@ -47,10 +48,13 @@ class Graph:
 
     config: RecordConfig  # set by `refresh`
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, left_out: frozenset[str] = frozenset()) -> None:
+        """Open the graph of a record; or a second one, of the record as it would be without some files."""
         self.root = root
+        self._left_out = left_out
         self.cache = cache_folder(root)
-        self.file = self.cache / "record.db" if self.cache else None  # None while the graph is held in memory
+        name = "published.db" if left_out else "record.db"
+        self.file = self.cache / name if self.cache else None  # None while the graph is held in memory
         self._connection: sqlite3.Connection | None = None
         self._open_inode: int | None = None
 
@@ -78,6 +82,17 @@ class Graph:
                 self._rebuild()
             else:
                 raise
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Keep other processes from changing the graph within the block. They wait."""
+        db = self._connect()
+        db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            if db is self._connection:  # a damaged database is replaced on the way
+                db.rollback()
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
         """Run a query, and return its rows as tuples."""
@@ -199,17 +214,23 @@ class Graph:
             from holdsup.records.text.config_reader import parse_config  # it loads the YAML parser
 
             self.config = parse_config(texts)
-            return PendingUpdate(sorted(scan(self.root, self.config, {})), [], signature)
+            return PendingUpdate(sorted(self._scan({})), [], signature)
         self.config = stored_config
         stored_stamps = dict(db.execute("SELECT path, stamp FROM files"))
         entry_parts = dict(db.execute("SELECT path, parts FROM files WHERE parts != ''"))
-        stamps = scan(self.root, self.config, entry_parts)
+        stamps = self._scan(entry_parts)
         changed = [
             path
             for path, stamp in stamps.items()
             if stamp == TOO_RECENT or stamp != stored_stamps.get(path, TOO_RECENT)
         ]
         return PendingUpdate(sorted(changed), gone=sorted(stored_stamps.keys() - stamps.keys()))
+
+    def _scan(self, entry_parts: dict[str, str]) -> dict[str, int | None]:
+        stamps = scan(self.root, self.config, entry_parts)
+        for path in self._left_out:
+            stamps.pop(path, None)
+        return stamps
 
 
 def _data_version(db: sqlite3.Connection) -> int:

@@ -39,29 +39,31 @@ class LinkedItem(TypedDict):
     status: str
 
 
-def citations(graph: Graph, columns: str, touching: str | None = None) -> list[Any]:
+def citations(graph: Graph, columns: str, touching: str | None = None, with_mentions: bool = True) -> list[Any]:
     """Select columns of every citation between two items, or of those that touch one item.
 
     The view `edges` has each reference once, but sorts every citing sentence to get there.
     """
     select = f"SELECT {columns} FROM resolved_citations WHERE source != target"
+    if not with_mentions:
+        select += f" AND relation IS NOT '{CITES}'"
     if touching is None:
         return graph.rows(select)
     return graph.rows(f"{select} AND source = ?1 UNION ALL {select} AND target = ?1", touching)
 
 
-def ordered_edges(graph: Graph, code: str | None = None) -> Iterator[tuple[str, str, str, str]]:
+def ordered_edges(graph: Graph, code: str | None = None, with_mentions: bool = True) -> Iterator[tuple[str, str, str, str]]:
     """Yield the relation, source, target and citing sentence of every edge, or of those that touch one item.
 
     Named relations come first, then mentions, and then those in journals. One with a converse is yielded from both
     ends. A field's targets keep the author's order, and those that only the other file wrote come after them.
-    The tuples are plain because the site unpacks some 100,000 of them after every edit.
+    The tuples are plain because the site unpacks some 100,000 of them.
     """
     named: dict[tuple[str, str, str], float] = {}  # with the position in the source's field
     mentions: defaultdict[str, dict[str, tuple[int, str]]] = defaultdict(dict)  # the first, by source and target
     all_codes = set()
     for source, relation, target, converse, line, context, position, backward in citations(
-        graph, "source, relation, target, converse, line, context, position, backward", code
+        graph, "source, relation, target, converse, line, context, position, backward", code, with_mentions
     ):
         all_codes.add(source)
         all_codes.add(target)
@@ -89,14 +91,15 @@ def ordered_edges(graph: Graph, code: str | None = None) -> Iterator[tuple[str, 
         for target in sorted(mentioned, key=rank.__getitem__):
             _, context = mentioned[target]
             yield CITES, source, target, context
-    yield from _journal_edges(graph, code)
+    if with_mentions:
+        yield from _journal_edges(graph, code)
 
 
 def _journal_edges(graph: Graph, code: str | None) -> list[tuple[str, str, str, str]]:
-    """List the first mention of each item in each page of a journal, or only those of one item."""
+    """List the first mention of each item in each page of a journal, or only those that touch one item or page."""
     if not graph.config.journals:
         return []
-    condition, values = ("1", []) if code is None else ("target = ?", [code])
+    condition, values = ("1", []) if code is None else ("(target = ?1 OR page = ?1)", [code])
     rows = graph.rows(
         f"SELECT page, target, context, min(line) FROM journal_mentions WHERE {condition} GROUP BY 1, 2", *values
     )

@@ -225,15 +225,17 @@ DERIVED: dict[str, dict[str, Any]] = {
 }
 BOOKKEEPING: dict[str, dict[str, Any]] = {
     "files": {"path": str, "stamp": int, "parts": str, "search_row": int},
+    "updates": {"token": str, "facts": str},
     "meta": {"signature": str, "config": str},
 }
 SEARCH_COLUMNS = ["path", *SearchRow._fields]
 PRIMARY_KEYS = {"names": "key", "files": "path"}
 INDEXES = {
     "items": ["path", "code"],
-    "citations": ["source_key", "target_key"],
+    "citations": ["source_key", "target_key", "path"],
     "headings": ["path"],
-    "journal_pages": ["path"],
+    "journal_pages": ["path", "code"],
+    "file_links": ["path"],
     "claims": ["note"],
     "written_tags": ["code"],
     "metrics": ["evidence"],

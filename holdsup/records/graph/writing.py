@@ -13,6 +13,7 @@ from holdsup.parallel import Forks, parallel_map
 from holdsup.progress import progress
 from holdsup.records.evidence.copies import CopyFinder
 from holdsup.records.graph import schema
+from holdsup.records.graph.changes import ChangeRecorder
 from holdsup.records.graph.entries import load_entries, load_ledger
 from holdsup.records.graph.naming import ItemNames
 from holdsup.records.graph.reading import FileRows, read_file
@@ -35,6 +36,7 @@ def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, updat
         if update.new_signature:  # the workers read meanwhile
             schema.create_tables(db)
             _insert(db, "meta", [(update.new_signature, json.dumps(config))])
+        changes = ChangeRecorder(db, touched, is_from_nothing=bool(update.new_signature))
         aliases_before = _aliases(db, touched)
         titles_before = _titles(db, touched)
         _delete_files(db, touched)
@@ -51,6 +53,7 @@ def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, updat
     evidence_changed = any(path.startswith(LOG) or is_entry_path(path) for path in touched)
     if codes_changed or evidence_changed or _titles(db, touched) != titles_before:
         _rebuild_attachments(db, root)
+    changes.finish()
 
 
 def _read_chunk(root: Path, config: RecordConfig, paths: Sequence[str]) -> list[FileRows]:

@@ -1,4 +1,4 @@
-"""Building the site: gather every page's context, render the pages that changed, and tidy the folder."""
+"""Building the site: gather the contexts that a change reaches, render the pages that differ, and tidy the folder."""
 
 import json
 import os
@@ -14,8 +14,10 @@ from holdsup.records.graph.database import Graph
 from holdsup.records.graph.problems import Problem
 from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.contexts import SearchGroupContext, SiteContext
-from holdsup.records.site.gathering import gather_pages, site_context
-from holdsup.records.site.output import OutputFolder, RenderedPage
+from holdsup.records.site.gathering import site_context, site_parts
+from holdsup.records.site.ignored import IgnoredFiles
+from holdsup.records.site.parts import PartTracker, StoredParts
+from holdsup.records.site.output import OutputFolder, RenderedPage, open_output
 from holdsup.records.site.pages import Page
 from holdsup.records.site.searching import SearchedItem
 from holdsup.records.site.signatures import PageHasher
@@ -23,6 +25,7 @@ from holdsup.records.site.templates import OVERRIDES_FOLDER, SiteTemplates, find
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
 PAGES_PER_BATCH = 60
+MAX_PARTS_ONE_BY_ONE = 1000  # for more, it is quicker to read whole tables
 MAX_PAGES_WITHOUT_WORKERS = 3 * PAGES_PER_BATCH
 
 
@@ -54,6 +57,8 @@ class _OutdatedPage(NamedTuple):
 class _BuildPlan(NamedTuple):
     site: SiteContext
     outdated: list[_OutdatedPage]
+    searched_items: dict[str, list[SearchedItem]]  # by group
+    parts: StoredParts
     problems: list[Problem]
 
 
@@ -62,15 +67,23 @@ def build(state: RecordState, folder: Path | None, format: str) -> Built:
     if format not in FORMATS:
         raise HoldsupError(f"'{format}' is not a format", suggest_choice(format, FORMATS))
     ending, default_folder = FORMATS[format]
-    output = OutputFolder(_choose_folder(state, folder, default_folder), state.root, state.graph.cache)
+    folder = _choose_folder(state, folder, default_folder)
     templates = find_templates(state.root)
-    with collector_paused():
-        plan = _plan_build(state, output, templates, format)
-    if plan.outdated:
-        _render_and_write(state, plan, templates, ending, output)
-    file_count = output.finish()
-    home = output.folder / f"index{ending}"
-    return Built(home, file_count, output.written_count, output.removed_count, plan.problems)
+    ignored = IgnoredFiles(state.root)
+    with open_output(folder, state.root, state.graph.cache, ignored) as output, collector_paused():
+        state = _without_ignored_items(state, ignored)
+        with state.graph.frozen():
+            plan = _plan_build(state, output, templates, format)
+        if plan.outdated:
+            _render_and_write(state.root, plan, templates, ending, output)
+        file_count = output.finish(plan.parts)
+    return Built(folder / f"index{ending}", file_count, output.written_count, output.removed_count, plan.problems)
+
+
+def _without_ignored_items(state: RecordState, ignored: IgnoredFiles) -> RecordState:
+    """Return the record as a clone has it. An ignored item then shows nowhere, not even as a backlink or a count."""
+    left_out = ignored.among(state.graph.column("SELECT path FROM files WHERE path LIKE '%.md'"))
+    return RecordState(Graph(state.root, left_out), state.hashes) if left_out else state
 
 
 def _choose_folder(state: RecordState, chosen: Path | None, default: str) -> Path:
@@ -97,25 +110,28 @@ def _plan_build(state: RecordState, output: OutputFolder, templates: SiteTemplat
     catalogue = Catalogue(state)
     site = site_context(catalogue)
     hasher = PageHasher(site, templates, format)
+    tracker = PartTracker(catalogue, hasher.setting, output.previous_parts)
+    parts = site_parts(catalogue, as_html=format == "html")
+    reached = [part for part in parts if not tracker.keep_if_unreached(part, output.keep_if_intact)]
+    catalogue.loads_in_bulk = len(reached) > MAX_PARTS_ONE_BY_ONE
     outdated = []
-    for page in gather_pages(catalogue, as_html=format == "html"):
-        signature = hasher.signature(page.context)
-        if not output.keep_if_current(page.name, signature):
-            outdated.append(_OutdatedPage(page, signature))
-    return _BuildPlan(site, outdated, catalogue.board.problems)
-
-
-def _render_and_write(
-    state: RecordState, plan: _BuildPlan, templates: SiteTemplates, ending: str, output: OutputFolder
-) -> None:
-    from holdsup.records.site.rendering import Renderer  # it imports Jinja, which an unchanged site does not need
-
+    for part in reached:
+        for page in tracker.gather(part):
+            signature = hasher.signature(page.context)
+            if not output.keep_if_current(page.name, signature):
+                outdated.append(_OutdatedPage(page, signature))
     searched_items = {  # read here, since workers must not use our connection
         page.context.group: _read_searched_items(state.graph, page.context)
-        for page, _ in plan.outdated
+        for page, _ in outdated
         if isinstance(page.context, SearchGroupContext)
     }
-    renderer = Renderer(state.root, plan.site, templates, ending, searched_items)
+    return _BuildPlan(site, outdated, searched_items, tracker.current, catalogue.board().problems)
+
+
+def _render_and_write(root: Path, plan: _BuildPlan, templates: SiteTemplates, ending: str, output: OutputFolder) -> None:
+    from holdsup.records.site.rendering import Renderer  # it imports Jinja, which an unchanged site does not need
+
+    renderer = Renderer(root, plan.site, templates, ending, plan.searched_items)
     batches = _split_into_batches(plan.outdated)
 
     def render_batch(index: int) -> list[RenderedPage]:

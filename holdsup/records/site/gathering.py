@@ -1,10 +1,13 @@
-"""Gathering every page of the site with its context, from a few queries of the graph."""
+"""The parts of the site, each of which gathers some pages with their contexts."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from holdsup.records.site import urls
-from holdsup.records.site.catalogue import Catalogue
+from holdsup.records.site.catalogue import Catalogue, group_by
+from functools import partial
+from holdsup.records.site.parts import Part
+from holdsup.records.site.signatures import short_hash
 from holdsup.records.site.contexts import (
     CitationConfig,
     SearchGroupContext,
@@ -25,7 +28,7 @@ STATIC_FILES = ("style.css", "site.js")
 def site_context(catalogue: Catalogue) -> SiteContext:
     """Return what every template is given."""
     config = catalogue.state.config
-    used_prefixes = {item.scheme for item in catalogue.items.values()}
+    used_prefixes = set(catalogue.schemes_by_code.values())
     schemes = [
         SchemeLink(prefix, urls.listing_name("list", prefix.lower()))
         for prefix in [*config.schemes, *(journal.name for journal in config.journals)]
@@ -35,24 +38,27 @@ def site_context(catalogue: Catalogue) -> SiteContext:
     return SiteContext(config.title or "Record", schemes, citing)
 
 
-def gather_pages(catalogue: Catalogue, as_html: bool) -> Iterator[Page]:
-    """Yield every page. Only HTML has search data, a style sheet and a script."""
+def site_parts(catalogue: Catalogue, as_html: bool) -> Iterator[Part]:
+    """Yield every part of the site. Only HTML has search data, a style sheet and a script."""
     evidence = EvidencePages(catalogue)
     lists = ListPages(catalogue)
-    yield lists.home_page(evidence.unsound_entries())
-    yield from ItemPages(catalogue).pages()
-    yield from evidence.pages()
-    yield from lists.pages()
+    yield Part("home", lambda: [lists.home_page(evidence.unsound_entries())])
+    yield from ItemPages(catalogue).parts()
+    yield Part("evidence", evidence.pages)
+    yield from lists.parts()
     if as_html:
-        yield from _search_pages(catalogue)
-        for name in STATIC_FILES:
-            yield Page(name, StaticContext())
+        yield from _search_parts(catalogue)
+        yield Part("static files", lambda: [Page(name, StaticContext()) for name in STATIC_FILES])
 
 
-def _search_pages(catalogue: Catalogue) -> Iterator[Page]:
-    groups = defaultdict(list)
-    for code, item in catalogue.items.items():
-        groups[urls.group_name(code)].append(SearchedFile(code, item.path, catalogue.stamps_by_path[item.path]))
-    yield Page("search/groups", SearchIndexContext(sorted(groups)))
-    for group, files in groups.items():
-        yield Page(f"search/{group}", SearchGroupContext(group, files))
+def _search_parts(catalogue: Catalogue) -> Iterator[Part]:
+    """Yield a part for each group of search data. Its members are in its name, so a new member makes a new part."""
+    groups = group_by(catalogue.schemes_by_code, urls.group_name)
+    yield Part(f"search {sorted(groups)}", lambda: [Page("search/groups", SearchIndexContext(sorted(groups)))])
+    for group, codes in groups.items():
+        yield Part(f"search {group} {short_hash(codes)}", partial(_search_group, catalogue, group, codes))
+
+
+def _search_group(catalogue: Catalogue, group: str, codes: list[str]) -> list[Page]:
+    files = [SearchedFile(code, catalogue.items[code].path, catalogue.stamps[code]) for code in codes]
+    return [Page(f"search/{group}", SearchGroupContext(group, files))]

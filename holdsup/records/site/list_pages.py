@@ -1,7 +1,9 @@
 """Gathering the contexts of the home page, and of the lists of items and of claims."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from itertools import chain
+from holdsup.records.site.parts import Part
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -30,67 +32,71 @@ class ListPages:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
-        reports = [report for report in catalogue.board.items if report.code in catalogue.items and not report.ended]
-        reports.sort(key=attrgetter("alarming"), reverse=True)
-        self._reports_by_verdict = group_by(reports, attrgetter("verdict"))
-        self._tasks = _tasks_by_section(catalogue)
-        self._rows_by_code: dict[str, ListRow] = {}
-        self._rows_by_scheme: defaultdict[str, list[ListRow]] = defaultdict(list)
-        self._rows_by_tag: defaultdict[str, list[ListRow]] = defaultdict(list)
-        for code, item in catalogue.items.items():
-            report = catalogue.reports.get(code)
-            row = ListRow(code, item.title, item.status, report.verdict if report else "")
-            self._rows_by_code[code] = row
-            self._rows_by_scheme[item.scheme].append(row)
-            for tag in catalogue.tags.get(code, ()):
-                self._rows_by_tag[tag].append(row)
+
+    def parts(self) -> Iterator[Part]:
+        """Yield the lists, in parts that depend on different things."""
+        yield Part("lists by scheme", self._lists_by_scheme)
+        yield Part("lists by tag", self._lists_by_tag)
+        yield Part("lists by verdict and task", self._lists_by_verdict_and_task)
+        yield Part("lists of claims", self._claim_lists)
 
     def home_page(self, unsound_entries: list[UnsoundEntry]) -> Page:
         """Return the home page."""
         catalogue = self.catalogue
+        catalogue.depend_on("card", "claims", "evidence")
+        reports_by_verdict = self._reports_by_verdict()
+        tasks = _tasks_by_section(catalogue)
+        tag_counts = Counter(chain.from_iterable(catalogue.tags.all().values()))
         context = HomeContext(
-            board=[self._board_section(verdict) for verdict in VERDICTS],
+            board=[_board_section(verdict, reports_by_verdict.get(verdict, [])) for verdict in VERDICTS],
             stale=unsound_entries[:MAX_FAULTS],
-            problems=catalogue.board.problems[:MAX_FAULTS],
-            counts={scheme: len(rows) for scheme, rows in self._rows_by_scheme.items()},
-            claim_count=len(catalogue.claims),
+            problems=catalogue.board().problems[:MAX_FAULTS],
+            counts=dict(Counter(catalogue.schemes_by_code.values())),
+            claim_count=catalogue.state.graph.column("SELECT count(*) FROM claims JOIN items USING (path)")[0],
             evidence_count=len(catalogue.state.entries),
-            tags=sorted(TagCount(tag, len(rows)) for tag, rows in self._rows_by_tag.items()),
-            worklist=[self._work_section(name) for name in WORK_TITLES],
+            tags=sorted(map(TagCount._make, tag_counts.items())),
+            worklist=[_work_section(name, tasks[name]) for name in WORK_TITLES],
         )
         return Page("index", context)
 
-    def _work_section(self, name: str) -> WorkSection:
-        tasks = self._tasks[name]
-        if name == EVIDENCE:
-            return WorkSection(name, WORK_TITLES[name], len(tasks), without_paths(tasks[:MAX_FAULTS]), page=None)
-        page = urls.listing_name("todo", name) if len(tasks) > MAX_TASKS else None
-        shown = [replace(task, reason=without_paths(task.reason)) for task in tasks[:MAX_TASKS]]
-        return WorkSection(name, WORK_TITLES[name], len(tasks), shown, page)
+    def _reports_by_verdict(self) -> dict[str, list[Report]]:
+        reports = [report for report in self.catalogue.board().items if not report.ended]
+        reports.sort(key=attrgetter("alarming"), reverse=True)
+        return group_by(reports, attrgetter("verdict"))
 
-    def _board_section(self, verdict: str) -> BoardSection:
-        reports = self._reports_by_verdict.get(verdict, [])
-        rows = [_board_row(report) for report in reports[:MAX_BOARD_ROWS]]
-        return BoardSection(verdict, len(reports), rows, urls.listing_name("board", verdict))
+    def _rows(self, codes: Iterable[str]) -> list[ListRow]:
+        cards = self.catalogue.cards.all()
+        reports = self.catalogue.reports.all()
+        return [ListRow(*cards[code], reports[code].verdict if code in reports else "") for code in codes]
 
-    def pages(self) -> Iterator[Page]:
-        """Yield the lists of items by scheme, status, tag, verdict and task, and the lists of claims."""
-        for scheme, rows in self._rows_by_scheme.items():
-            yield from _scheme_lists(scheme, rows)
-        for tag, rows in self._rows_by_tag.items():
-            yield from _item_list(["tag", tag], rows, title=f"Tagged {tag}")
-        for verdict, reports in self._reports_by_verdict.items():
+    def _lists_by_scheme(self) -> Iterator[Page]:
+        self.catalogue.depend_on("card")
+        schemes = self.catalogue.schemes_by_code
+        for scheme, codes in group_by(schemes, schemes.__getitem__).items():
+            yield from _scheme_lists(scheme, self._rows(codes))
+
+    def _lists_by_tag(self) -> Iterator[Page]:
+        tags = self.catalogue.tags.all()
+        codes_by_tag = defaultdict(list)
+        for code in self.catalogue.schemes_by_code:
+            for tag in tags.get(code, ()):
+                codes_by_tag[tag].append(code)
+        for tag, codes in codes_by_tag.items():
+            yield from _item_list(["tag", tag], self._rows(codes), title=f"Tagged {tag}")
+
+    def _lists_by_verdict_and_task(self) -> Iterator[Page]:
+        for verdict, reports in self._reports_by_verdict().items():
             if len(reports) > MAX_BOARD_ROWS:
-                rows = [self._rows_by_code[report.code] for report in reports]
+                rows = self._rows(report.code for report in reports)
                 yield from _item_list(["board", verdict], rows, title=f"Conditions: {verdict}")
+        tasks = _tasks_by_section(self.catalogue)
         for name, title in SECTION_TITLES.items():
-            if len(self._tasks[name]) > MAX_TASKS:
-                codes = dict.fromkeys(task.code for task in self._tasks[name])
-                yield from _item_list(["todo", name], [self._rows_by_code[code] for code in codes], title)
-        yield from self._claim_lists()
+            if len(tasks[name]) > MAX_TASKS:
+                codes = dict.fromkeys(task.code for task in tasks[name])
+                yield from _item_list(["todo", name], self._rows(codes), title)
 
     def _claim_lists(self) -> Iterator[Page]:
-        claims = self.catalogue.claims
+        claims = list(chain.from_iterable(self.catalogue.claims.all().values()))
         claims_by_level = group_by(claims, attrgetter("level"))
         choices = [FilterChoice("all", len(claims), urls.listing_name("claims"))]
         for level in LEVELS:
@@ -102,9 +108,22 @@ class ListPages:
             yield from paginate(["claims", level], level_claims, CLAIMS_PER_PAGE, make_context)
 
 
+def _work_section(name: str, tasks: list[Task]) -> WorkSection:
+    if name == EVIDENCE:
+        return WorkSection(name, WORK_TITLES[name], len(tasks), without_paths(tasks[:MAX_FAULTS]), page=None)
+    page = urls.listing_name("todo", name) if len(tasks) > MAX_TASKS else None
+    shown = [replace(task, reason=without_paths(task.reason)) for task in tasks[:MAX_TASKS]]
+    return WorkSection(name, WORK_TITLES[name], len(tasks), shown, page)
+
+
+def _board_section(verdict: str, reports: list[Report]) -> BoardSection:
+    rows = [_board_row(report) for report in reports[:MAX_BOARD_ROWS]]
+    return BoardSection(verdict, len(reports), rows, urls.listing_name("board", verdict))
+
+
 def _tasks_by_section(catalogue: Catalogue) -> dict[str, list[Task]]:
     """Return the worklist with its entries set apart, and without the faults, which the page shows above it."""
-    sections = TaskFinder(catalogue.state, catalogue.board).sections()
+    sections = catalogue.tasks()
     broken = sections["broken"]
     sections["broken"] = [task for task in broken if task.kind not in (EVIDENCE, FAULT)]
     sections[EVIDENCE] = [task for task in broken if task.kind == EVIDENCE]

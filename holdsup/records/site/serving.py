@@ -1,6 +1,8 @@
 """Previewing the site: a server on loopback that serves only the site, and reloads the open page after a save."""
 
 import contextlib
+import html
+import time
 import mimetypes
 import os
 import tempfile
@@ -24,6 +26,8 @@ from holdsup.records.text.config import CONFIG_FILES, RecordConfig
 from holdsup.templates import TEMPLATES
 
 POLL_SECONDS = 0.3
+REST_PER_BUILD = 10  # with no sign of a save, the wait before the next build, in multiples of the time that one takes
+NOT_FOUND_PAGE = b'<!doctype html><title>Not found</title><p>The site has no such page now. <a href="/">Home</a></p>'
 LOOPBACK = "127.0.0.1"
 # Python's own table of standard types: that of Windows often says that a script or a style sheet is plain text.
 _, _STANDARD_TYPES = mimetypes.MimeTypes().types_map
@@ -44,7 +48,7 @@ class OpenRecord(Protocol):
 
 
 class _SourceStamps(NamedTuple):
-    """The stamps of all the files that the site is built from."""
+    """The stamps of the files that people usually save."""
 
     record_files: dict[str, int | None]  # items, entries and acts
     other_files: list[int | None]  # the config, tracked inputs and templates
@@ -72,6 +76,9 @@ class Preview:
         self._build_lock = threading.Lock()  # nothing is served from a site that is half written
         self._version = ""  # an open page reloads when this changes
         self._files_by_url: dict[str, Path] = {}
+        self._error = ""  # why the last build failed
+        self._is_being_read = False  # a request has come since the last build
+        self._next_build_time = 0.0
 
     def __enter__(self) -> "Preview":
         self._build()
@@ -91,21 +98,33 @@ class Preview:
                 try:
                     self._build_if_changed()
                 except (HoldsupError, OSError) as error:
-                    print_status(f"error: {error}")
+                    self._show_error(f"error: {error}")
+
+    def _show_error(self, message: str) -> None:
+        """Put a message on every page, or take it off if it is empty."""
+        if message != self._error:
+            self._error = message
+            self._version = os.urandom(4).hex()
+            if message:
+                print_status(message)
+
+    def with_reloading(self, page: bytes) -> bytes:
+        """Add to a page the script that reloads it, and that shows why the site is out of date."""
+        attributes = f'data-version="{self._version}" data-error="{html.escape(self._error)}"'
+        return page + f'<script src="/.reload.js" {attributes}></script>'.encode("ascii", "xmlcharrefreplace")
 
     def read(self, url_path: str) -> bytes | None:
         """Return what is served at a URL's path, or None if it is no part of the site."""
+        self._is_being_read = True
         with self._build_lock:
             if url_path == "/.version":
                 return self._version.encode()
             if url_path == "/.reload.js":
                 return (TEMPLATES / "site/reload.js").read_bytes()
-            if url_path not in self._files_by_url:
+            if url_path not in self._files_by_url or not self._files_by_url[url_path].is_file():
                 return None
             data = self._files_by_url[url_path].read_bytes()
-            if url_path.endswith(".html"):
-                data += f'<script src="/.reload.js" data-version="{self._version}"></script>'.encode()
-            return data
+            return self.with_reloading(data) if url_path.endswith(".html") else data
 
     def _source_stamps(self) -> _SourceStamps:
         root = self.record.root
@@ -113,10 +132,24 @@ class Preview:
         return _SourceStamps(scan(root, self._config, entry_parts={}), [file_stamp(path) for path in other_files])
 
     def _build_if_changed(self) -> None:
+        """Build at once after a save of the usual files. Only a build finds every other change, so do one now and then.
+
+        Such a change is a new file in an input folder, a picture, a commit, or a rule of .gitignore.
+        """
         stamps = self._source_stamps()
-        if stamps != self._last_stamps:
-            self._last_stamps = stamps  # so that a build that fails is not tried again until the next save
+        was_saved = stamps != self._last_stamps
+        started = time.monotonic()
+        if not was_saved and not (self._is_being_read and started >= self._next_build_time):
+            return
+        self._last_stamps = stamps
+        self._is_being_read = False
+        try:
             self._build()
+        finally:
+            if not was_saved:
+                seconds = time.monotonic() - started
+                self._next_build_time = started + seconds * REST_PER_BUILD
+        self._show_error("")
 
     def _build(self) -> None:
         state = self.record.state()
@@ -128,9 +161,9 @@ class Preview:
         self._last_stamps = self._source_stamps()  # before the build, so that a save during it is not missed
         with self._build_lock:
             built = self.record.render(self.folder)
-            files = [path for path in walk_files(self.folder) if not path.is_symlink()]
-            self._files_by_url = {f"/{path.relative_to(self.folder).as_posix()}": path for path in files}
-            if built.written or built.removed or not self._version:
+            if built.written or built.removed or self._error or not self._version:
+                files = [path for path in walk_files(self.folder) if not path.is_symlink()]
+                self._files_by_url = {f"/{path.relative_to(self.folder).as_posix()}": path for path in files}
                 self._version = os.urandom(4).hex()
 
 
@@ -149,11 +182,14 @@ class _RequestHandler(BaseHTTPRequestHandler):
         if url_path == "/":
             url_path = "/index.html"
         data = self.preview.read(url_path)
-        if data is None:
-            self.send_error(HTTPStatus.NOT_FOUND)
-            return
-        _, ending = os.path.splitext(url_path)
-        self.send_response(HTTPStatus.OK)
+        if data is None:  # its note may be gone for only a moment, as during a checkout
+            self._send(HTTPStatus.NOT_FOUND, ".html", self.preview.with_reloading(NOT_FOUND_PAGE))
+        else:
+            _, ending = os.path.splitext(url_path)
+            self._send(HTTPStatus.OK, ending, data)
+
+    def _send(self, status: HTTPStatus, ending: str, data: bytes) -> None:
+        self.send_response(status)
         self.send_header("Content-Type", CONTENT_TYPES.get(ending, "text/plain"))
         self.send_header("Content-Length", str(len(data)))
         self.send_header("Cache-Control", "no-store")

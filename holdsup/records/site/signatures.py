@@ -32,11 +32,21 @@ class PageHasher:
         for path in [*templates.paths.values(), *source_code]:
             self._shared_digest.update(path.read_bytes())
 
+    @property
+    def setting(self) -> str:
+        """The hash of all that every page depends on."""
+        return self._shared_digest.hexdigest()
+
     def signature(self, context: Context) -> str:
         """Return a hash that is the same for equal contexts in any process, and differs for different ones."""
         digest = self._shared_digest.copy()
         digest.update(_serialise(context).encode())
         return digest.hexdigest()[:SIGNATURE_LENGTH]
+
+
+def short_hash(value: object) -> str:
+    """Return a hash of plain data, named tuples and dataclasses that is the same in any process."""
+    return hashlib.sha256(_ENCODER.encode(value).encode()).hexdigest()[:SIGNATURE_LENGTH]
 
 
 def _serialise(context: Context) -> str:
