@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -71,6 +71,11 @@ def result_from_file(path: Path, facets: Mapping[str, Any], figures: Mapping[str
     """Read a result file, and add further facets and figures."""
     in_file = read_result(path)
     return _as_imported(replace(in_file, facets=in_file.facets | as_facets(facets.items())), figures)
+
+
+def add_figure_files(result: Result, paths: Sequence[Path]) -> None:
+    """Give a result figures that are captioned with their files' names. Renaming a file does not change its key."""
+    result.figures = {f"figure-{number}": read_figure(path, caption=path.name) for number, path in enumerate(paths, 1)}
 
 
 def result_from(
