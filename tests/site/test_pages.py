@@ -17,7 +17,7 @@ from support import CLAIMS, attached, files_of, holdsup, process, theory, write
 from holdsup.errors import HoldsupError
 from holdsup.records import Record
 from holdsup.records.site.catalogue import Catalogue
-from holdsup.records.site.gathering import gather_pages, site_context
+from holdsup.records.site.gathering import site_context, site_parts
 from holdsup.records.site.searching import BUCKETS, MAX_SCORE, MAX_WORD_LENGTH
 from holdsup.records.site.signatures import PageHasher
 from holdsup.records.site.templates import find_templates
@@ -293,7 +293,8 @@ def test_every_process_gives_a_page_the_same_signature(tmp_path, monkeypatch):
         monkeypatch.setenv("PYTHONHASHSEED", seed)
         process("render", cwd=record.root, check=True)
         (cache_file,) = record.cache.glob("site-*.json")
-        signatures.append({name: signature for name, (signature, _, _) in json.loads(cache_file.read_bytes()).items()})
+        stored = json.loads(cache_file.read_bytes())
+        signatures.append(({name: page[0] for name, page in stored["pages"].items()}, stored["parts"]["fingerprints"]))
         cache_file.unlink()
     assert signatures[0] == signatures[1]
 
@@ -323,7 +324,7 @@ def test_any_change_to_a_context_changes_its_signature(tricky_record):
     record, _ = tricky_record
     catalogue = Catalogue(record.state())
     hasher = PageHasher(site_context(catalogue), find_templates(record.root), "html")
-    for name, context in gather_pages(catalogue, as_html=True):
+    for name, context in (page for part in site_parts(catalogue, as_html=True) for page in part.gather()):
         signatures = [hasher.signature(version) for version in (context, *with_one_change(context))]
         assert len(set(signatures)) == len(signatures), name
 

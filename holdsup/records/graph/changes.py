@@ -122,7 +122,9 @@ def latest_update(graph: Graph) -> str:
 
 def changes_since(graph: Graph, token: str) -> set[str] | None:
     """Return the facts that have changed since an update, or None if that is not known."""
-    updates = graph.column("SELECT facts FROM updates WHERE rowid >= (SELECT rowid FROM updates WHERE token = ?)", token)
+    updates = graph.column(
+        "SELECT facts FROM updates WHERE rowid >= (SELECT rowid FROM updates WHERE token = ?)", token
+    )
     if not updates:
         return None
     return {changed for facts in updates[1:] for changed in json.loads(facts)}

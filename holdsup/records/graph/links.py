@@ -52,7 +52,9 @@ def citations(graph: Graph, columns: str, touching: str | None = None, with_ment
     return graph.rows(f"{select} AND source = ?1 UNION ALL {select} AND target = ?1", touching)
 
 
-def ordered_edges(graph: Graph, code: str | None = None, with_mentions: bool = True) -> Iterator[tuple[str, str, str, str]]:
+def ordered_edges(
+    graph: Graph, code: str | None = None, with_mentions: bool = True
+) -> Iterator[tuple[str, str, str, str]]:
     """Yield the relation, source, target and citing sentence of every edge, or of those that touch one item.
 
     Named relations come first, then mentions, and then those in journals. One with a converse is yielded from both

@@ -16,9 +16,9 @@ from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.contexts import SearchGroupContext, SiteContext
 from holdsup.records.site.gathering import site_context, site_parts
 from holdsup.records.site.ignored import IgnoredFiles
-from holdsup.records.site.parts import PartTracker, StoredParts
 from holdsup.records.site.output import OutputFolder, RenderedPage, open_output
 from holdsup.records.site.pages import Page
+from holdsup.records.site.parts import PartTracker, StoredParts
 from holdsup.records.site.searching import SearchedItem
 from holdsup.records.site.signatures import PageHasher
 from holdsup.records.site.templates import OVERRIDES_FOLDER, SiteTemplates, find_templates
@@ -128,7 +128,9 @@ def _plan_build(state: RecordState, output: OutputFolder, templates: SiteTemplat
     return _BuildPlan(site, outdated, searched_items, tracker.current, catalogue.board().problems)
 
 
-def _render_and_write(root: Path, plan: _BuildPlan, templates: SiteTemplates, ending: str, output: OutputFolder) -> None:
+def _render_and_write(
+    root: Path, plan: _BuildPlan, templates: SiteTemplates, ending: str, output: OutputFolder
+) -> None:
     from holdsup.records.site.rendering import Renderer  # it imports Jinja, which an unchanged site does not need
 
     renderer = Renderer(root, plan.site, templates, ending, plan.searched_items)

@@ -1,7 +1,5 @@
 """What pages read of the record. Each reading is noted, so that an edit costs only the pages that it reaches."""
 
-import json
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager

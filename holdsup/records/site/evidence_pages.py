@@ -2,18 +2,20 @@
 
 import shlex
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from holdsup.records.checks.staleness import NEEDS_ATTENTION
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.ledger import Attachment
+from holdsup.records.graph.changes import EVIDENCE
 from holdsup.records.reports.details import EntryDetails, describe_attachment, describe_entry
 from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.comparisons import comparison_with_successors
 from holdsup.records.site.contexts import EntryContext, EntryListContext
 from holdsup.records.site.pages import Page, paginate
+from holdsup.records.site.parts import Part
 from holdsup.records.site.private_paths import HIDDEN_FOLDERS, without_paths
 from holdsup.records.site.rows import AttachmentPlace, DependantRow, EntryRow, EvidenceCard, NamedMetric, UnsoundEntry
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 CARD_METRICS = 4  # a card shows more only if the item's checks ask about more
 CARD_FACETS = ("origin", "model", "corpus", "exposure")
 MAX_DEPENDANTS = 100
+DEPENDENCY_TOPICS = ("name", "relations", "numbers", "checks")  # what rests on an entry follows from these
 ENTRIES_PER_PAGE = 500
 DATE_LENGTH = len("YYYY-MM-DD")
 
@@ -68,7 +71,7 @@ class EvidencePages:
     def __init__(self, catalogue: Catalogue) -> None:
         self.state = catalogue.state
         self._cards = catalogue.cards
-        self._items = catalogue.items
+        self._catalogue = catalogue
         self._attachments_by_entry = self.state.ledger.attachments_by_entry()
 
     @cached_property
@@ -79,6 +82,7 @@ class EvidencePages:
 
     def unsound_entries(self) -> list[UnsoundEntry]:
         """List the entries that are stale or altered, and those that were attached and are missing."""
+        self._catalogue.depend_on(EVIDENCE)
         entries = self.state.entries
         staleness = self.state.staleness
         unsound = []
@@ -89,12 +93,19 @@ class EvidencePages:
                 unsound.append(UnsoundEntry(id, status, staleness.reason(id), known=id in entries, attached=places))
         return without_paths(unsound)
 
-    def pages(self) -> Iterator[Page]:
+    def parts(self) -> Iterator[Part]:
         """Yield each entry's page, and then the list of entries."""
-        newest_first = list(reversed(self.state.entries.values()))
-        for entry in newest_first:
-            yield Page(entry.id, self._context(entry))
-        rows = [self._row(entry) for entry in newest_first]
+        for entry in reversed(self.state.entries.values()):
+            yield Part(entry.id, partial(self._entry_page, entry))
+        yield Part("list of entries", self._list_pages)
+
+    def _entry_page(self, entry: Entry) -> list[Page]:
+        self._catalogue.depend_on(EVIDENCE, *DEPENDENCY_TOPICS)
+        return [Page(entry.id, self._context(entry))]
+
+    def _list_pages(self) -> Iterator[Page]:
+        self._catalogue.depend_on(EVIDENCE)
+        rows = [self._row(entry) for entry in reversed(self.state.entries.values())]
         yield from paginate(["evidence"], rows, ENTRIES_PER_PAGE, EntryListContext)
 
     def _row(self, entry: Entry) -> EntryRow:
@@ -112,7 +123,7 @@ class EvidencePages:
         attachments = self._attachments_by_entry.get(entry.id, [])
         details = describe_entry(self.state, entry, attachments)
         dependants = self._dependencies.dependants(entry.id)
-        items = [self._items[attached.code] for attached in attachments if attached.code in self._items]
+        items = [item for attached in attachments if (item := self._catalogue.items.get(attached.code))]
         return EntryContext(
             entry=_fit_to_publish(details),
             places=[self._place(attachment) for attachment in attachments],

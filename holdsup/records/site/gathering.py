@@ -1,13 +1,10 @@
 """The parts of the site, each of which gathers some pages with their contexts."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from holdsup.records.site import urls
 from holdsup.records.site.catalogue import Catalogue, group_by
-from functools import partial
-from holdsup.records.site.parts import Part
-from holdsup.records.site.signatures import short_hash
 from holdsup.records.site.contexts import (
     CitationConfig,
     SearchGroupContext,
@@ -19,7 +16,9 @@ from holdsup.records.site.evidence_pages import EvidencePages
 from holdsup.records.site.item_pages import ItemPages
 from holdsup.records.site.list_pages import ListPages
 from holdsup.records.site.pages import Page
+from holdsup.records.site.parts import Part
 from holdsup.records.site.rows import SchemeLink, SearchedFile
+from holdsup.records.site.signatures import short_hash
 from holdsup.records.text.citing import CodeShapes
 
 STATIC_FILES = ("style.css", "site.js")
@@ -44,7 +43,7 @@ def site_parts(catalogue: Catalogue, as_html: bool) -> Iterator[Part]:
     lists = ListPages(catalogue)
     yield Part("home", lambda: [lists.home_page(evidence.unsound_entries())])
     yield from ItemPages(catalogue).parts()
-    yield Part("evidence", evidence.pages)
+    yield from evidence.parts()
     yield from lists.parts()
     if as_html:
         yield from _search_parts(catalogue)

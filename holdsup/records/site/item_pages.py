@@ -1,27 +1,24 @@
 """Gathering the context of each item's page, and of the list of its backlinks."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from operator import itemgetter
 
 from holdsup.records.checks.cited_numbers import citation_fault
-from holdsup.records.checks.state import RecordState
+from holdsup.records.checks.results import Report
 from holdsup.records.evidence.ledger import Attachment
+from holdsup.records.graph.changes import EVIDENCE
 from holdsup.records.graph.claims import NoteClaim, with_sources_and_notes
 from holdsup.records.graph.items import Item
-from holdsup.records.graph.links import CITES, ordered_edges
+from holdsup.records.graph.links import CITES
 from holdsup.records.site import urls
-from holdsup.records.checks.results import Report
-from holdsup.records.graph.changes import EVIDENCE
-from holdsup.records.site.lookups import Edge, Edges
-from holdsup.records.site.parts import Part
-from holdsup.records.site.catalogue import Catalogue, group_by
+from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.comparisons import comparisons_of_item
 from holdsup.records.site.contexts import BacklinkListContext, ItemContext
 from holdsup.records.site.evidence_pages import evidence_card
+from holdsup.records.site.lookups import Edge, Edges
 from holdsup.records.site.neighbourhood import MAX_NEIGHBOURS
 from holdsup.records.site.pages import Page, paginate
+from holdsup.records.site.parts import Part
 from holdsup.records.site.private_paths import without_paths
 from holdsup.records.site.rows import (
     BacklinkRow,
@@ -32,7 +29,6 @@ from holdsup.records.site.rows import (
     LinkedReport,
     LinkRow,
 )
-from holdsup.records.text.citing import linked_file
 from holdsup.records.text.clauses import EvidenceClause
 
 MAX_BACKLINKS = 60  # on the item's own page
@@ -65,7 +61,9 @@ class ItemPages:
             list_name = urls.listing_name(*name_parts)
             make_context = partial(BacklinkListContext, card=cards[code])
             yield from paginate(name_parts, backlinks, BACKLINKS_PER_PAGE, make_context)
-        yield Page(code, self._context(self.catalogue.items[code], self._shown_links(edges.links), backlinks, list_name))
+        yield Page(
+            code, self._context(self.catalogue.items[code], self._shown_links(edges.links), backlinks, list_name)
+        )
 
     def _context(
         self, item: Item, links: list[LinkRow], backlinks: list[BacklinkRow], backlink_list_name: str | None

@@ -1,20 +1,19 @@
 """Gathering the contexts of the home page, and of the lists of items and of claims."""
 
 from collections import Counter, defaultdict
-from itertools import chain
-from holdsup.records.site.parts import Part
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from operator import attrgetter
 
 from holdsup.records.checks.results import VERDICTS, Report
 from holdsup.records.reports.tasks import EVIDENCE, FAULT, SECTION_TITLES, Task
-from holdsup.records.reports.todo import TaskFinder
 from holdsup.records.site import urls
 from holdsup.records.site.catalogue import Catalogue, group_by
 from holdsup.records.site.contexts import ClaimListContext, HomeContext, ItemListContext
 from holdsup.records.site.pages import Page, paginate
+from holdsup.records.site.parts import Part
 from holdsup.records.site.private_paths import without_paths
 from holdsup.records.site.rows import BoardRow, BoardSection, FilterChoice, ListRow, TagCount, UnsoundEntry, WorkSection
 from holdsup.records.text.claims import LEVELS

@@ -8,7 +8,7 @@ from holdsup.records.graph.claims import NoteClaim, list_claims
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.items import Item, all_tags, items_where, tags_of
 from holdsup.records.graph.journals import journal_pages
-from holdsup.records.graph.links import CITES, ordered_edges
+from holdsup.records.graph.links import ordered_edges
 from holdsup.records.site.rows import ItemCard
 from holdsup.records.text.citing import linked_file
 
@@ -65,7 +65,7 @@ def cited_keys(graph: Graph, code: str | None) -> dict[str, list[str]]:
 
 def linked_files(graph: Graph, code: str | None) -> dict[str, list[str]]:
     """Return the paths to which a file's relative links may lead, other than those to items and entries."""
-    linked = defaultdict(list)
+    linked: defaultdict[str, list[str]] = defaultdict(list)
     for own, path, url in _rows_by_file(graph, "path, url", "JOIN file_links l USING (path) ORDER BY l.rowid", code):
         linked[own] += filter(None, (linked_file(folder, url) for folder in graph.config.link_folders(path)))
     return linked

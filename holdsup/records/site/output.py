@@ -6,14 +6,15 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
-from holdsup.records.site.parts import StoredParts
 
 from holdsup.digests import TOO_RECENT, file_stamp
 from holdsup.errors import HoldsupError
 from holdsup.files import read_text, write_atomically
+from holdsup.records.site.ignored import IgnoredFiles
+from holdsup.records.site.parts import StoredParts
 
 MANIFEST = ".holdsup-site"
 MANIFEST_HEADER = "# Written by `holdsup render`, which replaces or removes these files and no others."
@@ -54,7 +55,7 @@ class _WrittenPage(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_output(folder: Path, root: Path, cache: Path | None, ignored: Container[str]) -> Iterator["OutputFolder"]:
+def open_output(folder: Path, root: Path, cache: Path | None, ignored: IgnoredFiles) -> Iterator["OutputFolder"]:
     """Yield a site's folder for one build, after any other build of it has ended."""
     name = f"site-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
     with contextlib.ExitStack() as stack:
@@ -71,7 +72,7 @@ def open_output(folder: Path, root: Path, cache: Path | None, ignored: Container
 class OutputFolder:
     """The folder of a site, during one build."""
 
-    def __init__(self, folder: Path, root: Path, cache_file: Path | None, ignored: Container[str]) -> None:
+    def __init__(self, folder: Path, root: Path, cache_file: Path | None, ignored: IgnoredFiles) -> None:
         self.folder = folder
         self.root = root
         self._ignored = ignored

@@ -32,7 +32,9 @@ class PartTracker:
         self._catalogue = catalogue
         graph = catalogue.state.graph
         fingerprints = catalogue.fingerprints()
-        self.current = StoredParts(setting=setting, update=latest_update(graph), fingerprints=fingerprints, facts={}, pages={})
+        self.current = StoredParts(
+            setting=setting, update=latest_update(graph), fingerprints=fingerprints, facts={}, pages={}
+        )
         self._previous: StoredParts | None = None  # while it is not known what has changed since
         self._changed: set[str] = set()
         if previous is None or previous["setting"] != setting:

@@ -2,11 +2,11 @@
 
 import contextlib
 import html
-import time
 import mimetypes
 import os
 import tempfile
 import threading
+import time
 from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
