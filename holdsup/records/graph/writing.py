@@ -13,6 +13,7 @@ from holdsup.parallel import Forks, parallel_map
 from holdsup.progress import progress
 from holdsup.records.evidence.copies import CopyFinder
 from holdsup.records.graph import schema
+from holdsup.records.graph.changes import ChangeRecorder
 from holdsup.records.graph.entries import load_entries, load_ledger
 from holdsup.records.graph.naming import ItemNames
 from holdsup.records.graph.reading import FileRows, read_file
@@ -23,6 +24,7 @@ CHUNK = 200  # files read and written together
 MIN_CHUNKS_TO_FORK = 3
 MIN_CHUNKS_FOR_PROGRESS = 6
 PATH_IS_LISTED = "path IN (SELECT value FROM json_each(?))"
+_INSERT_SEARCH_ROW = f"INSERT INTO search VALUES ({', '.join('?' * len(schema.SEARCH_COLUMNS))})"
 
 
 def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, update: PendingUpdate) -> None:
@@ -35,6 +37,7 @@ def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, updat
         if update.new_signature:  # the workers read meanwhile
             schema.create_tables(db)
             _insert(db, "meta", [(update.new_signature, json.dumps(config))])
+        changes = ChangeRecorder(db, touched, is_from_nothing=bool(update.new_signature))
         aliases_before = _aliases(db, touched)
         titles_before = _titles(db, touched)
         _delete_files(db, touched)
@@ -51,6 +54,7 @@ def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, updat
     evidence_changed = any(path.startswith(LOG) or is_entry_path(path) for path in touched)
     if codes_changed or evidence_changed or _titles(db, touched) != titles_before:
         _rebuild_attachments(db, root)
+    changes.finish()
 
 
 def _read_chunk(root: Path, config: RecordConfig, paths: Sequence[str]) -> list[FileRows]:
@@ -86,7 +90,7 @@ def _insert_files(db: sqlite3.Connection, files: Iterable[FileRows]) -> None:
     for file in files:
         search_row = None
         if file.search:
-            search_row = db.execute("INSERT INTO search VALUES (?, ?, ?, ?, ?, ?)", [file.path, *file.search]).lastrowid
+            search_row = db.execute(_INSERT_SEARCH_ROW, [file.path, *file.search]).lastrowid
         tables["files"].append((file.path, file.stamp, file.parts, search_row))
         for table, rows in file.tables.items():
             tables[table] += rows
