@@ -12,6 +12,18 @@ def set_own_variable(name: str, value: str) -> None:
         os.environ[name] = value
 
 
+def let_idle_threads_sleep() -> None:
+    """Make OpenMP's threads sleep when they have nothing to do. It reads this once, when torch is imported.
+
+    By default they spin for milliseconds at the end of each operation. On shared cores, that takes the very time that
+    the thread they wait for needs. A spin of microseconds still saves most wake-ups.
+    """
+    settings = {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "1000"}
+    if not any(name in os.environ for name in settings):
+        for name, value in settings.items():
+            set_own_variable(name, value)
+
+
 def user_environment() -> dict[str, str]:
     """Return the environment as the user gave it."""
     environment = dict(os.environ)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from os import PathLike
 
 MIN_SIMILARITY = 0.7  # by difflib's ratio, for a word to count as a misspelling of another
+# From CUDA and MPS; from cuBLAS, cuSOLVER and cuDNN; and from the CPU.
+OUT_OF_MEMORY_WORDS = ("out of memory", "alloc_failed", "defaultcpuallocator")
 
 
 class HoldsupError(Exception):
@@ -54,3 +56,10 @@ def first_line(error: BaseException) -> str:
     """Return the first line of a library's exception, to quote as the cause in one of ours."""
     text = str(error).strip() or type(error).__name__
     return text.splitlines()[0]
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Say whether Python or torch ran out of memory. Torch has a class for only one of the ways in which it can."""
+    message = str(error).lower()
+    torch_says_so = isinstance(error, RuntimeError) and any(words in message for words in OUT_OF_MEMORY_WORDS)
+    return isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError" or torch_says_so

@@ -80,9 +80,9 @@ class _LazyGroup(click.Group):
         """Run the command, and report what stops it."""
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly
-        except (click.UsageError, HoldsupError, OSError, MemoryError, KeyboardInterrupt, ModuleNotFoundError) as error:
+        except (BrokenPipeError, click.exceptions.Exit, click.Abort):
+            raise  # click ends these itself
+        except (Exception, KeyboardInterrupt) as error:
             _exit_with(ctx, error, as_json=self._asks_for_json(ctx))
 
     def _asks_for_json(self, ctx: click.Context) -> bool:

@@ -8,7 +8,7 @@ import click
 
 from holdsup import __version__
 from holdsup.cli.output import print_json, printable
-from holdsup.errors import HoldsupError
+from holdsup.errors import HoldsupError, is_out_of_memory
 
 # The dependencies that the group `record` leaves out, by the names under which they are imported.
 ENGINE_MODULES = (
@@ -35,6 +35,8 @@ def as_error(exception: BaseException) -> HoldsupError:
             return HoldsupError(str(exception.strerror or exception), remedy, exception.filename)
         case MemoryError():
             return HoldsupError("out of memory", "Use a smaller input, or a larger machine.")
+        case RuntimeError() if is_out_of_memory(exception):
+            return _torch_out_of_memory(exception)
         case KeyboardInterrupt():
             return Interrupted("interrupted", "Nothing is half written; long work resumes when it is run again.")
         case ModuleNotFoundError(name=str(name)) if name.partition(".")[0] in ENGINE_MODULES:
@@ -42,6 +44,13 @@ def as_error(exception: BaseException) -> HoldsupError:
             install = f"{shlex.quote(sys.executable)} -m pip install holdsup=={__version__}"
             return HoldsupError(cause, f"Add the rest of holdsup's dependencies: `{install}`.")
     raise exception
+
+
+def _torch_out_of_memory(exception: RuntimeError) -> HoldsupError:
+    smaller = "Use --dtype bfloat16, fewer layers with --layer, or a smaller model"
+    if "CPUAllocator" in str(exception):
+        return HoldsupError("out of memory", f"{smaller}.")
+    return HoldsupError("the GPU is out of memory", f"{smaller}; stop other jobs on the GPU; or use --device cpu.")
 
 
 def print_error(error: HoldsupError, as_json: bool) -> None:

@@ -3,6 +3,10 @@
 import importlib
 from typing import Any
 
+from holdsup.environment import let_idle_threads_sleep
+
+let_idle_threads_sleep()  # here, since every module that imports torch is in this package
+
 _NAMES_BY_MODULE = {
     "holdsup.metrics": ["Metric"],
     "holdsup.results": ["Figure", "Result"],

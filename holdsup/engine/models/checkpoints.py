@@ -1,31 +1,21 @@
 """Finding a model's files on disk or on the hub, without loading torch."""
 
-import contextlib
 import json
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from holdsup.errors import HoldsupError, first_line
+from holdsup.engine.models.folders import model_files, weight_files
+from holdsup.engine.models.hub import fetch_file, fetch_model
+from holdsup.errors import HoldsupError
 from holdsup.files import read_json
+from holdsup.pointers import refuse_pointer
 
-CONFIG_AND_TOKENIZER_PATTERNS = (
-    "config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "vocab.json",
-    "merges.txt",
-    "tokenizer.model",
-    "*.index.json",
-)
-WEIGHT_PATTERNS = ("model*.safetensors", "pytorch_model*.bin")  # in order of preference
 DEFAULT_REVISION = "main"
-MAX_HUB_ERROR_LENGTH = 120
+STEP_IN_NAME = re.compile(r"(?:step|checkpoint)[-_]?(?P<step>\d+)")
+STAGE_IN_NAME = re.compile(r"stage[-_]?(?P<stage>\d+)")
 
 
 @dataclass(frozen=True)
@@ -56,6 +46,13 @@ class TrainingRun:
         (folder / "run.json").write_text(json.dumps(content, indent=1))
 
 
+class Place(NamedTuple):
+    """A point in training. Places sort in the order of training."""
+
+    stage: int
+    step: int  # within the stage
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """Says where one revision of a model is on this machine."""
@@ -63,24 +60,31 @@ class Checkpoint:
     model: str  # as people know it: a hub name, a folder's name or a training run's name
     revision: str
     folder: Path
-    step: int | None = None  # of training, where the revision's name gives it
+
+    @property
+    def place(self) -> Place | None:
+        """Where in training it was saved, if the revision has a name such as step1000 or stage2-step1000."""
+        step = STEP_IN_NAME.search(self.revision)
+        stage = STAGE_IN_NAME.search(self.revision)
+        if step is None:
+            return None
+        return Place(stage=int(stage["stage"]) if stage else 1, step=int(step["step"]))
+
+    @property
+    def step(self) -> int | None:
+        """The steps since training began, if known. A later stage's name counts only the steps of that stage."""
+        place = self.place
+        return place.step if place and place.stage <= 1 else None
 
     @property
     def weight_files(self) -> list[Path]:
-        """The files of weights, in the most preferred format that the folder has."""
-        for pattern in WEIGHT_PATTERNS:
-            paths = sorted(self.folder.glob(pattern))
-            if paths:
-                return paths
-        return []
+        """The files of weights that are loaded."""
+        return weight_files(self.folder)
 
     @property
     def files(self) -> list[Path]:
-        """Every file that loading the model reads: its config, its tokenizer and its weights."""
-        paths = []
-        for pattern in CONFIG_AND_TOKENIZER_PATTERNS:
-            paths += sorted(self.folder.glob(pattern))
-        return paths + self.weight_files
+        """Every file that loading the model reads."""
+        return model_files(self.folder)
 
 
 def find_checkpoints(model: str, revisions: Sequence[str] = ()) -> list[Checkpoint]:
@@ -95,13 +99,12 @@ def find_checkpoints(model: str, revisions: Sequence[str] = ()) -> list[Checkpoi
         remedy = "Give a folder with config.json and weights, or a hub name."
         raise HoldsupError("this is not a model's folder", remedy, path)
     else:
-        checkpoints = _checkpoints_on_hub(model, revisions)
+        revisions = revisions or [DEFAULT_REVISION]
+        checkpoints = [Checkpoint(model, revision, fetch_model(model, revision)) for revision in revisions]
 
     for checkpoint in checkpoints:
         _require_model_files(checkpoint, model)
-    if len(checkpoints) > 1:
-        _require_distinct_steps(checkpoints)
-    return sorted(checkpoints, key=lambda checkpoint: checkpoint.step or 0)
+    return _in_order_of_training(checkpoints)
 
 
 def list_model_files(config: Any) -> list[Path]:
@@ -115,19 +118,20 @@ def list_model_files(config: Any) -> list[Path]:
 def require_on_hub(name: str, revisions: Sequence[str]) -> None:
     """Raise unless the hub has each of these revisions of the model. No weights are fetched."""
     for revision in revisions or [DEFAULT_REVISION]:
-        _download(name, revision, ["config.json"])
+        fetch_file(name, revision, "config.json")
 
 
 def find_tokenizer(name: str) -> Path:
     """Return the path of the tokenizer, given its file, its folder or the name of a hub model."""
     path = Path(name)
-    if path.is_file():
-        return path
-    folder = path if path.is_dir() else _download(name, DEFAULT_REVISION, ["tokenizer.json"])
-    tokenizer_file = folder / "tokenizer.json"
-    if not tokenizer_file.is_file():
+    if path.is_dir():
+        path /= "tokenizer.json"
+    elif not path.is_file():
+        path = fetch_file(name, DEFAULT_REVISION, "tokenizer.json")
+    if not path.is_file():
         raise HoldsupError(f"'{name}' has no tokenizer.json", "Save one with the tokenizer's save_pretrained().")
-    return tokenizer_file
+    refuse_pointer(path)
+    return path
 
 
 def _checkpoints_in_folder(folder: Path, revisions: Sequence[str]) -> list[Checkpoint]:
@@ -135,31 +139,16 @@ def _checkpoints_in_folder(folder: Path, revisions: Sequence[str]) -> list[Check
     run = TrainingRun.read(folder)
     if run is not None:
         revisions = revisions or [f"step{step}" for step in run.steps]
-        return [_checkpoint_with_step(run.name, revision, folder / revision) for revision in revisions]
+        return [Checkpoint(run.name, revision, folder / revision) for revision in revisions]
 
     real_folder = folder.resolve()
     if revisions:
-        return [_checkpoint_with_step(real_folder.name, revision, folder / revision) for revision in revisions]
+        return [Checkpoint(real_folder.name, revision, folder / revision) for revision in revisions]
 
     enclosing_run = TrainingRun.read(real_folder.parent)
     if enclosing_run is not None:
-        return [_checkpoint_with_step(enclosing_run.name, real_folder.name, real_folder)]
+        return [Checkpoint(enclosing_run.name, real_folder.name, real_folder)]
     return [Checkpoint(real_folder.name, DEFAULT_REVISION, real_folder)]
-
-
-def _checkpoints_on_hub(model: str, revisions: Sequence[str]) -> list[Checkpoint]:
-    checkpoints = []
-    for revision in revisions or [DEFAULT_REVISION]:
-        folder = _download_model(model, revision)
-        checkpoints.append(_checkpoint_with_step(model, revision, folder))
-    return checkpoints
-
-
-def _checkpoint_with_step(model: str, revision: str, folder: Path) -> Checkpoint:
-    """Make a checkpoint, taking its step from a revision's name such as step1000 or checkpoint-1000."""
-    match = re.search(r"(?:step|checkpoint)[-_]?(?P<step>\d+)", revision)
-    step = int(match["step"]) if match else None
-    return Checkpoint(model, revision, folder, step)
 
 
 def _require_model_files(checkpoint: Checkpoint, name_as_given: str) -> None:
@@ -167,36 +156,16 @@ def _require_model_files(checkpoint: Checkpoint, name_as_given: str) -> None:
     if not checkpoint.weight_files or not has_config:
         remedy = "Give a hub name, or a folder with config.json and weights."
         raise HoldsupError(f"no model '{name_as_given}' at revision '{checkpoint.revision}'", remedy)
+    for path in checkpoint.files:
+        if not path.is_file():
+            raise HoldsupError("this shard of the weights is missing", "Fetch the model again.", path)
+        refuse_pointer(path)
 
 
-def _require_distinct_steps(checkpoints: list[Checkpoint]) -> None:
-    steps = [checkpoint.step for checkpoint in checkpoints]
-    some_repeat = len(set(steps)) < len(steps)
-    if None in steps or some_repeat:
+def _in_order_of_training(checkpoints: list[Checkpoint]) -> list[Checkpoint]:
+    if len(checkpoints) == 1:
+        return checkpoints
+    by_place = {checkpoint.place: checkpoint for checkpoint in checkpoints if checkpoint.place}
+    if len(by_place) < len(checkpoints):
         raise HoldsupError("several revisions must each name their own step", "Use names such as step1000.")
-
-
-def _download_model(model: str, revision: str) -> Path:
-    """Fetch a revision with its weights in one format only, the most preferred that the hub has."""
-    for weight_pattern in WEIGHT_PATTERNS:
-        folder = _download(model, revision, [*CONFIG_AND_TOKENIZER_PATTERNS, weight_pattern])
-        if any(folder.glob(weight_pattern)):
-            break
-    return folder
-
-
-def _download(name: str, revision: str, patterns: list[str]) -> Path:
-    """Fetch the top-level files that match the patterns into the hub's cache, and return their folder."""
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars
-
-    try:
-        bars_only_on_terminal = contextlib.nullcontext() if sys.stderr.isatty() else disable_progress_bars()
-        with bars_only_on_terminal:
-            return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
-    except Exception as error:  # the hub client raises its own errors, its HTTP library's and OSError
-        raise HoldsupError(
-            f"'{name}' is no folder, and revision '{revision}' could not be fetched from the Hugging Face hub "
-            f"({first_line(error)[:MAX_HUB_ERROR_LENGTH]})",
-            "Check the name (such as EleutherAI/pythia-160m), the revision and the network.",
-        ) from None
+    return [by_place[place] for place in sorted(by_place)]

@@ -1,17 +1,13 @@
 """Loading a checkpoint as a `Model`, and fingerprinting its weights."""
 
-import hashlib
-from typing import NamedTuple
-
 import torch
 import transformers
 
 from holdsup.engine.models.checkpoints import Checkpoint, find_checkpoints
+from holdsup.engine.models.fingerprints import WeightsIdentity, identify_files
 from holdsup.engine.models.model import Model, require_supported_architecture
-from holdsup.errors import HoldsupError, first_line
+from holdsup.errors import HoldsupError, first_line, is_out_of_memory
 from holdsup.files import StrPath, read_json
-
-FINGERPRINT_LENGTH = 16  # hexadecimal digits
 
 
 def pick_device(device: str) -> torch.device:
@@ -23,6 +19,8 @@ def pick_device(device: str) -> torch.device:
         torch_device = torch.device(name)
         torch.empty(1, device=torch_device)  # a missing device fails only when it is first used
     except (RuntimeError, AssertionError) as error:
+        if is_out_of_memory(error):
+            raise
         raise HoldsupError(f"cannot use device '{device}' ({first_line(error)})", "Try --device cpu.") from None
     return torch_device
 
@@ -54,6 +52,8 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Model:
             attn_implementation="eager",  # config.json could name a kernel to fetch from the hub
         )
     except Exception as error:  # safetensors, tokenizers and torch each raise their own
+        if is_out_of_memory(error):
+            raise
         raise HoldsupError(f"cannot load {checkpoint.model} ({first_line(error)})", "Check its files.") from None
 
     missing_weights = loading_info["missing_keys"]
@@ -63,7 +63,7 @@ def load_checkpoint(checkpoint: Checkpoint, device: str, dtype: str) -> Model:
     tokenizer_is_empty = not tokenizer("a", add_special_tokens=False).input_ids
     if tokenizer_is_empty:
         raise HoldsupError(f"{checkpoint.model} has no tokenizer files", "Save its tokenizer in the same folder.")
-    return Model(module.to(torch_device), tokenizer, checkpoint.model)
+    return Model(module.to(torch_device), tokenizer, checkpoint.model, checkpoint.weight_files)
 
 
 def _require_plain_weights(checkpoint: Checkpoint) -> None:
@@ -87,26 +87,6 @@ def quieten_transformers() -> None:
     transformers.logging.disable_progress_bar()
 
 
-class WeightsIdentity(NamedTuple):
-    """Tells one set of weights from another."""
-
-    fingerprint: str  # the same whatever the model is called and however its files are sharded
-    parameters: int  # how many there are
-
-
 def identify_weights(checkpoint: Checkpoint) -> WeightsIdentity:
     """Fingerprint a checkpoint's weights and count its parameters, from its files."""
-    from transformers.modeling_utils import load_state_dict
-
-    tensor_digests = set()
-    parameter_count = 0
-    for path in checkpoint.weight_files:
-        for name, tensor in load_state_dict(path).items():
-            # Old files also hold attention masks, which are named "bias" but have more dimensions.
-            is_parameter = name.endswith(("weight", "bias")) and tensor.dim() in (1, 2)
-            if is_parameter:
-                values = tensor.to(torch.float32).contiguous().numpy()
-                tensor_digests.add(hashlib.sha256(values).digest())
-                parameter_count += tensor.numel()
-    digest = hashlib.sha256(b"".join(sorted(tensor_digests))).hexdigest()
-    return WeightsIdentity(fingerprint=digest[:FINGERPRINT_LENGTH], parameters=parameter_count)
+    return identify_files(checkpoint.weight_files)

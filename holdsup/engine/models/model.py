@@ -1,12 +1,15 @@
 """A language model, ready to run. All that differs between architectures is here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from holdsup.engine.models.fingerprints import identify_files, identify_tensors
 from holdsup.engine.models.passes import EMBEDDING_LAYER, run_forward
 from holdsup.errors import HoldsupError
 
@@ -47,6 +50,7 @@ class Model:
     module: Any  # the transformers model, in eval mode and with frozen weights
     tokenizer: Any
     name: str
+    weight_files: Sequence[Path] = ()  # that it was loaded from, if any
 
     def __post_init__(self) -> None:
         config = self.module.config
@@ -77,6 +81,18 @@ class Model:
         if self.tokenizer.eos_token_id is not None:
             return self.tokenizer.eos_token_id
         raise HoldsupError(f"the tokenizer of {self.name} has neither BOS nor EOS", "Set one in its config.")
+
+    @property
+    def is_half_precision(self) -> bool:
+        """Whether it runs in bfloat16 or float16."""
+        return self.dtype.itemsize < BYTES_PER_FLOAT
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the weights. Half precision rounds them, so then those in the model's files are hashed."""
+        if self.is_half_precision and self.weight_files:
+            return identify_files(self.weight_files).fingerprint
+        return identify_tensors(self.module.named_parameters()).fingerprint
 
     @cached_property
     def parameters_per_block(self) -> int:
@@ -123,11 +139,17 @@ class Model:
         second_part = run_forward(self, ids[:, middle:], positions[:, middle:], past=[first_part.cache])
         ours = self.logits(second_part.z[0])
 
-        is_half_precision = self.dtype.itemsize < BYTES_PER_FLOAT
-        tolerance = HALF_PRECISION_TOLERANCE if is_half_precision else FULL_PRECISION_TOLERANCE
+        tolerance = HALF_PRECISION_TOLERANCE if self.is_half_precision else FULL_PRECISION_TOLERANCE
         if (ours - expected).norm() > tolerance * expected.norm():
             remedy = "Use --dtype float32; if it persists, this variant of the architecture is not supported."
             raise HoldsupError(f"our pass over {self.name} does not give the model's own logits", remedy)
+
+
+def as_float64(tensor: Tensor) -> Tensor:
+    """Return a tensor in float64. Apple's GPUs have no such type, so from one of those it moves to the CPU."""
+    if tensor.device.type == "mps":
+        tensor = tensor.cpu()
+    return tensor.double()
 
 
 def require_supported_architecture(model_type: object, model_name: str) -> None:

@@ -26,4 +26,4 @@ class ModelConfig(MethodConfig):
         "A checkpoint, such as step1000. A training run gives all of its own.", (), ordered=False
     )
     dtype: str = option("The model's number format.", "float32", choices=("float32", "bfloat16", "float16"))
-    device: str = option("cpu, cuda or cuda:N. auto takes CUDA where there is one.", "auto", affects_result=False)
+    device: str = option("cpu, cuda, cuda:N or mps. auto takes CUDA where there is one.", "auto", affects_result=False)

@@ -9,6 +9,8 @@ import torch
 from scipy.stats import rankdata
 from torch import Tensor
 
+from holdsup.engine.models.model import as_float64
+
 OUTER_FOLDS = 5  # to score on
 INNER_FOLDS = 4  # within each outer fold's training subjects, to choose the layer
 CONSTANT_SHARE = 1e-12  # a feature whose variance is at most this share of its mean square does not vary
@@ -35,9 +37,9 @@ def held_out_auc(
     # Pairs of a positive and a negative subject that the probes put in the right order: [folds, layers, attributes].
     outer_correct = np.zeros((OUTER_FOLDS, len(states), labels.shape[1]))
     inner_correct = np.zeros_like(outer_correct)
-    y = torch.tensor(labels, dtype=torch.float64, device=states.device)
+    y = as_float64(torch.tensor(labels, device=states.device))
     for layer, layer_states in enumerate(states):
-        x = layer_states.double()
+        x = as_float64(layer_states)
         everyone = _SubjectSet(x - x[0], y)  # shifted, so that variances are not lost beside large means
         for fold, held_out in enumerate(outer_folds):
             train = everyone.without(held_out)

@@ -47,7 +47,7 @@ def read_answers(model: Model, z: Tensor, tokens: np.ndarray) -> TokenAnswers:
         logprobs.append(logits.log_softmax(-1).gather(1, token_batch))
     return TokenAnswers(
         top_tokens=torch.cat(top_tokens).reshape(shape).cpu().numpy(),
-        logprobs=torch.cat(logprobs).reshape(shape).double().cpu().numpy(),
+        logprobs=torch.cat(logprobs).reshape(shape).cpu().double().numpy(),
     )
 
 
