@@ -31,6 +31,7 @@ _TO_ASCII = {wide: wide - _FULL_WIDTH_OFFSET for wide in _FULL_WIDTH_FORMS} | {o
 
 HeaderTest = Callable[[Sequence[str]], bool]  # says whether a row with these column names can be the header
 RowTest = Callable[[list[str], list[list[str]]], bool]  # says the same from a row's cells, and some rows below it
+Strip = Callable[[str], str]  # takes the spaces off a cell
 # A row with its line in the file. These are plain pairs, since a sheet can have millions of rows.
 LineAndCells = tuple[int, list[str]]
 LineAndRow = tuple[int, dict[str, str]]
@@ -79,16 +80,16 @@ class Grid(NamedTuple):
     lines: list[int]  # of each row, in the file
 
 
-def read_sheet(path: StrPath, is_header: HeaderTest, wanted: str) -> Sheet:
+def read_sheet(path: StrPath, is_header: HeaderTest, wanted: str, strip: Strip = str.strip) -> Sheet:
     """Read a CSV file from its header down. `wanted` describes the headers that `is_header` accepts, for the error."""
-    grid = read_grid(path, lambda row, _: is_header([column_name(cell) for cell in row if cell]), wanted)
+    grid = read_grid(path, lambda row, _: is_header([column_name(cell) for cell in row if cell]), wanted, strip)
     names = list(map(column_name, grid.header))
     if len(set(names)) < len(names):
         raise HoldsupError("two columns have the same name", "Rename one.", path, grid.header_line)
     return Sheet(path, dict(zip(names, grid.columns, strict=True)), grid.lines)
 
 
-def read_grid(path: StrPath, is_header: RowTest, wanted: str) -> Grid:
+def read_grid(path: StrPath, is_header: RowTest, wanted: str, strip: Strip = str.strip) -> Grid:
     """Find the separator and the header of a CSV file, and read its cells."""
     text = read_text(path)
     candidates = _header_candidates(text, path, is_header)
@@ -97,7 +98,7 @@ def read_grid(path: StrPath, is_header: RowTest, wanted: str) -> Grid:
         raise HoldsupError("no header row was found", f"Give it {wanted}.", path)
     best = max(candidates, key=attrgetter("fits_as_table", "column_count"))
 
-    rows = _split_rows(text, best.separator, path)
+    rows = _split_rows(text, best.separator, path, strip)
     rows_above = [[cell for cell in cells if cell] for _, cells in islice(rows, best.rows_above)]
     header_line, header = next(rows)
     if _hold_data(rows_above, header):
@@ -133,14 +134,14 @@ def column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.strip().lower()) or "index"
 
 
-def _split_rows(text: str, separator: str, path: StrPath) -> Iterator[LineAndCells]:
+def _split_rows(text: str, separator: str, path: StrPath, strip: Strip = str.strip) -> Iterator[LineAndCells]:
     """Yield the rows that hold something, with the spaces round each cell removed."""
     # StringIO would copy the text, at 4 bytes a character.
     lines = map(re.Match.group, re.finditer(r".*\n|.+", text))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for row in reader:
-            cells = list(map(str.strip, row))
+            cells = list(map(strip, row))
             if not any(cells):
                 continue
             if any(cells[1:]) or not _SKIPPED_ROW.fullmatch(cells[0]):

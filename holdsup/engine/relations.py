@@ -76,7 +76,26 @@ def cleaning_report(relations: Sequence[Relation]) -> list[str]:
 
 def clean_term(term: str) -> str:
     r"""Decode escapes that were written literally (Bras\u00edlia), normalise the text, and strip its ends."""
-    return normalise_text(LITERAL_ESCAPES.sub(_decode_escapes, term)).strip()
+    return _plain_form(term).strip()
+
+
+def _clean_template(template: str) -> str:
+    """Clean a template as a term, but keep the newlines at its end, which are part of the prompt."""
+    return _strip_but_last_newlines(_plain_form(template).replace("\r\n", "\n"))
+
+
+def _plain_form(text: str) -> str:
+    return normalise_text(LITERAL_ESCAPES.sub(_decode_escapes, text))
+
+
+def _strip_but_last_newlines(text: str) -> str:
+    trailing_space = text[len(text.rstrip()) :]
+    return text.strip() + "\n" * trailing_space.count("\n")
+
+
+def _strip_cell(cell: str) -> str:
+    is_template = "{}" in cell
+    return _strip_but_last_newlines(cell) if is_template else cell.strip()
 
 
 def _decode_escapes(match: re.Match[str]) -> str:
@@ -123,13 +142,13 @@ def _json_term_as_text(term: Any) -> str:
 def _read_csv_relations(path: Path) -> list[Relation]:
     """Read a table with a row for each fact. A relation's template need only be on one of its rows."""
     is_header = set(CSV_COLUMNS).issubset
-    sheet = read_sheet(path, is_header, "the columns " + ", ".join(CSV_COLUMNS))
+    sheet = read_sheet(path, is_header, "the columns " + ", ".join(CSV_COLUMNS), _strip_cell)
     relations = []
     for name, rows in sheet.group_by("relation").items():
         written_templates = [row["template"] for _, row in rows if row["template"]]
-        template = clean_term(written_templates[0]) if written_templates else ""
+        template = _clean_template(written_templates[0]) if written_templates else ""
         for line, row in rows:
-            if clean_term(row["template"]) not in ("", template):
+            if _clean_template(row["template"]) not in ("", template):
                 raise HoldsupError(f"'{name}' has a second template", "Use one for each relation.", path, line)
         _, first_row = rows[0]
         relation_type = first_row.get("type") or DEFAULT_RELATION_TYPE
@@ -157,7 +176,7 @@ def _clean_relation(name: str, template: str, relation_type: str, raw_facts: lis
     distinct_facts = list(dict.fromkeys(facts))
     return Relation(
         name=clean_term(name),
-        template=clean_term(template),
+        template=_clean_template(template),
         facts=distinct_facts,
         type=relation_type.strip().lower(),
         cleaning=_count_oddities(raw_facts, distinct_facts),

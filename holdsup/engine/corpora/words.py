@@ -13,6 +13,7 @@ from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.utf8 import ASCII_LIMIT, decode_multibyte, encode_multibyte
 from holdsup.engine.corpora.vocabulary import Vocabulary
 
+WORD_LIMIT = 0x40000  # no character beyond is a word character
 CASED_LIMIT = 0x1F000  # no letter beyond has a case
 # No table can lower these: the one depends on its neighbours, and the other becomes two characters.
 IRREGULAR_CAPITALS = "Σİ"
@@ -31,9 +32,9 @@ class WordBatch(NamedTuple):
 @functools.cache
 def word_characters() -> np.ndarray:
     """Return, for each code point, whether it is a word character to Python's regular expressions."""
-    code_points = np.arange(sys.maxunicode + 1, dtype="<u4")
+    code_points = np.arange(WORD_LIMIT, dtype="<u4")
     every_character = code_points.tobytes().decode("utf-32-le", "surrogatepass")
-    table = np.zeros(len(every_character), np.bool_)
+    table = np.zeros(sys.maxunicode + 1, np.bool_)
     for run in re.finditer(r"\w+", every_character):
         table[run.start() : run.end()] = True
     return table

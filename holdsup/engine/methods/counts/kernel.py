@@ -162,10 +162,9 @@ def _is_word_start(
     else:
         return True
     if previous_byte < ASCII_LIMIT:
-        previous_kind = tokens.kinds[previous_byte]
-    else:
-        previous_kind = multibyte_kind_before(ids, position, cursor, unit_begin, tokens)
-    if previous_kind & (WORD | UNSPACED) != WORD:
+        if not tokens.kinds[previous_byte]:
+            return True
+    elif multibyte_kind_before(ids, position, cursor, unit_begin, tokens) & (WORD | UNSPACED) != WORD:
         return True
     if tokens.data[cursor] < ASCII_LIMIT:
         return False

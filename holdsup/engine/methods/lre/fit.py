@@ -3,29 +3,27 @@
 s is that layer's output at the subject's last token, and z is the last block's output at the prompt's last token.
 """
 
-import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from holdsup.engine.methods.lre.jacobian import jacobian_rows
-from holdsup.engine.models.model import Model
+from holdsup.engine.methods.lre.map_files import read_map, write_map
+from holdsup.engine.methods.lre.rank_choice import choose_rank
+from holdsup.engine.models.model import Model, as_float64
 from holdsup.engine.models.passes import EMBEDDING_LAYER
 from holdsup.engine.models.prompts import Prompt, Prompter
 from holdsup.engine.models.reading import read_states, run_edits, run_prompts
 from holdsup.engine.relations import Fact, Relation
-from holdsup.errors import HoldsupError, first_line
+from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
 
 Layer = int | str  # as people name it: a block's number, or "emb"
 FLOAT32_EPSILON = torch.finfo(torch.float32).eps
-METADATA_KEY = "holdsup_lre"  # in a saved file
 
 
 class _InverseFactors(NamedTuple):
@@ -45,8 +43,11 @@ class Lre:
     relation: Relation
     demonstrations: list[Fact]  # what precedes a new subject
     beta: float = 1.0
-    rank: int | None = None  # of the inverse that edits; None is full
+    rank: int | None = None  # of the inverse that edits; None until a sweep has chosen one
     precision: float = FLOAT32_EPSILON  # of the arithmetic that gave W
+    model_name: str | None = None  # of the model that it was fitted on; unknown in a file from before 0.3.0
+    model_fingerprint: str | None = None
+    _rank_by_fingerprint: dict[str, int] = field(default_factory=dict, init=False, repr=False)
 
     def __call__(self, s: Tensor, beta: float | None = None) -> Tensor:
         """Return beta W s + b for states s [..., width], by default with the map's own beta."""
@@ -67,7 +68,7 @@ class Lre:
     @cached_property
     def _inverse_factors(self) -> _InverseFactors:
         """The factors of W's pseudo-inverse. In float64 the eigenvectors of WᵀW are as good as an SVD, and faster."""
-        weight = self.weight.double()
+        weight = as_float64(self.weight)
         eigenvalues, eigenvectors = torch.linalg.eigh(weight.T @ weight)  # smallest first
         sigma_squared = eigenvalues.flip(-1)
         v = eigenvectors.flip(-1)
@@ -88,58 +89,52 @@ class Lre:
     def edit(
         self, model: Model, subject: str, target: str, rank: int | None = None, k: int = 5
     ) -> list[tuple[str, float]]:
-        """Edit the subject's state toward that of the subject `target`, and return the model's k likeliest tokens."""
-        if rank is None:
-            rank = model.width if self.rank is None else self.rank
+        """Edit the subject's state toward that of the subject `target`, and return the model's k likeliest tokens.
+
+        The rank is the tuned one, unless another is given.
+        """
         subject_prompt, target_prompt = self._prompts(model, [subject, target])
+        if rank is None:
+            rank = self.tuned_rank(model)
+        if rank < 0:
+            raise HoldsupError(f"an edit cannot have rank {rank}", "Give 0 or more, or leave it out.")
         subject_z, target_z = read_states(model, [subject_prompt, target_prompt]).z
         deltas = self.deltas((target_z - subject_z)[None], [rank])  # one row, with one edit
         tails = next(run_prompts(model, [subject_prompt]))
         edited_z = run_edits(model, tails, layer_index(model, self.layer), deltas)[0, 0]
         return _likeliest_tokens(model, edited_z, k)
 
+    def tuned_rank(self, model: Model) -> int:
+        """Return the rank that a sweep chose for this map; or else choose one, once, on the relation's facts."""
+        self._require_own_model(model)
+        if self.rank is not None:
+            return self.rank
+        if model.fingerprint not in self._rank_by_fingerprint:
+            prompter = Prompter(model, self.relation)
+            rank = choose_rank(prompter, self.demonstrations, layer_index(model, self.layer), self.deltas)
+            self._rank_by_fingerprint[model.fingerprint] = rank
+        return self._rank_by_fingerprint[model.fingerprint]
+
     def _prompts(self, model: Model, subjects: list[str]) -> list[Prompt]:
-        if model.width != len(self.bias):
-            raise HoldsupError(f"this map was not fitted on {model.name}", "Load the model that it came from.")
+        self._require_own_model(model)
         return Prompter(model, self.relation).prompts(self.demonstrations, subjects)
+
+    def _require_own_model(self, model: Model) -> None:
+        remedy = "Load the model and the revision that it came from, or fit a map on this one."
+        if self.model_fingerprint and self.model_fingerprint != model.fingerprint:
+            own = f"{self.model_name} (fingerprint {self.model_fingerprint})"
+            raise HoldsupError(f"this map was fitted on {own}, and not on {model.name} ({model.fingerprint})", remedy)
+        if model.width != len(self.bias):
+            raise HoldsupError(f"this map was not fitted on {model.name}", remedy)
 
     def save(self, path: StrPath) -> None:
         """Write a safetensors file that `Lre.load` reads."""
-        metadata = {
-            "format": 1,
-            "layer": self.layer,
-            "beta": self.beta,
-            "rank": self.rank,
-            "relation": [self.relation.name, self.relation.template, self.relation.type],
-            "facts": self.relation.facts,
-            "demonstrations": self.demonstrations,
-            "precision": self.precision,
-        }
-        tensors = {"weight": self.weight.contiguous(), "bias": self.bias.contiguous()}
-        save_file(tensors, str(path), metadata={METADATA_KEY: json.dumps(metadata)})
+        write_map(path, vars(self))
 
     @classmethod
     def load(cls, path: StrPath) -> "Lre":
         """Read a file that `Lre.save` wrote."""
-        try:
-            with safe_open(str(path), "pt") as file:
-                metadata = json.loads(file.metadata()[METADATA_KEY])
-                weight = file.get_tensor("weight")
-                bias = file.get_tensor("bias")
-        except (OSError, SafetensorError, KeyError, TypeError) as error:
-            raise HoldsupError(f"not a saved LRE ({first_line(error)})", "Use a file from Lre.save.", path) from None
-        name, template, relation_type = metadata["relation"]
-        facts = [Fact(*pair) for pair in metadata["facts"]]
-        return cls(
-            weight=weight,
-            bias=bias,
-            layer=metadata["layer"],
-            relation=Relation(name, template, facts, relation_type),
-            demonstrations=[Fact(*pair) for pair in metadata["demonstrations"]],
-            beta=metadata["beta"],
-            rank=metadata["rank"],
-            precision=metadata["precision"],
-        )
+        return cls(**read_map(path))
 
 
 def layer_index(model: Model, layer: Layer) -> int:
@@ -202,6 +197,8 @@ def fit_lre(
             relation=relation,
             demonstrations=examples[:shots],
             precision=torch.finfo(model.dtype).eps,
+            model_name=model.name,
+            model_fingerprint=model.fingerprint,
         )
     return lres
 
