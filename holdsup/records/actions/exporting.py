@@ -4,7 +4,9 @@ import io
 import json
 import math
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +19,8 @@ from holdsup.metrics import Metric
 from holdsup.records.evidence.entry import Entry
 
 STARTS_LIKE_FORMULA = r"^([\t\r]|[\s\v\x1c-\x1f\x85\pZ]*[-=+@])"
+# A spreadsheet runs nothing in these, though they start like a formula: a number, or dashes alone.
+HARMLESS_TEXT = r"^ *([-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?%?|-+) *$"
 NUMERIC_KINDS = "iufb"  # NumPy's letters for integers, floats and booleans
 
 
@@ -48,23 +52,41 @@ def as_csv(table: pd.DataFrame) -> bytes:
         if column.dtype.kind in NUMERIC_KINDS:
             columns.append(pa.array(column))
         else:
-            columns.append(_escape_formulas(pa.array(column.astype("string"))))
+            columns.append(_escape_formulas(pa.array(as_texts(column))))
     names = _escape_formulas(pa.array(map(str, table.columns), pa.string())).to_pylist()
     buffer = io.BytesIO()
     pyarrow.csv.write_csv(pa.table(columns, names), buffer)
     return buffer.getvalue()
 
 
+def as_texts(column: pd.Series) -> pd.Series:
+    """Return a column's cells as text. Lists and mappings become JSON, since NumPy's own text drops digits."""
+    if column.dtype == object:
+        column = column.map(_cell_text, na_action="ignore")
+    return column.astype("string")
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, list | dict | np.ndarray):
+        return json.dumps(cell, ensure_ascii=False, default=_for_json)
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+
+
+def _for_json(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
 def _escape_formulas(texts: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return pc.replace_substring_regex(texts, STARTS_LIKE_FORMULA, r"'\1", max_replacements=1)
+    escaped = pc.replace_substring_regex(texts, STARTS_LIKE_FORMULA, r"'\1", max_replacements=1)
+    return pc.if_else(pc.match_substring_regex(texts, HARMLESS_TEXT), texts, escaped)
 
 
 def as_json(table: pd.DataFrame) -> bytes:
     """Return a table as a JSON list of rows, with every digit. The writer in pandas rounds to ten."""
     has_value = table.notna() & ~table.isin([math.inf, -math.inf])
     rows = table.astype(object).where(has_value, None).to_dict("records")
-    return (json.dumps(rows, indent=1, default=str) + "\n").encode()
+    return (json.dumps(rows, indent=1, default=_for_json) + "\n").encode()
 
 
 def as_parquet(table: pd.DataFrame) -> bytes:

@@ -12,6 +12,7 @@ from holdsup.files import MB
 from holdsup.records.site import urls
 from holdsup.records.site.contexts import CitationConfig, ItemContext
 from holdsup.records.site.rows import CitedNumber, CodeAndStatus
+from holdsup.records.site.svg import clean_svg
 from holdsup.records.text import codes
 from holdsup.records.text.citing import (
     CitedItem,
@@ -158,7 +159,7 @@ class LinkResolver:
         ending = path.suffix.lower()
         if ending not in IMAGE_ENDINGS or path.stat().st_size > MAX_IMAGE_BYTES:
             return None
-        data = path.read_bytes()
+        data = clean_svg(path.read_bytes()) if ending == ".svg" else path.read_bytes()
         digest = hashlib.sha256(self._item_path.encode() + data).hexdigest()
         return PublishedImage(f"media/{digest[:IMAGE_NAME_LENGTH]}{ending}", data)
 

@@ -20,8 +20,9 @@ from holdsup.records.site.item_view import ItemView, html_view, markdown_view
 from holdsup.records.site.links import LinkResolver
 from holdsup.records.site.output import RenderedFiles
 from holdsup.records.site.pages import Page
+from holdsup.records.site.svg import clean_svg, svg_uri
 from holdsup.records.site.templates import SiteTemplates
-from holdsup.records.site.to_html import HtmlRenderer, svg_uri
+from holdsup.records.site.to_html import HtmlRenderer
 from holdsup.records.site.to_markdown import escape_markdown, quote_url, rewrite_markdown
 from holdsup.records.text.config import EVIDENCE_FOLDER
 from holdsup.records.text.vocabulary import ENDED
@@ -126,8 +127,10 @@ class Renderer:
     def _publish_figure(self, links: LinkResolver, id: str, figure: StoredFigure) -> str:
         """Return the URL of an entry's figure. HTML holds an SVG inline; any other is a file."""
         data = (self.root / EVIDENCE_FOLDER / id / figure.file).read_bytes()
-        if self.as_html and figure.file.endswith(".svg"):
-            return svg_uri(data)
+        if figure.file.endswith(".svg"):
+            data = clean_svg(data)
+            if self.as_html:
+                return svg_uri(data)
         name = f"media/{id}-{figure.file}"
         links.files[name] = data
         return name

@@ -1,6 +1,5 @@
 """Rendering Markdown as HTML. Every piece of a note's text passes through `escape`; none is ever markup."""
 
-import base64
 import re
 from collections.abc import Callable
 from html import escape
@@ -12,6 +11,7 @@ from holdsup.records.site import urls
 from holdsup.records.site.html_footnotes import Footnotes
 from holdsup.records.site.html_math import formula_html
 from holdsup.records.site.links import LinkResolver, LinkTarget
+from holdsup.records.site.svg import svg_uri
 from holdsup.records.text.anchors import HeadingAnchors
 from holdsup.records.text.claims import COLUMNS, ESSENTIAL_COLUMNS, is_claims_section
 from holdsup.records.text.codes import claim_id
@@ -220,11 +220,6 @@ class HtmlRenderer:
             rows_html.append(f"{row_tag}{_cells_html('td', cells, classes)}</tr>\n")
         table = f"{table_tag}<thead><tr>{header_html}</tr></thead><tbody>{''.join(rows_html)}</tbody></table>"
         return f'<div class="scroll" tabindex="0">{table}</div>\n'
-
-
-def svg_uri(data: bytes) -> str:
-    """Return an SVG as a data URI. Inside an <img> it runs no script; as a file of the site it could be opened."""
-    return "data:image/svg+xml;base64," + base64.b64encode(data).decode()
 
 
 def _split_into_cells(table_content: list[Event]) -> list[list[CellEvents]]:
