@@ -269,7 +269,7 @@ def concretize(record, old, new):
 @pytest.mark.parametrize("promoted", [True, False])
 def test_numbering_temporary_codes_changes_no_verdict(record, promoted, covers_body):
     own, note = "THEORY-tmpk5car", "NOTE-tmpaaaaa"
-    write(record, note)
+    write(record, note, body=f"# {note}\n")
     write(record, "LIT-tmpbbbbb")
     checks = [GOOD, {"item": note, "status": "Read"}, {"review": f"reads {note}"}]
     body = f"# {own}: T\n\nSee [it](../notes.d/{note}.md#{note.lower()}) and LIT-tmpbbbbb.\n"
