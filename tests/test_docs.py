@@ -81,9 +81,9 @@ def test_the_tutorial_runs_from_an_empty_folder_to_a_promoted_theory(tmp_path):
     commands = f'set -e\nholdsup() {{ {shlex.quote(sys.executable)} -m holdsup "$@"; }}\n' + "".join(
         blocks("docs/tutorial.md", "sh")
     )
-    (workflow,) = map(yaml.safe_load, blocks("docs/tutorial.md", "yaml"))
-    *_, gate, upload = workflow["jobs"]["record"]["steps"]
-    commands += f"{gate['run']}\ntest -f {upload['with']['path']}/index.html"
+    (workflow,) = map(yaml.safe_load, blocks("docs/owner.md", "yaml")[:1])
+    *_, render, upload = workflow["jobs"]["record"]["steps"]
+    commands += f"{render['run']}\ntest -f {upload['with']['path']}/index.html"
     done = subprocess.run(["bash", "-c", commands], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "the entry for gpt2 is stale" in done.stdout
