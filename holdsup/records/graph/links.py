@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 from holdsup.records.graph.database import Graph
@@ -12,6 +12,8 @@ from holdsup.records.text import codes
 
 CITES = "cites"  # the relation of a mention in prose
 TEMPORARY_NUMBER = 10**9  # puts temporary codes after numbered ones
+
+Mention = tuple[int, int, str]  # its place in the order of reading its file, its line, and the citing sentence
 
 
 class Link(NamedTuple):
@@ -54,25 +56,23 @@ def citations(graph: Graph, columns: str, touching: str | None = None, with_ment
 
 def ordered_edges(
     graph: Graph, code: str | None = None, with_mentions: bool = True
-) -> Iterator[tuple[str, str, str, str]]:
-    """Yield the relation, source, target and citing sentence of every edge, or of those that touch one item.
+) -> Iterator[tuple[str, str, str, Sequence[Mention]]]:
+    """Yield the relation, source, target and mentions of every edge, or of those that touch one item.
 
     Named relations come first, then mentions, and then those in journals. One with a converse is yielded from both
     ends. A field's targets keep the author's order, and those that only the other file wrote come after them.
     The tuples are plain because the site unpacks some 100,000 of them.
     """
     named: dict[tuple[str, str, str], float] = {}  # with the position in the source's field
-    mentions: defaultdict[str, dict[str, tuple[int, str]]] = defaultdict(dict)  # the first, by source and target
+    mentions: defaultdict[str, dict[str, list[Mention]]] = defaultdict(dict)  # by source and target
     all_codes = set()
-    for source, relation, target, converse, line, context, position, backward in citations(
-        graph, "source, relation, target, converse, line, context, position, backward", code, with_mentions
+    for source, relation, target, converse, line, context, position, backward, sequence in citations(
+        graph, "source, relation, target, converse, line, context, position, backward, sequence", code, with_mentions
     ):
         all_codes.add(source)
         all_codes.add(target)
         if relation == CITES:
-            first_line, _ = mentions[source].setdefault(target, (line, context))
-            if line < first_line:
-                mentions[source][target] = (line, context)
+            mentions[source].setdefault(target, []).append((sequence, line, context))
         else:
             for edge, is_written in (
                 ((relation, source, target), not backward),
@@ -87,32 +87,33 @@ def ordered_edges(
         return relation, rank[source], named[edge], rank[target]
 
     for relation, source, target in sorted(named, key=named_order):
-        yield relation, source, target, ""
+        yield relation, source, target, ()
     for source in sorted(mentions, key=rank.__getitem__):
         mentioned = mentions[source]
         for target in sorted(mentioned, key=rank.__getitem__):
-            _, context = mentioned[target]
-            yield CITES, source, target, context
+            yield CITES, source, target, mentioned[target]
     if with_mentions:
         yield from _journal_edges(graph, code)
 
 
-def _journal_edges(graph: Graph, code: str | None) -> list[tuple[str, str, str, str]]:
-    """List the first mention of each item in each page of a journal, or only those that touch one item or page."""
+def _journal_edges(graph: Graph, code: str | None) -> list[tuple[str, str, str, list[Mention]]]:
+    """List the mentions of each item in each page of a journal, or only those that touch one item or page."""
     if not graph.config.journals:
         return []
     condition, values = ("1", []) if code is None else ("(target = ?1 OR page = ?1)", [code])
-    rows = graph.rows(
-        f"SELECT page, target, context, min(line) FROM journal_mentions WHERE {condition} GROUP BY 1, 2", *values
-    )
-    return [(CITES, page, target, context) for page, target, context, _ in rows]
+    mentions: defaultdict[tuple[str, str], list[Mention]] = defaultdict(list)
+    query = f"SELECT page, target, sequence, line, context FROM journal_mentions WHERE {condition} ORDER BY 1, 2"
+    for page, target, sequence, line, context in graph.rows(query, *values):
+        mentions[page, target].append((sequence, line, context))
+    return [(CITES, page, target, found) for (page, target), found in mentions.items()]
 
 
 def find_neighbours(graph: Graph, code: str | None = None) -> Neighbours:
     """Find the links and backlinks of all items, or of one."""
     links = defaultdict(list)
     backlinks = defaultdict(list)
-    for relation, source, target, context in ordered_edges(graph, code):
+    for relation, source, target, mentions in ordered_edges(graph, code):
+        _, _, context = min(mentions, key=lambda mention: (mention[1], mention[0]), default=(0, 0, ""))
         links[source].append(Link(relation, target, context))
         backlinks[target].append(Link(relation, source, context))
     return Neighbours(links, backlinks)

@@ -18,14 +18,17 @@ from holdsup.records.graph.schema import (
     HeadingsRow,
     ProblemRow,
     SearchRow,
+    WikiTargetRow,
 )
 from holdsup.records.text import codes, items
 from holdsup.records.text.citing import CodeShapes, citation_matcher, linked_file
+from holdsup.records.text.comments import visible_text, visible_value
 from holdsup.records.text.config import RecordConfig
 from holdsup.records.text.excuses import may_hold_excuses, read_excuses
-from holdsup.records.text.prose import Prose
+from holdsup.records.text.prose import Prose, readable_prose
 
 PROSE_FIELDS = ("summary", "promote_when")
+KEPT_AS_TYPED = (*PROSE_FIELDS, "checks")  # their comments are dropped where they are shown
 
 
 class PageReader:
@@ -62,7 +65,14 @@ class PageReader:
         except HoldsupError as error:
             self.add_problem(problem_kind, error)
             return False
+        if "<!--" in parts.header or "%%" in parts.header:
+            self._drop_comments_from_fields()
         return True
+
+    def _drop_comments_from_fields(self) -> None:
+        for name, value in self.header.data.items():
+            if name not in KEPT_AS_TYPED:
+                self.header.data[name] = visible_value(value)
 
     def add_problem(self, kind: str, error: HoldsupError) -> None:
         """Add a row for a fault."""
@@ -76,15 +86,14 @@ class PageReader:
         """Return the title in the front matter, or else the first heading without a code before it."""
         if title := " ".join(self.field("title").split()):
             return title
-        if not prose.blocks or not re.search(r"(?m)^# ", self.body):
-            return ""
         prefix, _, _ = self.code.rpartition("-")
-        return re.sub(rf"^{re.escape(prefix)}-\w+\s*[:—–-]\s*", "", prose.blocks[0])
+        return re.sub(rf"^{re.escape(prefix)}-\w+\s*[:—–-]\s*", "", prose.first_title)
 
     def read_body(self) -> Prose:
         """Parse the body, and add its citations, its links, its headings and the file's excuses."""
         prose = self._read_prose(self.body, self.body_line)
         self.rows.append(HeadingsRow("\n".join(prose.anchor_titles)))
+        self.rows += [WikiTargetRow(codes.normalise(code), file=None) for code in prose.embedded_codes]
         if may_hold_excuses(self.text):
             self.rows += [ExcuseRow(*excuse) for excuse in read_excuses(self.text, self.body_line, prose.html)]
         return prose
@@ -102,7 +111,13 @@ class PageReader:
         return SearchRow.of(f"{self.code} {self.key}", title, short_text, plain_body, _values_as_text(others))
 
     def _read_prose(self, text: str, first_line: int) -> Prose:
-        prose = Prose(text, first_line, self.matcher)
+        prose, failure = readable_prose(text, first_line, self.matcher)
+        if failure:
+            message = f"this Markdown cannot be read ({failure}), and is shown as typed. Simplify it, or split it."
+            self.rows.append(ProblemRow(first_line, "markdown", message))
+        if prose.unclosed_comment_line:
+            message = "this comment is never closed, so it hides all that follows. Close it, or put a \\ before it."
+            self.rows.append(ProblemRow(prose.unclosed_comment_line, "markdown", message))
         for cited, line, context, url in prose.citations:
             target = codes.normalise(cited.code)
             anchor = cited.anchor
@@ -114,6 +129,7 @@ class PageReader:
             self.rows.append(CitationRow(self.key, "cites", target, None, cited.code, anchor, line, context, file))
         self.rows += [CitedNumberRow(self.code, *number) for number in prose.numbers]
         self.rows += [FileLinkRow(*link) for link in prose.other_links]
+        self.rows += [WikiTargetRow(None, posixpath.basename(name).lower()) for name in prose.named_files]
         return prose
 
     def _linked_item_file(self, url: str) -> str | None:

@@ -69,6 +69,13 @@ class FileLinkRow(NamedTuple):
     line: int
 
 
+class WikiTargetRow(NamedTuple):
+    """An item that a file embeds, or a file that one of its wiki links names."""
+
+    embedded_key: str | None  # a normalised code
+    file: str | None  # its name without folders, in lower case
+
+
 class HeadingsRow(NamedTuple):
     """What a link's anchor can name in a file."""
 
@@ -204,6 +211,7 @@ TABLE_OF: dict[type, str] = {
     WrittenTagRow: "written_tags",
     CitationRow: "citations",
     FileLinkRow: "file_links",
+    WikiTargetRow: "wiki_targets",
     HeadingsRow: "headings",
     ExcuseRow: "excuses",
     UniqueValueRow: "unique_values",
@@ -257,10 +265,10 @@ VIEWS = {
     # Every citation whose two ends are items, under the codes that they have today.
     "resolved_citations": """
         SELECT s.code AS source, c.relation, t.code AS target, c.converse, c.anchor, c.context, c.line, c.path,
-               c.position, c.backward
+               c.position, c.backward, c.rowid AS sequence
         FROM citations c JOIN names s ON s.key = c.source_key JOIN names t ON t.key = c.target_key""",
     "journal_mentions": """
-        SELECT j.code AS page, t.code AS target, c.context, c.line, c.path
+        SELECT j.code AS page, t.code AS target, c.context, c.line, c.path, c.rowid AS sequence
         FROM citations c JOIN journal_pages j ON j.key = c.source_key AND j.path = c.path
         JOIN names t ON t.key = c.target_key""",
     # SQLite takes the other columns from the row that holds the min(): here, the first citation in the file.

@@ -15,6 +15,12 @@ class Footnotes:
         """Keep the content of a footnote for the list."""
         self._definitions[label.casefold()] = html
 
+    def add_inline(self, html: str) -> str:
+        """Keep a footnote that was written where it is referred to, and return its raised number."""
+        label = f"]{len(self._definitions)}"  # no label that was typed holds a bracket
+        self.define(label, f"<p>{html}</p>")
+        return self.reference_html(label)
+
     def reference_html(self, label: str) -> str:
         """Return the raised number that links to a footnote. The footnote links back to the first of these."""
         label = label.casefold()

@@ -1,18 +1,16 @@
 """Finding what a link or an image in a note leads to on the site. Both output formats go by this."""
 
-import hashlib
+import copy
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from holdsup.digests import file_stamp
-from holdsup.files import MB
 from holdsup.records.site import urls
+from holdsup.records.site.attachments import FileReader, PublishedFile
 from holdsup.records.site.contexts import CitationConfig, ItemContext
-from holdsup.records.site.rows import CitedNumber, CodeAndStatus
-from holdsup.records.site.svg import clean_svg
+from holdsup.records.site.rows import CodeAndStatus, LinkedNote
 from holdsup.records.text import codes
 from holdsup.records.text.citing import (
     CitedItem,
@@ -22,12 +20,11 @@ from holdsup.records.text.citing import (
     linked_file,
     shown_text,
 )
+from holdsup.records.text.events import Event, plain_text
 from holdsup.records.text.outside_links import OutsideLinker
 from holdsup.records.text.vocabulary import ENDED
 
-IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
-MAX_IMAGE_BYTES = 16 * MB
-IMAGE_NAME_LENGTH = 16
+_NO_NOTE = LinkedNote("", "", "", 0, {}, [], [], {})
 
 
 class LinkTarget(NamedTuple):
@@ -36,7 +33,7 @@ class LinkTarget(NamedTuple):
     url: str | None  # None if there is nothing to link to, so that the text stays text
     flag: str = ""  # such as "rejected" or "does not hold"
     why: str = ""  # the reason for the flag
-    is_item: bool = False
+    item: str = ""  # the code of the page of this site, if it leads to an item or a journal's page
 
 
 class TextLink(NamedTuple):
@@ -49,37 +46,42 @@ class TextLink(NamedTuple):
     is_url: bool = False
 
 
-class PublishedImage(NamedTuple):
-    """A picture of the record, with the name of its file on the site."""
-
-    name: str
-    data: bytes
-
-
 class LinkResolver:
     """Resolves the links of one page, and collects the files that must be published with it.
 
-    Only an item's page, whose context is given as `item_context`, can link to the record's items and numbers.
+    Only an item's page, whose context is given as `item_context`, can link to the record's items, numbers and files.
     """
 
-    def __init__(self, root: Path, config: CitationConfig, ending: str, item_context: ItemContext | None) -> None:
+    def __init__(
+        self, root: Path, config: CitationConfig, ending: str, item_context: ItemContext | None, ignored: Container[str]
+    ) -> None:
         self.root = root
         self.ending = ending
         self.matcher = citation_matcher(config.shapes)
         self.files: dict[str, bytes] = {}  # by their names on the site
-        self.source_stamps: dict[str, int | None] = {}  # of the record's files that were looked for, by path
+        self.embedded = item_context.embedded if item_context else {}
         self._outside = OutsideLinker(config.remotes, config.issue_url)
-        self._link_folders = [""]
-        self._item_path = ""
-        self._items_by_key: dict[str, CodeAndStatus | None] = {}
-        self._numbers: dict[tuple[str, str | None, str], CitedNumber] = {}
-        if item_context:
-            item = item_context.item
-            self._item_path = item.path
-            self._link_folders = item_context.link_folders
-            own_link = CodeAndStatus(item.code, status="")  # a page does not flag links to itself
-            self._items_by_key = item_context.cards | {codes.normalise(item.code): own_link}
-            self._numbers = {(number.entry, number.metric, number.text): number for number in item_context.numbers}
+        self._own_page = ""  # where an anchor alone leads; it is another page for an embedded note
+        note = _own_note(item_context) if item_context else _NO_NOTE
+        self._reader = FileReader(root, ignored, note.path)
+        self.source_stamps = self._reader.source_stamps
+        self._read_from(note)
+
+    def _read_from(self, note: LinkedNote) -> None:
+        self.code = note.code
+        self.title = note.title
+        self._link_folders = note.link_folders
+        self._named_files = note.named_files
+        own_link = CodeAndStatus(note.code, status="")  # a page does not flag links to itself
+        self._items_by_key = note.cards | {codes.normalise(note.code): own_link} if note.code else {}
+        self._numbers = {(number.entry, number.metric, number.text): number for number in note.numbers}
+
+    def for_embedded(self, note: LinkedNote) -> "LinkResolver":
+        """Return the resolver for a note that this page embeds. Its files are published with this page."""
+        resolver = copy.copy(self)
+        resolver._read_from(note)
+        resolver._own_page = note.code + self.ending
+        return resolver
 
     def find_item(self, code: str) -> CodeAndStatus | None:
         """Return the item of this record that the page cites under a code, however that is written."""
@@ -112,7 +114,20 @@ class LinkResolver:
             return _external_target(self._outside.url_of(cited.code))
         status = item.status.lower()
         url = item.code + self.ending + urls.anchor(cited.anchor)
-        return LinkTarget(url, flag=status if status in ENDED else "", is_item=True)
+        return LinkTarget(url, status if status in ENDED else "", "", item.code)
+
+    def resolve_link(self, element: str, detail: Any, content: list[Event]) -> LinkTarget:
+        """Return where a "Link" or a "WikiLink" element leads, given the detail of its opening event."""
+        if element == "Link":
+            url = detail["dest_url"]
+            if cited := self.matcher.linked_item(url):
+                return self.resolve_item(cited)
+            return self.resolve_url(f"mailto:{url}" if detail["link_type"] == "Email" else url, plain_text(content))
+        if detail.cited:
+            return self.resolve_item(detail.cited)
+        if detail.file:
+            return self._file_target(self.find_named_file(detail.file), detail.anchor)
+        return LinkTarget(self._own_page + urls.anchor(detail.anchor) or None)
 
     def resolve_url(self, url: str, text: str) -> LinkTarget:
         """Return where a link with this URL and this text leads."""
@@ -122,12 +137,21 @@ class LinkResolver:
             id, metric = evidence
             return self._resolve_number(id, metric, text)
         if url.startswith("#"):
-            return LinkTarget(urls.anchor(unquote(url.removeprefix("#"))) or None)
+            return LinkTarget(self._own_page + urls.anchor(unquote(url.removeprefix("#"))) or None)
         for folder in self._link_folders:
             if journal_page := self._items_by_key.get(linked_file(folder, url) or ""):
                 _, _, anchor = unquote(url).partition("#")
-                return LinkTarget(journal_page.code + self.ending + urls.anchor(anchor), is_item=True)
-        return _external_target(url)
+                return LinkTarget(journal_page.code + self.ending + urls.anchor(anchor), item=journal_page.code)
+        if is_absolute(url):
+            return _external_target(url)
+        _, _, fragment = url.partition("#")
+        return self._file_target(self.find_file(url), fragment)
+
+    def _file_target(self, file: PublishedFile | None, fragment: str) -> LinkTarget:
+        """Return a link to a file. A fragment such as page=3 is kept."""
+        if file is None:
+            return LinkTarget(None)
+        return LinkTarget(self.publish(file) + (f"#{fragment}" if fragment else ""))
 
     def _resolve_number(self, id: str, metric: str | None, text: str) -> LinkTarget:
         number = self._numbers.get((id, metric, text.replace("\n", " ")))
@@ -141,27 +165,41 @@ class LinkResolver:
             url += f"#m-{metric_name}"
         return LinkTarget(url)
 
-    def read_image(self, url: str) -> PublishedImage | None:
-        """Read the picture that a URL names, or return None unless it is one that may be published."""
-        return next(filter(None, (self._read_image_from(folder, url) for folder in self._link_folders)), None)
+    def find_file(self, url: str) -> PublishedFile | None:
+        """Read the file that a relative URL names, or return None unless it is one that may be published."""
+        if is_absolute(url):
+            return None
+        path = unquote(url.partition("#")[0].partition("?")[0])
+        for folder in [""] if path.startswith("/") and self.code else self._link_folders:  # as GitHub reads /a/b.png
+            if file := self._reader.read(posixpath.normpath(posixpath.join(folder, path.lstrip("/")))):
+                return file
+        return None
 
-    def _read_image_from(self, folder: str, url: str) -> PublishedImage | None:
-        relative_path = posixpath.normpath(posixpath.join(folder, unquote(url)))
-        if is_absolute(url) or not relative_path.lower().endswith(IMAGE_ENDINGS) or "\0" in relative_path:
-            return None
-        stamp = file_stamp(self.root / relative_path)
-        self.source_stamps[relative_path] = stamp  # even if it is missing, since the page changes when it appears
-        if stamp is None:
-            return None
-        path = (self.root / relative_path).resolve()  # a symbolic link could lead anywhere, and to any kind of file
-        if not path.is_relative_to(self.root) or not path.is_file():
-            return None
-        ending = path.suffix.lower()
-        if ending not in IMAGE_ENDINGS or path.stat().st_size > MAX_IMAGE_BYTES:
-            return None
-        data = clean_svg(path.read_bytes()) if ending == ".svg" else path.read_bytes()
-        digest = hashlib.sha256(self._item_path.encode() + data).hexdigest()
-        return PublishedImage(f"media/{digest[:IMAGE_NAME_LENGTH]}{ending}", data)
+    def find_named_file(self, name: str) -> PublishedFile | None:
+        """Read the file that a wiki link names. As in Obsidian, it may be beside the note or anywhere in the record."""
+        paths = [posixpath.normpath(posixpath.join(folder, name.lstrip("/"))) for folder in self._link_folders]
+        same_name = self._named_files.get(posixpath.basename(name).lower(), [])
+        paths += [path for path in same_name if f"/{path}".lower().endswith("/" + name.lstrip("/").lower())]
+        return next(filter(None, map(self._reader.read, paths)), None)
+
+    def publish(self, file: PublishedFile) -> str:
+        """Publish a file with this page, and return its URL."""
+        self.files[file.name] = file.data
+        return file.name
+
+
+def _own_note(context: ItemContext) -> LinkedNote:
+    item = context.item
+    return LinkedNote(
+        item.code,
+        item.title,
+        item.path,
+        context.stamp,
+        context.cards,
+        context.numbers,
+        context.link_folders,
+        context.named_files,
+    )
 
 
 def _external_target(url: str) -> LinkTarget:

@@ -1,29 +1,34 @@
 """Rendering Markdown as HTML. Every piece of a note's text passes through `escape`; none is ever markup."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
 from html import escape
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
 from holdsup.records.site import urls
+from holdsup.records.site.attachments import PublishedFile, kind_of, split_width
+from holdsup.records.site.bodies import heading_beside_title
+from holdsup.records.site.callouts import callout_look, default_title
+from holdsup.records.site.embeds import Embed, with_embeds
+from holdsup.records.site.html_code import code_html, code_language
 from holdsup.records.site.html_footnotes import Footnotes
-from holdsup.records.site.html_math import formula_html
+from holdsup.records.site.html_links import embedded_file_html, link_html
+from holdsup.records.site.html_math import FormulaRenderer
+from holdsup.records.site.html_tables import ClaimCell, table_html
 from holdsup.records.site.links import LinkResolver, LinkTarget
-from holdsup.records.site.svg import svg_uri
+from holdsup.records.site.short_texts import html_with_math
 from holdsup.records.text.anchors import HeadingAnchors
-from holdsup.records.text.claims import COLUMNS, ESSENTIAL_COLUMNS, is_claims_section
-from holdsup.records.text.codes import claim_id
+from holdsup.records.text.claims import is_claims_section
+from holdsup.records.text.comments import without_any_comment
+from holdsup.records.text.events import MATH_KINDS, Event, HeadingTrail, heading_level, plain_text, take_content
 from holdsup.records.text.items import without_comments
-from holdsup.records.text.markdown import Event, HeadingTrail, ParsedMarkdown, heading_level, plain_text, take_content
-
-ClaimCell = Callable[[str, str, Markup], str]  # given the claim's id, the column's name and the cell's HTML
-CellEvents = list[Event]
+from holdsup.records.text.notes import parse_note
 
 MAX_NESTING = 20  # elements that lie deeper are shown as plain text
 _TOP_HEADING_LEVEL = 2  # level 1 is for the page's own title
-_STYLED_ALIGNMENTS = ("right", "center")
 
 # The events whose HTML is always the same.
 _FIXED_HTML = {
@@ -35,21 +40,33 @@ _FIXED_HTML = {
     "-Strong": "</strong>",
     "+Strikethrough": "<del>",
     "-Strikethrough": "</del>",
+    "+Highlight": "<mark>",
+    "-Highlight": "</mark>",
+    "+Unlinked": '<span class="unlinked">',
+    "-Unlinked": "</span>",
     "+BlockQuote": "<blockquote>",
     "-BlockQuote": "</blockquote>",
+    "-Details": "</details>\n",
+    "+Summary": "<summary>",
+    "-Summary": "</summary>",
     "+Item": "<li>",
     "-Item": "</li>\n",
     "Rule": "<hr>\n",
     "HardBreak": "<br>\n",
 }
 # The events that open an element which can only be rendered with all of its content at hand.
-_OPENS_WHOLE_ELEMENT = {"+Link", "+Heading", "+Table", "+Image", "+CodeBlock", "+HtmlBlock", "+FootnoteDefinition"}
+_OPENS_WHOLE_ELEMENT = {
+    *("+Link", "+WikiLink", "+Image", "+Heading", "+Table", "+CodeBlock", "+HtmlBlock"),
+    *("+FootnoteDefinition", "+InlineFootnote", "+CalloutTitle"),
+}
 
 # Finds inline markup, or the start of a heading, a quotation or a list.
-_MAY_HOLD_MARKUP = re.compile(r"[*_`$\[<&\\~\n]|^[#>+\d-]")
+_MAY_HOLD_MARKUP = re.compile(r"[*_`$\[<&\\~\n%=]|^[#>+\d-]")
 _LINK_WITHIN_PAGE = re.compile(r'<a href="#[^"]*"[^>]*>')
 _LINK_TO_HEADING_OR_CLAIM = re.compile(r'<a href="#(?P<anchor>[^":]*)">')
 _LINK_TO_NOWHERE = "<a>"  # it shows as text, and the closing tag can stay
+_EMPTY_PARAGRAPH = re.compile(r"<p>\s*</p>")
+_ID = re.compile(r'<a [^>]*( id="[^"]*")')
 
 
 class ContentsEntry(NamedTuple):
@@ -61,23 +78,42 @@ class ContentsEntry(NamedTuple):
 
 
 class HtmlRenderer:
-    """Renders the Markdown of one page. `code` is given when the page is an item's."""
+    """Renders the Markdown of one page."""
 
-    def __init__(self, links: LinkResolver, code: str = "", claim_cell: ClaimCell | None = None) -> None:
+    def __init__(self, links: LinkResolver, claim_cell: ClaimCell | None = None) -> None:
         self.links = links
-        self.code = code
         self.claim_cell = claim_cell
         self.contents: list[ContentsEntry] = []
         self.claims: set[str] = set()  # the ids of the claims whose rows have been given an anchor
         self._headings = HeadingTrail()
         self._heading_anchors = HeadingAnchors()
+        self._block_ids: set[str] = set()
         self._footnotes = Footnotes()
+        self._formulas = FormulaRenderer()
+        self._open_callouts: list[Any] = []
+        self._citation_counts: dict[str, int] | None = None  # by code, while citations are given anchors
+        self._is_body = False  # and not a field, a cell or an embedded note, whose parts get no anchors
+        self._embed_count = 0
+        self._footnote_prefix: str | None = None  # keeps an embedded note's labels apart; None where there is no list
 
-    def render_body(self, text: str) -> Markup:
-        """Render an item's body, with its footnotes. A link to an anchor that the page lacks becomes text."""
-        html = self._render(ParsedMarkdown(text).events)
-        html += self._footnotes.list_html()
-        anchors = self._heading_anchors.taken.keys() | self.claims
+    def render_item(self, body: str, fields: list[str]) -> tuple[Markup, list[Markup]]:
+        """Render an item's body and its fields of prose. Their citations get anchors, in the order of the graph's."""
+        self._citation_counts = {}
+        html = self._render_body(body)
+        fields_html = list(map(self.render_inline, fields))
+        self._citation_counts = None
+        return html, fields_html
+
+    def _render_body(self, text: str) -> Markup:
+        """Render a body with its footnotes. A link to an anchor that the page lacks becomes text."""
+        self._is_body = True
+        self._footnote_prefix = ""
+        html = self._render_text(text) + self._footnotes.list_html()
+        self._is_body = False
+        self._footnote_prefix = None
+        if self._embed_count:
+            html = _EMPTY_PARAGRAPH.sub("", html)
+        anchors = self._heading_anchors.taken.keys() | self.claims | self._block_ids
 
         def keep_if_anchored(link: re.Match[str]) -> str:
             return link[0] if link["anchor"] in anchors else _LINK_TO_NOWHERE
@@ -88,18 +124,26 @@ class HtmlRenderer:
         """Render a field or a cell. A lone paragraph loses its tags, and links within the page become text."""
         if not _MAY_HOLD_MARKUP.search(text) and not self.links.may_hold_links(text):
             return Markup(escape(text, quote=False))
-        html = self._render(ParsedMarkdown(text).events)
-        html = _LINK_WITHIN_PAGE.sub(_LINK_TO_NOWHERE, html)
+        html = _LINK_WITHIN_PAGE.sub(_LINK_TO_NOWHERE, self._render_text(text))
         is_one_paragraph = html.startswith("<p>") and html.endswith("</p>") and html.count("<p>") == 1
         if is_one_paragraph:
             html = html.removeprefix("<p>").removesuffix("</p>")
         return Markup(html)
 
+    def _render_text(self, text: str) -> str:
+        try:
+            events = parse_note(text, self.links.matcher).events
+            return self._render(with_embeds(events, self.links) if self._is_body else events)
+        except Exception:  # one odd note must not stop the site
+            self.contents.clear()
+            self.claims.clear()
+            return f'<pre class="as-typed">{escape(without_any_comment(text))}</pre>'
+
     def _render(self, events: list[Event], depth: int = 0, in_link: bool = False) -> str:
         if depth > MAX_NESTING:
             return escape(plain_text(events))
         pieces: list[str] = []
-        remaining = iter(events)
+        remaining: Iterator[Event] = iter(events)
         for kind, detail, _, _ in remaining:
             if kind == "Text":
                 may_need_links = not in_link and self.links.may_hold_links(detail)
@@ -107,8 +151,9 @@ class HtmlRenderer:
             elif kind in _FIXED_HTML:
                 pieces.append(_FIXED_HTML[kind])
             elif kind in _OPENS_WHOLE_ELEMENT:
-                element = kind.removeprefix("+")
-                pieces.append(self._render_element(element, detail, take_content(remaining, element), depth + 1))
+                element = kind[1:]
+                content = take_content(remaining, element)
+                pieces.append(self._render_element(element, detail, content, depth + 1, in_link))
             else:
                 pieces.append(self._render_single_event(kind, detail))
         return "".join(pieces)
@@ -119,146 +164,150 @@ class HtmlRenderer:
         rendered_up_to = 0
         for link in self.links.links_in(text):
             pieces.append(escape(text[rendered_up_to : link.start], quote=False))
-            pieces.append(_link_html(link.target, escape(link.shown, quote=False)))
+            pieces.append(self._link(link.target, escape(link.shown, quote=False)))
             rendered_up_to = link.end
         pieces.append(escape(text[rendered_up_to:], quote=False))
         return "".join(pieces)
+
+    def _link(self, target: LinkTarget, content: str) -> str:
+        """Render a link. A citation gets the anchor to which the cited item's backlink leads."""
+        counts = self._citation_counts
+        if counts is None or not target.item or target.item == self.links.code:
+            return link_html(target, content)
+        counts[target.item] = number = counts.get(target.item, 0) + 1
+        return link_html(target, content, urls.citation_anchor(target.item, number))
 
     def _render_single_event(self, kind: str, detail: Any) -> str:
         match kind:
             case "Code":
                 return f"<code>{escape(detail, quote=False)}</code>"
-            case "InlineHtml":
-                return escape(without_comments(detail), quote=False)
             case "InlineMath" | "DisplayMath":
-                return formula_html(detail, display=kind == "DisplayMath")
+                return self._formulas.html(detail, display=kind == "DisplayMath")
             case "+List":  # the detail is its first number, if it is numbered
                 return "<ul>" if detail is None else f'<ol start="{detail}">'
             case "-List":  # the detail says whether it is numbered
                 return "</ol>\n" if detail else "</ul>\n"
+            case "InlineHtml":
+                return escape(without_comments(detail), quote=False)
             case "TaskListMarker":
                 return "☑ " if detail else "☐ "
-            case "FootnoteReference":
-                return self._footnotes.reference_html(detail)
+            case "FootnoteReference" if self._footnote_prefix is not None:
+                return self._footnotes.reference_html(self._footnote_prefix + detail)
+            case "+InlineTag":
+                return f"<{detail}>"
+            case "-InlineTag":
+                return f"</{detail}>"
+            case "+Details":
+                return "<details open>" if detail else "<details>"
+            case "+Callout":
+                self._open_callouts.append(detail)
+                tag = {"": "div", "+": "details open", "-": "details"}[detail.fold]
+                return f'<{tag} class="callout callout-{callout_look(detail.kind)}">'
+            case "-Callout":
+                return "</details>\n" if self._open_callouts.pop().fold else "</div>\n"
+            case "BlockId" if self._is_body and detail.lower() not in self._block_ids:
+                self._block_ids.add(detail.lower())
+                return f'<span id="{detail.lower()}"></span>'
+            case "Embed":
+                return self._render_embed(detail)
         return ""
 
-    def _render_element(self, element: str, detail: Any, content: list[Event], depth: int) -> str:
+    def _render_element(self, element: str, detail: Any, content: list[Event], depth: int, in_link: bool) -> str:
         match element:
-            case "Link":
-                is_email = detail["link_type"] == "Email"
-                url = f"mailto:{detail['dest_url']}" if is_email else detail["dest_url"]
-                target = self.links.resolve_url(url, plain_text(content))
-                return _link_html(target, self._render(content, depth, in_link=True))
+            case "Link" | "WikiLink" | "Image":
+                return self._render_link(element, detail, content, depth, in_link)
             case "Heading":
                 return self._render_heading(heading_level(detail["level"]), content, depth)
             case "Table":
-                return self._render_table(detail, _split_into_cells(content), depth)
-            case "Image":
-                return self._render_image(detail["dest_url"], content)
+                claim_cell = self.claim_cell if self._is_body and is_claims_section(self._headings.titles) else None
+                return table_html(detail, content, partial(self._render, depth=depth), claim_cell, self.claims)
             case "CodeBlock":
-                return f'<pre tabindex="0"><code>{escape(plain_text(content), quote=False)}</code></pre>\n'
+                language = code_language(detail)
+                if language == "math":
+                    return self._formulas.html(plain_text(content), display=True)
+                return code_html(plain_text(content), language)
             case "HtmlBlock":
                 source = "".join(line for _, line, _, _ in content)
                 text = without_comments(source).strip()
                 return f"<p>{self._render_text_with_links(text)}</p>" if text else ""
-            case "FootnoteDefinition":
-                self._footnotes.define(detail, self._render(content, depth))
+            case "CalloutTitle":
+                callout = self._open_callouts[-1]
+                tag = "summary" if callout.fold else "div"
+                title = self._render(content, depth).strip() or escape(default_title(callout.kind))
+                return f'<{tag} class="callout-title">{title}</{tag}>'
+        html = self._render(content, depth, in_link)
+        if self._footnote_prefix is None:
+            return f" ({html})"
+        if element == "InlineFootnote":
+            return self._footnotes.add_inline(html)
+        self._footnotes.define(self._footnote_prefix + detail, html)
         return ""
 
-    def _render_image(self, url: str, content: list[Event]) -> str:
-        """Render a picture of the record. Any other becomes a link, since the site loads nothing from the network."""
-        description = escape(plain_text(content))
-        image = self.links.read_image(url)
-        if not image:
-            _, _, file_name = url.rpartition("/")
-            return _link_html(self.links.resolve_url(url, ""), f"[image: {description or escape(file_name)}]")
-        name, data = image
-        if name.endswith(".svg"):
-            source = svg_uri(data)
-        else:
-            source = name
-            self.links.files[name] = data
-        return f'<img src="{source}" alt="{description}" loading="lazy">'
+    def _render_link(self, element: str, detail: Any, content: list[Event], depth: int, in_link: bool) -> str:
+        if element == "Image" or (element == "WikiLink" and detail.is_embed and kind_of(detail.file)):
+            return self._render_embedded_file(element, detail, plain_text(content), in_link)
+        html = self._render(content, depth, in_link=True)
+        if in_link:
+            return html
+        target = self.links.resolve_link(element, detail, content)
+        if element == "WikiLink" and target.url is None:
+            return f'<span class="unlinked">{html}</span>'
+        return self._link(target, html)
+
+    def _render_embedded_file(self, element: str, detail: Any, text: str, in_link: bool) -> str:
+        """Render a file of the record. Any other becomes a link, since the site loads nothing from the network."""
+        is_wiki_link = element == "WikiLink"
+        url = detail.file if is_wiki_link else detail["dest_url"]
+        description, width = split_width(text, may_be_bare=is_wiki_link)
+        _, _, file_name = url.rpartition("/")
+        file: PublishedFile | None = self.links.find_named_file(url) if is_wiki_link else self.links.find_file(url)
+        if file:
+            is_named_on_the_page = is_wiki_link or file.kind != "image"
+            return embedded_file_html(file, description or file_name * is_named_on_the_page, width, self.links)
+        placeholder = f"[{kind_of(url) or 'image'}: {escape(description or file_name)}]"
+        return placeholder if in_link or is_wiki_link else self._link(self.links.resolve_url(url, text), placeholder)
+
+    def _render_embed(self, embed: Embed) -> str:
+        """Render a part of another note, with that note's links and without anchors."""
+        target = self.links.resolve_item(embed.cited)
+        source = f"{self._link(target, escape(target.item))} {Markup.escape(html_with_math(embed.title))}"
+        self._embed_count += 1
+        renderer = HtmlRenderer(embed.links)
+        renderer._footnotes = self._footnotes
+        renderer._footnote_prefix = f"{self._embed_count} "
+        content = renderer._render(embed.note.events)
+        return f'<div class="embed"><div class="embed-source">{source}</div>{content}</div>\n'
 
     def _render_heading(self, level: int, content: list[Event], depth: int) -> str:
         text = plain_text(content).strip()
-        is_first_heading = not self._headings.titles
+        if not self._is_body:
+            return f'<p class="heading">{self._render(content, depth)}</p>'
+        may_be_title = level == 1 and not self._headings.titles
         self._headings.enter(level, text)
-        repeats_item_title = is_first_heading and level == 1 and self.code
-        if not text or repeats_item_title:
+        if may_be_title:
+            start = heading_beside_title(content, self.links)
+            if start is None:
+                return self._anchors_of_citations(content, depth)
+            if start:
+                content = [("Text", content[0][1][start:], 0, 0), *content[1:]]
+        if not content:
             return ""
         anchor = self._heading_anchors.add(text)
         level = max(level, _TOP_HEADING_LEVEL)
-        self.contents.append(ContentsEntry(level, anchor, text))
+        self.contents.append(ContentsEntry(level, anchor, self._contents_text(content)))
         return f'<h{level} id="{escape(anchor)}">{self._render(content, depth)}</h{level}>\n'
 
-    def _render_table(self, alignments: tuple[str, ...], rows: list[list[CellEvents]], depth: int) -> str:
-        header, *body = rows
-        columns = [plain_text(cell).strip().casefold() for cell in header]
-        holds_claims = ESSENTIAL_COLUMNS.issubset(columns) and is_claims_section(self._headings.titles)
-        claim_cell = self.claim_cell if holds_claims else None
-        if claim_cell:
-            table_tag = '<table class="claims">'
-            classes = [_class_if_styled(column, COLUMNS) for column in columns]
-        else:
-            table_tag = "<table>"
-            classes = [_class_if_styled(alignment.lower(), _STYLED_ALIGNMENTS) for alignment in alignments]
+    def _anchors_of_citations(self, content: list[Event], depth: int) -> str:
+        """Return only the anchors of what is not shown, so that backlinks still lead here and keep their numbers."""
+        if len(content) == 1 and not self.links.matcher.may_cite(plain_text(content).removeprefix(self.links.code)):
+            return ""
+        return "".join(f"<span{id}></span>" for id in _ID.findall(self._render(content, depth)))
 
-        header_cells = [self._render(cell, depth) for cell in header]
-        header_html = _cells_html("th", header_cells, [f' scope="col"{class_}' for class_ in classes])
-        rows_html = []
-        for row in body:
-            cells = [self._render(cell, depth) for cell in row]
-            row_tag = "<tr>"
-            if claim_cell:
-                claim = claim_id(plain_text(row[columns.index("id")]))
-                if claim and claim not in self.claims:
-                    self.claims.add(claim)
-                    row_tag = f"<tr{_attribute('id', claim)}>"
-                    named_cells = zip(columns, cells, strict=True)
-                    cells = [claim_cell(claim, column, Markup(cell)) for column, cell in named_cells]
-            rows_html.append(f"{row_tag}{_cells_html('td', cells, classes)}</tr>\n")
-        table = f"{table_tag}<thead><tr>{header_html}</tr></thead><tbody>{''.join(rows_html)}</tbody></table>"
-        return f'<div class="scroll" tabindex="0">{table}</div>\n'
-
-
-def _split_into_cells(table_content: list[Event]) -> list[list[CellEvents]]:
-    """Return the events of each cell of each row, with the header first."""
-    rows: list[list[CellEvents]] = []
-    remaining = iter(table_content)
-    for kind, _, _, _ in remaining:
-        if kind in ("+TableHead", "+TableRow"):
-            rows.append([])
-        elif kind == "+TableCell":
-            rows[-1].append(take_content(remaining, "TableCell"))
-    return rows
-
-
-def _cells_html(tag: str, cells: list[str], column_attributes: list[str]) -> str:
-    pairs = zip(cells, column_attributes, strict=True)
-    return "".join(f"<{tag}{attributes}>{cell}</{tag}>" for cell, attributes in pairs)
-
-
-def _class_if_styled(name: str, styled_names: tuple[str, ...]) -> str:
-    return f' class="{name}"' if name in styled_names else ""
-
-
-def _attribute(name: str, value: str | None) -> str:
-    """Return an attribute with a space before it, or an empty string if it has no value."""
-    return f' {name}="{escape(value)}"' if value else ""
-
-
-def _link_html(target: LinkTarget, content: str) -> str:
-    """Wrap HTML in a link, if the target has a URL, and put the target's flag after it."""
-    html = content
-    if target.url is not None:
-        if target.is_item:
-            attributes = ' class="ref"'
-        elif urls.SAFE_SCHEMES.match(target.url):
-            attributes = ' rel="noreferrer"'
-        else:
-            attributes = ""
-        html = f'<a href="{escape(target.url)}"{attributes}>{content}</a>'
-    if target.flag:
-        html += f'<span class="flag"{_attribute("title", target.why)}>{target.flag}</span>'
-    return html
+    def _contents_text(self, content: list[Event]) -> str:
+        if len(content) == 1 and content[0][0] == "Text":
+            return content[0][1]
+        pieces = [
+            self._formulas.html(event[1], display=False) if event[0] in MATH_KINDS else escape(plain_text([event]))
+            for event in content
+        ]
+        return Markup("".join(pieces).strip())

@@ -76,6 +76,12 @@ class CitationMatcher:
             return CitedItem(match["wiki_code"], match["anchor"], match["label"])
         return CitedItem(match["bare_code"], match["claim"])
 
+    def named_item(self, name: str, anchor: str) -> CitedItem | None:
+        """Return the item that a wiki link names by its code, its alias or its file's path, or None."""
+        match = self.pattern.fullmatch(f"[[{name}]]")
+        cited = self.cited_item(match) if match else self.linked_item(name.removesuffix(".md") + ".md")
+        return CitedItem(cited.code, anchor or None) if cited else None
+
     def _find_linked_item(self, url: str) -> CitedItem | None:
         if is_absolute(url):  # a web address that ends in LIT-613.md is not our LIT-613
             return None

@@ -62,7 +62,7 @@ def _comments(header_lines: list[str], html: Sequence[tuple[int, str]]) -> Itera
     for number, line in enumerate(header_lines, 1):
         if line.lstrip().startswith("#"):
             yield number, line.lstrip().removeprefix("#")
-    for number, piece in html:
+    for number, piece in sorted(html, key=lambda piece: piece[0]):
         first, *comments = piece.split("<!--")
         number += first.count("\n")
         for comment in comments:

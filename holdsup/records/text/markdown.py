@@ -1,9 +1,9 @@
-"""The one Markdown parser, behind both the graph and the pages.
+"""The one Markdown parser, behind both the graph and the pages. notes.py adds the syntax that it lacks.
 
-Research notes trip CommonMark in four ways: `$5-$10` becomes math, a `$$` block breaks at a line holding only
-`=`, a pipe inside a cell drops the last cell, and `<bos>` alone on a line swallows its paragraph. Where a first
-parse shows one of these, the offending bytes are masked, which means swapped for control characters, and the text
-is parsed again. No offset moves, and the events get the original characters back.
+Research notes trip CommonMark in several ways: `$5-$10` becomes math, a `$$` block breaks at a line holding only
+`=`, a pipe inside a cell drops the last cell, `[[1,2],[3,4]]` becomes a link, and `<bos>` alone on a line swallows
+its paragraph. Where a first parse shows one of these, the offending bytes are masked, which means swapped for control
+characters, and the text is parsed again. No offset moves, and the events get the original characters back.
 """
 
 import re
@@ -12,11 +12,9 @@ from typing import Any
 
 import pyromark
 
-# An event is (kind, detail, start, end). It is a plain tuple, since a large record has millions of them.
-#   kind: such as "Text" or "Code". "+Link" opens a link, "-Link" closes it, and so for every element with content.
-#   detail: the text of a "Text", the URL of a "+Link" and so on, as pyromark gives it, or None.
-#   start, end: its place in the source, in bytes.
-Event = tuple[str, Any, int, int]
+from holdsup.records.text.events import MATH_KINDS, Event, VerbatimSpans
+from holdsup.records.text.formulas import Formula, find_missed_formulas, may_hold_missed_formulas
+from holdsup.records.text.wiki_links import brackets_that_are_text, is_wiki_link
 
 _PARSER = pyromark.Markdown(
     options=pyromark.Options.ENABLE_TABLES
@@ -24,27 +22,24 @@ _PARSER = pyromark.Markdown(
     | pyromark.Options.ENABLE_STRIKETHROUGH
     | pyromark.Options.ENABLE_TASKLISTS
     | pyromark.Options.ENABLE_MATH
+    | pyromark.Options.ENABLE_WIKILINKS
 )
 _KIND_PREFIXES = {"Start": "+", "End": "-"}
-_SUSPECT_KINDS = {"InlineMath", "+HtmlBlock", "+Table", "+TableRow"}  # the events that can show a misreading
-_TEXT_KINDS = {"Text", "Code", "InlineMath", "DisplayMath", "InlineHtml"}
+_SUSPECT_KINDS = {*MATH_KINDS, "+HtmlBlock", "+Table", "+TableRow"}  # the events that can show a misreading
 _MAX_PARSES = 4
+MAX_TABLE_CELLS = 250_000  # the parser gives up on a table that needs a few more to be filled in
 
-_MASKABLE = b"$\n|<"
-_MASKS = b"\x01\x02\x03\x04"  # one for each maskable byte
+_MASKABLE = b"$[|<]"
+_MASKS = b"\x01\x02\x03\x04\x05"  # one for each maskable byte
 _MASK = bytes.maketrans(_MASKABLE, _MASKS)
 _UNMASK = str.maketrans(_MASKS.decode(), _MASKABLE.decode())
 _MASKS_TO_SPACES = bytes.maketrans(_MASKS, b" " * len(_MASKS))
-_MASKED_NEWLINE = b"\n".translate(_MASK)
+_FILLER = b"\x06"  # the content of what stands in for a formula
 _MASKED_PIPE = b"|".translate(_MASK)
 
-_MATH_BLOCK = re.compile(
-    rb"^(?P<margin>[ \t>]*)\$\$[ \t]*\n"  # a line of $$, perhaps in a list or a quotation
-    rb"(?:(?![ \t>]*(?:```|\$\$)).*\n){1,200}?"  # lines that start with neither a fence nor $$
-    rb"[ \t>]*\$\$[ \t]*$",
-    re.MULTILINE,
-)
 _TAG_AT_LINE_START = re.compile(rb"^[ \t>]*<(?!!--)", re.MULTILINE)
+_TABLE_HEADER = re.compile(rb"^.*\n(?=[ \t>]*(?:\|[ :]*-[-:| ]*|:?-+:? *\|[-:| ]*)$)", re.MULTILINE)
+_PIPE_OF_WIKI_LINK = re.compile(rb"\[\[[^\[\]|]*[^\[\]|\\](\|)[^\[\]|]*\]\]")
 _UNESCAPED_PIPE = re.compile(rb"(?<!\\)\|")
 # Spans of a table row in which a pipe is text and does not end the cell, the surest first.
 _SPANS_WITH_LITERAL_PIPES = [
@@ -62,44 +57,85 @@ class ParsedMarkdown:
         self.events: list[Event] = []
         self.rows_with_surplus_cells: set[int] = set()  # the offsets of table rows that are wider than their header
         self.literal_pipes: list[int] = []  # the offsets of pipes in table cells that were read as text
+        self.has_wiki_links = False
 
-        masked = bytearray(self.source)
-        if b"$$" in self.source:
-            self._mask_math_blocks(masked)
-        for _ in range(_MAX_PARSES):
+        display_count = self._parse(bytearray(self.source))
+        if may_hold_missed_formulas(self.source, display_count):
+            formulas = list(find_missed_formulas(self.source, VerbatimSpans(self.source, self.events)))
+            if formulas:
+                self._parse_with(formulas)
+
+    def _parse(self, masked: bytearray) -> int:
+        """Set the events, masking what is misread until nothing is. Return the number of `$$` formulas."""
+        self.rows_with_surplus_cells = set()
+        has_masks = False
+        for parses_left in reversed(range(_MAX_PARSES)):
             self.events, suspects = _parse_events(masked.decode())
             misread_offsets = set(self._find_misread_bytes(suspects, bytes(masked)))
-            if not misread_offsets:
+            if not misread_offsets or not parses_left:
                 break
+            has_masks = True
             for offset in misread_offsets:
                 masked[offset] = _MASK[masked[offset]]
-        if masked != self.source:
-            self.literal_pipes = [pipe.start() for pipe in re.finditer(_MASKED_PIPE, masked)]
+        self.literal_pipes = [pipe.start() for pipe in re.finditer(_MASKED_PIPE, masked)] if has_masks else []
+        if has_masks:
             self._unmask_events(masked)
+        return sum(kind == "DisplayMath" for kind, _, _, _ in suspects)
 
-    def _mask_math_blocks(self, masked: bytearray) -> None:
-        """Mask the line ends in each `$$` block, so that the parser sees it as one line."""
-        for block in _MATH_BLOCK.finditer(self.source):
-            start = block.end("margin")
-            lines = self.source[start : block.end()]
-            if b">" in block["margin"]:  # a quotation's markers are no part of the formula
-                lines = re.sub(rb"\n[ \t>]+", lambda margin: margin[0].replace(b">", b" "), lines)
-            masked[start : block.end()] = lines.replace(b"\n", _MASKED_NEWLINE)
+    def _parse_with(self, formulas: list[Formula]) -> None:
+        """Parse again with a plain stand-in for each formula. Leave out any whose stand-in is not read as math."""
+        for attempt in range(_MAX_PARSES):
+            is_last_attempt = attempt == _MAX_PARSES - 1
+            formulas_by_span = {} if is_last_attempt else {(each.start, each.end): each for each in formulas}
+            masked = bytearray(self.source)
+            for start, end, _, is_display in formulas_by_span.values():
+                delimiter = b"$$" if is_display else b"$"
+                masked[start:end] = delimiter + _FILLER * (end - start - 2 * len(delimiter)) + delimiter
+            self._parse(masked)
+            formulas = []
+            for index, (kind, _, start, end) in enumerate(self.events):
+                if kind in MATH_KINDS and (formula := formulas_by_span.get((start, end))):
+                    self.events[index] = (kind, formula.latex, start, end)
+                    formulas.append(formula)
+            if len(formulas) == len(formulas_by_span):
+                return
 
     def _find_misread_bytes(self, suspects: list[Event], source: bytes) -> Iterator[int]:
         """Yield the offsets of the bytes that the parser took for markup, though they are text."""
         column_count = 0
+        cell_count = 0
         for kind, detail, start, end in suspects:
-            if kind == "InlineMath":
+            if kind == "+TableRow":
+                cell_count += column_count
+                if cell_count > MAX_TABLE_CELLS:
+                    raise ValueError(f"its tables have more than {MAX_TABLE_CELLS:,} cells")
+                yield from self._surplus_pipes(source[start:end], start, column_count)
+            elif kind == "InlineMath":
                 is_price = source[end : end + 1].isdigit()  # Pandoc's rule: no digit follows a closing $
-                if is_price:
+                if is_price and not detail.startswith(("\\", _FILLER.decode())):
                     yield start
             elif kind == "+HtmlBlock":
                 yield from _tags_opening_lines(source, start, end)
             elif kind == "+Table":
                 column_count = len(detail)  # it has an alignment for each column
-            elif kind == "+TableRow":
-                yield from self._surplus_pipes(source[start:end], start, column_count)
+        if b"[[" in source:
+            yield from self._misread_wiki_links(source)
+
+    def _misread_wiki_links(self, source: bytes) -> Iterator[int]:
+        """Yield the offsets of double brackets that are no link, and of the pipe of a link in a table."""
+        header_pipes = [
+            pipe for header in _TABLE_HEADER.finditer(source) for pipe in _wiki_pipes(source, *header.span())
+        ]
+        if header_pipes:
+            verbatim = VerbatimSpans(source, self.events)
+            yield from (pipe for pipe in header_pipes if not verbatim.around(pipe))
+        for event in self.events:
+            kind, _, start, end = event
+            if kind == "+TableRow":
+                yield from _wiki_pipes(source, start, end)
+            elif (kind == "+Link" or kind == "+Image") and is_wiki_link(event):
+                self.has_wiki_links = True
+                yield from brackets_that_are_text(source, event)
 
     def _surplus_pipes(self, row: bytes, row_start: int, column_count: int) -> Iterator[int]:
         """Yield the offsets of the pipes that must be text for this row to be no wider than its header."""
@@ -137,6 +173,10 @@ def _tags_opening_lines(source: bytes, start: int, end: int) -> Iterator[int]:
         yield tag.end() - 1
 
 
+def _wiki_pipes(source: bytes, start: int, end: int) -> list[int]:
+    return [link.start(1) for link in _PIPE_OF_WIKI_LINK.finditer(source, start, end)]
+
+
 def _pipes_within(span_pattern: re.Pattern[bytes], row: bytes) -> set[int]:
     """Return the offsets of the pipes that lie inside a match of the pattern."""
     offsets: set[int] = set()
@@ -153,11 +193,21 @@ def _unmask(detail: Any) -> Any:
     return detail
 
 
+def _events_with_range(text: str) -> Any:
+    """Run the parser. A panic in its Rust is no `Exception`, and its class cannot be imported."""
+    try:
+        return _PARSER.events_with_range(text)
+    except BaseException as error:
+        if type(error).__name__ == "PanicException":
+            raise ValueError("the parser failed on it") from error
+        raise
+
+
 def _parse_events(text: str) -> tuple[list[Event], list[Event]]:
     """Return the events of a text, and those among them that can show a misreading.
 
-    Adjacent texts and line ends are joined into one "Text" event, because the parser cuts text at each bracket, and
-    [[LIT-1]] must be seen whole. This is the hottest loop in reading a record, so it calls no function of ours.
+    Adjacent texts and line ends are joined into one "Text" event, because the parser cuts text at each bracket and
+    each escape, and a code must be seen whole. This is the hottest loop in reading a record, so it calls no function of ours.
     """
     events: list[Event] = []
     suspects: list[Event] = []
@@ -166,7 +216,7 @@ def _parse_events(text: str) -> tuple[list[Event], list[Event]]:
     text_end = 0
     raw_event: Any
     detail: Any
-    for raw_event, span in _PARSER.events_with_range(text):
+    for raw_event, span in _events_with_range(text):
         # Pyromark gives a bare name, such as "Rule", or a dict of one item, such as {"Code": "x"}.
         if type(raw_event) is not str:
             kind, detail = raw_event.popitem()
@@ -200,53 +250,3 @@ def _parse_events(text: str) -> tuple[list[Event], list[Event]]:
         if kind in _SUSPECT_KINDS:
             suspects.append(event)
     return events, suspects
-
-
-def take_content(events: Iterator[Event], element: str) -> list[Event]:
-    """Take and return the events inside an element, such as "Link", whose opening event has just been taken."""
-    opening = f"+{element}"
-    closing = f"-{element}"
-    content = []
-    open_count = 1
-    for event in events:
-        kind, _, _, _ = event
-        if kind == opening:
-            open_count += 1
-        elif kind == closing:
-            open_count -= 1
-            if open_count == 0:
-                break
-        content.append(event)
-    return content
-
-
-def plain_text(events: list[Event]) -> str:
-    """Return the text of these events, without markup."""
-    pieces = []
-    for kind, detail, _, _ in events:
-        if kind in _TEXT_KINDS:
-            pieces.append(detail)
-        elif kind == "HardBreak":
-            pieces.append(" ")
-    return "".join(pieces)
-
-
-def heading_level(name: str) -> int:
-    """Return the level that the parser's name for a heading stands for, such as 2 for "H2"."""
-    return int(name[1:])
-
-
-class HeadingTrail:
-    """The headings above the place that a reader of events has reached."""
-
-    def __init__(self) -> None:
-        self._levels: list[int] = []
-        self.titles: list[str] = []  # the outermost first
-
-    def enter(self, level: int, title: str) -> None:
-        """Pass a heading. It ends the sections of its own level and deeper."""
-        while self._levels and self._levels[-1] >= level:
-            self._levels.pop()
-            self.titles.pop()
-        self._levels.append(level)
-        self.titles.append(title)

@@ -1,15 +1,21 @@
 """What the graph takes from Markdown: plain text, citations with their sentences, cited numbers and tables."""
 
+import bisect
 import io
 import re
 from typing import Any, NamedTuple
 
+from holdsup.errors import first_line as first_line_of
 from holdsup.records.text.anchors import html_anchors
 from holdsup.records.text.citing import CitationMatcher, CitedItem, is_absolute, linked_evidence, shown_text
+from holdsup.records.text.comments import visible_text
+from holdsup.records.text.events import HeadingTrail, heading_level, source_offsets
 from holdsup.records.text.items import without_comments
-from holdsup.records.text.markdown import HeadingTrail, ParsedMarkdown, heading_level
+from holdsup.records.text.notes import parse_note
+from holdsup.records.text.wiki_links import WikiLink
 
 MAX_CONTEXT = 300  # characters on each side of a citation
+_MAX_RECOUNTED_TEXT = 10_000  # in a longer run of text, lines after a comment may be numbered too low
 _CELL_SEPARATOR = " · "  # in the plain text of a table row
 
 _SENTENCE_END = (
@@ -20,16 +26,9 @@ _SENTENCE_END = (
 _NEXT_SENTENCE_END = re.compile(_SENTENCE_END)
 _LAST_SENTENCE_END = re.compile(f".*{_SENTENCE_END}")
 
-_VERBATIM_KINDS = {"Code", "InlineMath", "DisplayMath"}  # their text is kept, but a code in it is no citation
-_IGNORED_KINDS = {
-    "+Emphasis",
-    "-Emphasis",
-    "+Strong",
-    "-Strong",
-    "+Strikethrough",
-    "-Strikethrough",
-    "FootnoteReference",
-}
+_STYLES = ("Emphasis", "Strong", "Strikethrough", "Highlight", "InlineTag", "Unlinked")
+_IGNORED_KINDS = {"FootnoteReference", "BlockId", *(sign + style for style in _STYLES for sign in "+-")}
+_FIXED_TEXTS = {"HardBreak": " ", "+InlineFootnote": " (", "-InlineFootnote": ")"}
 
 
 class Citation(NamedTuple):
@@ -94,13 +93,17 @@ class Prose:
         self.citations: list[Citation] = []
         self.numbers: list[NumberCitation] = []
         self.other_links: list[OtherLink] = []
+        self.embedded_codes: list[str] = []  # as written
+        self.named_files: list[str] = []  # by wiki links
         self.heading_titles: list[str] = []
+        self.first_title = ""  # the text of the first heading of level 1
+        self.unclosed_comment_line: int | None = None
         self.html: list[tuple[int, str]] = []  # each piece of raw HTML, after the line on which it starts
         self.tables: list[MarkdownTable] = []
         self.broken_tables: list[BrokenTable] = []
 
         self._matcher = citing
-        self._parsed = ParsedMarkdown(text)
+        self._parsed = parse_note(text, citing)
         self._headings = HeadingTrail()
         self._block = io.StringIO()  # the plain text of the current block, so far
         self._pending_citations: list[_PendingCitation] = []  # their sentences are known when the block ends
@@ -108,6 +111,9 @@ class Prose:
         self._plain_cells: list[str] = []
         self._last_offset = 0  # the last offset whose line was asked for, and that line
         self._last_line = first_line
+        self._cut_offsets: list[int] = []
+        self._lines_cut = [0]  # by as many of the cuts as the index says
+        self._read_cuts(first_line)
         self._read_events()
 
     @property
@@ -122,6 +128,16 @@ class Prose:
         typed = [source[start:end].decode() for kind, _, start, end in self._parsed.events if kind == "+Heading"]
         return [re.sub(r"<[^<>]+>", "", heading.partition("\n")[0]).strip("# \t") for heading in typed]
 
+    def _read_cuts(self, first_line: int) -> None:
+        """Take note of the comments that were cut out, since they hold excuses and their lines still count."""
+        for offset, line, text, is_closed in self._parsed.cuts:
+            self._cut_offsets.append(offset)
+            self._lines_cut.append(self._lines_cut[-1] + text.count("\n"))
+            if text.startswith("<!--"):
+                self.html.append((first_line + line, text))
+            if not is_closed:
+                self.unclosed_comment_line = first_line + line
+
     def _read_events(self) -> None:
         """Go through the events once. The commonest kinds are tested first, since this loop is hot."""
         may_cite = self._matcher.may_cite
@@ -134,7 +150,7 @@ class Prose:
                 if in_code_block or open_links or not may_cite(detail):
                     self._block.write(detail)
                 else:
-                    self._write_citing_text(detail, start)
+                    self._write_citing_text(detail, start, end)
             elif kind in _IGNORED_KINDS:
                 continue
             elif kind == "+TableCell":
@@ -143,6 +159,8 @@ class Prose:
                 cell_position = self._block.tell()
             elif kind == "-TableCell":
                 typed = self._parsed.source[start:end].decode()
+                if "<!--" in typed:
+                    typed = visible_text(typed)
                 self._typed_cells.append(typed.strip().replace("\\|", "|"))
                 self._plain_cells.append(self._text_since(cell_position).strip())
             elif kind == "+Link" or kind == "+Image":
@@ -150,11 +168,21 @@ class Prose:
                 open_links.append((url, self._block.tell(), start))
             elif kind == "-Link" or kind == "-Image":
                 url, position, offset = open_links.pop()
-                self._read_link(url, position, offset)
-            elif kind in _VERBATIM_KINDS:
+                if not open_links:  # a page shows a link within a link, or within a picture's description, as text
+                    self._read_link(url, position, offset)
+                elif not is_absolute(url) and not self._matcher.linked_item(url):
+                    self.other_links.append(OtherLink(url, self._line_at(offset)))
+            elif kind == "Code":
                 self._block.write(detail)
-            elif kind == "HardBreak":
-                self._block.write(" ")
+            elif kind == "InlineMath" or kind == "DisplayMath":
+                self._block.write(detail if open_links else f"${detail.strip()}$")
+            elif kind == "+WikiLink":
+                open_links.append(("", self._block.tell(), start))
+            elif kind == "-WikiLink":
+                _, position, offset = open_links.pop()
+                self._read_wiki_link(detail, position, offset, may_cite=not open_links)
+            elif kind in _FIXED_TEXTS:
+                self._block.write(_FIXED_TEXTS[kind])
             elif kind == "InlineHtml":
                 self.html.append((self._line_at(start), detail))
                 self._block.write(without_comments(detail))
@@ -162,7 +190,7 @@ class Prose:
                 html_block += detail
             elif kind == "-HtmlBlock":
                 self.html.append((self._line_at(start), html_block))
-                self._write_citing_text(without_comments(html_block), start)
+                self._write_citing_text(without_comments(html_block), start, start)
                 html_block = ""
                 self._end_block(is_table_row=False)
             else:
@@ -177,6 +205,8 @@ class Prose:
         elif kind == "-Heading":
             self.heading_titles.append(self._text_since(0).strip())
             self._headings.enter(heading_level(detail), self.heading_titles[-1])
+            if detail == "H1" and not self.first_title:
+                self.first_title = self.heading_titles[-1]
         elif kind == "+Table":
             self.tables.append(MarkdownTable(tuple(self._headings.titles), rows=[]))
         elif kind == "-TableRow" or kind == "-TableHead":
@@ -191,9 +221,11 @@ class Prose:
         self._typed_cells = []
         self._plain_cells = []
 
-    def _write_citing_text(self, text: str, offset: int) -> None:
-        """Add text to the block, and take note of the bare codes and the [[codes]] in it."""
-        line = self._line_at(offset)
+    def _write_citing_text(self, text: str, start: int, end: int) -> None:
+        """Add text to the block, and take note of the bare codes in it."""
+        line = self._line_at(start)
+        cuts = self._cut_offsets
+        spans_cut_lines = cuts and self._line_at(end) - line != text.count("\n") and len(text) < _MAX_RECOUNTED_TEXT
         written_up_to = 0
         for match in self._matcher.pattern.finditer(text):
             cited = self._matcher.cited_item(match)
@@ -202,6 +234,9 @@ class Prose:
             text_before = text[written_up_to : match.start()]
             self._block.write(text_before)
             line += text_before.count("\n")
+            if spans_cut_lines:
+                (offset,) = source_offsets(self._parsed.source, ("Text", text, start, end), [match.start()])
+                line = self._line_at(offset)
             self._pending_citations.append((cited, self._block.tell(), line, None))
             self._block.write(shown_text(match))
             written_up_to = match.end()
@@ -223,6 +258,14 @@ class Prose:
                 self._pending_citations.append((remote_item, position, self._line_at(offset), None))
         else:
             self.other_links.append(OtherLink(url, self._line_at(offset)))
+
+    def _read_wiki_link(self, link: WikiLink, position: int, offset: int, may_cite: bool) -> None:
+        if link.file:
+            self.named_files.append(link.file)
+        elif link.cited and may_cite:
+            self._pending_citations.append((link.cited, position, self._line_at(offset), None))
+            if link.is_embed:
+                self.embedded_codes.append(link.cited.code)
 
     def _remote_item_named(self, link_text: str) -> CitedItem | None:
         """Return the item of another record that a web link's text names, as in [ANTH-LIT-613](https://...)."""
@@ -254,7 +297,17 @@ class Prose:
         else:
             self._last_line -= self._parsed.source.count(b"\n", offset, self._last_offset)
         self._last_offset = offset
+        if self._cut_offsets:
+            return self._last_line + self._lines_cut[bisect.bisect_right(self._cut_offsets, offset)]
         return self._last_line
+
+
+def readable_prose(text: str, first_line: int, citing: CitationMatcher) -> tuple[Prose, str | None]:
+    """Read a Markdown text. If that fails, return empty prose and the cause, so that one odd note stops nothing."""
+    try:
+        return Prose(text, first_line, citing), None
+    except Exception as error:
+        return Prose("", first_line, citing), first_line_of(error)
 
 
 def _context(text: str, position: int, is_table_row: bool) -> str:
