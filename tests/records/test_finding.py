@@ -90,3 +90,7 @@ def test_tags_that_differ_in_case_are_one(record):
         ["RLHF", "Étude"],
     ]
     assert record.frame("tags").tag.value_counts().to_dict() == {"RLHF": 4, "Étude": 4, "scaling": 2}
+    site = record.render().home.parent
+    assert len(list(site.glob("tag.*.html"))) == 3
+    assert (site / "tag.rlhf.html").read_text("utf-8").count('class="ref code"') == 4
+    assert 'href="tag.rlhf.html">Rlhf<' in (site / "NOTE-001.html").read_text("utf-8")

@@ -18,7 +18,6 @@ from holdsup.errors import HoldsupError
 from holdsup.records import Record
 from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.gathering import site_context, site_parts
-from holdsup.records.site.searching import BUCKETS, MAX_SCORE, MAX_WORD_LENGTH
 from holdsup.records.site.signatures import PageHasher
 from holdsup.records.site.templates import find_templates
 
@@ -307,6 +306,8 @@ def with_one_change(value):
     elif isinstance(value, dict):
         for key, element in value.items():
             yield from (value | {key: changed} for changed in with_one_change(element))
+    elif type(value) is tuple:
+        yield from map(tuple, with_one_change(list(value)))
     elif isinstance(value, tuple):
         for fields in with_one_change(value._asdict()):
             yield type(value)(**fields)
@@ -327,16 +328,6 @@ def test_any_change_to_a_context_changes_its_signature(tricky_record):
     for name, context in (page for part in site_parts(catalogue, as_html=True) for page in part.gather()):
         signatures = [hasher.signature(version) for version in (context, *with_one_change(context))]
         assert len(set(signatures)) == len(signatures), name
-
-
-def test_long_words_that_start_alike_are_all_found(record):
-    start = "x" * MAX_WORD_LENGTH
-    write(record, "LIT-001", body=f"{start}a")
-    write(record, "LIT-002", body=f"{start}b")
-    write(record, "LIT-003", body=start)
-    script = (record.render().home.parent / f"search/LIT-0.{ord('x') % BUCKETS}.js").read_text("utf-8")
-    postings = json.loads(script[script.index("{") : script.rindex(")")])
-    assert sorted(posting // (MAX_SCORE + 1) for posting in postings[start]) == [0, 1, 2]
 
 
 def test_markdown_output_links_and_escapes(record):

@@ -1,6 +1,5 @@
 """Building the site: gather the contexts that a change reaches, render the pages that differ, and tidy the folder."""
 
-import json
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from holdsup.records.site.ignored import IgnoredFiles
 from holdsup.records.site.output import OutputFolder, RenderedPage, open_output
 from holdsup.records.site.pages import Page
 from holdsup.records.site.parts import PartTracker, StoredParts
+from holdsup.records.site.searched_items import read_searched_items
 from holdsup.records.site.searching import SearchedItem
 from holdsup.records.site.signatures import PageHasher
 from holdsup.records.site.templates import OVERRIDES_FOLDER, SiteTemplates, find_templates
@@ -121,7 +121,7 @@ def _plan_build(state: RecordState, output: OutputFolder, templates: SiteTemplat
             if not output.keep_if_current(page.name, signature):
                 outdated.append(_OutdatedPage(page, signature))
     searched_items = {  # read here, since workers must not use our connection
-        page.context.group: _read_searched_items(state.graph, page.context)
+        page.context.group: read_searched_items(state.graph, page.context.files)
         for page, _ in outdated
         if isinstance(page.context, SearchGroupContext)
     }
@@ -163,15 +163,3 @@ def _split_into_batches(outdated: list[_OutdatedPage]) -> list[list[_OutdatedPag
     for start in range(0, len(quick_pages), PAGES_PER_BATCH):
         batches.append(quick_pages[start : start + PAGES_PER_BATCH])
     return batches
-
-
-def _read_searched_items(graph: Graph, context: SearchGroupContext) -> list[SearchedItem]:
-    rows = graph.rows(
-        """SELECT coalesce(i.code, j.code), search.title, coalesce(i.status, ''), coalesce(i.summary, j.summary),
-                  search.summary, search.body, search.fields
-           FROM json_each(?) wanted JOIN files f ON f.path = wanted.value JOIN search ON search.rowid = f.search_row
-           LEFT JOIN items i ON i.path = f.path LEFT JOIN journal_pages j ON j.path = f.path
-           ORDER BY wanted.key""",
-        json.dumps([file.path for file in context.files]),
-    )
-    return list(map(SearchedItem._make, rows))

@@ -4,7 +4,7 @@ A record's own templates use these names, so they must stay. A field that is Non
 """
 
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from holdsup.records.graph.claims import NoteClaim
 from holdsup.records.graph.problems import Problem
@@ -25,12 +25,14 @@ from holdsup.records.site.rows import (
     LinkedReport,
     LinkRow,
     ListRow,
+    Neighbourhood,
     SchemeLink,
     SearchedFile,
     TagCount,
     UnsoundEntry,
     WorkSection,
 )
+from holdsup.records.site.searching import SearchedItem
 from holdsup.records.text.citing import CodeShapes
 from holdsup.records.text.remotes import Remote
 
@@ -66,6 +68,7 @@ class HomeContext:
     evidence_count: int
     tags: list[TagCount]
     worklist: list[WorkSection]
+    lacking: dict[str, str]  # what keeps each item on the board from being met, by its code
 
 
 @dataclass
@@ -77,7 +80,8 @@ class ItemContext:
     # By the normalised code of each citation, and by the path of each linked journal page. None names no item.
     cards: dict[str, CodeAndStatus | None]
     references: list[str]  # the names of the fields that refer to other items
-    links: list[LinkRow]
+    links: list[LinkRow]  # those with a named relation
+    neighbours: Neighbourhood
     backlinks: list[BacklinkRow]  # the first of them
     backlink_count: int
     all_backlinks: str | None  # the name of the page that lists them, if they are too many for this one
@@ -120,6 +124,8 @@ class ItemListContext(ListingContext[ListRow]):
 
     title: str
     choices: list[FilterChoice]
+    preset: dict[str, str]  # the filter that gives this list from all items
+    codes: list[str]  # those of the whole list, if no filter gives it
 
 
 @dataclass
@@ -127,6 +133,7 @@ class ClaimListContext(ListingContext[NoteClaim]):
     """A list of all claims, or of those of one level."""
 
     choices: list[FilterChoice]
+    preset: dict[str, str]  # the filter that gives this list from all claims
 
 
 @dataclass
@@ -149,15 +156,46 @@ class SearchGroupContext:
 
 
 @dataclass
-class SearchIndexContext:
-    """The script that names the groups of search data. It has no template."""
+class EntrySearchContext:
+    """The search data of one group of entries. It has no template."""
 
-    groups: list[str]
+    group: str
+    entries: list[SearchedItem]
+
+
+@dataclass
+class CardsContext:
+    """The cards of one group of items or entries, for the scripts. It has no template."""
+
+    cards: list[dict[str, Any]]
+
+
+@dataclass
+class ClaimDataContext:
+    """The claims of one group of items, for the scripts. It has no template."""
+
+    claims: list[NoteClaim]
+
+
+@dataclass
+class DataContext:
+    """Data that goes to the scripts as it is. It has no template."""
+
+    data: dict[str, Any]
+
+
+class SearchPageContext:
+    """The page on which a script lists all the hits of a query."""
+
+
+class GraphPageContext:
+    """The page on which a script draws the graph."""
 
 
 class StaticContext:
     """A file that is copied from the templates as it is."""
 
 
-TemplateContext = HomeContext | ItemContext | EntryContext | ListingContext
-Context = TemplateContext | SearchGroupContext | SearchIndexContext | StaticContext
+TemplateContext = HomeContext | ItemContext | EntryContext | ListingContext | SearchPageContext | GraphPageContext
+ScriptDataContext = SearchGroupContext | EntrySearchContext | CardsContext | ClaimDataContext | DataContext
+Context = TemplateContext | ScriptDataContext | StaticContext

@@ -146,8 +146,8 @@ def _searched_entry(entry: Entry, row: EntryRow, reason: str) -> SearchedItem:
     facets, metrics, inputs, reason = without_paths((entry.facets, entry.metrics, inputs, reason))
     summary = " · ".join(f"{name} {value}" for name, value in facets.items())
     places = [f"{place.code}#{place.claim}" if place.claim else place.code for place in row.places]
-    relations = [(entry.id, "is attached to", codes.normalise(place.code)) for place in row.places]
-    relations += [(entry.id, "is made from", parent["id"]) for parent in entry.parents]
+    relations = [(entry.id, "attached to", codes.normalise(place.code)) for place in row.places]
+    relations += [(entry.id, "made from", parent["id"]) for parent in entry.parents]
     return SearchedItem(
         code=entry.id,
         title=_entry_title(row),

@@ -105,10 +105,11 @@ class EvidencePages:
 
     def _list_pages(self) -> Iterator[Page]:
         self._catalogue.depend_on(EVIDENCE)
-        rows = [self._row(entry) for entry in reversed(self.state.entries.values())]
+        rows = [self.row(entry) for entry in reversed(self.state.entries.values())]
         yield from paginate(["evidence"], rows, ENTRIES_PER_PAGE, EntryListContext)
 
-    def _row(self, entry: Entry) -> EntryRow:
+    def row(self, entry: Entry) -> EntryRow:
+        """Return an entry as lists show it."""
         return EntryRow(
             id=entry.id,
             kind=entry.kind,

@@ -1,27 +1,27 @@
 """The parts of the site, each of which gathers some pages with their contexts."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from holdsup.records.site import urls
-from holdsup.records.site.catalogue import Catalogue, group_by
+from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.contexts import (
     CitationConfig,
-    SearchGroupContext,
-    SearchIndexContext,
+    GraphPageContext,
+    SearchPageContext,
     SiteContext,
     StaticContext,
 )
+from holdsup.records.site.data_pages import DataPages
 from holdsup.records.site.evidence_pages import EvidencePages
 from holdsup.records.site.item_pages import ItemPages
 from holdsup.records.site.list_pages import ListPages
 from holdsup.records.site.pages import Page
 from holdsup.records.site.parts import Part
-from holdsup.records.site.rows import SchemeLink, SearchedFile
-from holdsup.records.site.signatures import short_hash
+from holdsup.records.site.rows import SchemeLink
 from holdsup.records.text.citing import CodeShapes
 
-STATIC_FILES = ("style.css", "site.js")
+# The first loads the others.
+SCRIPTS = "site cards words ranking excerpts search previews batches tables lists filters edges graph".split()
 
 
 def site_context(catalogue: Catalogue) -> SiteContext:
@@ -38,7 +38,7 @@ def site_context(catalogue: Catalogue) -> SiteContext:
 
 
 def site_parts(catalogue: Catalogue, as_html: bool) -> Iterator[Part]:
-    """Yield every part of the site. Only HTML has search data, a style sheet and a script."""
+    """Yield every part of the site. Only HTML has search data, a style sheet and scripts."""
     evidence = EvidencePages(catalogue)
     lists = ListPages(catalogue)
     yield Part("home", lambda: [lists.home_page(evidence.unsound_entries())])
@@ -46,18 +46,13 @@ def site_parts(catalogue: Catalogue, as_html: bool) -> Iterator[Part]:
     yield from evidence.parts()
     yield from lists.parts()
     if as_html:
-        yield from _search_parts(catalogue)
-        yield Part("static files", lambda: [Page(name, StaticContext()) for name in STATIC_FILES])
+        yield from DataPages(catalogue, evidence).parts()
+        yield Part("static files", _static_pages)
 
 
-def _search_parts(catalogue: Catalogue) -> Iterator[Part]:
-    """Yield a part for each group of search data. Its members are in its name, so a new member makes a new part."""
-    groups = group_by(catalogue.schemes_by_code, urls.group_name)
-    yield Part(f"search {sorted(groups)}", lambda: [Page("search/groups", SearchIndexContext(sorted(groups)))])
-    for group, codes in groups.items():
-        yield Part(f"search {group} {short_hash(codes)}", partial(_search_group, catalogue, group, codes))
-
-
-def _search_group(catalogue: Catalogue, group: str, codes: list[str]) -> list[Page]:
-    files = [SearchedFile(code, catalogue.items[code].path, catalogue.stamps[code]) for code in codes]
-    return [Page(f"search/{group}", SearchGroupContext(group, files))]
+def _static_pages() -> Iterator[Page]:
+    yield Page("search", SearchPageContext())
+    yield Page("graph", GraphPageContext())
+    yield Page("style.css", StaticContext())
+    for name in SCRIPTS:
+        yield Page(f"{name}.js", StaticContext())

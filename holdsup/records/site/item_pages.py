@@ -15,8 +15,8 @@ from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.comparisons import comparisons_of_item
 from holdsup.records.site.contexts import BacklinkListContext, ItemContext
 from holdsup.records.site.evidence_pages import evidence_card
-from holdsup.records.site.lookups import Edge, Edges
-from holdsup.records.site.neighbourhood import MAX_NEIGHBOURS
+from holdsup.records.site.lookups import Edges
+from holdsup.records.site.neighbourhood import choose_neighbours, converse_relations
 from holdsup.records.site.pages import Page, paginate
 from holdsup.records.site.parts import Part
 from holdsup.records.site.private_paths import without_paths
@@ -44,6 +44,7 @@ class ItemPages:
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self.state = catalogue.state
+        self._converses = converse_relations(self.state.config)
 
     def parts(self) -> Iterator[Part]:
         """Yield a part for each item."""
@@ -61,23 +62,24 @@ class ItemPages:
             list_name = urls.listing_name(*name_parts)
             make_context = partial(BacklinkListContext, card=cards[code])
             yield from paginate(name_parts, backlinks, BACKLINKS_PER_PAGE, make_context)
-        yield Page(
-            code, self._context(self.catalogue.items[code], self._shown_links(edges.links), backlinks, list_name)
-        )
+        yield Page(code, self._context(self.catalogue.items[code], edges, backlinks, list_name))
 
     def _context(
-        self, item: Item, links: list[LinkRow], backlinks: list[BacklinkRow], backlink_list_name: str | None
+        self, item: Item, edges: Edges, backlinks: list[BacklinkRow], backlink_list_name: str | None
     ) -> ItemContext:
         catalogue = self.catalogue
         attachments = catalogue.attachments(item.code)
         report = catalogue.reports.get(item.code)
         scheme = self.state.config.schemes.get(item.scheme)  # a journal's page has none
+        links = [LinkRow(relation, catalogue.cards[code]) for relation, code, _ in edges.links if relation != CITES]
+        evidence = self._evidence_cards(item, attachments)
         return ItemContext(
             item=ItemHeader(item.code, item.title, item.status, item.scheme, item.path, item.words, item.fields_json),
             stamp=catalogue.stamps[item.code],
             cards=self._cited_items(item.code),
             references=list(scheme.relations) if scheme else [],
             links=links,
+            neighbours=choose_neighbours(edges, evidence, self._converses, lambda code: catalogue.cards[code].title),
             backlinks=backlinks[:MAX_BACKLINKS],
             backlink_count=len(backlinks),
             all_backlinks=backlink_list_name,
@@ -86,7 +88,7 @@ class ItemPages:
             source_claims=self._source_claims(links),
             numbers=self._cited_numbers(item.code),
             problems=catalogue.problems.get(item.path) or [],
-            evidence=self._evidence_cards(item, attachments),
+            evidence=evidence,
             report=self._linked_report(report, attachments) if report else None,
             comparisons=comparisons_of_item(self.state, item, attachments, report),
             link_folders=self.state.config.link_folders(item.path),
@@ -103,12 +105,6 @@ class ItemPages:
             if path.lower().endswith(".md") and (page := catalogue.codes.get(path)):
                 cited[path] = CodeAndStatus(page, status="")
         return cited
-
-    def _shown_links(self, links: list[Edge]) -> list[LinkRow]:
-        """List an item's links with a named relation, and then as many mentions as its graph could draw."""
-        named_count = sum(relation != CITES for relation, _, _ in links)
-        cards = self.catalogue.cards
-        return [LinkRow(relation, cards[target]) for relation, target, _ in links[: named_count + MAX_NEIGHBOURS]]
 
     def _source_claims(self, links: list[LinkRow]) -> list[NoteClaim] | None:
         """List what an item's sources claim, or return None if it has no sources."""

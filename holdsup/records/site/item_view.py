@@ -89,7 +89,7 @@ def html_view(root: Path, context: ItemContext, links: LinkResolver, claim_cell_
     view.body = renderer.render_body(view.body)
     view.contents = renderer.contents
     view.anchored = renderer.claims
-    view.graph = lay_out(context)
+    view.graph = lay_out(context.neighbours)
     return view
 
 

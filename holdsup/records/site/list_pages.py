@@ -6,8 +6,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from operator import attrgetter
+from textwrap import shorten
 
 from holdsup.records.checks.results import VERDICTS, Report
+from holdsup.records.graph.items import tag_spellings
+from holdsup.records.reports.needs import what_is_lacking
 from holdsup.records.reports.tasks import EVIDENCE, FAULT, SECTION_TITLES, Task
 from holdsup.records.site import urls
 from holdsup.records.site.catalogue import Catalogue, group_by
@@ -17,11 +20,13 @@ from holdsup.records.site.parts import Part
 from holdsup.records.site.private_paths import without_paths
 from holdsup.records.site.rows import BoardRow, BoardSection, FilterChoice, ListRow, TagCount, UnsoundEntry, WorkSection
 from holdsup.records.text.claims import LEVELS
+from holdsup.records.text.tags import tag_key
 
 MAX_BOARD_ROWS = 40  # of each verdict, on the home page
 MAX_TASKS = 10  # of each section of the worklist, on the home page
 MAX_FAULTS = 200  # of the unsound entries, and again of the problems, on the home page
 WORK_TITLES = {"broken": SECTION_TITLES["broken"], EVIDENCE: "Evidence that needs attention"} | SECTION_TITLES
+MAX_LACKING_LENGTH = 240
 ITEMS_PER_PAGE = 1000
 CLAIMS_PER_PAGE = 500
 
@@ -45,7 +50,9 @@ class ListPages:
         catalogue.depend_on("card", "claims", "evidence")
         reports_by_verdict = self._reports_by_verdict()
         tasks = _tasks_by_section(catalogue)
-        tag_counts = Counter(chain.from_iterable(catalogue.tags.all().values()))
+        tag_counts = Counter(map(tag_key, chain.from_iterable(catalogue.tags.all().values())))
+        spellings = tag_spellings(catalogue.state.graph)
+        on_board = chain.from_iterable(reports[:MAX_BOARD_ROWS] for reports in reports_by_verdict.values())
         context = HomeContext(
             board=[_board_section(verdict, reports_by_verdict.get(verdict, [])) for verdict in VERDICTS],
             stale=unsound_entries[:MAX_FAULTS],
@@ -53,8 +60,9 @@ class ListPages:
             counts=dict(Counter(catalogue.schemes_by_code.values())),
             claim_count=catalogue.state.graph.column("SELECT count(*) FROM claims JOIN items USING (path)")[0],
             evidence_count=len(catalogue.state.entries),
-            tags=sorted(map(TagCount._make, tag_counts.items())),
+            tags=[TagCount(spellings[key], total) for key, total in sorted(tag_counts.items())],
             worklist=[_work_section(name, tasks[name]) for name in WORK_TITLES],
+            lacking=without_paths({report.code: _what_is_lacking(report) for report in on_board}),
         )
         return Page("index", context)
 
@@ -79,9 +87,10 @@ class ListPages:
         codes_by_tag = defaultdict(list)
         for code in self.catalogue.schemes_by_code:
             for tag in tags.get(code, ()):
-                codes_by_tag[tag].append(code)
-        for tag, codes in codes_by_tag.items():
-            yield from _item_list(["tag", tag], self._rows(codes), title=f"Tagged {tag}")
+                codes_by_tag[tag_key(tag)].append(code)
+        spellings = tag_spellings(self.catalogue.state.graph)
+        for key, codes in codes_by_tag.items():
+            yield from _item_list(["tag", key], self._rows(codes), f"Tagged {spellings[key]}", preset={"tag": key})
 
     def _lists_by_verdict_and_task(self) -> Iterator[Page]:
         for verdict, reports in self._reports_by_verdict().items():
@@ -102,9 +111,10 @@ class ListPages:
             if level in claims_by_level:
                 choices.append(FilterChoice(level, len(claims_by_level[level]), urls.listing_name("claims", level)))
         make_context = partial(ClaimListContext, choices=choices)
-        yield from paginate(["claims"], claims, CLAIMS_PER_PAGE, make_context)
+        yield from paginate(["claims"], claims, CLAIMS_PER_PAGE, partial(make_context, preset={}))
         for level, level_claims in claims_by_level.items():
-            yield from paginate(["claims", level], level_claims, CLAIMS_PER_PAGE, make_context)
+            make_level_context = partial(make_context, preset={"level": level})
+            yield from paginate(["claims", level], level_claims, CLAIMS_PER_PAGE, make_level_context)
 
 
 def _work_section(name: str, tasks: list[Task]) -> WorkSection:
@@ -129,6 +139,16 @@ def _tasks_by_section(catalogue: Catalogue) -> dict[str, list[Task]]:
     return sections
 
 
+def _what_is_lacking(report: Report) -> str:
+    """Say what an item lacks first, and how much else it does. Its card already shows its condition."""
+    lacking = what_is_lacking(report).removesuffix(f": {' '.join(report.condition.split())}")
+    if report.verdict != "waiting":
+        return lacking
+    lacking = shorten(lacking, MAX_LACKING_LENGTH, placeholder=" …").removesuffix(".") + "."
+    others = len(report.missing) - 1
+    return f"{lacking} And {others} more." if others > 0 else lacking
+
+
 def _board_row(report: Report) -> BoardRow:
     one_line_condition = " ".join(report.condition.split())
     return BoardRow(report.code, report.title, report.status, report.alarming, one_line_condition)
@@ -140,17 +160,25 @@ def _scheme_lists(scheme: str, rows: list[ListRow]) -> Iterator[Page]:
     rows_by_status = group_by(rows, attrgetter("status"))
     choices = [FilterChoice("all", len(rows), urls.listing_name(*name_parts))]
     if list(rows_by_status) == [""]:  # as in a journal
-        yield from _item_list(name_parts, rows, title=scheme)
+        yield from _item_list(name_parts, rows, scheme, preset={"scheme": scheme})
         return
     for status in sorted(rows_by_status):
         page = urls.listing_name(*name_parts, status)
         choices.append(FilterChoice(status or "no status", len(rows_by_status[status]), page))
-    yield from _item_list(name_parts, rows, title=scheme, choices=choices)
+    yield from _item_list(name_parts, rows, scheme, {"scheme": scheme}, choices)
     for status, status_rows in rows_by_status.items():
-        yield from _item_list([*name_parts, status], status_rows, title=scheme, choices=choices)
+        preset = {"scheme": scheme, "status": status} if status else None
+        yield from _item_list([*name_parts, status], status_rows, scheme, preset, choices)
 
 
 def _item_list(
-    name_parts: list[str], rows: list[ListRow], title: str, choices: Sequence[FilterChoice] = ()
+    name_parts: list[str],
+    rows: list[ListRow],
+    title: str,
+    preset: dict[str, str] | None = None,
+    choices: Sequence[FilterChoice] = (),
 ) -> Iterator[Page]:
-    return paginate(name_parts, rows, ITEMS_PER_PAGE, partial(ItemListContext, title=title, choices=list(choices)))
+    """Return the pages of a list. Without a `preset` filter that gives its items, each page names them all."""
+    codes = [] if preset else [row.code for row in rows]
+    make_context = partial(ItemListContext, title=title, choices=list(choices), preset=preset or {}, codes=codes)
+    return paginate(name_parts, rows, ITEMS_PER_PAGE, make_context)

@@ -9,15 +9,21 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from holdsup.digests import file_stamp
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import read_text
 from holdsup.metrics import Metric, format_cell, format_number, format_values
 from holdsup.records.checks.results import result_word
-from holdsup.records.evidence.entry import StoredFigure
+from holdsup.records.evidence.entry import DOCUMENT, StoredFigure
+from holdsup.records.graph.claims import NoteClaim
+from holdsup.records.reports.details import EntryDetails
 from holdsup.records.site import contexts, searching, urls
+from holdsup.records.site.data_scripts import data_script
+from holdsup.records.site.entry_links import link_entry_ids
 from holdsup.records.site.forest import Forest
 from holdsup.records.site.item_view import ItemView, html_view, markdown_view
 from holdsup.records.site.links import LinkResolver
+from holdsup.records.site.metrics_download import metrics_csv
 from holdsup.records.site.output import RenderedFiles
 from holdsup.records.site.pages import Page
 from holdsup.records.site.svg import clean_svg, svg_uri
@@ -38,6 +44,8 @@ TEMPLATE_NAMES: dict[type, str] = {
     contexts.ClaimListContext: "claims",
     contexts.BacklinkListContext: "backlinks",
     contexts.EntryListContext: "entries",
+    contexts.SearchPageContext: "search",
+    contexts.GraphPageContext: "graph",
 }
 
 # A record's own templates use these names, so they must stay.
@@ -77,13 +85,29 @@ class Renderer:
         match page.context:
             case contexts.StaticContext():
                 files = {page.name: self.templates.paths[page.name].read_bytes()}
-            case contexts.SearchIndexContext(groups=groups):
-                files = {f"{page.name}.js": searching.data_script("groups", groups)}
+            case contexts.DataContext(data=data):
+                files = data_script(page.name, data)
+            case contexts.CardsContext(cards=cards):
+                files = data_script(page.name, cards)
+            case contexts.ClaimDataContext(claims=claims):
+                return self._render_claim_data(page.name, claims)
             case contexts.SearchGroupContext(group=group):
                 files = searching.group_files(group, self.searched_items[group])
+            case contexts.EntrySearchContext(group=group, entries=entries):
+                files = searching.group_files(group, entries)
             case _:
                 return self._render_reporting_errors(page)
         return RenderedFiles(files, source_stamps={})
+
+    def _render_claim_data(self, name: str, claims: list[NoteClaim]) -> RenderedFiles:
+        """Return claims for the scripts, with their cells as HTML."""
+        links = LinkResolver(self.root, self.site.config, self.ending, None)
+        inline = HtmlRenderer(links).render_inline
+        data = [
+            claim._asdict() | {cell: inline(getattr(claim, cell)) for cell in ("claim", "strength", "support")}
+            for claim in claims
+        ]
+        return RenderedFiles(data_script(name, data) | links.files, links.source_stamps)
 
     def _render_reporting_errors(self, page: Page) -> RenderedFiles:
         """Render a page's template, and turn the faults of a record's own templates into errors for people."""
@@ -111,9 +135,20 @@ class Renderer:
             variables |= _defined_fields(self._item_view(item_context, links))
         elif isinstance(context, contexts.EntryContext):
             variables["tables"] = [self._publish_table(links, page.name, name) for name in context.entry.tables]
+            variables["metrics_download"] = partial(self._publish_metrics, links, context.entry)
         text = self._environment.get_template(TEMPLATE_NAMES[type(context)] + self.ending).render(variables)
+        if self.as_html:
+            text = link_entry_ids(text, partial(self._is_other_entry, links, page.name))
         files = {page.name + self.ending: text.encode(errors="replace"), **links.files}
         return RenderedFiles(files, links.source_stamps)
+
+    def _is_other_entry(self, links: LinkResolver, page_name: str, id: str) -> bool:
+        """Say whether an id is that of another page. The page is made again when the entry comes or goes."""
+        if id == page_name:
+            return False
+        path = f"{EVIDENCE_FOLDER}/{id}/{DOCUMENT}"
+        links.source_stamps[path] = file_stamp(self.root / path)
+        return links.source_stamps[path] is not None
 
     def _item_view(self, context: contexts.ItemContext, links: LinkResolver) -> ItemView:
         if self.as_html:
@@ -145,9 +180,15 @@ class Renderer:
     def _publish_table(self, links: LinkResolver, id: str, name: str) -> "TablePreview":
         from holdsup.records.site.tables import publish_table  # it imports pandas
 
-        preview, download = publish_table(self.root, id, name)
-        links.files[preview.download] = download
+        preview, files = publish_table(self.root, id, name, self.as_html)
+        links.files.update(files)
         return preview
+
+    def _publish_metrics(self, links: LinkResolver, entry: EntryDetails) -> str:
+        """Return the URL of an entry's metrics as CSV."""
+        name = f"data/{entry.id}.metrics.csv"
+        links.files[name] = metrics_csv(entry.metrics)
+        return name
 
     @cached_property
     def _parts(self) -> Any:

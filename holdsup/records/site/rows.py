@@ -57,6 +57,28 @@ class BacklinkRow(NamedTuple):
     context: str  # the citing sentence, for a mention in prose
 
 
+class Neighbour(NamedTuple):
+    """An item or an entry in the local graph."""
+
+    code: str
+    relation: str  # for an entry, its stance; or its state, if it is not current
+    title: str
+
+
+class GraphSide(NamedTuple):
+    """What refers to an item, or what the item refers to."""
+
+    shown: list[Neighbour]
+    left_out: int
+
+
+class Neighbourhood(NamedTuple):
+    """What an item's local graph draws."""
+
+    incoming: GraphSide
+    outgoing: GraphSide
+
+
 class CitedNumber(NamedTuple):
     """A link from prose to an entry or to one of its metrics."""
 
@@ -202,3 +224,4 @@ class SearchedFile(NamedTuple):
     code: str
     path: str
     stamp: int | str  # stands for the text, which is not read unless it has changed
+    tags: list[str]  # borrowed ones too

@@ -41,7 +41,7 @@ def read_searched_items(graph: Graph, files: Sequence[SearchedFile]) -> list[Sea
             title=title,
             summary=summary,
             short_text=short_text,
-            body=body,
+            body=_below_title(body, file.code, title),
             fields=" · ".join([fields, *(tag for tag in file.tags if tag not in fields)]),  # those that it borrows
             keys=[codes.normalise(file.code), *other_keys[file.path]],
             identifiers=[identifier for identifier in identifiers if identifier and identifier in fields],
@@ -51,6 +51,13 @@ def read_searched_items(graph: Graph, files: Sequence[SearchedFile]) -> list[Sea
         )
         items.append(item)
     return items
+
+
+def _below_title(body: str, code: str, title: str) -> str:
+    """Return a body's plain text without a first line that only repeats the title, perhaps after the code."""
+    first_line, _, rest = body.lstrip().partition("\n")
+    before_title = first_line.removesuffix(title).rstrip(" :—–-")
+    return rest if codes.normalise(before_title) in ("", codes.normalise(code)) else body
 
 
 def _by_path(rows: list[tuple[str, Any]]) -> defaultdict[str, list[Any]]:

@@ -120,9 +120,6 @@ def _words_beyond_ascii(piece: str) -> list[str]:
 
 def _summary(item: SearchedItem) -> str:
     """Return what a preview shows under the title: the start of the summary, or else of the body."""
-    summary = item.summary
-    if not summary:
-        opening = item.body[: len(item.title) + 3 * SUMMARY_LENGTH]  # some to spare, since spaces are about to shrink
-        first_line, _, rest = opening.partition("\n")
-        summary = " ".join((rest if first_line.endswith(item.title) else opening).split())
+    opening = item.body[: 2 * SUMMARY_LENGTH]  # with some to spare, since runs of spaces are about to shrink
+    summary = item.summary or " ".join(opening.split())
     return summary if len(summary) <= SUMMARY_LENGTH else summary[:SUMMARY_LENGTH] + "…"

@@ -2,18 +2,18 @@
 
 import gzip
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from holdsup.credentials.masking import mask_table
-from holdsup.metrics import format_number
 from holdsup.records.actions.exporting import NUMERIC_KINDS, as_csv, as_texts
+from holdsup.records.site.data_scripts import data_script
 from holdsup.records.site.private_paths import PRIVATE_HINT, published_cells
+from holdsup.records.site.table_rows import is_numeric, rows_data, shown_cells
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
 PREVIEW_ROWS = 10
-MAX_CELL_LENGTH = 200
 MAX_PLAIN_CSV_BYTES = 2**21  # a larger download is gzipped
 GZIP_LEVEL = 3
 
@@ -34,10 +34,11 @@ class TablePreview(NamedTuple):
     total: int
     download: str  # the name of its file on the site
     hidden: int  # the number of cells in which a folder or an e-mail address is hidden
+    all_rows: str  # the name under which a script loads them
 
 
-def publish_table(root: Path, id: str, name: str) -> tuple[TablePreview, bytes]:
-    """Return the preview of an entry's table, and the contents of its download."""
+def publish_table(root: Path, id: str, name: str, as_html: bool) -> tuple[TablePreview, dict[str, bytes]]:
+    """Return the preview of an entry's table, and its files by name: the download, and for HTML its rows."""
     table, hidden_count = _read_to_publish(root / EVIDENCE_FOLDER / id / f"{name}.parquet")
     download = f"data/{id}-{name}.csv"
     data = as_csv(table)
@@ -45,12 +46,18 @@ def publish_table(root: Path, id: str, name: str) -> tuple[TablePreview, bytes]:
         download += ".gz"
         data = gzip.compress(data, GZIP_LEVEL, mtime=0)
 
-    numeric_columns = table.select_dtypes("number").columns
-    columns = [PreviewCell(column, is_number=column in numeric_columns) for column in table.columns]
-    rows = []
-    for values in table.head(PREVIEW_ROWS).itertuples(index=False):
-        rows.append([_cell(value, column.is_number) for value, column in zip(values, columns, strict=True)])
-    return TablePreview(name, columns, rows, total=len(table), download=download, hidden=hidden_count), data
+    files = {download: data}
+    rows_name = f"data/{id}-{name}"
+    if as_html:
+        files |= data_script(rows_name, rows_data(table))
+
+    columns = []
+    cells_by_column = []
+    for column_name, column in table.items():
+        columns.append(PreviewCell(str(column_name), is_numeric(column)))
+        cells_by_column.append([PreviewCell(text, is_numeric(column)) for text in shown_cells(column, PREVIEW_ROWS)])
+    rows = [list(row) for row in zip(*cells_by_column, strict=True)]
+    return TablePreview(name, columns, rows, len(table), download, hidden_count, rows_name), files
 
 
 def _read_to_publish(path: Path) -> tuple[pd.DataFrame, int]:
@@ -68,14 +75,3 @@ def _read_to_publish(path: Path) -> tuple[pd.DataFrame, int]:
         hidden_count += int(replacements.count())
         table[name] = table[name].mask(replacements.notna(), replacements)
     return table.rename(columns=published), hidden_count
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= MAX_CELL_LENGTH else text[:MAX_CELL_LENGTH] + "…"
-
-
-def _cell(value: Any, is_number: bool) -> PreviewCell:
-    if pd.isna(value) is True:  # for a cell that holds a list, it returns an array
-        return PreviewCell("", is_number)
-    text = format_number(value) if is_number else _shortened(str(value))
-    return PreviewCell(text, is_number)

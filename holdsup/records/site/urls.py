@@ -3,10 +3,12 @@
 import hashlib
 import re
 
+from holdsup.records.evidence.ids import ID_PATTERN, ID_PREFIX
 from holdsup.records.text import codes
 from holdsup.records.text.anchors import slug
+from holdsup.records.text.tags import tag_key
 
-GROUP_SIZE = 400  # items whose search data and previews share files
+GROUP_SIZE = 100  # items whose search data and previews share files
 SAFE_SCHEMES = re.compile(r"(?:https?://|mailto:|ftp://)", re.IGNORECASE)
 _MAX_NAME_PART_LENGTH = 40
 _HASH_LENGTH = 6
@@ -28,6 +30,8 @@ def listing_name(what: str, *words: str, page: int = 0) -> str:
 
     The dots between the words keep it apart from any item's page.
     """
+    if what == "tag":
+        words = tuple(map(tag_key, words))
     name = ".".join([what, *map(_file_name_part, words)])
     return f"{name}~{page + 1}" if page else name
 
@@ -43,12 +47,14 @@ def _file_name_part(text: str) -> str:
 
 
 def group_name(code: str) -> str:
-    """Return the name of the group whose files hold an item's search data and preview. site.js has the same rule."""
+    """Return the name of the group whose files hold an item's or an entry's data. cards.js has the same rule."""
     prefix, _, number = code.rpartition("-")
-    is_temporary = not number.isdigit()
-    if is_temporary:
-        return f"{prefix}-t"
-    return f"{prefix}-{int(number) // GROUP_SIZE}"
+    if code.startswith(ID_PREFIX) and re.fullmatch(ID_PATTERN, code):
+        return f"{prefix}-{number[0]}"
+    if number.isdigit() and number.isascii():
+        return f"{prefix}-{int(number) // GROUP_SIZE}"
+    journal_month = re.match(r"[0-9]{4}\.[0-9]{2}", number)
+    return f"{prefix}-{journal_month[0] if journal_month else 't'}"
 
 
 def identifier_url(field: str, value: str) -> str | None:

@@ -11,14 +11,14 @@
 
   // The id of the claim whose row a line of the body is, if it is one.
   function claimOf(line, claims) {
-    const ids = line.split(CELL_SEPARATOR).map((cell) => cell.trim().replace(/^c0*/i, "").toLowerCase());
-    return line.includes(CELL_SEPARATOR) ? claims.find((claim) => ids.includes(claim.slice(1)) && new RegExp(`\\bc0*${claim.slice(1)}\\b`, "i").test(line)) : undefined;
+    const cells = line.split(CELL_SEPARATOR);
+    const ids = cells.map((cell) => cell.trim().toLowerCase().replace(/^c0*(?=\d)/, "C"));
+    return cells.length > 1 ? claims.find((claim) => ids.includes(claim)) : undefined;
   }
 
   // An item's passages. Of those that match equally well, the first is shown.
-  function passagesOf(texts, card) {
-    const lines = texts.body.split("\n").filter((line, index) => index || !line.endsWith(card.title));
-    const body = lines.map((text) => ({ text, claim: claimOf(text, texts.claims), isInBody: true }));
+  function passagesOf(texts) {
+    const body = texts.body.split("\n").map((text) => ({ text, claim: claimOf(text, texts.claims), isInBody: true }));
     const claims = body.filter(({ claim }) => claim);
     return [...claims, { text: texts.summary }, ...body.filter(({ claim }) => !claim), { text: texts.fields }].filter(({ text }) => text);
   }
@@ -62,7 +62,7 @@
 
     async function addExcerpt() {
       const file = await cards.loadGroup(cards.groupOf(card.code), `texts${Math.floor(hit.index / TEXTS_PER_FILE)}`);
-      const passages = passagesOf(file[hit.index % TEXTS_PER_FILE], card);
+      const passages = passagesOf(file[hit.index % TEXTS_PER_FILE]);
       const inHeading = words.findTerms(`${card.code} ${card.title}`, hit.terms);
       const opensAtTop = hit.isNamed || countTerms(inHeading) === hit.terms.length;
       const namedClaim = hit.claim && passages.find(({ claim }) => claim === hit.claim);

@@ -3,8 +3,8 @@
 "use strict";
 {
   const { make, thousands, cards } = holdsup;
-  const FIRST_STEP = 8; // neighbours shown at first on each side of the item
-  const SECOND_STEP = 3; // and of each of those
+  const FIRST_STEP = 7; // neighbours shown at first on each side of the item
+  const SECOND_STEP = 2; // and of each of those
   const MORE = 12; // that a click adds
   const SVG = "http://www.w3.org/2000/svg";
 
@@ -68,16 +68,19 @@
     return make("button", { className: "toggle", id: `Toggle ${code}`, title: label, ariaLabel: label, onclick }, isOpen ? "−" : `+${thousands(notDrawn(branch))}`);
   }
 
-  // Such as "extends it", where "it" is the node before.
-  function relationText({ code, edges }) {
-    const texts = edges.map(({ source, relation }) => (source === code ? `${relation} it` : `its ${relation === "cites" ? "citation" : relation}`));
-    return [...new Set(texts)].join(", ").replaceAll("_", " ");
+  // Its code, how it is joined to the node before it, and its title. A status is shown only if it is a warning.
+  function nodeLink(node, card) {
+    const relations = new Set(node.edges?.map(({ relation }) => relation.replaceAll("_", " ")));
+    const status = cards.status(card);
+    const isWarning = status.matches(".flag, .badge:not(.is-current)");
+    const relation = make("span", { className: "muted" }, node.isMention ? "" : [...relations].join(", "));
+    return make("a", { className: "ref", href: `${node.code}.html` },
+      make("span", {}, make("span", { className: "code" }, node.code), " ", isWarning ? status : "", " ", relation),
+      make("span", {}, cards.title(card)));
   }
 
   function nodeElement(node, card) {
-    const link = make("a", { className: "ref", href: `${node.code}.html` }, make("span", { className: "code" }, node.code), " ", cards.title(card));
-    const isEnded = cards.status(card).matches(".flag, .badge:not(.is-current)");
-    node.element = make("div", { className: `node ${node.depth ? "" : "centre"} ${isEnded ? "ended" : ""}`, id: `Node ${node.code}` }, link);
+    node.element = make("div", { className: node.depth ? "node" : "node centre", id: `Node ${node.code}` }, nodeLink(node, card));
     if (node.depth) {
       const label = `Centre the graph on ${node.code}`;
       node.element.append(make("a", { className: "recentre", href: `?item=${node.code}`, title: label, ariaLabel: label }, "◎"));
@@ -90,10 +93,9 @@
 
   const subtreeElement = (node, cardsByCode) => make("li", {}, nodeElement(node, cardsByCode.get(node.code)), branchElement(node.branch, cardsByCode));
 
-  function svgElement(tag, attributes, text = "") {
+  function svgElement(tag, attributes) {
     const element = document.createElementNS(SVG, tag);
     for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-    element.textContent = text;
     return element;
   }
 

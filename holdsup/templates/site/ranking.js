@@ -8,7 +8,8 @@
   const MAX_WORD_LENGTH = 60;
   const NAME_MARK = "=";
   const LONGER_WORD_SHARE = 0.6; // of the score, for a word that the term only begins
-  const SHORTEST_LENGTH = 50; // added to each length, so that a very short item does not win by that alone
+  const SHORTEST_LENGTH = 500; // added to each length, so that a very short item does not win by that alone
+  const ENTRY_SHARE = 0.7; // of the score, so that what was written comes before what was measured
   const NAMED_SCORE = 1e6;
 
   // By code, each item that has a word which starts so: its best score for such a word, and its place in its group.
@@ -50,7 +51,8 @@
     for (const [code, { index, length }] of byTerm[0]?.found ?? []) {
       if (!byTerm.every(({ found }) => found.has(code))) continue;
       const score = byTerm.reduce((sum, { found, total }) => sum + found.get(code).score * Math.log(1 + total / found.size), 0);
-      hits.set(code, { index, terms, score: score / Math.log(SHORTEST_LENGTH + length) });
+      const share = cards.isEntry(code) ? ENTRY_SHARE : 1;
+      hits.set(code, { index, terms, score: (score * share) / Math.log(SHORTEST_LENGTH + length) });
     }
     for (const [code, { index, score }] of byName.flatMap(({ found }) => [...found])) {
       hits.set(code, { index, terms, score: NAMED_SCORE + score, isNamed: true, claim });
