@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
 
+from holdsup.engine.corpora.compiling import cached_njit
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.utf8 import ASCII_LIMIT, decode_multibyte, encode_multibyte
 from holdsup.engine.corpora.vocabulary import Vocabulary
 
+WORD_LIMIT = 0x40000  # no character beyond is a word character
 CASED_LIMIT = 0x1F000  # no letter beyond has a case
 # No table can lower these: the one depends on its neighbours, and the other becomes two characters.
 IRREGULAR_CAPITALS = "Σİ"
@@ -31,9 +32,9 @@ class WordBatch(NamedTuple):
 @functools.cache
 def word_characters() -> np.ndarray:
     """Return, for each code point, whether it is a word character to Python's regular expressions."""
-    code_points = np.arange(sys.maxunicode + 1, dtype="<u4")
+    code_points = np.arange(WORD_LIMIT, dtype="<u4")
     every_character = code_points.tobytes().decode("utf-32-le", "surrogatepass")
-    table = np.zeros(len(every_character), np.bool_)
+    table = np.zeros(sys.maxunicode + 1, np.bool_)
     for run in re.finditer(r"\w+", every_character):
         table[run.start() : run.end()] = True
     return table
@@ -62,7 +63,7 @@ def split_into_words(units: Units, vocabulary: Vocabulary) -> WordBatch:
 # In these kernels the busiest indices are unsigned, so that numba adds no code to wrap negative ones around.
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _units_to_bytes(
     ids: np.ndarray, begins: np.ndarray, ends: np.ndarray, data: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
@@ -82,7 +83,7 @@ def _units_to_bytes(
     return text
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _find_words(text: np.ndarray, unit_count: int, lower_case: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Split valid UTF-8. Return the words' bytes end to end, the words' edges in bytes, and the units' in words."""
     word_bytes = np.empty(len(text) * 3 // 2 + 1, np.uint8)  # a letter of two bytes may take three in lower case
