@@ -101,7 +101,7 @@ def test_search_from_the_keyboard(page, base):
     assert page.evaluate("window.ran") is None
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
-    page.wait_for_url(f"{base}/NOTE-002.html")
+    page.wait_for_url(f"{base}/NOTE-002.html#C1")
 
 
 def test_graph_previews_filters_and_theme(page, base):

@@ -71,7 +71,7 @@
       excerpt.append(...words.marked(excerptOf(passage.text, match), hit.terms));
       if (passage.claim) {
         link.href = `${card.code}.html#${passage.claim}`;
-        link.querySelector(".code").append(`#${passage.claim}`);
+        link.querySelector(".code").after(make("span", { className: "claim-id" }, `#${passage.claim}`));
       } else if (match && passage.isInBody && !opensAtTop) {
         link.href = `${card.code}.html${fragmentOf(passage.text, match)}`;
       }
