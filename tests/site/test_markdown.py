@@ -25,7 +25,7 @@ AS_GITHUB = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_FOOTNOTES
 
 
 def resolver(record, ending):
-    config = CitationConfig(list(record.config.schemes), {}, CodeShapes.of(record.config), "")
+    config = CitationConfig(["LIT", "NOTE"], {}, CodeShapes(("LIT", "NOTE"), (), ()), "")
     links = LinkResolver(record.root, config, ending, None, ignored=())
     links._read_from(LinkedNote("NOTE-001", "A note", "", 0, {"LIT-1": CodeAndStatus("LIT-001", "Active")}, [], [], {}))
     return links
@@ -54,7 +54,11 @@ def everything_published(record, format):
         ("x==1 and y==2, a == b, \\==c==", "x==1 and y==2, a == b, ==c==", "x==1 and y==2, a == b, \\==c=="),
         ("a^[b [c] *d*] e", "<p>b [c] <em>d</em></p>", "a[^inline-1] e\n\n[^inline-1]: b [c] *d*"),
         ("^[a-z]+ and x^[t+1]", "^[a-z]+ and x^[t+1]", "^[a-z]+ and x^[t+1]"),
-        ("H<sub>2</sub>O<br>x <sup>y <s>z</s>", "H<sub>2</sub>O<br>\nx &lt;sup&gt;y &lt;s&gt;z", "O<br>x \\<sup>y \\<s>z"),
+        (
+            "H<sub>2</sub>O<br>x <sup>y <s>z</s>",
+            "H<sub>2</sub>O<br>\nx &lt;sup&gt;y &lt;s&gt;z",
+            "O<br>x \\<sup>y \\<s>z",
+        ),
         ("&lt;br&gt; \\<br> `<br>` <br>", "&lt;br&gt; &lt;br&gt; <code>&lt;br&gt;</code> <br>", "\\<br> `<br>` <br>"),
         ('<sub onclick="x">a</sub>', '&lt;sub onclick="x"&gt;a&lt;/sub&gt;', "\\<sub onclick"),
         (
@@ -77,7 +81,7 @@ def everything_published(record, format):
         ("| a | b |\n|-|-|\n| [[LIT-1|c]] |", "c</a></td><td></td>", "| [c](LIT-001.md) |"),
         ("[[No page|a]] [[Other]]", '<span class="unlinked">Other</span>', "a Other"),
         ("[[1]](https://a.org) [[x, y]] z[[2]]", ">[1]</a> [[x, y]] z[[2]]", "](https://a.org) \\[[x, y]] z\\[[2]]"),
-        ("See LIT\\-1!", 'LIT-1</a>!', "See [LIT-1](LIT-001.md)!"),
+        ("See LIT\\-1!", "LIT-1</a>!", "See [LIT-1](LIT-001.md)!"),
         ("```python\nif a: '<b>'\n```", '<span class="code-k">if</span>', "```python\nif a: '<b>'\n```"),
         ("```nosuch\n<b>\n```", "<code>&lt;b&gt;\n</code>", "```nosuch\n<b>\n```"),
         ("a \\(x_1 * y_1 *\\)3", "<msub><mi>y</mi>", "a $x_1 * y_1 *$3"),
@@ -133,7 +137,7 @@ def test_no_comment_is_published(record, format):
     fields = "".join(f"{name}: {hidden}\n" for name in ("summary", "tags", "authors", "status_note", "source"))
     fields += f"promote_when: |\n  {hidden} <!-- SECRET\n\n  SECRET -->\nhistory:\n- note: {hidden}"
     write(record, "THEORY-001", fields, "![[NOTE-001]] ![[NOTE-003]]", title=hidden)
-    assert b"secret" not in everything_published(record, format).lower()
+    assert re.findall(rb"(?i).{0,60}secret", everything_published(record, format)) == []
     assert record.backlinks("LIT-001") == []
     assert len([row for row in record.backlinks("LIT-002") if row["code"].startswith("NOTE")]) == len(COMMENTED)
     assert sum("never closed" in problem["message"] for problem in record.lint()) == 2
@@ -203,8 +207,16 @@ def test_files_are_published_unless_they_are_private(record, format):
         (record.root / name).write_text(text)
     (record.root / "assets/link.png").symlink_to(record.root / "private/a.png")
     body = "![[deep plot.png|30]] [p](a%20paper.pdf#page=2) ![[talk.mp3]] ![[d.svg]] [s](../../assets/d.svg)"
-    write(record, "NOTE-001", body=f"{body} ![[a.png]] ![](/private/a.png) [[b.pdf]] [c](../../settings.json) ![[link.png]]")
-    assert sorted(re.findall(rb"SHOWN\d|SECRET", everything_published(record, format))) == [b"SHOWN1", b"SHOWN2", b"SHOWN3"]
+    write(
+        record,
+        "NOTE-001",
+        body=f"{body} ![[a.png]] ![](/private/a.png) [[b.pdf]] [c](../../settings.json) ![[link.png]]",
+    )
+    assert sorted(re.findall(rb"SHOWN\d|SECRET", everything_published(record, format))) == [
+        b"SHOWN1",
+        b"SHOWN2",
+        b"SHOWN3",
+    ]
     assert re.search(r"media/\w+-a-paper.pdf#page=2", page_of(record, format=format))
 
     (record.root / ".gitignore").write_text("private/\n*.pdf\ndocs/\n")
@@ -253,7 +265,21 @@ def test_math_in_titles_summaries_cards_and_citing_sentences(record):
 @pytest.mark.parametrize("format", FORMATS)
 def test_odd_notes_do_not_stop_the_build(record, format):
     wide = "|a" * 800 + "|\n" + "|-" * 800 + "|\n" + "|x|\n" * 400 + "\n%%SECRET%%"
-    pieces = ["> ", "> [!a] ", "- ", "[[", "![[a|", "^[", "==a ", "<details>", "<sub>", "\\(", "$$a\n\n", "a %%b\n", "*"]
+    pieces = [
+        "> ",
+        "> [!a] ",
+        "- ",
+        "[[",
+        "![[a|",
+        "^[",
+        "==a ",
+        "<details>",
+        "<sub>",
+        "\\(",
+        "$$a\n\n",
+        "a %%b\n",
+        "*",
+    ]
     for number, body in enumerate([wide, *(piece * 3000 for piece in pieces)], start=1):
         write(record, f"NOTE-{number:03d}", body=body)
     write(record, "LIT-001", body="Plain.")

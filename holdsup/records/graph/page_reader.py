@@ -22,7 +22,7 @@ from holdsup.records.graph.schema import (
 )
 from holdsup.records.text import codes, items
 from holdsup.records.text.citing import CodeShapes, citation_matcher, linked_file
-from holdsup.records.text.comments import visible_text, visible_value
+from holdsup.records.text.comments import visible_value
 from holdsup.records.text.config import RecordConfig
 from holdsup.records.text.excuses import may_hold_excuses, read_excuses
 from holdsup.records.text.prose import Prose, readable_prose

@@ -5,12 +5,13 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Container
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from holdsup.digests import file_stamp
 from holdsup.files import MB
+from holdsup.records.site.ignored import IgnoredFiles
 from holdsup.records.site.svg import clean_svg
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
@@ -54,7 +55,7 @@ def split_width(description: str, may_be_bare: bool) -> tuple[str, str]:
 class FileReader:
     """Reads the files that one page may publish, and notes each that it looked for."""
 
-    def __init__(self, root: Path, ignored: Container[str], page_path: str) -> None:
+    def __init__(self, root: Path, ignored: IgnoredFiles, page_path: str) -> None:
         self.source_stamps: dict[str, int | None] = {}  # by path
         self._root = root
         self._ignored = ignored
@@ -87,7 +88,7 @@ class FileReader:
         return PublishedFile(f"media/{name}{ending}", data, kind)
 
 
-def find_by_name(root: Path, names: Collection[str], ignored: Container[str]) -> dict[str, list[str]]:
+def find_by_name(root: Path, names: Collection[str], ignored: IgnoredFiles) -> dict[str, list[str]]:
     """Return the paths of the record's files that have some names, which are in lower case. The nearest come first."""
     paths = defaultdict(list)
     for folder, subfolders, file_names in os.walk(root) if names else ():

@@ -73,9 +73,9 @@ def build(state: RecordState, folder: Path | None, format: str) -> Built:
     with open_output(folder, state.root, state.graph.cache, ignored) as output, collector_paused():
         state = _without_ignored_items(state, ignored)
         with state.graph.frozen():
-            plan = _plan_build(state, output, templates, format)
+            plan = _plan_build(state, output, templates, format, ignored)
         if plan.outdated:
-            _render_and_write(state.root, plan, templates, ending, output)
+            _render_and_write(state.root, plan, templates, ending, output, ignored)
         file_count = output.finish(plan.parts)
     return Built(folder / f"index{ending}", file_count, output.written_count, output.removed_count, plan.problems)
 
@@ -105,9 +105,11 @@ def _choose_folder(state: RecordState, chosen: Path | None, default: str) -> Pat
     return folder
 
 
-def _plan_build(state: RecordState, output: OutputFolder, templates: SiteTemplates, format: str) -> _BuildPlan:
+def _plan_build(
+    state: RecordState, output: OutputFolder, templates: SiteTemplates, format: str, ignored: IgnoredFiles
+) -> _BuildPlan:
     """Find the pages whose files are not as they should be. The other contexts are dropped at once, to save memory."""
-    catalogue = Catalogue(state)
+    catalogue = Catalogue(state, ignored)
     site = site_context(catalogue)
     hasher = PageHasher(site, templates, format)
     tracker = PartTracker(catalogue, hasher.setting, output.previous_parts)
@@ -129,11 +131,11 @@ def _plan_build(state: RecordState, output: OutputFolder, templates: SiteTemplat
 
 
 def _render_and_write(
-    root: Path, plan: _BuildPlan, templates: SiteTemplates, ending: str, output: OutputFolder
+    root: Path, plan: _BuildPlan, templates: SiteTemplates, ending: str, output: OutputFolder, ignored: IgnoredFiles
 ) -> None:
     from holdsup.records.site.rendering import Renderer  # it imports Jinja, which an unchanged site does not need
 
-    renderer = Renderer(root, plan.site, templates, ending, plan.searched_items)
+    renderer = Renderer(root, plan.site, templates, ending, plan.searched_items, ignored)
     batches = _split_into_batches(plan.outdated)
 
     def render_batch(index: int) -> list[RenderedPage]:

@@ -18,6 +18,8 @@ from holdsup.records.graph.problems import Problem
 from holdsup.records.reports.tasks import Task
 from holdsup.records.reports.todo import TaskFinder
 from holdsup.records.site import lookups
+from holdsup.records.site.attachments import find_by_name
+from holdsup.records.site.ignored import IgnoredFiles
 from holdsup.records.site.signatures import short_hash
 
 Value = TypeVar("Value")
@@ -67,7 +69,7 @@ class Catalogue:
     Whatever a context is made of must be read through here, or be declared with `depend_on`.
     """
 
-    def __init__(self, state: RecordState) -> None:
+    def __init__(self, state: RecordState, ignored: IgnoredFiles | None = None) -> None:
         self.state = state
         self.facts_read: set[str] = set()
         self.loads_in_bulk = False  # worth it when many pages are gathered
@@ -78,6 +80,7 @@ class Catalogue:
         self.stamps = Topic(self, FILE, partial(lookups.stamps, graph))
         self.cited_keys = Topic(self, FILE, partial(lookups.cited_keys, graph))
         self.linked_files = Topic(self, FILE, partial(lookups.linked_files, graph))
+        self.wiki_targets = Topic(self, FILE, partial(lookups.wiki_targets, graph))
         self.cited_numbers = Topic(self, FILE, partial(lookups.cited_numbers, graph))
         self.cards = Topic(self, "card", partial(lookups.cards, graph))
         self.codes = Topic(self, "name", partial(lookups.codes, graph))  # by normalised code, or a journal page's path
@@ -93,6 +96,9 @@ class Catalogue:
         self._attachments = group_by(state.ledger.attachments(), attrgetter("code"))
         self.reports: Topic[Report] = Topic(self, "report", lambda _: self._reports)
         self.problems: Topic[list[Problem]] = Topic(self, "problems", lambda _: self._problems)  # by path
+        file_names = set(graph.column("SELECT DISTINCT file FROM wiki_targets WHERE file NOT NULL"))
+        self._named_files = find_by_name(state.root, file_names, ignored or IgnoredFiles(state.root))
+        self.named_files: Topic[list[str]] = Topic(self, "named files", lambda _: self._named_files)  # by name
 
     @cached_property
     def schemes_by_code(self) -> dict[str, str]:
@@ -148,6 +154,7 @@ class Catalogue:
             "report": self._reports,
             "problems": self._problems,
             "attached": attached,
+            "named files": self._named_files,
         }
         for topic, values in topics.items():
             hashes = {fact(topic, subject): short_hash(value) for subject, value in values.items()}

@@ -22,6 +22,7 @@ from holdsup.records.site.rows import (
     FilterChoice,
     ItemCard,
     ItemHeader,
+    LinkedNote,
     LinkedReport,
     LinkRow,
     ListRow,
@@ -54,6 +55,7 @@ class SiteContext(NamedTuple):
     title: str
     schemes: list[SchemeLink]  # those that have items
     config: CitationConfig
+    backlink_headings: dict[str, str]  # by relation
 
 
 @dataclass
@@ -94,6 +96,8 @@ class ItemContext:
     report: LinkedReport | None
     comparisons: list[ShownComparison]  # one for each kind of which it has several entries
     link_folders: list[str]  # where its relative links may start
+    named_files: dict[str, list[str]]  # the paths of the files that have each name in its wiki links
+    embedded: dict[str, LinkedNote]  # by code
 
 
 @dataclass

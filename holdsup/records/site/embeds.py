@@ -42,7 +42,11 @@ def with_embeds(events: list[Event], links: LinkResolver) -> list[Event]:
             embed_count += 1
             shown: Event = ("Embed", embed, start, end)
             is_in_paragraph = parent == "Paragraph"
-            result += [("-Paragraph", None, start, start), shown, ("+Paragraph", None, end, end)] if is_in_paragraph else [shown]
+            result += (
+                [("-Paragraph", None, start, start), shown, ("+Paragraph", None, end, end)]
+                if is_in_paragraph
+                else [shown]
+            )
             continue
         if kind.startswith("+"):
             open_elements.append(kind[1:])
@@ -128,8 +132,10 @@ def _claim(note: ParsedNote, claim: str) -> str | None:
     for kind, _, start, end in remaining:
         if kind == "+Table":
             header = "".join(_lines(note, start, end).splitlines(keepends=True)[:2])
-        elif kind == "+TableRow" and claim_id(plain_text(take_content(remaining, "TableCell"))) == claim:
-            return header + _lines(note, start, end)
+        elif kind == "+TableRow":
+            next(remaining)  # the start of its first cell
+            if claim_id(plain_text(take_content(remaining, "TableCell"))) == claim:
+                return header + _lines(note, start, end)
     return None
 
 

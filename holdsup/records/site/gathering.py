@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from holdsup.records.site import urls
+from holdsup.records.site.backlinks import backlink_headings
 from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.contexts import (
     CitationConfig,
@@ -21,7 +22,7 @@ from holdsup.records.site.rows import SchemeLink
 from holdsup.records.text.citing import CodeShapes
 
 # The first loads the others.
-SCRIPTS = "site cards words ranking excerpts search previews batches tables lists filters edges graph".split()
+SCRIPTS = "site cards words ranking excerpts search previews batches tables lists filters edges graph sentences".split()
 
 
 def site_context(catalogue: Catalogue) -> SiteContext:
@@ -34,11 +35,11 @@ def site_context(catalogue: Catalogue) -> SiteContext:
         if prefix in used_prefixes
     ]
     citing = CitationConfig(list(config.schemes), config.remotes, CodeShapes.of(config), config.issue_url)
-    return SiteContext(config.title or "Record", schemes, citing)
+    return SiteContext(config.title or "Record", schemes, citing, backlink_headings(config))
 
 
 def site_parts(catalogue: Catalogue, as_html: bool) -> Iterator[Part]:
-    """Yield every part of the site. Only HTML has search data, a style sheet and scripts."""
+    """Yield every part of the site. Only HTML has search data, style sheets and scripts."""
     evidence = EvidencePages(catalogue)
     lists = ListPages(catalogue)
     yield Part("home", lambda: [lists.home_page(evidence.unsound_entries())])
@@ -54,5 +55,6 @@ def _static_pages() -> Iterator[Page]:
     yield Page("search", SearchPageContext())
     yield Page("graph", GraphPageContext())
     yield Page("style.css", StaticContext())
+    yield Page("prose.css", StaticContext())
     for name in SCRIPTS:
         yield Page(f"{name}.js", StaticContext())

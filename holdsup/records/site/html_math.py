@@ -27,7 +27,9 @@ _OTHER_ENVIRONMENT = re.compile(
 _BEARS_ON_LATER_FORMULAS = re.compile(
     r"\\(?:begin\{(?:equation|align|gather|multline|eqnarray|flalign|alignat)\}|(?:re)?newcommand|def\b|Declare|label)"
 )
-_TEXT = re.compile(r"(?P<command>\\(?:text(?:rm|bf|it|sf|tt)?|[mh]box))\s*\{(?P<text>(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}")
+_TEXT = re.compile(
+    r"(?P<command>\\(?:text(?:rm|bf|it|sf|tt)?|[mh]box))\s*\{(?P<text>(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}"
+)
 _MATH_IN_TEXT = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$|\\\((.+?)\\\)", re.DOTALL)
 _TAG_OR_LABEL = re.compile(r"\\(?:tag\*?|label)\s*\{[^{}]*\}")
 _NUMBERED_ENVIRONMENT = re.compile(r"\\begin\{(?:equation|align|gather|multline)\*?\}")

@@ -26,10 +26,12 @@ from holdsup.records.site.rows import (
     CodeAndStatus,
     EvidenceCard,
     ItemHeader,
+    LinkedNote,
     LinkedReport,
     LinkRow,
 )
 from holdsup.records.text.clauses import EvidenceClause
+from holdsup.records.text.comments import visible_text
 
 MAX_BACKLINKS = 60  # on the item's own page
 BACKLINKS_PER_PAGE = 400  # in the list of them all
@@ -73,10 +75,11 @@ class ItemPages:
         scheme = self.state.config.schemes.get(item.scheme)  # a journal's page has none
         links = [LinkRow(relation, catalogue.cards[code]) for relation, code, _ in edges.links if relation != CITES]
         evidence = self._evidence_cards(item, attachments)
+        own = self._linked_note(item)
         return ItemContext(
             item=ItemHeader(item.code, item.title, item.status, item.scheme, item.path, item.words, item.fields_json),
-            stamp=catalogue.stamps[item.code],
-            cards=self._cited_items(item.code),
+            stamp=own.stamp,
+            cards=own.cards,
             references=list(scheme.relations) if scheme else [],
             links=links,
             neighbours=choose_neighbours(edges, evidence, self._converses, lambda code: catalogue.cards[code].title),
@@ -86,13 +89,35 @@ class ItemPages:
             tags=catalogue.tags.get(item.code) or [],
             claims=catalogue.claims.get(item.code) or [],
             source_claims=self._source_claims(links),
-            numbers=self._cited_numbers(item.code),
+            numbers=own.numbers,
             problems=catalogue.problems.get(item.path) or [],
             evidence=evidence,
             report=self._linked_report(report, attachments) if report else None,
             comparisons=comparisons_of_item(self.state, item, attachments, report),
-            link_folders=self.state.config.link_folders(item.path),
+            link_folders=own.link_folders,
+            named_files=own.named_files,
+            embedded=self._embedded_notes(item.code),
         )
+
+    def _linked_note(self, item: Item) -> LinkedNote:
+        catalogue = self.catalogue
+        file_names = [name for _, name in catalogue.wiki_targets.get(item.code) or () if name]
+        return LinkedNote(
+            code=item.code,
+            title=item.title,
+            path=item.path,
+            stamp=catalogue.stamps[item.code],
+            cards=self._cited_items(item.code),
+            numbers=self._cited_numbers(item.code),
+            link_folders=self.state.config.link_folders(item.path),
+            named_files={name: catalogue.named_files.get(name) or [] for name in file_names},
+        )
+
+    def _embedded_notes(self, code: str) -> dict[str, LinkedNote]:
+        catalogue = self.catalogue
+        embedded_codes = [catalogue.codes.get(key) for key, _ in catalogue.wiki_targets.get(code) or () if key]
+        items = [catalogue.items[embedded] for embedded in dict.fromkeys(embedded_codes) if embedded]
+        return {item.code: self._linked_note(item) for item in items if item.readable}
 
     def _cited_items(self, code: str) -> dict[str, CodeAndStatus | None]:
         """Return what an item's file cites, by normalised code, and the journal pages that it links to, by path."""
@@ -145,5 +170,5 @@ class ItemPages:
     def _linked_report(self, report: Report, attachments: list[Attachment]) -> LinkedReport:
         known = {attachment.evidence for attachment in attachments if attachment.evidence in self.state.entries}
         linked = without_paths(LinkedReport(**vars(report), known=sorted(known)))
-        linked.condition = report.condition  # the author's own prose is published as it was written
+        linked.condition = visible_text(report.condition)  # the author's own prose keeps its paths
         return linked

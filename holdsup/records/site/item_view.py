@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from holdsup.records.graph.links import CITES
 from holdsup.records.site import urls
+from holdsup.records.site.bodies import read_published_body
 from holdsup.records.site.contexts import ItemContext
 from holdsup.records.site.links import LinkResolver
 from holdsup.records.site.neighbourhood import LocalGraph, lay_out
@@ -17,7 +18,8 @@ from holdsup.records.site.rows import EvidenceCard, ItemCard
 from holdsup.records.site.to_html import ContentsEntry, HtmlRenderer
 from holdsup.records.site.to_markdown import rewrite_markdown
 from holdsup.records.text.citing import CitedItem
-from holdsup.records.text.items import as_list, as_text, read_body
+from holdsup.records.text.comments import visible_text
+from holdsup.records.text.items import as_list, as_text
 
 # Given a claim's id, a column's name, the cell's HTML, the claim's level and the evidence on it.
 ClaimCellMacro = Callable[[str, str, Markup, str, list[EvidenceCard]], str]
@@ -51,7 +53,7 @@ class HistoryRow(NamedTuple):
 
 @dataclass
 class ItemView:
-    """The variables that an item's template is given beside its context. The last three are only for HTML."""
+    """The variables that an item's template is given beside its context. The last four are only for HTML."""
 
     code: str
     title: str
@@ -67,12 +69,13 @@ class ItemView:
     contents: list[ContentsEntry] | None = None
     anchored: set[str] | None = None  # the ids of the claims whose rows are in the body
     graph: LocalGraph | None = None
+    inline: Callable[[str], Markup] | None = None
 
 
 def markdown_view(root: Path, context: ItemContext, links: LinkResolver) -> ItemView:
     """Return the variables for an item's Markdown page."""
     view = _read_item(root, context, links)
-    view.body = rewrite_markdown(view.body, links, without_title=True)
+    view.body = rewrite_markdown(view.body, links, is_body=True)
     return view
 
 
@@ -85,8 +88,20 @@ def html_view(root: Path, context: ItemContext, links: LinkResolver, claim_cell_
         return claim_cell_macro(claim, column, html, levels.get(claim, "unrated"), evidence)
 
     view = _read_item(root, context, links)
-    renderer = HtmlRenderer(links, view.code, render_claim_cell)
-    view.body = renderer.render_body(view.body)
+    renderer = HtmlRenderer(links, render_claim_cell)
+    fields = [view.summary, context.report.condition if context.report else ""]
+    view.body, fields_html = renderer.render_item(view.body, fields)
+    anchored_fields = list(zip(fields, fields_html, strict=True))
+
+    def render_inline(text: str) -> Markup:
+        """Render a field. The summary and the condition have anchors for their citations, where they first stand."""
+        for index, (field, html) in enumerate(anchored_fields):
+            if field == text:
+                del anchored_fields[index]
+                return html
+        return renderer.render_inline(text)
+
+    view.inline = render_inline
     view.contents = renderer.contents
     view.anchored = renderer.claims
     view.graph = lay_out(context.neighbours)
@@ -109,11 +124,11 @@ def _read_item(root: Path, context: ItemContext, links: LinkResolver) -> ItemVie
         scheme=item.scheme,
         path=item.path,
         minutes=max(1, round(item.words / WORDS_A_MINUTE)),
-        summary=as_text(fields.get("summary")),
+        summary=visible_text(as_text(fields.get("summary"))),
         related=related,
         properties=_properties(fields, context.references, related, links),
         history=[_history_row(version) for version in _elements(fields.get("history"))],
-        body="" if is_unreadable else read_body(root / item.path),
+        body="" if is_unreadable else read_published_body(root, item.path),
     )
 
 

@@ -2,7 +2,7 @@
 
 import copy
 import posixpath
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from holdsup.records.site import urls
 from holdsup.records.site.attachments import FileReader, PublishedFile
 from holdsup.records.site.contexts import CitationConfig, ItemContext
+from holdsup.records.site.ignored import IgnoredFiles
 from holdsup.records.site.rows import CodeAndStatus, LinkedNote
 from holdsup.records.text import codes
 from holdsup.records.text.citing import (
@@ -53,7 +54,7 @@ class LinkResolver:
     """
 
     def __init__(
-        self, root: Path, config: CitationConfig, ending: str, item_context: ItemContext | None, ignored: Container[str]
+        self, root: Path, config: CitationConfig, ending: str, item_context: ItemContext | None, ignored: IgnoredFiles
     ) -> None:
         self.root = root
         self.ending = ending

@@ -20,6 +20,7 @@ from holdsup.records.site.parts import Part
 from holdsup.records.site.private_paths import without_paths
 from holdsup.records.site.rows import BoardRow, BoardSection, FilterChoice, ListRow, TagCount, UnsoundEntry, WorkSection
 from holdsup.records.text.claims import LEVELS
+from holdsup.records.text.comments import visible_text
 from holdsup.records.text.tags import tag_key
 
 MAX_BOARD_ROWS = 40  # of each verdict, on the home page
@@ -150,7 +151,7 @@ def _what_is_lacking(report: Report) -> str:
 
 
 def _board_row(report: Report) -> BoardRow:
-    one_line_condition = " ".join(report.condition.split())
+    one_line_condition = " ".join(visible_text(report.condition).split())
     return BoardRow(report.code, report.title, report.status, report.alarming, one_line_condition)
 
 

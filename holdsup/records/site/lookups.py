@@ -9,6 +9,7 @@ from holdsup.records.graph.database import Graph
 from holdsup.records.graph.items import Item, all_tags, items_where, tags_of
 from holdsup.records.graph.journals import journal_pages
 from holdsup.records.graph.links import ordered_edges
+from holdsup.records.site.backlinks import citing_sentences
 from holdsup.records.site.rows import ItemCard
 from holdsup.records.text.citing import linked_file
 
@@ -16,7 +17,7 @@ from holdsup.records.text.citing import linked_file
 _FILES = """(SELECT code, min(path) AS path, title, status FROM items WHERE {0} GROUP BY code
              UNION ALL SELECT code, min(path), title, '' FROM journal_pages WHERE {0} GROUP BY code)"""
 
-Edge = tuple[str, str, str]  # the relation, the code at the other end, and the citing sentence
+Edge = tuple[str, str, str]  # the relation, the code at the other end, and the citing sentences, one to a line
 
 
 class Edges(NamedTuple):
@@ -71,6 +72,15 @@ def linked_files(graph: Graph, code: str | None) -> dict[str, list[str]]:
     return linked
 
 
+def wiki_targets(graph: Graph, code: str | None) -> dict[str, list[tuple[str | None, str | None]]]:
+    """Return, for each wiki link to a file and each embedded item, the item's normalised code or the file's name."""
+    targets = defaultdict(list)
+    joined = "JOIN wiki_targets w USING (path) ORDER BY w.rowid"
+    for own, key, file in _rows_by_file(graph, "embedded_key, file", joined, code):
+        targets[own].append((key, file))
+    return targets
+
+
 def cited_numbers(graph: Graph, code: str | None) -> dict[str, list[tuple[str, str, str | None]]]:
     """Return the text, the entry and the metric of each link to evidence."""
     numbers = defaultdict(list)
@@ -101,7 +111,8 @@ def claims(graph: Graph, code: str | None) -> list[NoteClaim]:
 def edges(graph: Graph, code: str | None, with_mentions: bool = True) -> dict[str, Edges]:
     """Return links and backlinks."""
     found: defaultdict[str, Edges] = defaultdict(lambda: Edges([], []))
-    for relation, source, target, context in ordered_edges(graph, code, with_mentions):
+    for relation, source, target, mentions in ordered_edges(graph, code, with_mentions):
+        context = citing_sentences(mentions)
         found[source].links.append((relation, target, context))
         found[target].backlinks.append((relation, source, context))
     return found

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from holdsup.digests import TOO_RECENT, file_stamp
 from holdsup.errors import HoldsupError
 from holdsup.files import read_text, write_atomically
+from holdsup.records.site.attachments import KIND_BY_ENDING
 from holdsup.records.site.ignored import IgnoredFiles
 from holdsup.records.site.parts import StoredParts
 
@@ -25,6 +26,7 @@ _CHOOSE_ANOTHER = "Choose another with -o."
 # Any other line of a manifest is ignored, so that an edited one cannot make us delete files elsewhere.
 _SITE_FILE_NAME = re.compile(
     rf"(?:(?:{'|'.join(SUBFOLDERS)})/)?[\w~-][\w.~-]*\.(?:html|md|css|js|csv|gz|png|jpe?g|gif|webp|svg)"
+    rf"|media/[\w-]+(?:{'|'.join(map(re.escape, KIND_BY_ENDING))})"
 )
 
 SizeAndTime = list[int]  # a file's bytes and its time of modification; a list, as JSON gives it back

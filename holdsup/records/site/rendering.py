@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from markupsafe import Markup
 
 from holdsup.digests import file_stamp
 from holdsup.errors import HoldsupError, first_line
@@ -21,15 +22,19 @@ from holdsup.records.site import contexts, searching, urls
 from holdsup.records.site.data_scripts import data_script
 from holdsup.records.site.entry_links import link_entry_ids
 from holdsup.records.site.forest import Forest
+from holdsup.records.site.ignored import IgnoredFiles
 from holdsup.records.site.item_view import ItemView, html_view, markdown_view
 from holdsup.records.site.links import LinkResolver
+from holdsup.records.site.markdown_text import escape_markdown, quote_url
 from holdsup.records.site.metrics_download import metrics_csv
 from holdsup.records.site.output import RenderedFiles
 from holdsup.records.site.pages import Page
+from holdsup.records.site.short_texts import html_with_math, markdown_with_math, plain_with_math
 from holdsup.records.site.svg import clean_svg, svg_uri
 from holdsup.records.site.templates import SiteTemplates
 from holdsup.records.site.to_html import HtmlRenderer
-from holdsup.records.site.to_markdown import escape_markdown, quote_url, rewrite_markdown
+from holdsup.records.site.to_markdown import rewrite_markdown
+from holdsup.records.text.citing import citation_matcher
 from holdsup.records.text.config import EVIDENCE_FOLDER
 from holdsup.records.text.vocabulary import ENDED
 
@@ -49,7 +54,12 @@ TEMPLATE_NAMES: dict[type, str] = {
 }
 
 # A record's own templates use these names, so they must stay.
-GLOBALS = {"ENDED": ENDED, "listing": urls.listing_name, "result_word": result_word}
+GLOBALS = {
+    "ENDED": ENDED,
+    "listing": urls.listing_name,
+    "citation_anchor": urls.citation_anchor,
+    "result_word": result_word,
+}
 FILTERS: dict[str, Callable[..., str]] = {
     "short": format_number,
     "seen": format_values,
@@ -72,8 +82,10 @@ class Renderer:
         templates: SiteTemplates,
         ending: str,
         searched_items: Mapping[str, Sequence[searching.SearchedItem]],
+        ignored: IgnoredFiles,
     ) -> None:
         self.root = root
+        self.ignored = ignored
         self.site = site
         self.templates = templates
         self.ending = ending
@@ -88,7 +100,7 @@ class Renderer:
             case contexts.DataContext(data=data):
                 files = data_script(page.name, data)
             case contexts.CardsContext(cards=cards):
-                files = data_script(page.name, cards)
+                files = data_script(page.name, list(map(_with_title_html, cards)))
             case contexts.ClaimDataContext(claims=claims):
                 return self._render_claim_data(page.name, claims)
             case contexts.SearchGroupContext(group=group):
@@ -101,7 +113,7 @@ class Renderer:
 
     def _render_claim_data(self, name: str, claims: list[NoteClaim]) -> RenderedFiles:
         """Return claims for the scripts, with their cells as HTML."""
-        links = LinkResolver(self.root, self.site.config, self.ending, None)
+        links = LinkResolver(self.root, self.site.config, self.ending, None, self.ignored)
         inline = HtmlRenderer(links).render_inline
         data = [
             claim._asdict() | {cell: inline(getattr(claim, cell)) for cell in ("claim", "strength", "support")}
@@ -125,7 +137,7 @@ class Renderer:
     def _render_template(self, page: Page) -> RenderedFiles:
         context = page.context
         item_context = context if isinstance(context, contexts.ItemContext) else None
-        links = LinkResolver(self.root, self.site.config, self.ending, item_context)
+        links = LinkResolver(self.root, self.site.config, self.ending, item_context, self.ignored)
         variables = _defined_fields(context)
         variables["name"] = page.name
         variables["inline"] = HtmlRenderer(links).render_inline if self.as_html else partial(_inline_markdown, links)
@@ -207,6 +219,8 @@ class Renderer:
         )
         environment.globals.update(GLOBALS, site=self.site)
         environment.filters.update(FILTERS)
+        environment.filters["math"] = html_with_math if self.as_html else markdown_with_math
+        environment.filters["plain"] = partial(plain_with_math, citation_matcher(self.site.config.shapes))
         return environment
 
     def _load_template(self, name: str) -> tuple[str, str, None] | None:
@@ -217,6 +231,12 @@ class Renderer:
 
 def _defined_fields(variables: contexts.Context | ItemView) -> dict[str, Any]:
     return {name: value for name, value in vars(variables).items() if value is not None}
+
+
+def _with_title_html(card: dict[str, Any]) -> dict[str, Any]:
+    """Add its title as HTML to a card for the scripts, if the title holds a formula."""
+    title = html_with_math(card["title"])
+    return card | {"html": title} if isinstance(title, Markup) and "<math" in title else card
 
 
 def _inline_markdown(links: LinkResolver, text: str) -> str:

@@ -54,7 +54,7 @@ class BacklinkRow(NamedTuple):
 
     relation: str
     card: ItemCard
-    context: str  # the citing sentence, for a mention in prose
+    context: str  # for mentions in prose, a line with the sentence of each; it is empty if that is the line above's
 
 
 class Neighbour(NamedTuple):
@@ -87,6 +87,19 @@ class CitedNumber(NamedTuple):
     metric: str | None
     known: bool  # the entry has a page
     fault: str | None  # why the link does not hold
+
+
+class LinkedNote(NamedTuple):
+    """An item's file, with all that its links need. The fields are described in `ItemContext`."""
+
+    code: str
+    title: str
+    path: str
+    stamp: int | str
+    cards: dict[str, CodeAndStatus | None]
+    numbers: list[CitedNumber]
+    link_folders: list[str]
+    named_files: dict[str, list[str]]
 
 
 class NamedMetric(NamedTuple):

@@ -22,7 +22,7 @@ class _Piece(NamedTuple):
 
 
 def html_with_math(text: object, length: int | None = None) -> str:
-    """Return a text for an HTML template, with its formulas as MathML. Cut it to about `length`, outside any formula."""
+    """Return a text for an HTML template, with its formulas as MathML. Cut it to `length`, outside any formula."""
     text = str(text)
     if length is None and "$" not in text and "\\" not in text:
         return text

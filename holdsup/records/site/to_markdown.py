@@ -83,7 +83,9 @@ class _Rewriter:
     def _drop_link_definitions(self, start: int, end: int) -> None:
         """Drop what stands between two blocks. Every link is written out, and `[//]: # (text)` is a comment."""
         if b"]:" in self._source[start:end]:
-            self._editor.replace(start, end, "\n\n" + self._source[start:end].rpartition(b"\n")[2].decode() * (end < len(self._source)))
+            self._editor.replace(
+                start, end, "\n\n" + self._source[start:end].rpartition(b"\n")[2].decode() * (end < len(self._source))
+            )
 
     def _is_in_link(self) -> bool:
         open_kinds = self._open_kinds
@@ -109,7 +111,7 @@ class _Rewriter:
 
     def _rewrite_element(self, opened: _OpenElement, closing_index: int) -> None:
         opening = self._note.events[opened.event_index]
-        kind, detail, start, end = opening
+        kind, _, start, end = opening
         _, _, closing_start, closing_end = self._note.events[closing_index]
         editor = self._editor
         if kind in _OPENS_LINK:
@@ -158,7 +160,7 @@ class _Rewriter:
 
     def _rewrite_formula(self, event: Event) -> None:
         """Put a formula between dollar signs, which are the only delimiters that GitHub and Obsidian know."""
-        kind, latex, start, end = event
+        _, latex, start, end = event
         typed = self._source[start:end].decode()
         if typed.startswith("\\("):
             typed = formula_markdown(latex)
@@ -236,7 +238,9 @@ class _Rewriter:
         target = self._links.resolve_item(embed.cited)
         source = f"{link_markdown(target, target.item)} {markdown_with_math(embed.title)}"
         content = _Rewriter(embed.note, embed.links, f"embed{self._embed_count}-").rewrite(without_title=False)
-        return "\n".join(f"> {line}".rstrip(" ") if not line else f"> {line}" for line in f"{source}\n\n{content}".split("\n"))
+        return "\n".join(
+            f"> {line}".rstrip(" ") if not line else f"> {line}" for line in f"{source}\n\n{content}".split("\n")
+        )
 
     def _drop_title(self, opening_index: int, closing_index: int) -> None:
         """Drop the first heading, or the code that opens it, where that only repeats the page's title."""

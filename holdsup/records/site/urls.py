@@ -16,13 +16,20 @@ _IDENTIFIER_SITES = {"arxiv": "https://arxiv.org/abs/", "doi": "https://doi.org/
 
 
 def anchor(text: str | None) -> str:
-    """Return the `#...` that leads to a claim or a heading, or an empty string if there is no text.
+    """Return the `#...` that leads to a claim, a heading or a ^block, or an empty string if there is no text.
 
     A claim's anchor is its id. No heading can have that anchor, since theirs are in lower case.
     """
     if not text:
         return ""
+    if text.startswith("^"):
+        return f"#^{slug(text)}"
     return f"#{codes.claim_id(text) or slug(text)}"
+
+
+def citation_anchor(code: str, number: int) -> str:
+    """Return the anchor of a page's first, second or later citation of an item. No heading's anchor holds a colon."""
+    return f"cite:{code}:{number}"
 
 
 def listing_name(what: str, *words: str, page: int = 0) -> str:

@@ -123,7 +123,7 @@ class _DetailsBuilder:
         self._paragraph: Event | None = None  # one that is held back until it has content
 
     def add(self, event: Event) -> None:
-        kind, detail, start, end = event
+        kind, detail, _, end = event
         if kind == "+Paragraph":
             self._paragraph = event
             return

@@ -71,7 +71,9 @@ def _parser_sees_every_html_comment(text: str) -> bool:
         if not before:
             if text[end : end + 1] not in ("\n", ""):
                 return False
-        elif _ONLY_MARKERS.fullmatch(before) or "[" in before.rpartition("]")[2] or re.search("[\n|$]", text[start:end]):
+        elif (
+            _ONLY_MARKERS.fullmatch(before) or "[" in before.rpartition("]")[2] or re.search("[\n|$]", text[start:end])
+        ):
             return False
         start = text.find("<!--", end)
     return True
@@ -113,7 +115,7 @@ def _find_comments(source: bytes, position: int, verbatim: VerbatimSpans) -> Ite
         is_closed = last_closings[opening] >= start + 2
         end = source.find(closing, start + 2) + len(closing) if is_closed else len(source)
         if span := verbatim.around(start):
-            kind, _, span_start, span_end = span
+            kind, _, _, span_end = span
             is_code = kind in ("Code", "+CodeBlock")
             is_part_of_formula = kind in MATH_KINDS and opening == b"%%" and (end > span_end or not is_closed)
             if is_code or is_part_of_formula:

@@ -207,7 +207,8 @@ def _parse_events(text: str) -> tuple[list[Event], list[Event]]:
     """Return the events of a text, and those among them that can show a misreading.
 
     Adjacent texts and line ends are joined into one "Text" event, because the parser cuts text at each bracket and
-    each escape, and a code must be seen whole. This is the hottest loop in reading a record, so it calls no function of ours.
+    each escape, and a code must be seen whole. This is the hottest loop in reading a record, so it calls no function
+    of ours.
     """
     events: list[Event] = []
     suspects: list[Event] = []

@@ -78,7 +78,9 @@ class _MarkFinder:
         if kind in _ENDS_OF_BLOCKS and self._events:
             last_kind, text, start, end = self._events[-1]
             if last_kind == "Text" and self._source[start - 1 : start].isspace() and re.fullmatch(_BLOCK_ID, text):
-                self._events[-1] = ("BlockId", text, start, end) if self._source[start] == ord("^") else self._events[-1]
+                self._events[-1] = (
+                    ("BlockId", text, start, end) if self._source[start] == ord("^") else self._events[-1]
+                )
 
     def _split(self, event: Event) -> Iterator[tuple[Event, bool]]:
         """Yield the pieces of a text, each with whether it is a marker that was typed without an escape."""

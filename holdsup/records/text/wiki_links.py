@@ -8,9 +8,9 @@ from holdsup.records.text.citing import CitationMatcher, CitedItem
 from holdsup.records.text.events import Event
 
 _FILE_NAME = re.compile(r".+\.(?!md$)[a-z][a-z0-9]{1,4}", re.IGNORECASE)
-# A name holds a letter or a hyphen between digits, and no brackets. A row of short terms is a matrix, or a list of codes.
+# A name holds a letter or a hyphen between digits, and no brackets.
 _NAME = re.compile(r"(?=#.|.*(?:[^\W\d]|\d-\d))[^\[\]\n`]+")
-_ROW_OF_TERMS = re.compile(r"(?:[^\s,]{1,2}|[^\s,]*[\d_][^\s,]*)(?:, *(?:[^\s,]{1,2}|[^\s,]*[\d_][^\s,]*))+")
+_TERM = re.compile(r"\S{1,2}|(?=.*[\d_])\S+")
 _MAX_TARGET_LENGTH = 500
 
 
@@ -35,12 +35,19 @@ def brackets_that_are_text(source: bytes, event: Event) -> Iterator[int]:
     target, _, _ = detail["dest_url"].replace("\x03", "|").partition("|")
     if source.startswith(b"(", end) and re.match(rb"\([^\s()]*[/.#][^\s]*\)", source[end : end + 2000]):
         yield from (first_bracket + 1, end - 2)  # a link whose text is in brackets, as in [[1]](https://...)
-    elif len(target) > _MAX_TARGET_LENGTH or not _NAME.fullmatch(target) or _ROW_OF_TERMS.fullmatch(target):
+    elif not _is_name(target):
         yield from (first_bracket, first_bracket + 1)
 
 
+def _is_name(target: str) -> bool:
+    """Say whether a text could name a page. A row of short terms is a matrix, or a list of codes."""
+    if len(target) > _MAX_TARGET_LENGTH or not _NAME.fullmatch(target):
+        return False
+    return "," not in target or not all(_TERM.fullmatch(term.strip()) for term in target.split(","))
+
+
 def with_wiki_links(source: bytes, events: list[Event], matcher: CitationMatcher) -> list[Event]:
-    """Make each wiki link a "WikiLink" element; or an "Unlinked" one, which holds ordinary text, if it names no page."""
+    """Make each wiki link a "WikiLink" element; or, if it names nothing, an "Unlinked" one of ordinary text."""
     events = events.copy()
     open_links: list[int] = []
     for index, (kind, _, _, _) in enumerate(events):

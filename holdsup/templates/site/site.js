@@ -16,6 +16,7 @@ const holdsup = (() => {
     ["filters", "[data-list]"],
     ["edges", "#Explorer"],
     ["graph", "#Explorer"],
+    ["sentences", "[id^='cite:']"],
   ];
 
   function make(tag, properties = {}, ...children) {
