@@ -35,7 +35,20 @@ def what_is_lacking(report: Report) -> str:
         return ""
     if report.objections:
         return report.objections[0].text
-    clause = next(_leaves(report.clauses, None))
+    return _describe_unknown(report, next(_leaves(report.clauses, None)))
+
+
+def all_that_is_lacking(report: Report) -> list[str]:
+    """List each thing that keeps an item from being met, in a line of its own."""
+    if report.verdict != "waiting":
+        return [] if report.verdict == "met" else [what_is_lacking(report)]
+    objections = [objection.text for objection in report.objections]
+    unknown = [_describe_unknown(report, clause) for clause in _leaves(report.clauses, None)]
+    return list(dict.fromkeys([*objections, *unknown]))
+
+
+def _describe_unknown(report: Report, clause: ClauseResult) -> str:
+    """Say what an unknown clause lacks, without the remedy."""
     if clause.type == "review" and not report.reviews and report.next_step.startswith("`holdsup review"):
         is_of_whole_condition = not clause.asked.startswith("review:")
         subject = report.condition if is_of_whole_condition else clause.asked.removeprefix("review:")

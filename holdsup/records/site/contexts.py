@@ -68,7 +68,7 @@ class HomeContext:
     evidence_count: int
     tags: list[TagCount]
     worklist: list[WorkSection]
-    lacking: dict[str, str]  # what keeps each item on the board from being met, by its code
+    lacking: dict[str, list[str]]  # what keeps each item on the board from being met, by its code
 
 
 @dataclass

@@ -6,11 +6,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from operator import attrgetter
-from textwrap import shorten
 
 from holdsup.records.checks.results import VERDICTS, Report
 from holdsup.records.graph.items import tag_spellings
-from holdsup.records.reports.needs import what_is_lacking
+from holdsup.records.reports.needs import all_that_is_lacking
 from holdsup.records.reports.tasks import EVIDENCE, FAULT, SECTION_TITLES, Task
 from holdsup.records.site import urls
 from holdsup.records.site.catalogue import Catalogue, group_by
@@ -26,7 +25,6 @@ MAX_BOARD_ROWS = 40  # of each verdict, on the home page
 MAX_TASKS = 10  # of each section of the worklist, on the home page
 MAX_FAULTS = 200  # of the unsound entries, and again of the problems, on the home page
 WORK_TITLES = {"broken": SECTION_TITLES["broken"], EVIDENCE: "Evidence that needs attention"} | SECTION_TITLES
-MAX_LACKING_LENGTH = 240
 ITEMS_PER_PAGE = 1000
 CLAIMS_PER_PAGE = 500
 
@@ -62,7 +60,7 @@ class ListPages:
             evidence_count=len(catalogue.state.entries),
             tags=[TagCount(spellings[key], total) for key, total in sorted(tag_counts.items())],
             worklist=[_work_section(name, tasks[name]) for name in WORK_TITLES],
-            lacking=without_paths({report.code: _what_is_lacking(report) for report in on_board}),
+            lacking=without_paths({report.code: _lacks_of(report) for report in on_board}),
         )
         return Page("index", context)
 
@@ -139,14 +137,12 @@ def _tasks_by_section(catalogue: Catalogue) -> dict[str, list[Task]]:
     return sections
 
 
-def _what_is_lacking(report: Report) -> str:
-    """Say what an item lacks first, and how much else it does. Its card already shows its condition."""
-    lacking = what_is_lacking(report).removesuffix(f": {' '.join(report.condition.split())}")
-    if report.verdict != "waiting":
-        return lacking
-    lacking = shorten(lacking, MAX_LACKING_LENGTH, placeholder=" …").removesuffix(".") + "."
-    others = len(report.missing) - 1
-    return f"{lacking} And {others} more." if others > 0 else lacking
+def _lacks_of(report: Report) -> list[str]:
+    """List what keeps an item from being met. Its card already shows its condition, which a review would repeat."""
+    condition = f": {' '.join(report.condition.split())}"
+    return [
+        f"{lack.removesuffix(condition)}." if lack.endswith(condition) else lack for lack in all_that_is_lacking(report)
+    ]
 
 
 def _board_row(report: Report) -> BoardRow:
