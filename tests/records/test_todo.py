@@ -1,4 +1,6 @@
+import html
 import random
+import re
 import shlex
 
 import argued
@@ -172,9 +174,10 @@ def test_the_home_page_is_the_worklist(debate, format):
     home = debate.render(format=format).home
     text = home.read_text("utf-8")
     shown = [task.command for tasks in debate.todo(limit=10).sections.values() for task in tasks]
+    words = html.unescape(re.sub("<[^>]*>", "", text)) if format == "html" else text
     position = 0
     for command in shown:
-        position = text.index(command.replace("'", "&#39;") if format == "html" else command, position)
+        position = words.index(command, position)
     assert "Alone holds back" in text
     assert "<b>*Bold*" not in text
     assert f"todo.undecided{home.suffix}" in text

@@ -16,6 +16,7 @@ from support import CLAIMS, commit, files_of, git, theory, write
 
 from holdsup.records import Record
 from holdsup.records.site import item_pages
+from holdsup.records.site.build_cache import BuildCache, cache_file
 from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.gathering import site_context, site_parts
 from holdsup.records.site.parts import PartTracker
@@ -144,8 +145,8 @@ def test_random_edits_leave_no_page_behind(tmp_path, monkeypatch, seed):
         editor.edit()
         time.sleep(0.025)  # the stamp of a newer file is not trusted
         record.render()
-        (cache_file,) = record.cache.glob("site-*.json")
-        kept = {name: page[0] for name, page in json.loads(cache_file.read_bytes())["pages"].items()}
+        with contextlib.closing(BuildCache(cache_file(record.cache, record.root / "site"))) as cache:
+            kept = {name: page.signature for name, page in cache.previous.pages.items()}
         assert kept == signatures_of_every_page(record), step
     assert files_of(record.root / "site") == clean_site(record, tmp_path / "clean")
 
@@ -166,6 +167,15 @@ def test_an_edit_gathers_only_what_it_reaches(record, monkeypatch):
     record.render()
     assert [name for name in gathered if name[0].isupper()] == ["LIT-002", "NOTE-003"]
     assert not [name for name in gathered if name.startswith("lists by")]
+
+
+def test_a_damaged_cache_costs_only_time(record):
+    write(record, "LIT-001")
+    expected = files_of(record.render().home.parent)
+    cache_file(record.cache, record.root / "site").write_bytes(b"not a database" * 100)
+    (record.root / "site/LIT-001.html").write_text("x")
+    assert [record.render().written for _ in range(3)] == [1, 0, 0]
+    assert files_of(record.root / "site") == expected
 
 
 @pytest.mark.parametrize("format", ["html", "markdown"])

@@ -1,9 +1,9 @@
 import dataclasses
 import gc
-import json
 import re
 import shutil
 import time
+from contextlib import closing
 from html.parser import HTMLParser
 from urllib.parse import unquote
 
@@ -16,6 +16,7 @@ from support import CLAIMS, attached, files_of, holdsup, process, theory, write
 
 from holdsup.errors import HoldsupError
 from holdsup.records import Record
+from holdsup.records.site.build_cache import BuildCache
 from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.gathering import site_context, site_parts
 from holdsup.records.site.signatures import PageHasher
@@ -291,10 +292,11 @@ def test_every_process_gives_a_page_the_same_signature(tmp_path, monkeypatch):
     for seed in ("1", "2"):
         monkeypatch.setenv("PYTHONHASHSEED", seed)
         process("render", cwd=record.root, check=True)
-        (cache_file,) = record.cache.glob("site-*.json")
-        stored = json.loads(cache_file.read_bytes())
-        signatures.append(({name: page[0] for name, page in stored["pages"].items()}, stored["parts"]["fingerprints"]))
-        cache_file.unlink()
+        (file,) = record.cache.glob("site-*.db")
+        with closing(BuildCache(file)) as cache:
+            build, _, pages = cache.previous
+        signatures.append(({name: page.signature for name, page in pages.items()}, build.fingerprints))
+        file.unlink()
     assert signatures[0] == signatures[1]
 
 

@@ -113,7 +113,8 @@ class Footing:
         names = ", ".join(f"'{relation}'" for relation in NAMED_RELATIONS)
         rows = self._graph.rows(
             f"""SELECT source, relation, target, converse FROM resolved_citations
-                WHERE relation != 'cites' AND (relation IN ({names}) OR converse IN ({names})) AND source != target"""
+                WHERE relation IS NOT 'cites' AND source != target
+                AND (relation IN ({names}) OR converse IN ({names}))"""
         )
         pairs = defaultdict(set)
         for source, relation, target, converse in rows:

@@ -21,8 +21,8 @@ _CITATIONS = """SELECT n.code, c.* FROM citations c JOIN names n ON n.key IN (c.
                 WHERE c.{} ORDER BY n.code, c.rowid"""
 # For each topic, the query of some files' rows. Its first column is the subject.
 TOPICS = {
-    "card": f"""SELECT code, path, title, status FROM items WHERE {_LISTED}
-                UNION ALL SELECT code, path, title, '' FROM journal_pages WHERE {_LISTED}""",
+    "card": f"""SELECT code, path, title, status, readable FROM items WHERE {_LISTED}
+                UNION ALL SELECT code, path, title, '', readable FROM journal_pages WHERE {_LISTED}""",
     "name": f"""SELECT key, code, former, path FROM aliases WHERE {_LISTED}
                 UNION ALL SELECT path, code, 0, path FROM journal_pages WHERE {_LISTED}""",
     "checks": f"SELECT code, checks FROM items WHERE checks NOT NULL AND {_LISTED}",

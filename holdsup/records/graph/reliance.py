@@ -16,7 +16,7 @@ def reliance_edges(graph: Graph) -> list[tuple[str, str, str]]:
     rows = graph.rows(
         """WITH followed AS (SELECT value FROM json_each(?))
            SELECT source, relation, target, converse FROM resolved_citations
-           WHERE (relation IN followed OR converse IN followed) AND source != target""",
+           WHERE relation IS NOT 'cites' AND (relation IN followed OR converse IN followed) AND source != target""",
         json.dumps([*reliance, CONCLUDES]),
     )
     edges = set()

@@ -313,6 +313,9 @@ def create_indexes(connection: sqlite3.Connection) -> None:
     for table, columns in INDEXES.items():
         for column in columns:
             db.table(table).create_index([column], if_not_exists=True)
+    # Most citations are mentions, and verdicts read only the others. sqlite-utils cannot make a partial index.
+    columns = ["relation", "converse", "source_key", "target_key"]
+    db.execute(f"CREATE INDEX named_citations ON citations ({', '.join(columns)}) WHERE relation IS NOT 'cites'")
 
 
 def is_complete(connection: sqlite3.Connection) -> bool:

@@ -60,13 +60,8 @@ class TensionFinder:
                 yield Tension("rivals", first, reason, f"holdsup show {second}", [second])
 
     def _answered_questions(self) -> Iterator[Tension]:
-        footing = self.footing
-        questions = {question for answer, question in footing.pairs(ANSWERS) if self._is_affirmed(answer)}
-        listed = json.dumps(sorted(questions))
-        items = items_where(self.state.graph, "in_force AND code IN (SELECT value FROM json_each(?))", listed)
-        open_items = [item for item in items if not footing.is_affirmed(item.scheme, item.status)]
-        for report in Checker(self.state).check_many(open_items):
-            answers = footing.answers_in_force(report.code)
+        for report in check_answered_questions(self.state):
+            answers = self.footing.answers_in_force(report.code)
             reason = f"{report.status}, and has an answer in force: {list_some(answers)}."
             yield Tension("answered", report.code, reason, next_command(report), answers)
 
@@ -111,6 +106,16 @@ class TensionFinder:
     def _claim_levels(self) -> dict[str, set[str]]:
         rows = self.state.graph.rows("SELECT note, group_concat(level) FROM claims GROUP BY note")
         return {note: set(levels.split(",")) for note, levels in rows}
+
+
+def check_answered_questions(state: RecordState) -> list[Report]:
+    """Check the questions that are open and have an answer in force."""
+    footing = state.footing
+    pairs = footing.pairs(ANSWERS)
+    questions = {question for answer, question in pairs if footing.is_affirmed(*footing.standings[answer])}
+    listed = json.dumps(sorted(questions))
+    items = items_where(state.graph, "in_force AND code IN (SELECT value FROM json_each(?))", listed)
+    return Checker(state).check_many([item for item in items if not footing.is_affirmed(item.scheme, item.status)])
 
 
 def _group(pairs: list[tuple[str, str]]) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """Building the site: gather the contexts that a change reaches, render the pages that differ, and tidy the folder."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,13 +12,14 @@ from holdsup.progress import progress
 from holdsup.records.checks.state import RecordState
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.problems import Problem
+from holdsup.records.site.build_cache import Build, BuildCache, Stored, cache_file
 from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.contexts import SearchGroupContext, SiteContext
 from holdsup.records.site.gathering import site_context, site_parts
 from holdsup.records.site.ignored import IgnoredFiles
-from holdsup.records.site.output import OutputFolder, RenderedPage, open_output
+from holdsup.records.site.output import OutputFolder, RenderedPage
 from holdsup.records.site.pages import Page
-from holdsup.records.site.parts import PartTracker, StoredParts
+from holdsup.records.site.parts import PartTracker
 from holdsup.records.site.searched_items import read_searched_items
 from holdsup.records.site.searching import SearchedItem
 from holdsup.records.site.signatures import PageHasher
@@ -51,6 +53,7 @@ class Built(NamedTuple):
 
 class _OutdatedPage(NamedTuple):
     page: Page
+    part: str
     signature: str  # the hash of all that its files depend on
 
 
@@ -58,7 +61,8 @@ class _BuildPlan(NamedTuple):
     site: SiteContext
     outdated: list[_OutdatedPage]
     searched_items: dict[str, list[SearchedItem]]  # by group
-    parts: StoredParts
+    build: Build
+    facts_by_part: dict[str, bytes]
     problems: list[Problem]
 
 
@@ -70,13 +74,15 @@ def build(state: RecordState, folder: Path | None, format: str) -> Built:
     folder = _choose_folder(state, folder, default_folder)
     templates = find_templates(state.root)
     ignored = IgnoredFiles(state.root)
-    with open_output(folder, state.root, state.graph.cache, ignored) as output, collector_paused():
+    with closing(BuildCache(cache_file(state.graph.cache, folder))) as cache, collector_paused():
+        output = OutputFolder(folder, state.root, cache.previous.pages, ignored)
         state = _without_ignored_items(state, ignored)
         with state.graph.frozen():
-            plan = _plan_build(state, output, templates, format)
+            plan = _plan_build(state, cache.previous, output, templates, format)
         if plan.outdated:
             _render_and_write(state.root, plan, templates, ending, output)
-        file_count = output.finish(plan.parts)
+        file_count = output.finish()
+        cache.store(Stored(plan.build, plan.facts_by_part, output.pages))
     return Built(folder / f"index{ending}", file_count, output.written_count, output.removed_count, plan.problems)
 
 
@@ -105,27 +111,30 @@ def _choose_folder(state: RecordState, chosen: Path | None, default: str) -> Pat
     return folder
 
 
-def _plan_build(state: RecordState, output: OutputFolder, templates: SiteTemplates, format: str) -> _BuildPlan:
+def _plan_build(
+    state: RecordState, previous: Stored, output: OutputFolder, templates: SiteTemplates, format: str
+) -> _BuildPlan:
     """Find the pages whose files are not as they should be. The other contexts are dropped at once, to save memory."""
     catalogue = Catalogue(state)
     site = site_context(catalogue)
     hasher = PageHasher(site, templates, format)
-    tracker = PartTracker(catalogue, hasher.setting, output.previous_parts)
+    tracker = PartTracker(catalogue, hasher.setting, previous)
     parts = site_parts(catalogue, as_html=format == "html")
-    reached = [part for part in parts if not tracker.keep_if_unreached(part, output.keep_if_intact)]
+    reached = [part for part in parts if part.name in output.damaged_parts or not tracker.keep_if_unreached(part)]
+    output.keep_parts(tracker.facts_by_part)
     catalogue.loads_in_bulk = len(reached) > MAX_PARTS_ONE_BY_ONE
     outdated = []
     for part in reached:
         for page in tracker.gather(part):
             signature = hasher.signature(page.context)
-            if not output.keep_if_current(page.name, signature):
-                outdated.append(_OutdatedPage(page, signature))
+            if not output.keep_if_current(page.name, part.name, signature):
+                outdated.append(_OutdatedPage(page, part.name, signature))
     searched_items = {  # read here, since workers must not use our connection
         page.context.group: read_searched_items(state.graph, page.context.files)
-        for page, _ in outdated
+        for page, _, _ in outdated
         if isinstance(page.context, SearchGroupContext)
     }
-    return _BuildPlan(site, outdated, searched_items, tracker.current, catalogue.board().problems)
+    return _BuildPlan(site, outdated, searched_items, tracker.build, tracker.facts_by_part, catalogue.board().problems)
 
 
 def _render_and_write(
@@ -138,7 +147,9 @@ def _render_and_write(
 
     def render_batch(index: int) -> list[RenderedPage]:
         """Render one batch. A fork inherits them all, so it is sent only an index."""
-        return [RenderedPage(page.name, signature, renderer.render(page)) for page, signature in batches[index]]
+        return [
+            RenderedPage(page.name, part, signature, renderer.render(page)) for page, part, signature in batches[index]
+        ]
 
     is_large = len(plan.outdated) > MAX_PAGES_WITHOUT_WORKERS
     workers = Forks.if_safe() if is_large else None

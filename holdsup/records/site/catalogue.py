@@ -16,11 +16,13 @@ from holdsup.records.graph.claims import NoteClaim
 from holdsup.records.graph.items import ITEM_ORDER
 from holdsup.records.graph.problems import Problem
 from holdsup.records.reports.tasks import Task
+from holdsup.records.reports.tensions import check_answered_questions
 from holdsup.records.reports.todo import TaskFinder
 from holdsup.records.site import lookups
 from holdsup.records.site.signatures import short_hash
 
 Value = TypeVar("Value")
+TASK_TOPICS = ("card", "name", "relations", "checks", "claims", "report", "problems", "questions", EVIDENCE)
 
 
 class Topic(Generic[Value]):
@@ -115,7 +117,7 @@ class Catalogue:
 
     def tasks(self) -> dict[str, list[Task]]:
         """Return the worklist, by section."""
-        self.depend_on("tasks")
+        self.depend_on(*TASK_TOPICS)
         return dict(self._tasks)
 
     def attachments(self, code: str) -> list[Attachment]:
@@ -143,7 +145,10 @@ class Catalogue:
         attached = {code: [each.evidence for each in attachments] for code, attachments in self._attachments.items()}
         ids = sorted(set(self.state.entries).union(*attached.values()))
         statuses = [(id, staleness.status(id), staleness.reason(id)) for id in ids]
-        fingerprints = {fact(EVIDENCE): short_hash([statuses, attached]), fact("tasks"): short_hash(self._tasks)}
+        fingerprints = {
+            fact(EVIDENCE): short_hash([statuses, attached]),
+            fact("questions"): short_hash(check_answered_questions(self.state)),
+        }
         topics: dict[str, Mapping[str, object]] = {
             "report": self._reports,
             "problems": self._problems,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from holdsup import __version__
 from holdsup.digests import file_stamp
 from holdsup.errors import HoldsupError, first_line
 from holdsup.files import read_text
@@ -204,10 +205,22 @@ class Renderer:
             trim_blocks=True,
             lstrip_blocks=True,
             keep_trailing_newline=True,
+            bytecode_cache=self._bytecode_cache(),
         )
         environment.globals.update(GLOBALS, site=self.site)
         environment.filters.update(FILTERS)
         return environment
+
+    def _bytecode_cache(self) -> jinja2.BytecodeCache | None:
+        """Return where our compiled templates are kept: in this user's temporary files, never in a record."""
+        if self.templates.has_overrides:
+            return None
+        try:
+            return jinja2.FileSystemBytecodeCache(
+                pattern=f"holdsup-{__version__}-{jinja2.__version__}-%s{self.ending}.cache"
+            )
+        except (OSError, RuntimeError):  # there is no safe temporary folder
+            return None
 
     def _load_template(self, name: str) -> tuple[str, str, None] | None:
         """Return what Jinja asks of a loader: the source, the name for errors, and no test of freshness."""
