@@ -5,7 +5,6 @@ import json
 import os
 import random
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -203,16 +202,12 @@ def test_killed_and_concurrent_builds_leave_a_folder_that_the_next_completes(rec
         write(record, f"LIT-{number:03d}", body=f"After LIT-{number - 1:03d}.")
     expected = clean_site(record, tmp_path / "clean")
     command = [sys.executable, "-m", "holdsup", "render"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as killed:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as killed:
         while killed.poll() is None and not (record.root / "site/.holdsup-site").exists():
             time.sleep(0.001)
         killed.kill()
     with open(record.root / "site/.holdsup-site", "a") as manifest:
         manifest.write("LIT-0")
-    try:
-        builds = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3)]
-        assert [build.wait(timeout=120) for build in builds] == [0, 0, 0]
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(killed.pid, signal.SIGKILL)  # its workers
+    builds = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3)]
+    assert [build.wait(timeout=120) for build in builds] == [0, 0, 0]
     assert files_of(record.root / "site") == expected

@@ -9,7 +9,7 @@ from holdsup.records.checks.link_faults import LinkChecker
 from holdsup.records.checks.rule_faults import check_borrowed_fields, check_unique_values
 from holdsup.records.checks.state import RecordState
 from holdsup.records.graph.items import items_where
-from holdsup.records.graph.problems import Problem, duplicate_codes, problems_where
+from holdsup.records.graph.problems import Problem, problems_where
 
 
 def item_faults(state: RecordState, paths: Collection[str] | None = None) -> list[Problem]:
@@ -23,7 +23,7 @@ def find_faults(state: RecordState, findings: Findings) -> None:
     """Add the faults of the files that `findings` is for."""
     graph = state.graph
     findings.errors += problems_where(graph, f"kind != 'log' AND {findings.in_scope()}", *findings.values)
-    findings.errors += [fault for fault in duplicate_codes(graph) if findings.includes(fault["path"])]
+    findings.errors += [fault for fault in state.duplicates if findings.includes(fault["path"])]
     LinkChecker(findings).check()
     check_unique_values(findings)
     check_borrowed_fields(findings)

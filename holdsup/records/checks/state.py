@@ -17,6 +17,7 @@ from holdsup.records.evidence.ledger import Attachment, Ledger
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.entries import load_entries, load_ledger, logged_ids
 from holdsup.records.graph.naming import ItemNames
+from holdsup.records.graph.problems import Problem, duplicate_codes
 from holdsup.records.graph.scan import list_act_files, list_entry_folders
 
 MAX_IDS_SHOWN = 4
@@ -54,6 +55,11 @@ class RecordState:
     def footing(self) -> Footing:
         """Which items are decided, and what each rests on."""
         return Footing(self.graph)
+
+    @cached_property
+    def duplicates(self) -> list[Problem]:
+        """The files that share a code."""
+        return duplicate_codes(self.graph)
 
     @cached_property
     def user(self) -> str:

@@ -15,7 +15,7 @@ from holdsup.records.checks.reviews import WHOLE_CONDITION, condition_text, evid
 from holdsup.records.checks.state import RecordState
 from holdsup.records.checks.uncommitted import uncommitted_for_item, uncommitted_in_record
 from holdsup.records.graph.items import Item, find_item, items_where
-from holdsup.records.graph.problems import Problem, duplicate_codes, problems_where
+from holdsup.records.graph.problems import Problem, problems_where
 from holdsup.records.text.clauses import MET_IF, REFUTED_IF, Checks, ClauseGroup, ItemClause, ReviewClause
 from holdsup.records.text.expression import Truth, all_of
 from holdsup.records.text.vocabulary import has_ended, is_answered
@@ -32,18 +32,14 @@ class Checker:
         self._objection_finder = ObjectionFinder(state)
 
     @cached_property
-    def _duplicates(self) -> list[Problem]:
-        return duplicate_codes(self.state.graph)
-
-    @cached_property
     def _duplicate_paths(self) -> set[str]:
-        return {problem["path"] for problem in self._duplicates}
+        return {problem["path"] for problem in self.state.duplicates}
 
     def problems(self) -> list[Problem]:
         """List the faults that could hide a condition or a failure."""
         return [
             *problems_where(self.state.graph, "kind IN ('unreadable', 'checks', 'log')"),
-            *self._duplicates,
+            *self.state.duplicates,
             *lost_act_faults(self._objection_finder.lost_acts),
             *self._objection_finder.homeless_evidence(),
         ]
