@@ -5,7 +5,6 @@ import json
 import os
 import random
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -16,6 +15,7 @@ from support import CLAIMS, commit, files_of, git, theory, write
 
 from holdsup.records import Record
 from holdsup.records.site import item_pages
+from holdsup.records.site.build_cache import BuildCache, cache_file
 from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.gathering import site_context, site_parts
 from holdsup.records.site.parts import PartTracker
@@ -144,8 +144,8 @@ def test_random_edits_leave_no_page_behind(tmp_path, monkeypatch, seed):
         editor.edit()
         time.sleep(0.025)  # the stamp of a newer file is not trusted
         record.render()
-        (cache_file,) = record.cache.glob("site-*.json")
-        kept = {name: page[0] for name, page in json.loads(cache_file.read_bytes())["pages"].items()}
+        with contextlib.closing(BuildCache(cache_file(record.cache, record.root / "site"))) as cache:
+            kept = {name: page.signature for name, page in cache.previous.pages.items()}
         assert kept == signatures_of_every_page(record), step
     assert files_of(record.root / "site") == clean_site(record, tmp_path / "clean")
 
@@ -166,6 +166,15 @@ def test_an_edit_gathers_only_what_it_reaches(record, monkeypatch):
     record.render()
     assert [name for name in gathered if name[0].isupper()] == ["LIT-002", "NOTE-003"]
     assert not [name for name in gathered if name.startswith("lists by")]
+
+
+def test_a_damaged_cache_costs_only_time(record):
+    write(record, "LIT-001")
+    expected = files_of(record.render().home.parent)
+    cache_file(record.cache, record.root / "site").write_bytes(b"not a database" * 100)
+    (record.root / "site/LIT-001.html").write_text("x")
+    assert [record.render().written for _ in range(3)] == [1, 0, 0]
+    assert files_of(record.root / "site") == expected
 
 
 @pytest.mark.parametrize("format", ["html", "markdown"])
@@ -193,16 +202,12 @@ def test_killed_and_concurrent_builds_leave_a_folder_that_the_next_completes(rec
         write(record, f"LIT-{number:03d}", body=f"After LIT-{number - 1:03d}.")
     expected = clean_site(record, tmp_path / "clean")
     command = [sys.executable, "-m", "holdsup", "render"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as killed:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as killed:
         while killed.poll() is None and not (record.root / "site/.holdsup-site").exists():
             time.sleep(0.001)
         killed.kill()
     with open(record.root / "site/.holdsup-site", "a") as manifest:
         manifest.write("LIT-0")
-    try:
-        builds = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3)]
-        assert [build.wait(timeout=120) for build in builds] == [0, 0, 0]
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(killed.pid, signal.SIGKILL)  # its workers
+    builds = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3)]
+    assert [build.wait(timeout=120) for build in builds] == [0, 0, 0]
     assert files_of(record.root / "site") == expected
