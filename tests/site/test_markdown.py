@@ -63,7 +63,7 @@ def everything_published(record, format):
         ('<sub onclick="x">a</sub>', '&lt;sub onclick="x"&gt;a&lt;/sub&gt;', "\\<sub onclick"),
         (
             "<details>\n<summary>More</summary>\n*a*\n- b\n</details>\n\nc",
-            "<details><summary><p>More</p></summary><p>\n<em>a</em></p><ul><li>b\n</li>\n</ul>\n</details>\n<p>c</p>",
+            "<details><summary><p>More</p></summary><p><em>a</em></p><ul><li>b\n</li>\n</ul>\n</details>\n<p>c</p>",
             "<details>\n\n<summary>More</summary>\n\n*a*\n- b\n</details>",
         ),
         ("The <details> tag", "The &lt;details&gt; tag", "The \\<details> tag"),
@@ -131,8 +131,10 @@ COMMENTED = [
 def test_no_comment_is_published(record, format):
     write(record, "LIT-001")
     write(record, "LIT-002")
-    for number, text in enumerate([*COMMENTED, "shown\n\n<!-- SECRET", "%% SECRET\n\nSECRET"], start=1):
+    for number, text in enumerate(COMMENTED, start=1):
         write(record, f"NOTE-{number:03d}", body=f"{text}\n\nOn LIT-002 %%SECRET%% too.")
+    write(record, "NOTE-098", body="Shown.\n\n<!-- SECRET")
+    write(record, "NOTE-099", body="%% SECRET\n\nSECRET")
     hidden = "x <!-- SECRET --> %%SECRET%% LIT-002"
     fields = "".join(f"{name}: {hidden}\n" for name in ("summary", "tags", "authors", "status_note", "source"))
     fields += f"promote_when: |\n  {hidden} <!-- SECRET\n\n  SECRET -->\nhistory:\n- note: {hidden}"

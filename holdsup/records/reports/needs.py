@@ -50,8 +50,10 @@ def all_that_is_lacking(report: Report) -> list[str]:
 def _describe_unknown(report: Report, clause: ClauseResult) -> str:
     """Say what an unknown clause lacks, without the remedy."""
     if clause.type == "review" and not report.reviews and report.next_step.startswith("`holdsup review"):
+        from holdsup.records.text.comments import visible_text  # it loads the Markdown parser
+
         is_of_whole_condition = not clause.asked.startswith("review:")
-        subject = report.condition if is_of_whole_condition else clause.asked.removeprefix("review:")
+        subject = visible_text(report.condition) if is_of_whole_condition else clause.asked.removeprefix("review:")
         return f"Needs a review: {' '.join(subject.split())}"
     lacking = next(iter(clause.missing), clause.asked)
     return lacking.removesuffix(clause.next_step).rstrip(" :.") + "."

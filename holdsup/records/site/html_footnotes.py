@@ -12,8 +12,9 @@ class Footnotes:
         self._definitions: dict[str, str] = {}  # as HTML, by label
 
     def define(self, label: str, html: str) -> None:
-        """Keep the content of a footnote for the list."""
-        self._definitions[label.casefold()] = html
+        """Keep the content of a footnote for the list. If its label is defined twice, both are kept."""
+        label = label.casefold()
+        self._definitions[label] = self._definitions.get(label, "") + html
 
     def add_inline(self, html: str) -> str:
         """Keep a footnote that was written where it is referred to, and return its raised number."""

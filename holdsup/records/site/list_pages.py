@@ -140,7 +140,7 @@ def _tasks_by_section(catalogue: Catalogue) -> dict[str, list[Task]]:
 
 def _lacks_of(report: Report) -> list[str]:
     """List what keeps an item from being met. Its card already shows its condition, which a review would repeat."""
-    condition = f": {' '.join(report.condition.split())}"
+    condition = f": {' '.join(visible_text(report.condition).split())}"
     return [
         f"{lack.removesuffix(condition)}." if lack.endswith(condition) else lack for lack in all_that_is_lacking(report)
     ]

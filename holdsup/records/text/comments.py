@@ -64,9 +64,10 @@ def _parser_sees_every_html_comment(text: str) -> bool:
     """Say whether each HTML comment is a block of its own, or lies within one line of text and one cell."""
     start = text.find("<!--")
     while start >= 0:
-        end = text.find("-->", start) + len("-->")
-        if end < start:
+        closing = text.find("-->", start)
+        if closing < 0:
             return False
+        end = closing + len("-->")
         _, _, before = text[max(0, start - _MAX_LOOK_BACK) : start].rpartition("\n")
         if not before:
             if text[end : end + 1] not in ("\n", ""):

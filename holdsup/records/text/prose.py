@@ -211,7 +211,7 @@ class Prose:
             self.tables.append(MarkdownTable(tuple(self._headings.titles), rows=[]))
         elif kind == "-TableRow" or kind == "-TableHead":
             self._end_table_row(offset)
-        if self._block.tell():
+        if self._block.tell() or self._pending_citations:
             self._end_block(is_table_row=kind == "-TableRow")
 
     def _end_table_row(self, offset: int) -> None:
