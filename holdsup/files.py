@@ -151,15 +151,28 @@ def folder_within(root: Path, relative: str) -> Path:
     return folder
 
 
-def walk_files(folder: StrPath) -> Iterator[Path]:
-    """Yield the files below `folder` in name order, skipping hidden ones, Python's caches and linked folders."""
-    for entry in sorted(os.scandir(folder), key=lambda entry: natural_sort_key(entry.name)):
-        if entry.name.startswith(".") or entry.name == "__pycache__":
-            continue
-        if entry.is_dir(follow_symlinks=False):
-            yield from walk_files(entry.path)
-        elif not entry.is_dir():
-            yield Path(entry.path)
+def walk_files(folder: StrPath, follow_links: bool = False) -> Iterator[Path]:
+    """Yield the files below `folder` in name order, skipping hidden ones and Python's caches.
+
+    Linked folders are skipped too, unless links are followed. Then each folder is entered once, and none above it.
+    """
+    entered = set(Path(folder).resolve().parents) if follow_links else set()
+
+    def files_below(current: StrPath) -> Iterator[Path]:
+        if follow_links:
+            real_folder = Path(current).resolve()
+            if real_folder in entered:
+                return
+            entered.add(real_folder)
+        for entry in sorted(os.scandir(current), key=lambda entry: natural_sort_key(entry.name)):
+            if entry.name.startswith(".") or entry.name == "__pycache__":
+                continue
+            if entry.is_dir(follow_symlinks=follow_links):
+                yield from files_below(entry.path)
+            elif not entry.is_dir():
+                yield Path(entry.path)
+
+    return files_below(folder)
 
 
 def natural_sort_key(name: str) -> list[tuple[int, str]]:
@@ -171,18 +184,20 @@ def natural_sort_key(name: str) -> list[tuple[int, str]]:
     return key
 
 
-def expand_paths(patterns: Iterable[StrPath], endings: tuple[str, ...] = ("",)) -> list[Path]:
+def expand_paths(
+    patterns: Iterable[StrPath], endings: tuple[str, ...] = ("",), follow_links: bool = True
+) -> list[Path]:
     """Turn files, folders and globs into a list of files, in the order given.
 
     A folder stands for the files below it whose names have one of the `endings`.
     """
     files: list[Path] = []
     for pattern in patterns:
-        files += _expand_pattern(str(pattern), endings)
+        files += _expand_pattern(str(pattern), endings, follow_links)
     return files
 
 
-def _expand_pattern(pattern: str, endings: tuple[str, ...]) -> list[Path]:
+def _expand_pattern(pattern: str, endings: tuple[str, ...], follow_links: bool) -> list[Path]:
     is_plain_path = os.path.exists(pattern)  # even if it holds a character that is special in a glob
     matches = [pattern] if is_plain_path else sorted(glob.glob(pattern, recursive=True), key=natural_sort_key)
     if not matches:
@@ -191,7 +206,7 @@ def _expand_pattern(pattern: str, endings: tuple[str, ...]) -> list[Path]:
     files: list[Path] = []
     for match in map(Path, matches):
         if match.is_dir():
-            files += [file for file in walk_files(match) if file.name.lower().endswith(endings)]
+            files += [file for file in walk_files(match, follow_links) if file.name.lower().endswith(endings)]
         else:
             files.append(match)
     if not files:

@@ -12,7 +12,7 @@ from holdsup.errors import HoldsupError, is_out_of_memory
 
 # The dependencies that the group `record` leaves out, by the names under which they are imported.
 ENGINE_MODULES = (
-    "huggingface_hub joblib matplotlib numba safetensors scipy sklearn tokenizers torch transformers".split()
+    "backports huggingface_hub joblib matplotlib numba safetensors scipy sklearn tokenizers torch transformers".split()
 )
 
 

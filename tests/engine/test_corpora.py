@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import socket
 import struct
 import subprocess
@@ -18,9 +19,10 @@ import pyarrow.parquet as pq
 import pytest
 import tiny
 
-from holdsup.engine import CountConfig, Fact, LreConfig, Relation, run_count, run_lre
+from holdsup.engine import CountConfig, Fact, LreConfig, Relation, compute, run_count, run_lre
 from holdsup.engine.corpora import rows as rows_module
 from holdsup.engine.corpora import text
+from holdsup.engine.corpora.compression import zstd
 from holdsup.engine.corpora.documents import texts_as_units
 from holdsup.engine.corpora.finding import order_inputs
 from holdsup.engine.methods.counts import run
@@ -149,6 +151,122 @@ def test_plain_files_parquet_text_and_terms(tmp_path):
     assert len(list(preview_mentions(config("docs", show=3)))) == 3
 
 
+def test_zstd_with_a_long_window():
+    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 28})
+    frame = compressor.compress(lines(DOCS)) + compressor.flush()
+    assert frame[5] >> 3 == 28 - 10  # the window's size, in the frame's header
+    assert agrees(run_count(config(save("a.jsonl.zst", frame))), DOCS)
+
+
+@pytest.mark.parametrize("column", [pa.array(DOCS, pa.string_view()), pa.array(DOCS).dictionary_encode()])
+def test_arrows_other_types_of_text(column):
+    assert agrees(run_count(config(save_arrow("a.arrow", column))), DOCS)
+
+
+def save_arrow(name, texts):
+    table = pa.table({"text": texts})
+    with pa.ipc.new_stream(name, table.schema) as file:
+        file.write_table(table, max_chunksize=50)
+    return name
+
+
+def test_a_saved_dataset_dict_is_counted_once(tmp_path):
+    for split, docs in (("train", DOCS[:100]), ("test", DOCS[100:])):
+        (tmp_path / "set" / split).mkdir(parents=True)
+        save_arrow(f"set/{split}/data-00000-of-00001.arrow", docs)
+        save_arrow(f"set/{split}/cache-0084e8beb7458d0d.arrow", docs[::-1])
+        save(f"set/{split}/state.json", b'{"_data_files": [{"filename": "data-00000-of-00001.arrow"}]}')
+        save(f"set/{split}/dataset_info.json", b"{}")
+    save("set/dataset_dict.json", b'{"splits": ["train", "test"]}')
+    for corpus in (["set"], ["set/**/*.arrow"], ["set/*"], list(map(str, tmp_path.glob("set/*/*")))):
+        assert agrees(run_count(config(*corpus)), DOCS)
+    assert "These splits are counted together: test, train." in run_count(config("set")).notes
+    assert agrees(run_count(config("set/train/cache-*")), DOCS[:100])
+    refused("not one run", "set", format="arrow", steps=(1,), rows_per_step=1)
+    (tmp_path / "set/test/data-00000-of-00001.arrow").unlink()
+    refused("data-00000-of-00001.arrow: no such file", "set")
+
+
+def test_linked_folders_are_read_once_and_watched(record, tmp_path):
+    for folder in ("data", "more"):
+        (record.root / folder).mkdir()
+    save("data/a.jsonl", lines(DOCS[:50]))
+    save("more/b.jsonl", lines(DOCS[50:]))
+    for link, target in (("data/more", "../more"), ("data/again", "more"), ("more/loop", "../data"), ("data/up", "..")):
+        (record.root / link).symlink_to(target)
+    entry = compute(record, "count", corpus="data", relations=str(tmp_path / "r.json")).entry
+    assert entry.metrics["units"].value == len(DOCS)
+    assert record.evidence()[0]["state"] == "current"
+    save("more/c.jsonl", lines(["Paris"]))
+    assert record.evidence()[0]["state"] == "stale"
+
+
+def test_a_link_into_the_hubs_cache_keeps_its_ending(record, tmp_path):
+    (tmp_path / "snapshot").mkdir()
+    (tmp_path / "snapshot/a.jsonl.gz").symlink_to(save(tmp_path / "0a1b", gzip.compress(lines(DOCS))))
+    (record.root / "a.jsonl.gz").symlink_to(tmp_path / "snapshot/a.jsonl.gz")
+    (record.root / "data").symlink_to(tmp_path / "snapshot")
+    (record.root / "r.json").symlink_to(shutil.copy(tmp_path / "r.json", tmp_path / "2c3d"))
+    for corpus in ("a.jsonl.gz", "data/a.jsonl.gz", "data", "data/*.gz", "*.gz"):
+        assert compute(record, "count", corpus=corpus, relations="r.json").entry.metrics["units"].value == len(DOCS)
+
+
+POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 500000\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("b.jsonl", b"", "this shard is empty"),
+        ("b.jsonl.gz", b"", "this shard is empty"),
+        ("b.jsonl.zst", POINTER, "git lfs pull"),
+        ("b.jsonl", b"/annex/objects/SHA256E-s5--0a.jsonl\n", "git annex get"),
+        ("a.jsonl.gz", gzip.compress(lines(DOCS[:3])), "given twice"),
+        ("a (1).jsonl", lines(DOCS), "repeats data of"),
+        ("b.jsonl.zst", zstd.compress(lines(DOCS)), "repeats data of"),
+        ("b.jsonl.xz", b"x", "would be left out"),
+        ("b.jsonl.gz.part", b"x", "would be left out"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_shard_is_never_skipped_or_doubled(name, content, message, tmp_path):
+    (tmp_path / "data").mkdir()
+    save("data/a.jsonl", lines(DOCS))
+    save(f"data/{name}", content)
+    refused(message, "data")
+
+
+def test_other_faulty_shards_are_refused_or_noted(tmp_path):
+    raw = {"format": "raw", "dtype": "uint16", "row_length": 17}
+    save("a.bin", ROWS)
+    refused("b.txt: .*git lfs pull", save("a.txt", b"Paris"), save("b.txt", POINTER))
+    refused("b.bin: .*git lfs pull", "a.bin", save("b.bin", POINTER), **raw)
+    refused("b.bin: this file repeats data of", "a.bin", save("b.bin", ROWS), **raw)
+    epochs = run_count(config("a.bin", "a.bin", **raw))
+    assert agrees(epochs, [*ROWS, *ROWS])
+    assert "1 of the corpus's files repeat another and count again, such as a.bin." in epochs.notes
+
+    parts = save("p-00000-of-00003.jsonl", lines(DOCS)), save("p-00002-of-00003.jsonl.gz", gzip.compress(b""))
+    assert run_count(config(*parts)).notes[-2:] == [
+        "Only 2 of the shards p-*-of-3 are given.",
+        "1 of the corpus's files are empty, such as p-00002-of-00003.jsonl.gz.",
+    ]
+    (tmp_path / "data").mkdir()
+    save("data/a.jsonl", lines(DOCS))
+    (tmp_path / "data/more").symlink_to("unmounted")
+    refused("more: this link leads nowhere", "data")
+
+
+def test_nanogpt_keeps_its_remainder_and_has_no_steps():
+    rows = np.split(STREAM, range(100, len(STREAM), 100))
+    assert len(rows[-1]) < 100
+    assert agrees(run_count(config(save("train.bin", STREAM), format="raw", dtype="uint16", row_length=100)), rows)
+    assert agrees(run_count(config(save("web.bin", STREAM), format="nanogpt", row_length=100)), rows)
+    assert agrees(run_count(config("web.bin", format="nanogpt", eos=0)), ENCODED)
+    refused("drawn at random", "web.bin", format="nanogpt", row_length=100, steps=(1,), rows_per_step=1)
+    refused("--format nanogpt", "web.bin", format="raw", dtype="uint16", row_length=100)
+
+
 def test_raw_and_npy_rows_are_cumulative_in_the_order_given():
     save("b.bin", ROWS[:31])
     save("a.bin", ROWS[31:])
@@ -196,6 +314,29 @@ def test_pythia_rows_straddle_shards():
     refused("later shards", *names[:2], **shape)
     refused("shard 1 should come here", names[0], names[2], **shape)
     refused("00000-of-00002.bin: this shard is shorter", save(names[0], flat[: size - 17]), *names[1:], **shape)
+
+
+def test_documents_are_not_taken_for_the_rows_of_training():
+    steps = {"row_length": 17, "rows_per_step": 2, "steps": (3,)}
+    for name in ("pile_0.87_deduped_text_document-00000-of-00082.bin", "pile_0.87_deduped_text_document.bin"):
+        refused("unshuffled documents", save(name, ROWS), format="pythia", **steps)
+    for file_format in ("pythia", "raw"):
+        options = {"format": file_format, "dtype": "int32", **steps}
+        refused("unshuffled documents", megatron_files(ENCODED, [0]), **options)
+        assert agrees(run_count(config(megatron_files(ROWS, [0]), **options)), ROWS[:6])
+        refused("its index gives rows of 17", "m.bin", **options | {"row_length": 16})
+
+
+def test_olmos_order_follows_from_its_seed():
+    shape = {"format": "olmo", "dtype": "uint16", "row_length": 17, "order_seed": 6198}
+    save("a.npy", ROWS[:12])
+    first_epoch = [9, 4, 3, 2, 6, 0, 10, 11, 7, 8]  # as ai2-olmo 0.6.0 orders 12 rows, less an unfinished step
+    second_epoch = np.random.Generator(np.random.PCG64(6199)).permutation(12)
+    result = run_count(config("a.npy", **shape, rows_per_step=5, steps=(0, 1, 2, 3)))
+    assert all(agrees(result, ROWS[[*first_epoch, *second_epoch][: 5 * step]], step) for step in range(4))
+    assert "rebuilt from seed 6198" in result.notes[-1]
+    refused("the shards hold 12 rows", "a.npy", **shape, rows_per_step=13)
+    refused("Use it with --format olmo", "a.npy", **shape | {"format": "raw"})
 
 
 def test_olmo_drops_remainders_keeps_repeats_and_follows_its_order():
@@ -262,10 +403,41 @@ def test_megatron_training_rows_share_one_token():
     by_glob = config("m.bin", **options | {"order": ("*_shuffle_idx.npy",)})
     assert len(order_inputs(by_glob)) == 3
     assert agrees(run_count(by_glob), [rows[k] for k in shuffle[:75]])
+    for name, core_name in (("doc", "document"), ("sample", "sample"), ("shuffle", "shuffle")):
+        shutil.copy(f"m_train_{name}_idx.npy", f"6b3b-GPTDataset-train-{core_name}_index.npy")
+    by_core_names = config("m.bin", **options | {"order": ("6b3b-GPTDataset-train-shuffle_index.npy",)})
+    assert agrees(run_count(by_core_names), [rows[k] for k in shuffle[:75]])
     np.save("m_train_doc_idx.npy", documents[::-1].astype(np.int32))
     refused("m_train_shuffle_idx.npy", "m.bin", **options)
     save("m_train_shuffle_idx.npy", b"")
     refused("m_train_shuffle_idx.npy: cannot read it", "m.bin", **options)
+
+
+def test_neox_rows_of_whole_documents_are_cut_and_not_padded():
+    sequences = [[*ids, 0] for ids in ENCODED]
+    megatron_files(sequences, range(121))
+    rng = np.random.default_rng(3)
+    documents = rng.permutation(120)
+    marks = [0, *sorted(rng.choice(range(1, 120), 59, replace=False)), 120]
+    shuffle = rng.permutation(60)
+    stem = "m_train_indexmap_60ns_39sl_3s_pack_until_overflowpi_ac"
+    for name, array in (("doc", documents), ("sample", [[mark, 0] for mark in marks]), ("shuffle", shuffle)):
+        np.save(f"{stem}_{name}_idx.npy", array)
+
+    def sample(number):
+        if number == 59:  # GPT-NeoX fails to read it, and takes its first row
+            return sample(shuffle[0])
+        *whole, following = (sequences[d] for d in documents[marks[number] : marks[number + 1] + 1])
+        return np.concatenate([*whole, following[:1]])[:40]
+
+    rows = list(map(sample, shuffle))
+    assert min(map(len, rows)) < max(map(len, rows)) == 40
+    result = run_count(
+        config("m.bin", format="megatron", order=(f"{stem}_shuffle_idx.npy",), rows_per_step=3, steps=(7, 20))
+    )
+    assert agrees(result, rows[:21], 7)
+    assert agrees(result, rows, 20)
+    assert result.metrics["tokens"].value == sum(map(len, rows))
 
 
 def test_llmc_header_is_no_tokens_and_documents_cross_shards():
@@ -290,6 +462,13 @@ def test_datatrove():
     save("a.ds.metadata", f"some|name|2\n{len(STREAM)}\n2 kT".encode())
     assert agrees(run_count(config("a.ds", format="datatrove")), ENCODED)
     assert agrees(run_count(config("a.ds", format="datatrove", row_length=17)), ROWS)
+    refused("b.ds: this shard is empty", "a.ds", save("b.ds", b""), format="datatrove")
+    save("b.ds.index", b"")
+    save("b.ds.metadata", b"some|name|2\n0\n0.00 T")
+    assert agrees(run_count(config("b.ds", "a.ds", format="datatrove")), ENCODED)
+    refused("the corpus is empty", "b.ds", format="datatrove")
+    save("b.ds.metadata", b"some|name|2\n9\n9.00 T")
+    refused("b.ds: this shard is empty", "a.ds", "b.ds", format="datatrove")
     refused("a.ds: .*its metadata says", save("a.ds", STREAM[:-3]), format="datatrove")
 
 

@@ -92,11 +92,11 @@ class ColumnRows(RowReader):
             raise HoldsupError(f"it has no column '{name}'", remedy, self.path)
         column_type = schema.field(name).type
         if self.vocabulary_size is None:
-            if not (pa.types.is_string(column_type) or pa.types.is_large_string(column_type)):
+            if not _is_text(column_type):
                 raise HoldsupError(f"the column '{name}' is not text", "For token ids, give --tokenizer.", self.path)
             return
         item_type = getattr(column_type, "value_type", pa.null())
-        if not pa.types.is_integer(item_type):
+        if not pa.types.is_integer(item_type) or pa.types.is_dictionary(column_type):
             remedy = "For text, leave out --tokenizer."
             raise HoldsupError(f"the column '{name}' is not lists of ids", remedy, self.path)
 
@@ -135,6 +135,8 @@ class ColumnRows(RowReader):
         column = records.column(self.column)
         column.validate(full=True)
         if self.vocabulary_size is None:
+            if pa.types.is_dictionary(column.type):
+                column = column.dictionary.cast(pa.large_string()).take(column.indices)
             return texts_as_units(column)
         ids = pc.list_flatten(column).to_numpy()
         edges = edges_from_lengths(pc.list_value_length(column).fill_null(0).to_numpy())
@@ -148,3 +150,10 @@ class ColumnRows(RowReader):
                 edges = kept_before[edges]
         check_ids(ids, self.vocabulary_size, self.path)
         return Units.between(ids, edges)
+
+
+def _is_text(column_type: pa.DataType) -> bool:
+    """Say whether a type is one of Arrow's for text. Polars writes views, and a categorical is a dictionary."""
+    if pa.types.is_dictionary(column_type):
+        column_type = column_type.value_type
+    return column_type in (pa.string(), pa.large_string(), pa.string_view())

@@ -1,21 +1,31 @@
 """Opening a corpus: check its options, sizes and headers, and plan the tasks that read it."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from holdsup.engine.corpora.columns import ColumnRows
 from holdsup.engine.corpora.datatrove import open_datatrove
-from holdsup.engine.corpora.finding import COLUMNAR_FORMATS, corpus_files, holds_text, training_run_of
+from holdsup.engine.corpora.finding import (
+    COLUMNAR_FORMATS,
+    corpus_files,
+    corpus_inputs,
+    holds_text,
+    order_inputs,
+    training_run_of,
+    unread_files_notes,
+)
 from holdsup.engine.corpora.flat import open_raw
 from holdsup.engine.corpora.llmc import open_llmc
-from holdsup.engine.corpora.megatron import open_megatron
-from holdsup.engine.corpora.olmo import open_olmo
+from holdsup.engine.corpora.megatron import open_megatron, refuse_documents_as_rows
+from holdsup.engine.corpora.nanogpt import open_nanogpt
+from holdsup.engine.corpora.olmo import open_olmo, rebuilt_order_notes
 from holdsup.engine.corpora.pythia import open_pythia, with_pythia_defaults
 from holdsup.engine.corpora.rows import IndexedRows, RowReader, SeparatedDocuments, row_tasks
+from holdsup.engine.corpora.saved_datasets import splits_of
+from holdsup.engine.corpora.shards import check_shards
 from holdsup.engine.corpora.spec import CorpusConfig
 from holdsup.engine.corpora.text import jsonl_tasks, plain_text_tasks
 from holdsup.engine.corpora.units import ReadTask, Units
@@ -23,6 +33,7 @@ from holdsup.engine.corpora.vocabulary import BOUNDARY, Vocabulary
 from holdsup.engine.models.checkpoints import TrainingRun, find_tokenizer
 from holdsup.errors import HoldsupError
 from holdsup.files import expand_paths
+from holdsup.pointers import refuse_pointer
 
 TOKEN_FILE_OPENERS = {
     "raw": open_raw,
@@ -30,6 +41,7 @@ TOKEN_FILE_OPENERS = {
     "pythia": open_pythia,
     "olmo": open_olmo,
     "megatron": open_megatron,
+    "nanogpt": open_nanogpt,
     "llmc": open_llmc,
     "datatrove": open_datatrove,
 }
@@ -46,6 +58,7 @@ class Corpus:
     unit: str  # "sequence" or "document"
     vocabulary: Vocabulary
     tasks: list[ReadTask]
+    notes: list[str] = field(default_factory=list)  # what a reader of the result should know of the files
 
     def batches(self, advance: Callable[[float], None] = lambda _: None) -> Iterator[Units]:
         """Yield the whole corpus in order. After each task, `advance` is told how many bytes it read."""
@@ -66,6 +79,28 @@ def open_corpus(config: CorpusConfig) -> Corpus:
     file_format, paths = corpus_files(config)
     if config.order and file_format not in ("olmo", "megatron"):
         raise HoldsupError(f"--order does not apply to {file_format} files", "Use it with --format olmo or megatron.")
+    if config.order_seed is not None and (file_format != "olmo" or config.order):
+        raise HoldsupError("--order-seed stands for OLMo's order files", "Use it with --format olmo, and no --order.")
+    notes = _check_files(config, file_format, paths)
+    return replace(_open_files(config, file_format, paths), notes=notes)
+
+
+def _check_files(config: CorpusConfig, file_format: str, paths: list[Path]) -> list[str]:
+    """Refuse files that would be skipped, doubled or misread, and return notes on what is only doubtful."""
+    holds_tokens = not holds_text(file_format, config)
+    notes = check_shards(paths, file_format, may_repeat=holds_tokens) + unread_files_notes(config)
+    if holds_tokens:
+        for path in [*corpus_inputs(config), *order_inputs(config)]:
+            refuse_pointer(path)
+    splits = splits_of(paths)
+    if len(splits) > 1:
+        if config.steps:
+            raise HoldsupError(f"the splits {', '.join(splits)} are not one run", "Give the folder of one.")
+        notes.append(f"These splits are counted together: {', '.join(splits)}.")
+    return notes + rebuilt_order_notes(config, paths)
+
+
+def _open_files(config: CorpusConfig, file_format: str, paths: list[Path]) -> Corpus:
     # Paths are made absolute, since a cluster's workers start elsewhere.
     paths = [path.absolute() for path in paths]
     order = tuple(str(path.absolute()) for path in expand_paths(config.order))
@@ -76,6 +111,8 @@ def open_corpus(config: CorpusConfig) -> Corpus:
         return _open_tokens(config, file_format, paths, run.name)
     if file_format == "pythia":
         config = with_pythia_defaults(config)
+    if file_format == "pythia" or (file_format == "raw" and config.steps):
+        refuse_documents_as_rows(paths[0], config.row_length)
     name = _corpus_name(paths)
     if holds_text(file_format, config):
         return _open_text(config, file_format, paths, name)
@@ -109,14 +146,13 @@ def _with_run_settings(config: CorpusConfig, run: TrainingRun, batches_path: Pat
 
 def _open_text(config: CorpusConfig, file_format: str, paths: list[Path], name: str) -> Corpus:
     _check_text_options(config)
-    _refuse_repeated_files(paths)
-    field = config.field or "text"
+    column = config.field or "text"
     if file_format == "jsonl":
-        tasks = [task for path in paths for task in jsonl_tasks(path, field)]
+        tasks = [task for path in paths for task in jsonl_tasks(path, column)]
     elif file_format == "text":
         tasks = plain_text_tasks(paths)
     else:
-        tasks = row_tasks([ColumnRows(path, field, vocabulary_size=None) for path in paths])
+        tasks = row_tasks([ColumnRows(path, column, vocabulary_size=None) for path in paths])
     return Corpus(config, name, unit="document", vocabulary=Vocabulary.of_text(), tasks=tasks)
 
 
@@ -129,14 +165,6 @@ def _check_text_options(config: CorpusConfig) -> None:
         raise HoldsupError("text has no training sequences", "Leave out --unit, or count token files.")
 
 
-def _refuse_repeated_files(paths: list[Path]) -> None:
-    """Refuse text that would be counted twice. Token files may repeat, as a run's epochs do."""
-    times_given = Counter(path.resolve() for path in paths)
-    if len(times_given) < len(paths):
-        most_repeated = max(times_given, key=lambda path: times_given[path])
-        raise HoldsupError("this file is given twice, and would be counted twice", "Give it once.", most_repeated)
-
-
 def _open_tokens(config: CorpusConfig, file_format: str, paths: list[Path], name: str) -> Corpus:
     if not config.tokenizer:
         raise HoldsupError("token ids mean nothing without their tokenizer", "Give --tokenizer NAME.", paths[0])
@@ -147,6 +175,9 @@ def _open_tokens(config: CorpusConfig, file_format: str, paths: list[Path], name
         readers = TOKEN_FILE_OPENERS[file_format](paths, config, len(vocabulary))
     else:
         readers = [ColumnRows(path, config.field or "input_ids", len(vocabulary)) for path in paths]
+
+    if not readers:
+        raise HoldsupError("the corpus is empty", "Check the path.", paths[0])
 
     rows_are_documents = isinstance(readers[0], SeparatedDocuments | IndexedRows)
     can_find_documents = rows_are_documents or config.eos is not None

@@ -52,7 +52,28 @@ class DatatroveDocuments(IndexedRows):
 
 def open_datatrove(paths: Sequence[Path], config: CorpusConfig, vocabulary_size: int) -> list[RowReader]:
     """Open .ds files: as rows if a row length is given, and otherwise as documents."""
-    return [_open_file(path, config, vocabulary_size) for path in paths]
+    return [_open_file(path, config, vocabulary_size) for path in paths if not _was_left_empty(path)]
+
+
+def _was_left_empty(path: Path) -> bool:
+    """Say whether datatrove wrote nothing to this file, as when it has more tasks than inputs."""
+    if path.stat().st_size > 0:
+        return False
+    index_path, metadata_path = datatrove_companions(path)
+    metadata = _read_metadata(metadata_path)
+    agreements = []  # whether each of the files beside it says that it is empty
+    if index_path.is_file():
+        agreements.append(index_path.stat().st_size == 0)
+    if metadata:
+        agreements.append(int(metadata["token_count"]) == 0)
+    if not agreements or not all(agreements):
+        cause = "this shard is empty, and no index or metadata beside it says that it should be"
+        raise HoldsupError(cause, "Fetch it again; or remove it, if it should hold nothing.", path)
+    return True
+
+
+def _read_metadata(path: Path) -> re.Match[str] | None:
+    return re.match(METADATA, read_text(path)) if path.is_file() else None
 
 
 def _open_file(path: Path, config: CorpusConfig, vocabulary_size: int) -> RowReader:
@@ -71,7 +92,7 @@ def _open_file(path: Path, config: CorpusConfig, vocabulary_size: int) -> RowRea
 
 def _inspect_with_metadata(path: Path, metadata_path: Path, config: CorpusConfig) -> FlatFile:
     """Find the file's layout. Its metadata, if there is any, gives the type of its ids and their number."""
-    metadata = re.match(METADATA, read_text(metadata_path)) if metadata_path.is_file() else None
+    metadata = _read_metadata(metadata_path)
     if metadata is None:
         return inspect_flat_file(path, config)
     dtype_name = f"uint{8 * int(metadata['bytes_per_id'])}"

@@ -3,19 +3,28 @@
 Looking up a stored result needs only this module, so it loads none of the readers.
 """
 
+import re
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from holdsup.engine.corpora.saved_datasets import METADATA_NAMES, with_listed_shards, without_by_products
 from holdsup.engine.corpora.spec import ENDINGS, CorpusConfig
 from holdsup.engine.models.checkpoints import TrainingRun, find_tokenizer
 from holdsup.errors import HoldsupError
-from holdsup.files import expand_paths, read_json, walk_files
+from holdsup.files import expand_paths, walk_files
 
 COLUMNAR_FORMATS = ("parquet", "arrow")
 KNOWN_BY_ENDING = ("jsonl", "text", *COLUMNAR_FORMATS, "datatrove")  # the other endings could be several formats
 ALL_ENDINGS = tuple(chain.from_iterable(ENDINGS.values()))
+# The endings of the document, sample and shuffle files: of GPT-NeoX and Megatron-LM, and then of Megatron-Core.
+MEGATRON_ORDER_ENDINGS = (
+    ("doc_idx.npy", "sample_idx.npy", "shuffle_idx.npy"),
+    ("document_index.npy", "sample_index.npy", "shuffle_index.npy"),
+)
+NANOGPT_NAMES = ("train.bin", "val.bin")
+UNREADABLE_SHARD = re.compile(r"\.(xz|lzma|bz2|lz4|br|zip|7z|part|incomplete|crdownload)$", re.IGNORECASE)
 
 
 class CorpusFiles(NamedTuple):
@@ -31,6 +40,7 @@ def corpus_files(config: CorpusConfig) -> CorpusFiles:
     paths: list[Path] = []
     for pattern in config.corpus:
         paths += _expand_pattern(pattern, endings)
+    paths = without_by_products(paths)
     if config.format == "megatron":
         # A .bin file may be named by its .idx, or by a glob that matches both.
         data_paths = expand_paths(path.with_suffix(".bin") for path in paths)
@@ -38,19 +48,24 @@ def corpus_files(config: CorpusConfig) -> CorpusFiles:
     if config.order:
         paths = _without_order_files(paths, config.order)
     file_format = _detect_format(paths) if config.format == "auto" else config.format
+    if file_format == "raw" and _is_nanogpts(paths, config):
+        file_format = "nanogpt"
     return CorpusFiles(file_format, paths)
+
+
+def _is_nanogpts(paths: list[Path], config: CorpusConfig) -> bool:
+    """Say whether raw files have nanoGPT's names and type, and nothing is asked that its files cannot give."""
+    return config.dtype == "uint16" and not config.steps and all(path.name in NANOGPT_NAMES for path in paths)
 
 
 def _expand_pattern(pattern: str, endings: tuple[str, ...]) -> list[Path]:
     """Return the data files that one file name, folder or glob stands for."""
     folder = Path(pattern)
-    dataset_state = folder / "state.json"
-    if dataset_state.is_file():  # a dataset saved by Hugging Face lists its shards
-        shards = read_json(dataset_state)["_data_files"]
-        return expand_paths(folder / shard["filename"] for shard in shards)
-    if folder.is_dir() and TrainingRun.read(folder):
+    if not folder.is_dir():
+        return expand_paths([pattern], endings)
+    if TrainingRun.read(folder):
         return [folder / "batches.bin"]
-    return expand_paths([pattern], endings)
+    return with_listed_shards(expand_paths([folder], endings))
 
 
 def _without_order_files(paths: list[Path], order_patterns: tuple[str, ...]) -> list[Path]:
@@ -142,12 +157,21 @@ def order_inputs(config: CorpusConfig) -> list[Path]:
 
 
 def unread_files_notes(config: CorpusConfig) -> list[str]:
-    """Return a note on the files in the corpus's folders that are not read, if there are any."""
+    """Return a note on the files in the corpus's folders that are not read. Refuse a shard among them."""
+    folders = [folder for folder in map(Path, config.corpus) if folder.is_dir() and not TrainingRun.read(folder)]
+    if not folders:
+        return []
     inputs = {*corpus_inputs(config), *order_inputs(config)}
-    unread: list[Path] = []
-    for folder in map(Path, config.corpus):
-        if folder.is_dir() and not TrainingRun.read(folder):
-            unread += [path for path in walk_files(folder) if path not in inputs]
+    files = [path for folder in folders for path in walk_files(folder, follow_links=True)]
+    unread = [path for path in files if path not in inputs and path.name not in METADATA_NAMES]
+    endings = ENDINGS.get(config.format, ALL_ENDINGS)
+    for path in unread:
+        if not path.exists():
+            raise HoldsupError("this link leads nowhere, and may stand for shards", "Mend it, or remove it.", path)
+        shard = path.with_name(UNREADABLE_SHARD.sub("", path.name))
+        if shard != path and shard.name.lower().endswith(endings) and shard not in inputs:
+            remedy = "Finish fetching it, or unpack it. Only gzip and zstd are read as they are."
+            raise HoldsupError("this shard cannot be read, and would be left out", remedy, path)
     if not unread:
         return []
     return [f"{len(unread):,} files in the corpus's folders were not read, such as {unread[0].name}."]
@@ -166,10 +190,13 @@ def datatrove_companions(path: Path) -> tuple[Path, Path]:
 
 def megatron_order_files(shuffle_path: Path) -> list[Path]:
     """Return Megatron's doc, sample and shuffle files, given the last."""
-    stem = shuffle_path.name.removesuffix("_shuffle_idx.npy")
-    paths = [shuffle_path.with_name(f"{stem}_{part}_idx.npy") for part in ("doc", "sample", "shuffle")]
+    remedy = "Give --order the *shuffle_idx.npy or *shuffle_index.npy, with its document and sample files beside it."
+    endings = next((endings for endings in MEGATRON_ORDER_ENDINGS if shuffle_path.name.endswith(endings[-1])), None)
+    if endings is None:
+        raise HoldsupError("this is not Megatron's shuffle file", remedy, shuffle_path)
+    stem = shuffle_path.name.removesuffix(endings[-1])
+    paths = [shuffle_path.with_name(stem + ending) for ending in endings]
     for path in paths:
         if not path.is_file():
-            remedy = "Give --order the *_shuffle_idx.npy, with *_doc_idx.npy and *_sample_idx.npy beside it."
             raise HoldsupError("no such file", remedy, path)
     return paths

@@ -104,6 +104,7 @@ def open_raw(paths: Sequence[Path], config: CorpusConfig, vocabulary_size: int) 
             continue
         if len(stream) % row_length:
             cause = f"its {len(stream):,} tokens are not whole rows of {row_length:,}"
-            raise HoldsupError(cause, CUT_SHORT_REMEDY, path)
+            remedy = f"{CUT_SHORT_REMEDY} Text that runs on without rows is --format nanogpt, and has no steps."
+            raise HoldsupError(cause, remedy, path)
         readers.append(FixedLengthRows(stream, row_length))
     return readers

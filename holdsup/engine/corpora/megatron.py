@@ -4,6 +4,7 @@ The .bin file holds sequences of ids, end to end. After its header, the .idx fil
 sequence's length in tokens, each sequence's offset in bytes, and the sequence at which each document begins.
 """
 
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -26,6 +27,11 @@ OFFSET = np.dtype("<i8")
 BOUNDARY = np.dtype("<i8")
 BYTES_PER_SEQUENCE = LENGTH.itemsize + OFFSET.itemsize
 MISMATCH_REMEDY = "One of the files is cut short or from another dataset: fetch them again."
+SHARD_NUMBER = re.compile(r"-\d+-of-\d+$")
+DOCUMENTS_NAME_ENDING = "_text_document"  # that Megatron's preprocessing gives its output
+SAMPLE_SEQUENCES = 4096  # of an index's start, to tell rows from documents
+# GPT-NeoX names its order files for the sequence length, the seed and the way of packing. These ways pad or cut rows.
+PADDED_ORDER_NAME = re.compile(r"_(?P<sequence_length>\d+)sl_\d+s_(pack_until_overflow|unpacked)pi")
 
 
 class MegatronIndex:
@@ -117,6 +123,8 @@ class MegatronTrainingRows(StreamRows):
     The doc file lists documents in a shuffled order. The sample file gives where each sample starts: a position in
     that list, and an offset in that document. A sample runs on to the first token of the next one, inclusive.
     The shuffle file says which sample each row is.
+
+    GPT-NeoX can instead pack whole documents. It then cuts a long sample, and pads a short one. Padding is left out.
     """
 
     def __init__(self, index: MegatronIndex, shuffle_path: Path) -> None:
@@ -127,7 +135,9 @@ class MegatronTrainingRows(StreamRows):
             raise HoldsupError("it does not fit the sample file beside it", MISMATCH_REMEDY, shuffle_path)
         super().__init__(index.stream, row_count=len(sample_order))
         self.path = shuffle_path
-        self.row_length = self._read_batch(0, 1).size
+        padded_name = PADDED_ORDER_NAME.search(shuffle_path.name)
+        self.is_padded = padded_name is not None
+        self.row_length = int(padded_name["sequence_length"]) + 1 if padded_name else self._read_batch(0, 1).size
         self.token_count = self.row_count * self.row_length
         self.disk_bytes = self.token_count * index.stream.dtype.itemsize
 
@@ -135,8 +145,9 @@ class MegatronTrainingRows(StreamRows):
         """Yield the rows [start, stop) in batches."""
         for batch_start, batch_stop in self.batch_ranges(start, stop):
             units = self._read_batch(batch_start, batch_stop)
-            if (units.ends - units.begins != self.row_length).any():
-                raise HoldsupError("its rows come out at different lengths", MISMATCH_REMEDY, self.path)
+            if not self.is_padded and (units.ends - units.begins != self.row_length).any():
+                remedy = f"{MISMATCH_REMEDY} Keep the names that GPT-NeoX gave them, which say how it packed the rows."
+                raise HoldsupError("its rows come out at different lengths", remedy, self.path)
             yield units
 
     def _map_order_files(self) -> list[np.ndarray]:
@@ -150,6 +161,9 @@ class MegatronTrainingRows(StreamRows):
         """Read rows. Each is made of pieces, one for every document that it touches."""
         document_order, sample_starts, sample_order = self._map_order_files()
         samples = sample_order[start:stop].astype(np.int64)
+        if self.is_padded and sample_starts[-1, 0] == len(document_order):
+            # The last sample would end in a document past the list. GPT-NeoX trains on its first row again instead.
+            samples[samples == len(sample_starts) - 2] = sample_order[0]
         try:
             first_positions, first_offsets = sample_starts[samples].astype(np.int64).T
             last_positions, last_offsets = sample_starts[samples + 1].astype(np.int64).T
@@ -169,10 +183,49 @@ class MegatronTrainingRows(StreamRows):
         if (row_ends > ends[last_pieces]).any() or (begins > ends).any():
             raise HoldsupError("a sample runs past its document", MISMATCH_REMEDY, self.path)
         ends[last_pieces] = row_ends
+        if self.is_padded:
+            ends = begins + _cut_rows(ends - begins, row_edges, self.row_length)
 
         ids = self.stream.read_ranges(begins, ends)
         piece_edges = edges_from_lengths(ends - begins)  # counted in tokens
         return Units.between(ids, piece_edges[row_edges])
+
+
+def _cut_rows(piece_lengths: np.ndarray, row_edges: np.ndarray, row_length: int) -> np.ndarray:
+    """Return the lengths of the pieces when no row may be longer than `row_length`."""
+    piece_edges = edges_from_lengths(piece_lengths)
+    row_starts = np.repeat(piece_edges[row_edges[:-1]], np.diff(row_edges))
+    room_left = row_length - (piece_edges[:-1] - row_starts)
+    return np.clip(room_left, 0, piece_lengths)
+
+
+def refuse_documents_as_rows(path: Path, row_length: int | None) -> None:
+    """Refuse a Megatron .bin of documents, or its first shard, that was given as the rows of training.
+
+    Its index tells the two apart, if that is beside it; and otherwise only its name does.
+    """
+    stem = SHARD_NUMBER.sub("", path.stem)
+    lengths = _first_sequence_lengths(path.with_name(f"{stem}.idx"))
+    holds_documents = len(set(lengths)) > 1 if lengths else stem.endswith(DOCUMENTS_NAME_ENDING)
+    if holds_documents:
+        remedy = (
+            "Use rows in the order of training, such as Pythia's preshuffled release; "
+            "or join any shards, and give --format megatron with --order."
+        )
+        raise HoldsupError("this file holds unshuffled documents, and not the rows of training", remedy, path)
+    if lengths and row_length and lengths[0] != row_length:
+        raise HoldsupError(f"its index gives rows of {lengths[0]:,} tokens", "Give that --row-length.", path)
+
+
+def _first_sequence_lengths(index_path: Path) -> list[int]:
+    """Return the lengths of an index's first sequences; or none, if there is no such index."""
+    if not index_path.is_file():
+        return []
+    with open(index_path, "rb") as file:
+        magic, _, _, sequence_count, _ = HEADER.unpack(file.read(HEADER.size).ljust(HEADER.size))
+        if magic != MAGIC:
+            return []
+        return np.fromfile(file, LENGTH, count=min(sequence_count, SAMPLE_SEQUENCES)).tolist()
 
 
 def open_megatron(paths: Sequence[Path], config: CorpusConfig, vocabulary_size: int) -> list[RowReader]:
@@ -182,7 +235,7 @@ def open_megatron(paths: Sequence[Path], config: CorpusConfig, vocabulary_size: 
             raise HoldsupError("shuffle files order one .bin file", "Give one of each; blends cannot be read.")
         return [MegatronTrainingRows(MegatronIndex(paths[0], vocabulary_size), Path(config.order[0]))]
     if config.steps or config.row_length:
-        remedy = "Give its *_shuffle_idx.npy with --order."
+        remedy = "Give its *shuffle_idx.npy or *shuffle_index.npy with --order."
         raise HoldsupError("a .bin file holds documents, and not the rows of training", remedy, paths[0])
     by_document = config.unit != "sequence"
     return [MegatronFileRows(MegatronIndex(path, vocabulary_size), by_document) for path in paths]

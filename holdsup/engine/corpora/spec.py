@@ -22,6 +22,7 @@ ENDINGS = {
     "pythia": (".bin",),
     "olmo": (".npy",),
     "megatron": (".bin",),
+    "nanogpt": (".bin",),
     "llmc": (".bin",),
     "datatrove": (".ds",),
 }
@@ -62,10 +63,11 @@ class CorpusConfig(MethodConfig):
     )
     rows_per_step: int | None = option("Sequences in one training step.", None, minimum=1)
     order: tuple[str, ...] = option(
-        "OLMo's global_indices.npy (one an epoch), or Megatron's *_shuffle_idx.npy.",
+        "OLMo's global_indices.npy (one an epoch), or Megatron's *shuffle_idx.npy or *shuffle_index.npy.",
         (),
         list_files="holdsup.engine.corpora.finding:order_inputs",
         streamed=True,
     )
+    order_seed: int | None = option("OLMo's seed, to rebuild its order from in place of --order.", None, minimum=0)
     run: str | None = option("The model that trained on exactly these steps; joins to it are exact.", None)
     field: str | None = option("The JSON field or column to read: text, or input_ids with a tokenizer.", None)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.json
 
+from holdsup.engine.corpora.compression import open_decompressed
 from holdsup.engine.corpora.documents import texts_as_units
 from holdsup.engine.corpora.errors import report_unreadable
 from holdsup.engine.corpora.spec import COMPRESSION_BY_ENDING
@@ -21,10 +22,6 @@ BLOCK_BYTES = 4 * MB
 TASK_BYTES = 32 * MB
 MAX_DOCUMENT_BYTES = 256 * MB
 END_OF_FILE = 2**62  # a byte offset beyond any file
-
-
-def _open_decompressed(path: Path) -> pa.NativeFile:
-    return pa.input_stream(str(path), compression=COMPRESSION_BY_ENDING.get(path.suffix.lower()))
 
 
 def _too_long_error(path: Path) -> HoldsupError:
@@ -47,7 +44,7 @@ def jsonl_tasks(path: Path, field: str) -> list[ReadTask]:
 
 def _read_jsonl(path: Path, field: str, start: int, stop: int) -> Iterator[Units]:
     """Yield, in batches, the documents whose lines begin in the bytes [start, stop)."""
-    with report_unreadable(path), io.BufferedReader(_open_decompressed(path)) as file:
+    with report_unreadable(path), open_decompressed(path) as file:
         position = 0
         if start > 0:
             # The line that holds the byte before `start` belongs to an earlier task.
@@ -66,7 +63,7 @@ def _read_jsonl(path: Path, field: str, start: int, stop: int) -> Iterator[Units
             position += len(block)
 
 
-def _read_rest_of_line(file: io.BufferedReader, path: Path) -> bytes:
+def _read_rest_of_line(file: io.BufferedIOBase, path: Path) -> bytes:
     line = file.readline(MAX_DOCUMENT_BYTES)
     if len(line) == MAX_DOCUMENT_BYTES:
         raise _too_long_error(path)
@@ -122,7 +119,7 @@ def _explain_bad_line(line: bytes, field: str, error: Exception) -> tuple[str, s
 def _count_lines(path: Path, stop: int) -> int:
     """Count the lines that end before the byte `stop`."""
     lines = 0
-    with _open_decompressed(path) as file:
+    with open_decompressed(path) as file:
         for position in range(0, stop, BLOCK_BYTES):
             lines += file.read(min(BLOCK_BYTES, stop - position)).count(b"\n")
     return lines
@@ -157,7 +154,7 @@ def _read_plain_text(paths: Sequence[Path]) -> Iterator[Units]:
 
 def _read_whole_file(path: Path) -> bytes:
     data = bytearray()
-    with report_unreadable(path), _open_decompressed(path) as file:
+    with report_unreadable(path), open_decompressed(path) as file:
         while block := file.read(BLOCK_BYTES):
             data += block
             if len(data) > MAX_DOCUMENT_BYTES:

@@ -14,7 +14,7 @@ from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.ids import names_entry
 from holdsup.records.evidence.inputs import InputFolder, InputPaths
-from holdsup.records.evidence.listings import is_glob
+from holdsup.records.evidence.listings import Scope, is_glob
 from holdsup.records.evidence.paths import from_stored_path, is_inside, to_stored_path
 from holdsup.results import Result
 
@@ -71,7 +71,12 @@ class Arguments:
     def _stored_path(self, parameter: Parameter, value: str, base: Path) -> str:
         if is_hub_value(parameter, value, base):
             return value
-        stored = to_stored_path(self.root, base / os.path.expanduser(value))
+        path = Path(os.path.abspath(base / os.path.expanduser(value)))
+        stored = to_stored_path(self.root, path)
+        leads_out_of_record = path.is_relative_to(self.root) and not is_inside(stored)
+        if leads_out_of_record and path.is_symlink() and path.is_file():
+            # The link's name is kept, since it may say what the file holds. In the hub's cache it leads to a bare hash.
+            return f"./{path.relative_to(self.root).as_posix()}"
         if parameter.option.hub_name and is_inside(stored):
             return f"./{stored}"  # so that a folder is never taken for a hub name
         return stored
@@ -128,8 +133,10 @@ class Arguments:
                 continue
             endings = sorted({file.suffix.lower() for file in files})
             for path in self._paths(name):
-                if path.is_dir() or is_glob(path):
-                    inputs.folders.append(InputFolder(path, "visible" if path.is_dir() else "glob", endings))
+                if path.is_dir():
+                    inputs.folders.append(InputFolder(path, _scope_of_folder(path, files), endings))
+                elif is_glob(path):
+                    inputs.folders.append(InputFolder(path, "glob", endings))
         return inputs
 
     def _paths(self, name: str) -> list[Path]:
@@ -149,6 +156,14 @@ class Arguments:
         for name, value in self.key_values.items():
             words += _command_words(self.parameters[name], value)
         return shlex.join(words)
+
+
+def _scope_of_folder(folder: Path, files: list[Path]) -> Scope:
+    """Return how to watch a folder that these files were taken from. Only "tree" looks into linked folders."""
+    subfolders = {file.parent for file in files if file.is_relative_to(folder)}
+    real_folder = folder.resolve()
+    has_link = any(subfolder.resolve() != real_folder / subfolder.relative_to(folder) for subfolder in subfolders)
+    return "tree" if has_link else "visible"
 
 
 def replace_ids(values: Mapping[str, Any], new_ids: Mapping[str, str]) -> dict[str, Any]:

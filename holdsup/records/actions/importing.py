@@ -241,7 +241,7 @@ def _hashes_for_key(state: RecordState, paths: InputPaths, declared_paths: list[
         if folder.scope != "names":
             found_in_folders.update(find_files(state.root, folder.path, folder.scope))
             with contextlib.suppress(HoldsupError):  # it may hold hidden files alone
-                visible += [file for file in expand_paths([folder.path]) if os.path.isfile(file)]
+                visible += [file for file in expand_paths([folder.path], follow_links=False) if os.path.isfile(file)]
     named = [file for file in paths.files if file in declared_paths or file not in found_in_folders]
     by_path = {os.path.abspath(file): file for file in [*named, *visible]}
     return [state.hashes.sha256(file) for file in by_path.values()]

@@ -12,7 +12,7 @@ from holdsup.records.evidence.paths import CACHE, is_inside, to_stored_path, to_
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
 # Which files of a folder count:
-#   visible  those at any depth that our methods read, so none that is hidden or in a linked folder
+#   visible  all at any depth but those that are hidden or in a linked folder
 #   tree     all at any depth
 #   glob     those that a pattern matches, and the tree of each folder that it matches
 #   names    the files and folders directly in it, which is what a script sees when it lists it

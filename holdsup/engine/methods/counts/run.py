@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from holdsup.engine.corpora.corpus import Corpus, open_corpus
-from holdsup.engine.corpora.finding import unread_files_notes
 from holdsup.engine.corpora.units import ReadTask
 from holdsup.engine.methods.counts.imported import import_counts
 from holdsup.engine.methods.counts.preview import printable_text
@@ -61,7 +60,7 @@ def run_count(config: CountConfig, work: Path | None = None, on_read: OnRead | N
     result.metrics = {"units": Metric.of(units_read[-1]), size_name: Metric.of(size_read[-1]), **result.metrics}
     result.facets = count_facets(config, corpus.name, corpus.unit)
     result.tables = {**result.tables, "totals": totals}
-    result.notes += unread_files_notes(config)
+    result.notes += corpus.notes
     return result
 
 
