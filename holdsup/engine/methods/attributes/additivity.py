@@ -100,7 +100,7 @@ def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result
         facets={"corpus": corpus.name},
         tables={"families": families_table, "pairs": _pairs_table(estimates, word_counts)},
         figures={"families": figures.draw_families(families_table)},
-        notes=_dropped_pairs_notes(listed_families, families),
+        notes=_dropped_pairs_notes(listed_families, families) + corpus.notes,
     )
 
 

@@ -120,11 +120,11 @@ def scan(
                         byte = data[np.uint64(cursor)] if position < end else np.uint8(BOUNDARY_BYTE)
 
                         term_row = np.uint64(node + TERM_END)
+                        term = np.uint64(trie[term_row, TARGET])  # only if this node owns the row
                         if trie[term_row, OWNER] == node and (
-                            byte >= ASCII_LIMIT or not kinds[byte] or ends_unspaced[np.uint64(trie[term_row, TARGET])]
+                            byte >= ASCII_LIMIT or not kinds[byte] or ends_unspaced[term]
                         ):
                             last_read = end
-                            term = np.uint64(trie[term_row, TARGET])
                             if _is_word_end(ids, position, cursor, byte, end, tokens, ends_unspaced[term]):
                                 start_place = first * PLACES_PER_TOKEN + offset
                                 if state.terms[term, LAST_UNIT] != unit:

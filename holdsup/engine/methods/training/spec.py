@@ -74,7 +74,7 @@ class PretrainConfig(TrainingConfig):
 PRETRAIN = Method(
     name="pretrain",
     kind="training",
-    version=1,
+    version=2,
     config=PretrainConfig,
     implementation="holdsup.engine.methods.training.pretrain:run_pretrain",
     summary="Train a small model on a corpus in which each relation has a chosen exposure.",
