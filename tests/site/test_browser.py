@@ -4,21 +4,18 @@ import functools
 import http.client
 import http.server
 import os
-import shutil
 import threading
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 import tricky
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support import REPOSITORY, write
 
 from holdsup.records.site.serving import Preview
 
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 AXE = Path(os.environ.get("AXE_CORE", REPOSITORY / ".venv/node_modules/axe-core/axe.min.js"))
-pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
 PAGES = [
     "index",
     "NOTE-001",
@@ -35,17 +32,19 @@ PAGES = [
     "evidence",
     "backlinks.lit-001",
 ]
+# Pages that scripts fill, each with what it has once they have.
+SCRIPTED_PAGES = {
+    "search.html?q=onerror": ".hits mark",
+    "graph.html?item=NOTE-009": ".node",
+    "list.theory.html?scheme=&q=o": ".count a",
+    "claims.html?q=onerror": ".count a",
+    "evidence.html?q=onerror": ".count a",
+}
 
 
 class RenderedSite(NamedTuple):
     folder: Path
     entry_id: str
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +82,10 @@ def test_no_page_runs_a_notes_script_or_scrolls_sideways(page, base, site):
     for name in [*PAGES, site.entry_id]:
         page.goto(f"{base}/{name}.html")
         assert page.evaluate("[window.ran, document.documentElement.scrollWidth]") == [None, 360], name
+    for url, sign in SCRIPTED_PAGES.items():
+        page.goto(f"{base}/{url}")
+        page.wait_for_selector(sign)
+        assert page.evaluate("[window.ran, document.documentElement.scrollWidth]") == [None, 360], url
 
 
 def test_search_from_the_keyboard(page, base):
@@ -137,9 +140,10 @@ def test_it_works_under_its_own_policy_and_reads_without_scripts(browser, base):
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 380)])
 def test_no_serious_accessibility_finding(browser, site, scheme, width):
     page, found = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 900}), []
-    for name in [*PAGES, site.entry_id]:
-        page.goto((site.folder / f"{name}.html").as_uri())
-        if name == "evidence":
+    for name, sign in ({f"{name}.html": "h1" for name in [*PAGES, site.entry_id]} | SCRIPTED_PAGES).items():
+        page.goto(f"{site.folder.as_uri()}/{name}")
+        page.wait_for_selector(sign)
+        if name == "evidence.html":
             page.keyboard.press("/")
             page.keyboard.type("linear")
             page.wait_for_selector(".search li")
