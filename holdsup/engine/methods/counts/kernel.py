@@ -155,10 +155,10 @@ def _is_word_start(
 ) -> bool:
     """Say whether a mention may start at the cursor, which is `offset` bytes into its token."""
     if offset > 0:
-        previous_byte = tokens.data[cursor - 1]
+        previous_byte = tokens.data[np.uint64(cursor - 1)]
     elif position > unit_begin:
-        previous_token_end = tokens.offsets[ids[position - 1] + 1]
-        previous_byte = tokens.data[previous_token_end - 1]
+        previous_token = np.uint64(ids[np.uint64(position - 1)])
+        previous_byte = tokens.data[np.uint64(tokens.offsets[previous_token + ONE] - 1)]
     else:
         return True
     if previous_byte < ASCII_LIMIT:
