@@ -112,7 +112,12 @@ def _choose_folder(state: RecordState, chosen: Path | None, default: str) -> Pat
 
 
 def _plan_build(
-    state: RecordState, previous: Stored, output: OutputFolder, templates: SiteTemplates, format: str, ignored: IgnoredFiles
+    state: RecordState,
+    previous: Stored,
+    output: OutputFolder,
+    templates: SiteTemplates,
+    format: str,
+    ignored: IgnoredFiles,
 ) -> _BuildPlan:
     """Find the pages whose files are not as they should be. The other contexts are dropped at once, to save memory."""
     catalogue = Catalogue(state, ignored)

@@ -127,7 +127,9 @@ class _Rewriter:
         elif kind == "+FootnoteDefinition":
             editor.insert(self._source.index(b"[^", start) + len("[^"), self._footnote_prefix or "")
         elif kind == "+InlineFootnote":
-            editor.replace_with_link(start, closing_end, self._footnote(editor.take(end, closing_start, opened.first_edit)))
+            editor.replace_with_link(
+                start, closing_end, self._footnote(editor.take(end, closing_start, opened.first_edit))
+            )
         elif kind == "+CalloutTitle":
             title = editor.take(end, closing_start, opened.first_edit)
             _, callout, _, _ = self._note.events[opened.event_index - 1]
