@@ -20,6 +20,7 @@ _MACROS = {
     "mathds": r"\mathbb{#1}",
     "bold": r"\mathbf{#1}",
 }
+_TEXT_SYMBOLS = {r"\textbackslash": "∖", r"\textasciicircum": "ˆ", r"\textasciitilde": "∼"}
 _SAME_ENVIRONMENTS = {"split": "aligned", "eqnarray": "align", "flalign": "align", "alignat": "align"}
 _OTHER_ENVIRONMENT = re.compile(
     rf"\\(?P<edge>begin|end)\{{(?P<name>{'|'.join(_SAME_ENVIRONMENTS)})(?P<star>\*?)\}}(?:\{{[0-9]+\}})?"
@@ -31,6 +32,10 @@ _TEXT = re.compile(
     r"(?P<command>\\(?:text(?:rm|bf|it|sf|tt)?|[mh]box))\s*\{(?P<text>(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}"
 )
 _MATH_IN_TEXT = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$|\\\((.+?)\\\)", re.DOTALL)
+_ONLY_FOR_LAYOUT = re.compile(
+    r"\\(?:tiny|small|normalsize|large|Large|LARGE|huge|Huge|(?:script|footnote)size)\b|\\rule\{0\w*\}\{[^{}]*\}"
+)
+_TAG_WITH_MATH = re.compile(r"\\tag(?P<star>\*?)\s*\{(?P<text>[^{}]*[$\\][^{}]*)\}")
 _TAG_OR_LABEL = re.compile(r"\\(?:tag\*?|label)\s*\{[^{}]*\}")
 _NUMBERED_ENVIRONMENT = re.compile(r"\\begin\{(?:equation|align|gather|multline)\*?\}")
 _REFERENCE = re.compile(r'<a href="#(?P<label>[^"]*)">(?P<number>[^<]*)</a>')
@@ -78,6 +83,10 @@ class FormulaRenderer:
 
 def _respelled(latex: str) -> str:
     """Write what MathJax takes in a way that the converter takes too."""
+    latex = _ONLY_FOR_LAYOUT.sub("", latex)
+    for command, symbol in _TEXT_SYMBOLS.items():
+        latex = latex.replace(command, symbol)
+    latex = _TAG_WITH_MATH.sub(_tag_as_text, latex)
     latex = _TEXT.sub(_without_math_in_text, latex)
     latex = _OTHER_ENVIRONMENT.sub(lambda m: rf"\{m['edge']}{{{_SAME_ENVIRONMENTS[m['name']]}{m['star']}}}", latex)
     tags = _TAG_OR_LABEL.findall(latex)
@@ -86,6 +95,11 @@ def _respelled(latex: str) -> str:
             return latex.replace("{aligned}", "{align*}")
         return rf"\begin{{equation*}}{_TAG_OR_LABEL.sub('', latex)}{''.join(tags)}\end{{equation*}}"
     return latex
+
+
+def _tag_as_text(tag: re.Match[str]) -> str:
+    text = tag["text"] if tag["star"] else f"({tag['text']})"
+    return rf"\qquad\text{{{text}}}"
 
 
 def _without_math_in_text(match: re.Match[str]) -> str:

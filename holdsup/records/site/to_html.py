@@ -28,7 +28,7 @@ from holdsup.records.text.items import without_comments
 from holdsup.records.text.notes import parse_note
 
 MAX_NESTING = 20  # elements that lie deeper are shown as plain text
-_TOP_HEADING_LEVEL = 2  # level 1 is for the page's own title
+_LOWEST_HEADING_LEVEL = 6
 
 # The events whose HTML is always the same.
 _FIXED_HTML = {
@@ -87,6 +87,7 @@ class HtmlRenderer:
         self.claims: set[str] = set()  # the ids of the claims whose rows have been given an anchor
         self._headings = HeadingTrail()
         self._heading_anchors = HeadingAnchors()
+        self._has_top_heading = False  # level 1 is for the page's own title, so from there on all move down by one
         self._block_ids: set[str] = set()
         self._footnotes = Footnotes()
         self._formulas = FormulaRenderer()
@@ -293,7 +294,8 @@ class HtmlRenderer:
         if not content:
             return ""
         anchor = self._heading_anchors.add(text)
-        level = max(level, _TOP_HEADING_LEVEL)
+        self._has_top_heading |= level == 1
+        level = min(level + self._has_top_heading, _LOWEST_HEADING_LEVEL)
         self.contents.append(ContentsEntry(level, anchor, self._contents_text(content)))
         return f'<h{level} id="{escape(anchor)}">{self._render(content, depth)}</h{level}>\n'
 

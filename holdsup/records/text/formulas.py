@@ -69,7 +69,10 @@ def _formula_at(source: bytes, start: int, opening: bytes) -> Formula | None:
     if margin and b">" in margin[0]:  # a quotation's markers are no part of the formula
         latex = re.sub(rb"\n(?:[ \t]*>){1,%d}" % margin[0].count(b">"), b"\n", latex)
     starts_line = bool(margin and margin[0] == before)
-    if not latex.strip() or _HEADING_OR_CODE.search(latex) or not _reads_as_math(opening, latex, starts_line):
+    if not latex.strip():  # an empty pair is still a pair, or its second half would open the next formula
+        return Formula(start, end, "", is_display=True) if opening == b"$$" and b"\n" in latex else None
+    holds_paragraphs = b"$" in latex and _BLANK_LINE.search(latex)
+    if holds_paragraphs or _HEADING_OR_CODE.search(latex) or not _reads_as_math(opening, latex, starts_line):
         return None
     return Formula(start, end, latex.decode(), is_display=opening != b"\\(")
 

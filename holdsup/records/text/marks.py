@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from holdsup.records.text.events import INLINE_ELEMENTS, Event, source_offsets
 
-SAFE_INLINE_TAGS = ("sub", "sup", "kbd", "mark")
+SAFE_INLINE_TAGS = ("sub", "sup", "kbd", "mark", "u")
 
 _TAG = rf"(?i:<br ?/?>|</?(?:{'|'.join(SAFE_INLINE_TAGS)}|summary|details)>|<details open(?:=\"\w*\")?>)"
 _BLOCK_ID = r"\^(?=[\w-]{6}|[\w-]{0,5}[a-zA-Z])[a-zA-Z0-9-]{4,}"  # x ^2 is none

@@ -9,7 +9,7 @@ from holdsup.records.text.events import Event
 
 _FILE_NAME = re.compile(r".+\.(?!md$)[a-z][a-z0-9]{1,4}", re.IGNORECASE)
 # A name holds a letter or a hyphen between digits, and no brackets.
-_NAME = re.compile(r"(?=#.|.*(?:[^\W\d]|\d-\d))[^\[\]\n`]+")
+_NAME = re.compile(r"(?=#.|.*(?:[^\W\d]|\d-\d))[^\[\]\n]+")
 _TERM = re.compile(r"\S{1,2}|(?=.*[\d_])\S+")
 _MAX_TARGET_LENGTH = 500
 
