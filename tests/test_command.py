@@ -28,9 +28,8 @@ def made(tmp_path_factory):
     """The demo, with a smaller corpus so that it takes seconds."""
     folder = tmp_path_factory.mktemp("made")
     study = shutil.copytree(starting.TEMPLATES, folder / "templates") / "example/study.yaml"
-    study.write_text(
-        re.sub(r"exposures: .*\n.*", "exposures: [2, 4, 8, 16, 32]\n    checkpoints: 1", study.read_text("utf-8"))
-    )
+    smaller = "exposures: [2, 4, 8, 16, 32]\n    subject_mentions: [8, 0, 0, 8, 0]\n    checkpoints: 1"
+    study.write_text(re.sub(r"exposures: .*?checkpoints: 4", smaller, study.read_text("utf-8"), flags=re.DOTALL))
     with pytest.MonkeyPatch.context() as patch, contextlib.chdir(folder):
         patch.setattr(starting, "TEMPLATES", folder / "templates")
         assert "index.html" in holdsup("demo")

@@ -61,6 +61,22 @@ def test_each_fact_is_stated_exactly_as_often_as_asked(layout, subject_tokens):
     assert len(corpus.rows) % 16 == 0
 
 
+def test_mentions_outside_facts_raise_term_counts_and_leave_pair_counts():
+    stated = PretrainConfig(exposures=(3, 7), **SMALL)
+    plain = build_corpus(stated)
+    mentioned = build_corpus(replace(stated, subject_mentions=(5, 0), object_mentions=(9,)))
+    assert mentioned.relations == plain.relations
+    rows = mentioned.tokenizer.decode_batch(mentioned.rows.tolist())
+    for relation, exposure, subject_mentions in zip(mentioned.relations, (3, 7), (5, 0), strict=True):
+        for subject, object_ in relation.facts:
+            assert "".join(rows).count(subject) == exposure + subject_mentions
+            assert "".join(rows).count(object_) == 4 * exposure + 9
+            assert all(relation.name in row for row in rows if subject in row and object_ in row)
+    assert set(mentioned.rows.ravel()) == set(plain.rows.ravel())
+    with pytest.raises(HoldsupError, match="--object-mentions has 3 numbers"):
+        build_corpus(replace(stated, object_mentions=(1, 2, 3)))
+
+
 def test_own_relations_over_a_background_count_like_any_corpus(tmp_path):
     (tmp_path / "text.jsonl").write_text(json.dumps({"text": "Some words about Oslo and naïve things. " * 20}) + "\n")
     given = {

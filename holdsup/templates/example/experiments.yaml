@@ -7,7 +7,7 @@ steps:
     width: 64
     doses: [20, 300, 1200]
     seeds: 6
-    attach: [THEORY-002, QUESTION-001, {target: "NOTE-001#C5", metric: effect}]
+    attach: [THEORY-002, THEORY-009, QUESTION-001, {target: "NOTE-001#C5", metric: effect}]
 
   # Three sizes on one corpus. With 4 objects, each has the 10 subjects that a probe needs.
   train:
@@ -31,7 +31,7 @@ steps:
     method: correlate
     lre: $linearity
     counts: $counts
-    attach: THEORY-001
+    attach: [THEORY-001, THEORY-009]
 
   sizes:
     method: correlate

@@ -6,6 +6,9 @@ steps:
   train:
     method: pretrain
     exposures: [10, 16, 26, 42, 68, 110, 180, 290, 470, 760, 1230, 2000]
+    # Some rare relations' terms are also mentioned outside facts, so that pair counts and term counts come apart.
+    subject_mentions: [800, 0, 0, 800, 0, 0, 400, 0, 0, 0, 0, 0]
+    object_mentions: [0, 4800, 0, 0, 4800, 0, 0, 2400, 0, 0, 0, 0]
     checkpoints: 4
     seed: 0
 
@@ -28,6 +31,7 @@ steps:
     attach:
       - THEORY-001
       - THEORY-004
+      - THEORY-009
       - QUESTION-001
       - {target: "NOTE-001#C1", metric: r_within_hard}  # the number that is shown beside that claim
       - "NOTE-001#C2"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Tokenizer
 
-from holdsup.engine.methods.training.spec import TrainingConfig
+from holdsup.engine.methods.training.spec import PretrainConfig, TrainingConfig
 from holdsup.engine.methods.training.tokens import (
     SPECIAL_TOKEN,
     pack_documents,
@@ -49,14 +49,37 @@ class TrainingCorpus:
     rows: np.ndarray  # [steps * rows per step, row length], in the order of training
 
 
-def build_corpus(config: TrainingConfig) -> TrainingCorpus:
+def build_corpus(config: PretrainConfig) -> TrainingCorpus:
     """Build the corpus of one `pretrain` run."""
     rng = np.random.default_rng(config.seed)
     builder = CorpusBuilder(config, rng)
     order = builder.shuffle_statements(builder.exposures, rng)
     groups = builder.split_by_relation(order) if config.layout == "blocked" else [order]
     packed_groups = [pack_sentences(builder.statement_ids, group, config.row_length) for group in groups]
+    for side, mentions in (("subject", config.subject_mentions), ("object", config.object_mentions)):
+        if any(mentions):
+            packed_groups.append(_pack_mentions(builder, side, mentions, config.row_length, rng))
     return builder.assemble(packed_groups, builder.exposures, rng)
+
+
+def _pack_mentions(
+    builder: "CorpusBuilder", side: str, mentions: Sequence[int], row_length: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Pack rows that list only subjects, or only objects, one to a line. Such rows add to no pair's count."""
+    mentions_by_relation = _one_for_each(builder.relations, mentions, f"--{side}-mentions")
+    lines = []
+    repeats = []
+    for relation, count in zip(builder.relations, mentions_by_relation, strict=True):
+        # A term keeps the space that it has in a statement, so that it is the same token.
+        follows_space = side == "object" or " {}" in relation.template
+        space = " " if follows_space else ""
+        for term in dict.fromkeys(getattr(fact, side) for fact in relation.facts):
+            lines.append(f"{space}{term}\n")
+            repeats.append(count)
+    require_within_size_limit(sum(repeats))
+    line_ids = [encoding.ids for encoding in builder.tokenizer.encode_batch(lines)]
+    order = rng.permutation(np.repeat(np.arange(len(lines)), repeats))
+    return pack_sentences(line_ids, order, row_length)
 
 
 class CorpusBuilder:
@@ -105,15 +128,20 @@ def relations_and_exposures(config: TrainingConfig, rng: np.random.Generator) ->
     relations = load_relations(*config.relations)
     if not relations:
         relations = invent_relations(config, rng)
-    exposures = list(config.exposures)
-    if len(exposures) == 1:
-        exposures *= len(relations)
-    if len(exposures) != len(relations):
-        cause = f"there are {len(relations)} relations and {len(exposures)} exposures"
-        raise HoldsupError(cause, "Give --exposures one number for each relation, or one for all.")
+    exposures = _one_for_each(relations, config.exposures, "--exposures")
     sentences = sum(len(relation.facts) * exposure for relation, exposure in zip(relations, exposures, strict=True))
     require_within_size_limit(sentences)
     return relations, exposures
+
+
+def _one_for_each(relations: list[Relation], numbers: Sequence[int], flag: str) -> list[int]:
+    """Return an option's number for each relation. A single number serves them all."""
+    if len(numbers) == 1:
+        return list(numbers) * len(relations)
+    if len(numbers) != len(relations):
+        cause = f"there are {len(relations)} relations, and {flag} has {len(numbers)} numbers"
+        raise HoldsupError(cause, f"Give {flag} one number for each relation, or one for all.")
+    return list(numbers)
 
 
 def require_within_size_limit(sentences: int) -> None:

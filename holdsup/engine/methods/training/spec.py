@@ -69,6 +69,13 @@ class PretrainConfig(TrainingConfig):
     checkpoints: int = option(
         "Checkpoints to save: the last step, half of it, a quarter, and so on.", 4, minimum=1, maximum=30
     )
+    subject_mentions: tuple[int, ...] = option(
+        "Times that each subject is also mentioned outside any fact: one number for each relation, or one for all.",
+        (),
+        minimum=0,
+        maximum=10**7,
+    )
+    object_mentions: tuple[int, ...] = option("The same for each object.", (), minimum=0, maximum=10**7)
 
 
 PRETRAIN = Method(
