@@ -32,7 +32,10 @@ if TYPE_CHECKING:
     from holdsup.records.graph.problems import Problem
     from holdsup.records.graph.search import SearchResult
     from holdsup.records.reports.comparison import EntryComparison
+    from holdsup.records.reports.diff_results import RecordDiff
+    from holdsup.records.reports.lint import LintReport
     from holdsup.records.reports.network import Network
+    from holdsup.records.reports.tasks import Worklist
     from holdsup.records.site.building import Built
 
 FRAMES = ("items", "edges", "claims", "metrics", "facets", "attachments", "tags")
@@ -64,6 +67,12 @@ class Record:
         init_record(Path(path))
         return cls.open(path)
 
+    def write_skill(self) -> Path:
+        """Write the skill file for coding agents, unless the record has one. Return its path."""
+        from holdsup.records.actions.starting import write_skill
+
+        return write_skill(self.root)
+
     def close(self) -> None:
         """Let go of the graph's file, so that Windows can move or delete it. The next call opens it again."""
         self._graph.close()
@@ -92,12 +101,18 @@ class Record:
         finally:
             self._batch_state = outer_state
 
-    def new(self, scheme: str, title: str, paper: str | None = None, source: Sequence[str] = ()) -> "NewItem":
-        """Write a starter item with the next number. Return its code and its file."""
+    def new(
+        self,
+        scheme: str,
+        title: str,
+        paper: str | None = None,
+        source: Sequence[str] = (),
+        fields: Mapping[str, str | Sequence[str]] | None = None,
+    ) -> "NewItem":
+        """Write a starter item, with any other `fields` such as arxiv or tags. Return its code and its file."""
         from holdsup.records.actions.new_items import new_item
 
-        references = {"paper": [paper] if paper else [], "source": source}
-        return new_item(self._fresh_state(), scheme, title, references)
+        return new_item(self._fresh_state(), scheme, title, {"paper": paper or "", "source": source, **(fields or {})})
 
     # Reading
 
@@ -146,11 +161,15 @@ class Record:
 
         return build_network(self._fresh_state(), centre, depth)
 
-    def lint(self) -> "list[Problem]":
-        """List what is wrong with the record."""
+    def lint(self, files: Sequence[StrPath] = ()) -> "list[Problem]":
+        """List what is wrong with the record; or with some of its files, folders or items."""
+        return self.lint_report(files).problems
+
+    def lint_report(self, files: Sequence[StrPath] = ()) -> "LintReport":
+        """Return the same, with the warnings, which fail nothing."""
         from holdsup.records.reports.lint import lint
 
-        return lint(self._fresh_state())
+        return lint(self._fresh_state(), [files] if isinstance(files, str | Path) else files)
 
     def uncommitted(self) -> list[str]:
         """Say which evidence is not in git, as `lint` does."""
@@ -330,18 +349,33 @@ class Record:
         state = self._fresh_state()
         return sign_review(state, get_item(state.graph, code), stance, reason, clause, by)
 
-    def plan_promotion(self, code: str) -> "Promotion":
+    def plan_promotion(self, code: str, despite: str | None = None) -> "Promotion":
         """Return what `promote` would do, and write nothing."""
         from holdsup.records.actions.promotion import plan_promotion
 
-        return plan_promotion(self._fresh_state(), code)
+        return plan_promotion(self._fresh_state(), code, despite)
 
-    def promote(self, theory: "str | Promotion") -> "Promotion":
-        """Make a met theory Active. Given a plan, refuse it if anything has changed since."""
+    def promote(self, theory: "str | Promotion", despite: str | None = None) -> "Promotion":
+        """Put a met item in force, or mark a met question Answered. Given a plan, refuse it if anything has changed.
+
+        `despite` says why the item may rest on something that is retired or not in force.
+        """
         from holdsup.records.actions.promotion import promote
 
-        plan = self.plan_promotion(theory) if isinstance(theory, str) else theory
+        plan = self.plan_promotion(theory, despite) if isinstance(theory, str) else theory
         return promote(self._fresh_state(), plan)
+
+    def todo(self, tag: str | None = None, scheme: str | None = None, limit: int | None = None) -> "Worklist":
+        """List what is broken, ready to promote, undecided and in tension. `limit` holds for each of the four."""
+        from holdsup.records.reports.todo import find_worklist
+
+        return find_worklist(self._fresh_state(), tag, scheme, limit)
+
+    def diff(self, ref: str | None = None) -> "RecordDiff":
+        """Say how the files differ from the commit at which this branch left `ref`; by default, the main branch."""
+        from holdsup.records.reports.diff import find_diff
+
+        return find_diff(self._fresh_state(), ref)
 
     # Publishing
 
