@@ -6,6 +6,7 @@ import pandas as pd
 from holdsup.engine import Result
 
 SCORES = ["causality", "hard_causality", "faithfulness", "accuracy"]
+FLOORS = [f"{score}_{edit}_edit" for score in ("causality", "hard_causality") for edit in ("no", "random")]
 # The true counts. They are named unlike the engine's own columns, so that a test can merge the two.
 COUNTS = ["true_pair", "true_subject", "true_object"]
 
@@ -20,7 +21,7 @@ def lre(facts, model="m", parameters=1000):
     fingerprints = [f"{model}{step}" for step in steps]
     tables = {
         "facts": facts.drop(columns=COUNTS),
-        "relations": relations.assign(swap_causality=1.0),
+        "relations": relations.assign(swap_causality=1.0, **dict.fromkeys(FLOORS, 0.0)),
         "checkpoints": pd.DataFrame({"step": steps, "fingerprint": fingerprints, "parameters": parameters}),
     }
     return Result(metrics={}, facets={"model": model, "protocol": "merullo"}, tables=tables)

@@ -74,6 +74,16 @@ def test_the_probes_equal_scikit_learns(width, device):
     assert ours == pytest.approx(plain_auc(x, labels, np.random.default_rng(1)))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_each_fold_has_its_share_of_every_attribute(seed):
+    labels = np.zeros((100, 3), bool)  # 40 subjects have none
+    labels[:10, 0] = True
+    labels[10:60, 1] = True
+    labels[50:60, 2] = True  # these have two
+    for fold in ridge.stratified_folds(labels, 5, np.random.default_rng(seed)):
+        assert labels[fold].sum(axis=0).tolist() == [2, 10, 2]
+
+
 def test_sharing_subjects_plants_a_correlation():
     relations = invent_relations(
         PretrainConfig(exposures=(1,) * 6, share=(1, 0), objects=4, subjects=200), np.random.default_rng(0)
@@ -96,7 +106,7 @@ def test_auc_is_related_to_count(slope):
             "auc": 0.5 + slope * ln_count + rng.normal(0, 0.03, 80),
         }
     )
-    metrics = probe.summarise(table.assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan), 0)
+    metrics = probe.summarise(table.assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan))
     assert metrics["r_count"].low > 0.9 if slope else metrics["r_count"].low < 0 < metrics["r_count"].high
     assert metrics["r_correlation"].value is None
 
@@ -190,11 +200,11 @@ def test_the_floor_holds_where_cells_are_mostly_empty(mean):
 
 def test_a_correlation_that_rests_on_one_relation_has_no_interval():
     table = pd.DataFrame({"relation": np.arange(48) // 4, "count": np.arange(1, 49), "auc": [0.9] + [1.0] * 47})
-    r = probe.summarise(table.assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan), 0)["r_count"]
+    r = probe.summarise(table.assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan))["r_count"]
     assert r.value > 0
     assert r.low is None
     assert (
-        probe.summarise(table[:12].assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan), 0)["auc"].low
+        probe.summarise(table[:12].assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan))["auc"].low
         is None
     )
 

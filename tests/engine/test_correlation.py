@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import planted
 import pytest
+import simulated
 from scipy import stats
 from sklearn.isotonic import IsotonicRegression
 
 from holdsup.engine import CorrelateConfig, run_correlate
+from holdsup.engine.intervals import jackknife_weights
 from holdsup.engine.methods.analysis.spec import CORRELATE
-from holdsup.engine.methods.analysis.statistics import RelationBootstrap
-from holdsup.engine.sampling import bootstrap_weights, with_bootstrap_interval
+from holdsup.engine.methods.analysis.statistics import RelationResamples
 from holdsup.errors import HoldsupError
 
 
@@ -65,16 +66,16 @@ def test_every_resample_equals_the_plain_version(seed):
     points["x"] = rng.uniform(0, 8, 34).round(1) + 0.03
     points["control"] = rng.random(34)
     points["y"] = np.clip(points.x / 7 + rng.normal(0, 0.15, 34), 0, 1)
-    weights = bootstrap_weights(12, seed)[:40]
-    bootstrap = RelationBootstrap(weights, points.relation.to_numpy(), points.step.to_numpy())
+    weights = np.vstack([jackknife_weights(12), rng.multinomial(12, [1 / 12] * 12, 25)])
+    resamples = RelationResamples(weights, points.relation.to_numpy(), points.step.to_numpy())
     y, x, control = points[["y", "x", "control"]].to_numpy().T
     fast = {
-        "pearson": bootstrap.pearson(y, x),
-        "spearman": bootstrap.spearman(bootstrap.ranks(y), bootstrap.ranks(x)),
-        "within": bootstrap.pearson(y, x, within_checkpoints=True),
-        "partial": bootstrap.pearson(y, x, [control], within_checkpoints=True),
-        "threshold": bootstrap.threshold(y, x),
-        "crossing": bootstrap.crossing(y, x),
+        "pearson": resamples.pearson(y, x),
+        "spearman": resamples.spearman(resamples.ranks(y), resamples.ranks(x)),
+        "within": resamples.pearson(y, x, within_checkpoints=True),
+        "partial": resamples.pearson(y, x, [control], within_checkpoints=True),
+        "threshold": resamples.threshold(y, x),
+        "crossing": resamples.crossing(y, x),
     }
     for resample, times_drawn in enumerate(weights):
         relations = np.repeat(range(12), times_drawn.astype(int))
@@ -93,20 +94,56 @@ def test_a_planted_correlation_and_crossing_are_recovered():
     metrics = correlate(planted.facts(x, np.where(x >= np.log(2000), 0.98, 0.5) + rng.normal(0, 0.01, x.shape))).metrics
     counts = np.exp(x)  # the data can place the step no closer than the points beside it
     assert counts[counts < 2000].max() <= metrics["threshold_crossing"].value <= counts[counts >= 2000].min()
+    assert metrics["threshold_crossing"].low is None
     assert metrics["threshold"].value < 1500  # a tail mean borrows from the frequent relations
 
 
-def test_intervals_cover_the_truth_at_about_their_rate():
-    rng = np.random.default_rng(1)
-    covered = []
-    for seed in range(300):
-        # Most of the variance lies between relations, so a relation's points go together.
-        x, noise = rng.normal(size=(2, 24, 1)) * 0.9**0.5 + rng.normal(size=(2, 24, 4)) * 0.1**0.5
-        y = 0.6 * x + 0.8 * noise
-        bootstrap = RelationBootstrap(bootstrap_weights(24, seed), np.repeat(range(24), 4), np.tile(range(4), 24))
-        r = with_bootstrap_interval(bootstrap.pearson(y.ravel(), x.ravel()), 24)
-        covered.append(r.low <= 0.6 <= r.high)
-    assert 0.89 <= np.mean(covered) <= 0.98
+def test_every_correlation_and_its_interval_equal_the_plain_jackknife():
+    facts = planted_facts(9)
+    result = correlate(facts.assign(causality=facts.causality + facts.faithfulness))
+    points = result.tables["points"]
+    left_out = pd.DataFrame(
+        [simulated.plain_correlations(points[points.relation != name]) for name in points.relation.unique()]
+    )
+    for name, value in simulated.plain_correlations(points).items():
+        metric = result.metrics[name]
+        assert (metric.value, metric.n) == pytest.approx((value, 9))
+        if "minus" not in name and name != "accuracy_gap":
+            margin = stats.t.ppf(0.99, 8) * (8 * np.arctanh(left_out[name]).var(ddof=0)) ** 0.5
+            assert (metric.low, metric.high) == pytest.approx(np.tanh(np.arctanh(value) + np.array([-margin, margin])))
+
+
+def test_no_order_of_the_relations_moves_an_interval():
+    facts = planted_facts()
+    names = sorted(set(facts.relation))
+    renamed = facts.assign(relation=facts.relation.map(dict(zip(names, names[::-1], strict=True))))
+    metrics = correlate(renamed).metrics
+    for name, metric in correlate(facts).metrics.items():
+        assert metrics[name][:4] == pytest.approx(metric[:4]), name
+
+
+def test_a_correlation_that_is_only_the_floors_leaves_no_gain():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1, 9, (24, 1))
+    facts = planted.facts(x, x / 10 + rng.normal(0, 0.02, x.shape))
+    lre = planted.lre(facts)
+    relations = lre.tables["relations"]
+    relations[["hard_causality_no_edit", "causality_random_edit"]] = np.hstack([x, x]) / 10
+    result = run_correlate(CorrelateConfig(lre=lre, counts=planted.counts(facts)))
+    assert result.metrics["r_pair_hard"].low > 0.9
+    for name in ("r_pair_gain", "r_pair_hard_gain"):
+        assert result.metrics[name].low < 0 < result.metrics[name].high
+    assert result.tables["points"].hard_causality_gain.tolist() == pytest.approx(facts.hard_causality - x[:, 0] / 10)
+
+
+def test_identical_checkpoints_are_one_point():
+    facts = planted_facts(steps=3)
+    lre = planted.lre(facts)
+    lre.tables["checkpoints"]["fingerprint"] = ["a", "b", "a"]
+    result = run_correlate(CorrelateConfig(lre=lre, counts=planted.counts(facts)))
+    assert result.metrics == correlate(facts[facts.step < 300]).metrics | {"points_left_out": (12, *[None] * 4)}
+    assert result.tables["checkpoints"].step.tolist() == [100, 200]
+    assert "Checkpoints with the same weights as an earlier one were left out, at step: 300." in result.notes
 
 
 def test_what_comes_only_from_time_or_accuracy_vanishes():
@@ -120,6 +157,7 @@ def test_what_comes_only_from_time_or_accuracy_vanishes():
         planted.facts(6 * accuracy + rng.normal(3, 1, (24, 8)), accuracy + rng.normal(0, 0.1, (24, 8)), accuracy)
     ).metrics
     assert metrics["r_within"].low > 0.6
+    assert metrics["r_given_accuracy"].low < 0 < metrics["r_given_accuracy"].high
     assert metrics["r_partial"].low < 0 < metrics["r_partial"].high
 
 
@@ -136,7 +174,10 @@ def test_too_few_points_are_undefined_with_the_reason():
     assert (
         correlate(planted_facts(5, 1)).metrics["r_partial"].value is None
     )  # five points, and four things controlled for
-    assert any("Only 8 relations" in note for note in correlate(planted_facts(8)).notes)
+    result = correlate(planted_facts(5))
+    assert result.metrics["r_pair"].value > 0.8
+    assert result.metrics["r_pair"].low is None
+    assert any("Only 5 relations" in note for note in result.notes)
 
 
 def test_zeros_count_in_a_mean_and_a_mean_of_zero_is_left_out():
@@ -167,15 +208,20 @@ def test_joins_lose_nothing_and_say_what_they_are():
         run_correlate(CorrelateConfig((planted.lre(facts), planted.lre(facts)), (planted.counts(facts),)))
 
 
-def test_commonsense_stands_apart():
+@pytest.mark.parametrize("type", ["commonsense", "linguistic", "bias"])
+def test_other_types_stand_apart(type):
     facts = planted_facts(16)
     common = facts.relation >= "r11"
-    facts = facts.assign(type=np.where(common, "commonsense", "factual"))
+    facts = facts.assign(type=np.where(common, type, "factual"))
     facts["causality"] *= np.where(common, -1, 1)
     metrics = correlate(facts).metrics
     assert metrics["r_pair"].value > 0.8
-    assert metrics["r_pair_commonsense"].value < -0.8
+    assert metrics[f"r_pair_{type}"].value < -0.8
     assert metrics["relations"].value == 11
+    other_type = "bias" if type == "linguistic" else "linguistic"
+    result = correlate(facts.replace("factual", other_type))
+    assert result.metrics == metrics
+    assert f"There are no factual relations, so the metrics are those of the {other_type} ones." in result.notes
 
 
 def test_two_counts_give_their_slope_and_models_are_never_pooled():
@@ -196,3 +242,10 @@ def test_two_counts_give_their_slope_and_models_are_never_pooled():
     assert len(result.tables["models"]) == 3
     assert "model" not in result.facets
     assert set(result.metrics) <= set(CORRELATE.metrics)
+
+    lres[1].tables["checkpoints"]["fingerprint"] = lres[0].tables["checkpoints"].fingerprint
+    assert run_correlate(CorrelateConfig(lre=lres, counts=counts)).metrics["threshold_size_slope"].n == 2
+
+    counts[0] = planted.counts(facts.assign(true_pair=0), run="m1")
+    result = run_correlate(CorrelateConfig(lre=lres, counts=counts))
+    assert set(result.tables["checkpoints"].model) == {"m4", "m16"}

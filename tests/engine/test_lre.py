@@ -16,11 +16,11 @@ from tiny import RELATION
 
 from holdsup.engine import Fact, Lre, LreConfig, Relation, fit_lre, load_model, run_lre
 from holdsup.engine.methods.lre import jacobian, plan, tasks
+from holdsup.engine.methods.lre.choosing import cross_fit
 from holdsup.engine.methods.lre.grid import BETAS
-from holdsup.engine.methods.lre.sweep import sweep
+from holdsup.engine.methods.lre.sweep import EDIT_SCORES, sweep
 from holdsup.engine.models.model import Model
 from holdsup.engine.models.prompts import Prompter
-from holdsup.engine.sampling import random_stream
 from holdsup.errors import HoldsupError
 
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
@@ -79,85 +79,110 @@ class PlainSweep:
         """Run a fact's prompt."""
         return self.plain.run(self.plain.prompt(self.demonstrations, fact.subject), layer, delta)
 
-    def causality(self, layer, make_delta):
-        """Return each fact's mean `soft` and `hard` causality, given a function of its run and its target's."""
-        runs = self.unedited[layer]
-        rows = []
-        for fact, target in self.edits:
-            logits = self.run(fact, layer, make_delta(runs[fact], runs[target])).logits
-            rows.append(self.plain.causality(logits, fact, target))
-        by_edit = pd.DataFrame(rows, index=[fact.subject for fact, _ in self.edits])
-        return by_edit.groupby(level=0).mean().loc[[fact.subject for fact in self.facts]]
+    def edit(self, fact, target, layer, delta):
+        """Return the soft and hard success of adding `delta` to a fact's state, and the top token after it."""
+        logits = self.run(fact, layer, delta).logits
+        return (*self.plain.causality(logits, fact, target), logits.argmax().item())
 
-    def map_causality(self, layer, rank):
-        """Return each fact's causality under the edits of a layer's map."""
+    def map_delta(self, fact, target, layer, rank):
+        """Return the edit that a layer's map makes."""
         weight, _ = self.maps[layer]
-        inverse = self.plain.inverse(weight, rank)
-        return self.causality(layer, lambda own, target: inverse @ (target.z - own.z))
+        runs = self.unedited[layer]
+        return self.plain.inverse(weight, rank) @ (runs[target].z - runs[fact].z)
+
+    def map_edits(self, layer, rank):
+        """Return a row for each edit, by its fact's subject, with the outcome under a layer's map."""
+        rows = [self.edit(*edit, layer, self.map_delta(*edit, layer, rank)) for edit in self.edits]
+        return pd.DataFrame(rows, index=[fact.subject for fact, _ in self.edits], columns=["soft", "hard", "token"])
 
     def faithfulness(self, layer):
-        """Return whether a layer's map is faithful, and its log probability of the object: each [facts, betas]."""
+        """Return a layer's map's top token, and its log probability of the object: each [facts, betas]."""
         weight, bias = self.maps[layer]
-        faithful = []
+        top_tokens = []
         logprobs = []
         for fact, run in self.unedited[layer].items():
             logits = torch.stack([self.model.logits(beta * weight @ run.s + bias) for beta in BETAS])
-            faithful.append((logits.argmax(1) == run.logits.argmax()).tolist())
+            top_tokens.append(logits.argmax(1).tolist())
             logprobs.append(logits.log_softmax(1)[:, self.plain.first_token(fact)].tolist())
-        return np.array(faithful, float), np.array(logprobs)
+        return np.array(top_tokens), np.array(logprobs)
 
 
-def demonstration_draws(relation, examples):
-    """Return the sets of demonstrations over which a sweep with `CONFIG` averages accuracy."""
-    rng = random_stream(CONFIG.seed, 0, relation.name, "demonstrations")
-    return [examples[: CONFIG.shots], *plan.draw_demonstrations(examples, CONFIG.shots, rng)]
+def demonstration_draws(tables):
+    """Return the sets of demonstrations over which a sweep averaged accuracy."""
+    return [facts_of(rows) for _, rows in tables["demonstrations"].groupby("draw")]
 
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("family", tiny.FAMILIES)
-def test_every_score_equals_the_plain_version(family, device):
+def test_every_score_equals_the_plain_version(family, device, monkeypatch):
+    monkeypatch.setattr(plan, "target_slots", lambda fact_count: 3)  # the plain version is slow
     model = tiny.model(family, device)
     tables = sweep(model, RELATION, CONFIG).tables
     facts = tables["facts"]
+    edits = tables["edits"]
     plain = PlainSweep(model, tables)
-    grid = {(layer, rank): plain.map_causality(layer, rank) for layer, rank in product(LAYERS, CONFIG.rank)}
-    assert tables["grid"].hard_causality.tolist() == pytest.approx([scores.hard.mean() for scores in grid.values()])
+    grid = {point: plain.map_edits(*point) for point in product(LAYERS, CONFIG.rank)}
+    grid_means = [outcomes.hard.groupby(level=0).mean().mean() for outcomes in grid.values()]
+    assert tables["grid"].hard_causality.tolist() == pytest.approx(grid_means)
+    fold_of = dict(facts[["subject", "fold"]].values)
+    votes = (1 / edits.groupby("subject").subject.transform("size")).to_numpy()
 
-    def check_scores(chosen_on, scored, tuned):
-        layer, rank = max(grid, key=lambda point: round(grid[point].hard[chosen_on].mean(), 9))
-        faithful, logprobs = plain.faithfulness(layer)
-        beta_place = faithful[chosen_on].sum(0).argmax()
-        expected = {
-            "causality": grid[layer, rank].soft,
-            "hard_causality": grid[layer, rank].hard,
+    def best_point(without_folds):
+        kept = [not {fold_of[fact.subject], fold_of[target.subject]} & without_folds for fact, target in plain.edits]
+        return max(grid, key=lambda point: round((grid[point].hard.to_numpy() * votes)[kept].sum(), 9))
+
+    for number, ((fact, target), row) in enumerate(zip(plain.edits, edits.itertuples(), strict=True)):
+        layer, rank = best_point({fold_of[fact.subject], fold_of[target.subject]})
+        assert (row.layer, row.rank) == (layer, rank)
+        assert [row.causality, row.hard_causality, row.edited_token] == grid[layer, rank].iloc[number].tolist()
+        assert row.edited_token_text == model.tokenizer.decode([row.edited_token])
+        assert row.target_token == plain.plain.first_token(target)
+        delta = plain.map_delta(fact, target, layer, rank)
+        noise = torch.tensor(np.random.default_rng(row.noise_seed).standard_normal(model.width)).to(delta)
+        swap = plain.unedited[layer][target].s - plain.unedited[layer][fact].s
+        for outcome, control in (
+            ((row.causality_no_edit, row.hard_causality_no_edit), None),
+            ((row.causality_random_edit, row.hard_causality_random_edit), noise / noise.norm() * delta.norm()),
+            ((row.swap_soft_causality, row.swap_causality), swap),
+        ):
+            assert outcome == plain.edit(fact, target, layer, control)[:2]
+    means_of_edits = edits.groupby("subject", sort=False)[EDIT_SCORES].mean()
+    assert facts[EDIT_SCORES].to_numpy() == pytest.approx(means_of_edits.to_numpy())
+
+    model_tokens = np.array([run.logits.argmax().item() for run in plain.unedited["emb"].values()])
+    assert facts.model_token.tolist() == model_tokens.tolist()
+    assert facts.faithfulness_constant.sum() == np.bincount(model_tokens).max()
+    assert facts.accuracy_constant.sum() == facts.first_token.value_counts().max()
+    answers = {layer: plain.faithfulness(layer) for layer in LAYERS}
+
+    def map_scores(without_folds):
+        layer, rank = best_point(without_folds)
+        top_tokens, logprobs = answers[layer]
+        faithful = top_tokens == model_tokens[:, None]
+        beta_place = faithful[~facts.fold.isin(without_folds)].sum(0).argmax()
+        scores = {
             "faithfulness": faithful[:, beta_place],
             "faith_logprob": logprobs[:, beta_place],
+            "faithfulness_beta_0": faithful[:, 0],
+            "lre_token": top_tokens[:, beta_place],
         }
-        if tuned:
-            expected = {f"{name}_tuned": values for name, values in expected.items()}
-        else:
-            swap = plain.causality(layer, lambda own, target: target.s - own.s)
-            no_edit = plain.causality(layer, lambda own, target: None)
-            expected |= {
-                "swap_soft_causality": swap.soft,
-                "swap_causality": swap.hard,
-                "faithfulness_beta_0": faithful[:, 0],
-                "causality_no_edit": no_edit.soft,
-                "hard_causality_no_edit": no_edit.hard,
-            }
-            choices = set(zip(facts.layer[scored], facts["rank"][scored], facts.beta[scored], strict=True))
-            assert choices == {(layer, rank, BETAS[beta_place])}
-        for name, values in expected.items():
-            assert facts[name].to_numpy()[scored] == pytest.approx(np.asarray(values)[scored], abs=2e-3), name
+        return (layer, rank, BETAS[beta_place]), pd.DataFrame(scores).astype(float)
 
-    halves = facts.half.to_numpy()
-    every_fact = np.full(len(facts), True)
-    check_scores(chosen_on=halves == 0, scored=halves == 1, tuned=False)
-    check_scores(chosen_on=halves == 1, scored=halves == 0, tuned=False)
-    check_scores(chosen_on=every_fact, scored=every_fact, tuned=True)
+    for fold, rows in facts.groupby("fold"):
+        choice, expected = map_scores({fold})
+        assert set(zip(rows.layer, rows["rank"], rows.beta, strict=True)) == {choice}
+        assert rows[expected.columns].to_numpy(float) == pytest.approx(expected.loc[rows.index].to_numpy(), abs=2e-3)
+    (layer, rank, _), expected = map_scores(set())
+    tuned = grid[layer, rank].groupby(level=0, sort=False).mean()
+    assert facts.causality_tuned.tolist() == pytest.approx(tuned.soft.tolist())
+    assert facts.hard_causality_tuned.tolist() == pytest.approx(tuned.hard.tolist())
+    assert facts.faithfulness_tuned.tolist() == expected.faithfulness.tolist()
+    assert facts.faith_logprob_tuned.tolist() == pytest.approx(expected.faith_logprob.tolist(), abs=2e-3)
 
     plain_lre = PlainLre(model, RELATION)
-    draws = demonstration_draws(RELATION, plain.examples)
+    draws = demonstration_draws(tables)
+    assert len(draws) == 5
+    assert draws[0] == plain.demonstrations
     for fact, row in zip(plain.facts, facts.itertuples(), strict=True):
         logits = torch.stack([plain_lre.run(plain_lre.prompt(draw, fact.subject)).logits for draw in draws])
         token = plain_lre.first_token(fact)
@@ -174,7 +199,7 @@ def test_results_do_not_depend_on_batch_size(monkeypatch):
     assert together["facts"].hard_causality.between(0.01, 1).any()
 
 
-def test_examples_are_never_scored_and_targets_stay_in_their_half():
+def test_examples_are_never_scored_and_no_target_has_a_right_answer():
     second_objects = [Fact(subject, "Tokyo") for subject in tiny.SUBJECTS[2:7]]
     relation = replace(RELATION, facts=RELATION.facts + second_objects)
     tables = sweep(tiny.model("gpt2"), relation, CONFIG).tables
@@ -182,9 +207,7 @@ def test_examples_are_never_scored_and_targets_stay_in_their_half():
     edits = tables["edits"]
     assert not set(tables["examples"].subject) & set(facts.subject)
     assert tables["examples"].object.is_unique
-    assert facts.groupby("subject").half.nunique().max() == 1
-    half = dict(facts[["subject", "half"]].values)
-    assert (edits.subject.map(half) == edits.target_subject.map(half)).all()
+    assert facts.groupby("subject").fold.nunique().max() == 1
     assert not set(zip(edits.subject, edits.target_object, strict=True)) & set(relation.facts)
 
 
@@ -194,8 +217,54 @@ def test_one_shared_first_token_leaves_causality_undefined(tmp_path):
     relation_file = tiny.save_relation(tmp_path / "r.json", relation)
     result = run_lre(replace(CONFIG, model=str(model_folder), relations=(str(relation_file),)))
     assert result.metrics["hard_causality"].value is None
-    assert "no fact has a target" in result.metrics["hard_causality"].reason
+    assert "too few facts have a target" in result.metrics["hard_causality"].reason
     assert result.metrics["accuracy"].value is not None
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("odd_objects", [["Oslo"], ["Oslo", "Lima", "Oslo"]])
+def test_a_relation_is_scored_on_all_of_its_facts_or_on_none(odd_objects, seed):
+    objects = odd_objects + ["Paris"] * (len(tiny.SUBJECTS) - len(odd_objects))
+    relation = Relation("r", "{} is in", [Fact(*pair) for pair in zip(tiny.SUBJECTS, objects, strict=True)])
+    config = replace(CONFIG, examples=1, shots=0, layer=("0",), seed=seed)
+    facts = sweep(tiny.model("gpt2"), relation, config).tables["facts"]
+    odd_folds = facts.fold[facts.object != "Paris"].nunique()
+    assert facts.faithfulness.notna().tolist() == [odd_folds > 1] * len(facts)
+    assert facts.hard_causality.notna().any() == (odd_folds > 1)
+
+
+def test_choosing_among_equal_layers_flatters_nothing():
+    """Success depends on the target and the layer alone, so a choice that saw the target would score over 0.7."""
+    rng = np.random.default_rng(0)
+    facts = [Fact(f"s{number}", f"o{number}") for number in range(16)]
+    scores = []
+    for _ in range(100):
+        drawn = plan.draw_plan(facts, range(16), rng)
+        success = (rng.random((16, 40, 1)) < 0.5)[drawn.targets]
+        choices = cross_fit(drawn, success)
+        assert choices.is_scored.all()
+        scores.append(np.take_along_axis(success[..., 0], choices.layer_places[..., None], 2).mean())
+    assert np.mean(scores) == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_model_that_always_says_the_same_is_at_its_floors(tmp_path):
+    module = tiny.module("gpt_neox")
+    module.gpt_neox.final_layer_norm.weight.data *= 1e-3
+    module.gpt_neox.final_layer_norm.bias.data[:] = 1
+    folder = tiny.save(tmp_path / "m", "gpt_neox")
+    module.save_pretrained(folder)
+    copied = [Fact(subject, f"{subject} City") for subject in tiny.SUBJECTS]
+    files = [
+        tiny.save_relation(tmp_path / "a.json"),
+        tiny.save_relation(tmp_path / "b.json", Relation("copy", "{} has", copied)),
+    ]
+    result = run_lre(replace(CONFIG, model=str(folder), relations=files))
+    assert result.metrics["faithfulness"].value == 1
+    assert result.metrics["faithfulness_gain"].value == 0
+    names = ", ".join(sorted(["copy", RELATION.name]))
+    for score in ("faithfulness", "hard_causality", "accuracy"):
+        assert f"{score} does not beat its floor in 2 of 2 relations: {names}." in result.notes
+    assert any("subject's first token" in note and "copy (12 of 12)" in note for note in result.notes)
 
 
 def test_objects_that_start_with_a_bare_space():
@@ -339,7 +408,7 @@ def test_real_models_equal_the_plain_version(name):
             for fact, target in zip(facts_of(edits), facts_of(edits, "target_"), strict=True)
         ]
         assert edits[["causality", "hard_causality"]].values.tolist() == outcomes
-        draws = demonstration_draws(relation, examples)
+        draws = demonstration_draws(tables)
         for row in tables["facts"].itertuples():
             runs = [plain.run(plain.prompt(draw, row.subject), 4) for draw in draws]
             assert row.accuracy == pytest.approx(np.mean([run.logits.argmax() == row.first_token for run in runs]))

@@ -168,13 +168,17 @@ def test_effects_are_paired_by_seed(planted):
         columns=["seed", "dose", "relation", "treated"],
     )
     hard = scores.seed / 10 + scores.treated * (scores.dose - 1) / 2 * planted + rng.normal(0, 0.02, len(scores))
-    scores = scores.assign(**dict.fromkeys(intervene.SCORES, hard)).assign(accuracy=np.where(scores.dose > 1, 1.0, 0.4))
+    scores = scores.assign(**dict.fromkeys(intervene.SCORES, hard), hard_causality_gain=hard - scores.dose / 20).assign(accuracy=np.where(scores.dose > 1, 1.0, 0.4))
     metrics = mean_effects(effects_by_seed(scores))
     arms = scores[scores.treated].pivot(index="seed", columns="dose", values="hard_causality")
-    assert metrics["effect"][1:3] == pytest.approx(tuple(stats.ttest_rel(arms[3], arms[1]).confidence_interval()))
+    low, high = stats.ttest_rel(arms[3], arms[1]).confidence_interval(0.98)
+    assert metrics["effect"].low == pytest.approx(low) or metrics["effect"].high == pytest.approx(high)
+    assert metrics["effect"].low < low + 1e-9 < high - 1e-9 < metrics["effect"].high
+    assert mean_effects(effects_by_seed(scores[scores.seed < 4]))["effect"].low is None
     for name, truth in (
         ("effect", planted),
         ("effect_at_equal_accuracy", planted / 2),
+        ("effect_gain", planted - 0.1),
         ("placebo", 0),
         ("accuracy_difference", 0.6),
     ):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from holdsup.engine import plots
-from holdsup.engine.methods.analysis.spec import SCORE_SUFFIXES, TARGET_PREFIXES
+from holdsup.engine.methods.analysis.spec import GAIN_SUFFIXES, SCORE_SUFFIXES, TARGET_PREFIXES
 from holdsup.engine.methods.analysis.statistics import LINEAR_LEVEL
 from holdsup.metrics import Metric
 from holdsup.results import Figure
@@ -37,6 +37,10 @@ def draw_correlation(points: pd.DataFrame, metrics: dict[str, Metric], exposure:
     with plots.canvas(width=7.4, height=3.5, panels=2, sharey=True) as (figure, panels):
         for axes, (score, suffix) in zip(panels, SCORE_SUFFIXES.items(), strict=True):
             _plot_by_checkpoint(axes, points, score, in_legend=axes is panels[0])
+            floors = points[f"{score}_floor"]
+            floor_label = "floor" if axes is panels[0] else None
+            axes.vlines(points.pair_count, floors, points[score], color=plots.LIGHT_GREY, linewidth=0.4, zorder=1)
+            axes.plot(points.pair_count, floors, "_", color=plots.DARK_GREY, markersize=5, zorder=1, label=floor_label)
             axes.axhline(LINEAR_LEVEL, color=plots.DARK_GREY, linewidth=0.8, linestyle=":")
             crossing = metrics[f"threshold_crossing{suffix}"].value
             if crossing:
@@ -46,46 +50,67 @@ def draw_correlation(points: pd.DataFrame, metrics: dict[str, Metric], exposure:
             title = f"{_in_words(score)}: {_format_r(r)}"
             axes.set(title=title, xlabel=f"mean pair count ({exposure} exposure)", ylim=plots.SHARE_LIMITS)
         panels[0].set_ylabel("share of edits that work")
-        if points.step.nunique() > 1:
-            figure.legend(loc="outside lower center", ncols=4)
-        caption = "Each point is a relation at a checkpoint. A dashed line marks where an isotonic fit reaches 0.9."
+        figure.legend(loc="outside lower center", ncols=5)
+        caption = (
+            "Each point is a relation at a checkpoint, joined to its floor. "
+            "A dashed line marks where an isotonic fit reaches 0.9."
+        )
         return plots.render_svg(figure, caption)
 
 
-def _plot_by_checkpoint(axes: Any, points: pd.DataFrame, score: str, in_legend: bool) -> None:
-    """Plot a score against pair count, with later checkpoints darker. Of many checkpoints, only some are labelled."""
+def draw_gains(points: pd.DataFrame, metrics: dict[str, Metric], exposure: str) -> Figure:
+    """Draw the gain of hard causality over its floor against pair count, and against accuracy."""
+    with plots.canvas(width=7.4, height=3.5, panels=2, sharey=True) as (figure, panels):
+        for axes, x in zip(panels, ("pair_count", "accuracy"), strict=True):
+            _plot_by_checkpoint(axes, points, "hard_causality_gain", in_legend=axes is panels[0], x=x)
+            axes.axhline(0, color=plots.DARK_GREY, linewidth=0.8)
+        count_axes, accuracy_axes = panels
+        plots.log_axis(count_axes)
+        count_axes.set(title=_format_r(metrics["r_pair_hard_gain"]), xlabel=f"mean pair count ({exposure} exposure)")
+        count_axes.set_ylabel("hard causality less its floor")
+        accuracy_axes.set(title=_format_r(metrics["r_accuracy_hard_gain"]), xlabel="accuracy", xlim=plots.SHARE_LIMITS)
+        if points.step.nunique() > 1:
+            figure.legend(loc="outside lower center", ncols=4)
+        return plots.render_svg(figure, "What the map's edits gain over no edit or a random one, whichever is better.")
+
+
+def _plot_by_checkpoint(axes: Any, points: pd.DataFrame, score: str, in_legend: bool, x: str = "pair_count") -> None:
+    """Plot a score against a column, with later checkpoints darker. Of many checkpoints, only some are labelled."""
     step_count = points.step.nunique()
     colours: Any = ["C0"]
     if step_count > 1:
         colours = matplotlib.colormaps["viridis_r"](np.linspace(0.12, 1, step_count))
     label_every = math.ceil(step_count / MAX_LEGEND_STEPS)
     for number, (step, rows) in enumerate(points.groupby("step")):
-        is_labelled = in_legend and number % label_every == 0
+        is_labelled = in_legend and step_count > 1 and number % label_every == 0
         label = f"step {step:,}" if is_labelled else None
         marker = MARKERS[number % len(MARKERS)]
-        axes.plot(rows.pair_count, rows[score], marker, color=colours[number], markersize=4.5, label=label)
+        axes.plot(rows[x], rows[score], marker, color=colours[number], markersize=4.5, label=label)
 
 
 def draw_model_sizes(models: pd.DataFrame) -> Figure:
-    """Draw each model's r_within and threshold_crossing against its number of parameters."""
+    """Draw each model's r_within of the gains, and its threshold_crossing against its number of parameters."""
     with plots.canvas(width=7.4, height=3.2, panels=2, sharex=True) as (figure, panels):
         r_axes, threshold_axes = panels
-        _plot_against_size(r_axes, models, "r_within", in_legend=True)
-        _plot_against_size(threshold_axes, models, "threshold_crossing", in_legend=False)
+        _plot_against_size(r_axes, models, "r_within", GAIN_SUFFIXES, in_legend=True)
+        _plot_against_size(threshold_axes, models, "threshold_crossing", SCORE_SUFFIXES, in_legend=False)
+        r_axes.set_ylabel("r_within, of the gain over the floor")
         r_axes.set_xticks(sorted(set(models.parameters)))
         has_a_threshold = models[["threshold_crossing", "threshold_crossing_hard"]].notna().any(axis=None)
         if has_a_threshold:
             plots.log_axis(threshold_axes, "y")
         figure.legend(loc="outside upper center", ncols=2)
-        return plots.render_svg(figure, "Each model by itself, with 95% intervals. An undefined value has no point.")
+        return plots.render_svg(
+            figure, "Each model by itself, with 95% intervals of r. An undefined value has no point."
+        )
 
 
-def _plot_against_size(axes: Any, models: pd.DataFrame, metric: str, in_legend: bool) -> None:
-    for series, (score, suffix) in enumerate(SCORE_SUFFIXES.items()):
+def _plot_against_size(axes: Any, models: pd.DataFrame, metric: str, suffixes: dict[str, str], in_legend: bool) -> None:
+    for series, (score, suffix) in enumerate(suffixes.items()):
         x = models.parameters * SIDEWAYS_SHIFT**series
         column = metric + suffix
         colour = f"C{series}"
-        label = _in_words(score) if in_legend else None
+        label = _in_words(score.removesuffix("_gain")) if in_legend else None
         axes.vlines(x, models[f"{column}_low"], models[f"{column}_high"], color=colour, linewidth=1)
         axes.plot(x, models[column], MARKERS[series], color=colour, label=label)
     plots.log_axis(axes)
@@ -137,4 +162,4 @@ def draw_estimates(estimates: pd.DataFrame) -> Figure:
         plots.label_rows(axes, medians.index)
         axes.set_xlabel("estimated count")
         figure.legend(loc="outside upper center", ncols=2)
-        return plots.render_svg(figure, "Each relation's median estimate; 90% of held-out errors fit the bars.")
+        return plots.render_svg(figure, "Each relation's median estimate; the bars should hold 95% of counts.")

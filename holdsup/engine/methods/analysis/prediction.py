@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from holdsup.engine import intervals
 from holdsup.engine.methods.analysis import figures
 from holdsup.engine.methods.analysis.features import (
     complete_rows,
@@ -25,8 +26,6 @@ from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 from holdsup.results import Result
 
-ERROR_QUANTILE = 0.9  # an estimate's bounds cover this share of the regression's held-out errors
-
 
 def run_predict(config: PredictConfig, work: Path | None = None) -> Result:
     """Estimate the object count and pair count of each fact that the model was scored on."""
@@ -41,20 +40,20 @@ def run_predict(config: PredictConfig, work: Path | None = None) -> Result:
     estimates = facts[FACT_COLUMNS].copy()
     target_metrics = {}
     for target, prefix in TARGET_PREFIXES.items():
-        errors = held_out.error_factor[held_out.target == target]
+        errors = held_out[held_out.target == target]
         if errors.empty:
             error_factor = math.nan
             estimates[target] = math.nan
         else:
-            error_factor = errors.quantile(ERROR_QUANTILE)
-            estimates[target] = scale * _estimate_counts(usable_rows(train, target), facts, target, config.seed)
+            error_factor = prediction_factor(errors)
+            estimates[target] = scale * estimate_counts(usable_rows(train, target), facts, target, config.seed)
         counts = estimates[target]
         estimates[f"{target}_low"] = counts / error_factor
         estimates[f"{target}_high"] = counts * error_factor
 
         reason = "the regression could not test this target"
         target_metrics[f"{prefix}median_count"] = Metric.of(counts.median(), n=counts.count(), reason=reason)
-        target_metrics[f"{prefix}error_factor"] = Metric.of(error_factor, n=len(errors), reason=reason)
+        target_metrics[f"{prefix}error_factor"] = Metric.of(error_factor, n=errors.relation.nunique(), reason=reason)
         target_metrics[f"{prefix}expected_within_10x"] = regression.metrics[f"{prefix}within_10x"]
 
     has_estimate = estimates[list(TARGET_PREFIXES)].notna().any(axis=1)
@@ -66,6 +65,17 @@ def run_predict(config: PredictConfig, work: Path | None = None) -> Result:
         figures={"estimates": figures.draw_estimates(estimates)} if has_estimate.any() else {},
         notes=_notes(config, trained_on),
     )
+
+
+def prediction_factor(held_out: pd.DataFrame) -> float:
+    """Return the factor within which 95% of new counts should lie, from a regression's table `predictions`.
+
+    The facts of one relation err together, so this is Student's prediction interval with a relation for each unit.
+    """
+    squared_errors = np.log(held_out.error_factor) ** 2
+    by_relation = squared_errors.groupby(held_out.relation).mean()
+    n = len(by_relation)
+    return math.exp(intervals.t_quantile(n - 1) * math.sqrt(by_relation.mean() * (1 + 1 / n)))
 
 
 def _require_compatible(model: ModelScores, regression: Result) -> None:
@@ -85,7 +95,7 @@ def _token_ratio(tokens: float | None, train: pd.DataFrame) -> float:
     return tokens / train.tokens.iloc[0]
 
 
-def _estimate_counts(train: pd.DataFrame, facts: pd.DataFrame, target: str, seed: int) -> np.ndarray:
+def estimate_counts(train: pd.DataFrame, facts: pd.DataFrame, target: str, seed: int) -> np.ndarray:
     """Estimate each fact's count. Its relation is held out just as in the regression, or that error would not apply."""
     train_x = feature_matrix(train)
     train_y = ln_counts(train, target)

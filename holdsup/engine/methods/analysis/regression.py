@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from holdsup.engine import intervals
 from holdsup.engine.frames import concatenate_tables, with_labels
 from holdsup.engine.methods.analysis import figures
 from holdsup.engine.methods.analysis.features import fact_features, ln_counts, usable_rows
@@ -20,7 +21,6 @@ from holdsup.engine.methods.analysis.joining import (
 )
 from holdsup.engine.methods.analysis.predictors import MERGED_FEATURES, PREDICTORS, held_out_predictions
 from holdsup.engine.methods.analysis.spec import METRICS_PER_TARGET, TARGET_PREFIXES, RegressConfig
-from holdsup.engine.sampling import bootstrap_weights, with_bootstrap_interval
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 from holdsup.results import Result
@@ -28,6 +28,8 @@ from holdsup.results import Result
 MIN_RELATIONS = 5
 # The predictors whose scores are reported, each with the suffix of its metrics.
 PREDICTOR_SUFFIXES = {"lre": "", "lm": "_lm", "mean": "_mean", "random": "_random"}
+# Each relation's error depends on the others, which trained its forest. This is Nadeau and Bengio's allowance for that.
+SHARED_TRAINING_VARIANCE_FACTOR = 2
 EXTREMES = 5  # how many of the worst predictions are listed, and of the best
 
 
@@ -67,7 +69,7 @@ def run_regress(config: RegressConfig, work: Path | None = None) -> Result:
         train_rows = usable_rows(train.rows, target)
         test_rows = usable_rows(test.rows, target)
         notes.append(f"{target}: {len(test_rows)} of {len(test.rows)} facts have a count above 1 and every feature.")
-        result = _evaluate_target(train_rows, test_rows, target, ln_token_ratio, config.seed)
+        result = evaluate_target(train_rows, test_rows, target, ln_token_ratio, config.seed)
         metrics |= {prefix + name: metric for name, metric in result.metrics.items()}
         tables_by_target.append({name: with_labels(table, target=target) for name, table in result.tables.items()})
 
@@ -103,7 +105,7 @@ def _ln_token_ratio(train: pd.DataFrame, test: pd.DataFrame) -> float:
     return math.log(test.tokens.iloc[0] / train.tokens.iloc[0])
 
 
-def _evaluate_target(train: pd.DataFrame, test: pd.DataFrame, target: str, ln_token_ratio: float, seed: int) -> Result:
+def evaluate_target(train: pd.DataFrame, test: pd.DataFrame, target: str, ln_token_ratio: float, seed: int) -> Result:
     """Cross-validate the predictors of one kind of count, and return its metrics and tables."""
     relation_count = min(train.relation.nunique(), test.relation.nunique())
     if relation_count < MIN_RELATIONS:
@@ -119,12 +121,11 @@ def _evaluate_target(train: pd.DataFrame, test: pd.DataFrame, target: str, ln_to
 
     scores = _score_by_relation(predicted, test, target)
     relations = _relation_table(scores)
-    weights = bootstrap_weights(relation_count, seed)
-    metrics = {name: _mean_over_relations(relations[name], weights) for name in METRICS_PER_TARGET}
+    metrics = {name: mean_over_relations(relations[name], name) for name in METRICS_PER_TARGET}
     predictions = _prediction_table(predicted, test, target)
     tables = {
         "relations": relations.reset_index(),
-        "importances": _importance_table(scores, weights),
+        "importances": _importance_table(scores),
         "extremes": _extreme_predictions(predictions),
         "predictions": predictions,
     }
@@ -146,10 +147,16 @@ def _score_by_relation(predicted: np.ndarray, test: pd.DataFrame, target: str) -
     return _RelationScores(within_10x=mean_by_relation(errors <= math.log(10)), mae=mean_by_relation(errors))
 
 
-def _mean_over_relations(values: pd.Series, weights: np.ndarray) -> Metric:
-    """Return the mean of one value for each relation, with its interval under these bootstrap weights."""
-    means = (weights / len(values)) @ values.to_numpy()
-    return with_bootstrap_interval(means, len(values))
+def mean_over_relations(values: pd.Series, name: str) -> Metric:
+    """Return the mean of the named score, given its value on each held-out relation, with an interval over them."""
+    is_difference = name.endswith(("_gain", "_drop"))
+    if name.startswith("within_10x") and not is_difference:
+        bounds = intervals.bounded_mean_bounds(values)
+    else:
+        bounds = intervals.mean_bounds(values, SHARED_TRAINING_VARIANCE_FACTOR)
+        if not is_difference:
+            bounds = bounds._replace(low=np.maximum(bounds.low, 0))
+    return Metric.of(values.mean(), *bounds, n=len(values))
 
 
 def _relation_table(scores: _RelationScores) -> pd.DataFrame:
@@ -165,12 +172,12 @@ def _relation_table(scores: _RelationScores) -> pd.DataFrame:
     return table
 
 
-def _importance_table(scores: _RelationScores, weights: np.ndarray) -> pd.DataFrame:
+def _importance_table(scores: _RelationScores) -> pd.DataFrame:
     """Return a row for each feature, saying how much worse the forest does when that feature is permuted."""
     rows = []
     for feature in MERGED_FEATURES:
         permuted = f"permuted_{feature}"
-        drop = _mean_over_relations(scores.within_10x["merged"] - scores.within_10x[permuted], weights)
+        drop = mean_over_relations(scores.within_10x["merged"] - scores.within_10x[permuted], "within_10x_drop")
         rise = (scores.mae[permuted] - scores.mae["merged"]).mean()
         row = {"feature": feature, "within_10x_drop": drop.value, "low": drop.low, "high": drop.high, "mae_rise": rise}
         rows.append(row)

@@ -8,11 +8,16 @@ from holdsup.results import Result
 
 # The scores that are correlated, each with the suffix of its metrics.
 SCORE_SUFFIXES = {"causality": "", "hard_causality": "_hard"}
+# Their gains over their floors have all the correlations too.
+GAIN_SUFFIXES = {"causality_gain": "_gain", "hard_causality_gain": "_hard_gain"}
+CORRELATED_SUFFIXES = SCORE_SUFFIXES | GAIN_SUFFIXES
+# Relations of these types are not pooled with factual ones, or with each other.
+TYPES_APART = ("commonsense", "linguistic", "bias")
 # The counts that are predicted, each with the prefix of its metrics.
 TARGET_PREFIXES = {"object_count": "", "pair_count": "pair_"}
 
-# Each of these is reported for causality, and again with the suffix `_hard` for hard causality.
-METRICS_PER_SCORE = {
+# Each of these is reported for each score and each gain, with its suffix.
+CORRELATIONS = {
     "r_pair": "Pearson's r of {} with ln mean pair count, over all points.",
     "r_subject": "The same with ln mean subject count.",
     "r_object": "The same with ln mean object count.",
@@ -20,15 +25,20 @@ METRICS_PER_SCORE = {
     "r_pair_minus_subject": "r_pair less r_subject.",
     "r_pair_minus_object": "r_pair less r_object.",
     "r_within": "r_pair with both variables centred per checkpoint, which removes training time.",
+    "r_given_accuracy": "r_pair controlling for checkpoint and accuracy.",
     "r_partial": "r_pair controlling for checkpoint, accuracy and both ln term counts.",
     "spearman_pair": "Spearman's rho of {} with pair count.",
     "spearman_subject": "The same with subject count.",
     "spearman_object": "The same with object count.",
     "spearman_accuracy": "The same with accuracy.",
+    **{f"r_pair_{type}": f"r_pair over the {type} relations, which the others leave out." for type in TYPES_APART},
+}
+# Each of these is reported for each score.
+METRICS_PER_SCORE = {
+    **CORRELATIONS,
     "threshold": "The least count, on a grid of 0.1 in ln, at or above which mean {} exceeds 0.9.",
     "threshold_crossing": "The count at which an isotonic fit of {} reaches 0.9.",
     "accuracy_gap": "Mean absolute difference of accuracy and {}, at the last checkpoint.",
-    "r_pair_commonsense": "r_pair over the commonsense relations, which the other metrics leave out.",
     "threshold_size_slope": "Given several models, the slope of ln threshold_crossing on ln parameters.",
 }
 
@@ -41,24 +51,32 @@ class CorrelateConfig(MethodConfig):
     counts: tuple[Result, ...] = option(
         "A count entry. Each model takes its own run's count, or else the first.", parent="count"
     )
-    seed: int = option("Seeds the resamples.", 0, minimum=0)
+    seed: int = option("Has no effect. Stored entries name it.", 0, minimum=0, affects_result=False)
 
 
 CORRELATE = Method(
     name="correlate",
     kind="correlation",
-    version=1,
+    version=2,
     config=CorrelateConfig,
     implementation="holdsup.engine.methods.analysis.correlation:run_correlate",
     summary="Correlate LRE scores with counts, and find the threshold.",
     example="holdsup correlate kind:lre --counts kind:count --attach THEORY-001",
-    headline=("r_pair", "r_within_hard", "r_partial_hard", "threshold_crossing", "threshold_size_slope"),
+    headline=(
+        "r_pair",
+        "r_within_hard_gain",
+        "r_given_accuracy_hard_gain",
+        "threshold_crossing",
+        "threshold_size_slope",
+    ),
     metrics={
         "points": "Points used; a point is a relation at a checkpoint.",
-        "points_left_out": "Points with a mean count of 0, or with no causality.",
+        "points_left_out": "Points with a mean count of 0, with no causality, or with the weights of an earlier one.",
         "relations": "Relations among the points used.",
         **{name: meaning.format("causality") for name, meaning in METRICS_PER_SCORE.items()},
         **{f"{name}_hard": f"{name} for hard causality." for name in METRICS_PER_SCORE},
+        **{f"{name}_gain": f"{name} for causality less its floor." for name in CORRELATIONS},
+        **{f"{name}_hard_gain": f"{name} for hard causality less its floor." for name in CORRELATIONS},
         "count_slope": "Given two counts, the slope of the first's ln pair counts on the second's.",
     },
 )
@@ -93,7 +111,7 @@ class RegressConfig(MethodConfig):
         "The count entry of the other model's data.", (), parent="count", ordered=False
     )
     test_tokens: float | None = option("Tokens that the other model had seen.", None, minimum=1)
-    seed: int = option("Seeds the forests and the resamples.", 0, minimum=0)
+    seed: int = option("Seeds the forests.", 0, minimum=0)
 
     def validate(self) -> None:
         """Require one count entry for each model."""
@@ -105,7 +123,7 @@ class RegressConfig(MethodConfig):
 REGRESS = Method(
     name="regress",
     kind="regression",
-    version=1,
+    version=2,
     config=RegressConfig,
     implementation="holdsup.engine.methods.analysis.regression:run_regress",
     summary="Test how well LRE scores predict counts, on held-out relations.",
@@ -132,7 +150,7 @@ class PredictConfig(MethodConfig):
 PREDICT = Method(
     name="predict",
     kind="prediction",
-    version=1,
+    version=2,
     config=PredictConfig,
     implementation="holdsup.engine.methods.analysis.prediction:run_predict",
     summary="Estimate counts for a model whose training data is unknown.",
@@ -141,7 +159,7 @@ PREDICT = Method(
     metrics={
         "facts": "Facts with an estimate.",
         "median_count": "The median estimated object count.",
-        "error_factor": "90% of the regression's held-out object counts were within this factor.",
+        "error_factor": "The factor within which 95% of object counts should lie, from the held-out errors.",
         "expected_within_10x": "The regression's within_10x.",
         "pair_median_count": "median_count for pairs.",
         "pair_error_factor": "error_factor for pairs.",

@@ -1,6 +1,6 @@
-"""Statistics of points under many bootstrap resamples of their relations at once.
+"""Statistics of points under many resamples of their relations at once.
 
-A resample gives each relation a weight, the number of times that it was drawn, and each point has the weight of its
+A resample gives each relation a weight, which is 0 if it is left out, and each point has the weight of its
 relation. A statistic takes values [points] and returns [resamples], with NaN where it is undefined.
 """
 
@@ -19,7 +19,7 @@ TOLERANCE = 1e-10  # anything smaller is taken for rounding error
 
 
 @dataclass(frozen=True)
-class RelationBootstrap:
+class RelationResamples:
     """A set of points, and resamples of the relations that they belong to."""
 
     weights: np.ndarray  # [resamples, relations]

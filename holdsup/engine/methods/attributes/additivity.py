@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 
 from holdsup.engine.corpora.corpus import open_corpus
+from holdsup.engine.intervals import CAUTIOUS_TAIL, metric_cells, t_bounds
 from holdsup.engine.methods.attributes import figures
 from holdsup.engine.methods.attributes.contexts import count_cooccurrences, count_words
 from holdsup.engine.methods.attributes.families import Families, WordPair, read_families, words_in
 from holdsup.engine.methods.attributes.spec import AdditivityConfig
-from holdsup.engine.sampling import metric_cells, with_t_interval
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 from holdsup.results import Result
@@ -91,12 +91,12 @@ def run_additivity(config: AdditivityConfig, work: Path | None = None) -> Result
     cooccurrences = CooccurrenceCounts(counts, words, contexts)
 
     estimates = [
-        _estimate_family(name, pairs, controls[name], cooccurrences, config.smoothing)
+        estimate_family(name, pairs, controls[name], cooccurrences, config.smoothing)
         for name, pairs in families.items()
     ]
     families_table = _families_table(estimates)
     return Result(
-        metrics={"words": Metric.of(total_words), "families": Metric.of(len(families)), **_mean_metrics(estimates)},
+        metrics={"words": Metric.of(total_words), "families": Metric.of(len(families)), **mean_metrics(estimates)},
         facets={"corpus": corpus.name},
         tables={"families": families_table, "pairs": _pairs_table(estimates, word_counts)},
         figures={"families": figures.draw_families(families_table)},
@@ -145,7 +145,7 @@ def _draw_controls(
     return draws
 
 
-def _estimate_family(
+def estimate_family(
     name: str,
     pairs: list[WordPair],
     control_draws: list[list[str]],
@@ -229,12 +229,12 @@ def _with_intervals(
 ) -> dict[str, Metric]:
     degrees_of_freedom = pair_count - family_count
     return {
-        name: with_t_interval(value, standard_error, degrees_of_freedom, pair_count)
+        name: Metric.of(value, *t_bounds(value, standard_error, degrees_of_freedom, CAUTIOUS_TAIL), n=pair_count)
         for name, value, standard_error in zip(values._fields, values, np.sqrt(variances), strict=True)
     }
 
 
-def _mean_metrics(estimates: list[FamilyEstimate]) -> dict[str, Metric]:
+def mean_metrics(estimates: list[FamilyEstimate]) -> dict[str, Metric]:
     """Average the statistics over the families, each with the same weight."""
     means = AdditivityStatistics(*np.mean([estimate.statistics for estimate in estimates], axis=0))
     variances = np.mean([estimate.variances for estimate in estimates], axis=0) / len(estimates)

@@ -12,8 +12,9 @@ import pandas as pd
 import torch
 import transformers
 
+from holdsup.engine import intervals
+from holdsup.engine.methods.analysis.estimates import MIN_RELATIONS, leave_one_relation_out
 from holdsup.engine.methods.analysis.joining import FACT_COLUMNS, NO_STEP, JoinedCounts, ModelScores, join_counts
-from holdsup.engine.methods.analysis.statistics import RelationBootstrap
 from holdsup.engine.methods.attributes import figures
 from holdsup.engine.methods.attributes.ridge import held_out_auc
 from holdsup.engine.methods.attributes.spec import ProbeConfig
@@ -23,7 +24,7 @@ from holdsup.engine.models.model import Model
 from holdsup.engine.models.prompts import Prompter
 from holdsup.engine.models.reading import read_states
 from holdsup.engine.relations import Relation, cleaning_report, load_relations
-from holdsup.engine.sampling import MIN_RELATIONS, bootstrap_weights, random_stream, with_bootstrap_interval
+from holdsup.engine.sampling import random_stream
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 from holdsup.progress import progress
@@ -32,6 +33,7 @@ from holdsup.results import Result
 MIN_SUBJECTS = 10  # with the attribute, and without it
 MIN_SHARED_SUBJECTS = 20  # that two relations need in common to be correlated
 NEARLY_PERFECT_AUC = 0.99
+LEAST_LIKELY_AUC = 0.3  # a probe that finds nothing scatters about 0.5
 FITS_PER_RELATION = 3  # the probes, and their two controls
 
 Attribute = tuple[str, str]  # the relation's name, and the object
@@ -70,7 +72,7 @@ def run_probe(config: ProbeConfig, work: Path | None = None) -> Result:
             f"{perfect} of {len(table)} probes are all but perfect, so the correlations rest on the few others."
         )
     return Result(
-        metrics=summarise(table, config.seed),
+        metrics=summarise(table),
         facets=facets,
         tables={"attributes": table},
         figures={"probes": figures.draw_probes(table)},
@@ -201,38 +203,43 @@ def _probe_relation(
     )
 
 
-def summarise(table: pd.DataFrame, seed: int) -> dict[str, Metric]:
-    """Compute the metrics from a table with a row for each attribute."""
+def summarise(table: pd.DataFrame) -> dict[str, Metric]:
+    """Compute the metrics from a table with a row for each attribute.
+
+    Intervals are over relations, because the attributes of one relation share their noise.
+    """
     positive_counts = table["count"].where(table["count"] > 0)
     table = table.assign(auc_gain=table.auc - table.auc_untrained, ln_count=np.log(positive_counts))
+    table = table.sort_values("relation", kind="stable")
     metrics = {"attributes": Metric.of(len(table))}
-    bootstrap = _resample_relations(table, seed)
-    every_row = np.ones(len(table), bool)
-    for name in ("auc", "auc_shuffled", "auc_untrained", "auc_gain"):
-        metrics[name] = with_bootstrap_interval(bootstrap.mean(table[name].to_numpy(), among=every_row), len(table))
+    for name in ("auc", "auc_shuffled", "auc_untrained"):
+        metrics[name] = _mean_over_attributes(table, name, baseline=0)
+    metrics["auc_gain"] = _mean_over_attributes(table, "auc_gain", baseline=table.auc_untrained.mean())
 
-    metrics["r_count"] = _correlate_auc(table, ["ln_count"], seed, needs="a count above 0 (give --counts)")
-    metrics["r_correlation"] = _correlate_auc(table, ["correlation"], seed, needs="subjects in common with another")
+    metrics["r_count"] = _correlate_auc(table, ["ln_count"], needs="a count above 0 (give --counts)")
+    metrics["r_correlation"] = _correlate_auc(table, ["correlation"], needs="subjects in common with another")
     metrics["r_correlation_partial"] = _correlate_auc(
-        table, ["correlation", "ln_count"], seed, needs="both a count and subjects in common with another"
+        table, ["correlation", "ln_count"], needs="both a count and subjects in common with another"
     )
     return metrics
 
 
-def _correlate_auc(table: pd.DataFrame, columns: list[str], seed: int, needs: str) -> Metric:
+def _mean_over_attributes(table: pd.DataFrame, column: str, baseline: float) -> Metric:
+    """Return the mean of a column that holds AUCs less `baseline`."""
+    by_relation = table.groupby("relation")[column]
+    bounds = intervals.NO_BOUNDS
+    if len(by_relation) >= MIN_RELATIONS:
+        least = LEAST_LIKELY_AUC - baseline
+        bounds = intervals.bounded_mean_bounds(by_relation.mean(), least, 1 - baseline, weights=by_relation.size())
+    return Metric.of(table[column].mean(), *bounds, n=len(by_relation))
+
+
+def _correlate_auc(table: pd.DataFrame, columns: list[str], needs: str) -> Metric:
     """Return r of AUC with the first column, controlling for the others. `needs` says in words what they require."""
     rows = table.dropna(subset=columns)
-    if rows.relation.nunique() < MIN_RELATIONS:
-        return Metric(None, n=len(rows), reason=f"fewer than {MIN_RELATIONS} relations have {needs}")
+    relation_count = rows.relation.nunique()
+    if relation_count < MIN_RELATIONS:
+        return Metric(None, n=relation_count, reason=f"fewer than {MIN_RELATIONS} relations have {needs}")
     x, *controls = rows[columns].to_numpy(float).T
-    draws = _resample_relations(rows, seed).pearson(rows.auc.to_numpy(), x, controls)
-    return with_bootstrap_interval(draws, len(rows), reason="a variable does not vary")
-
-
-def _resample_relations(rows: pd.DataFrame, seed: int) -> RelationBootstrap:
-    """Resample whole relations, because the attributes of one relation share their noise."""
-    relation, relation_names = pd.factorize(rows.relation)
-    weights = bootstrap_weights(len(relation_names), seed)
-    if len(relation_names) < MIN_RELATIONS:
-        weights = weights[:1]  # only the sample itself, which gives a value and no interval
-    return RelationBootstrap(weights, relation, checkpoint=np.zeros_like(relation))
+    estimates = leave_one_relation_out(rows.relation).pearson(rows.auc.to_numpy(), x, controls)
+    return intervals.jackknifed_correlation(estimates, reason="a variable does not vary")

@@ -56,11 +56,14 @@ def held_out_auc(
 def stratified_folds(labels: np.ndarray, n: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Split the subjects into n folds, and return a mask [subjects] for each.
 
-    They are dealt out attribute by attribute, so that each fold has its share of each.
+    They are dealt out attribute by attribute, so that each fold has its share of each. A subject with several goes
+    with its rarest, and those with none are dealt apart.
     """
-    first_attribute = labels.argmax(axis=1)  # 0 for a subject that has none
+    rarest_first = np.argsort(labels.sum(axis=0), kind="stable")
+    has_none = ~labels.any(axis=1)
+    stratum = np.column_stack([labels[:, rarest_first], has_none]).argmax(axis=1)
     tie_breaks = rng.random(len(labels))
-    dealing_order = np.lexsort((tie_breaks, first_attribute))
+    dealing_order = np.lexsort((tie_breaks, stratum))
     subject_fold = np.empty(len(labels), int)
     subject_fold[dealing_order] = np.arange(len(labels)) % n
     return [subject_fold == fold for fold in range(n)]

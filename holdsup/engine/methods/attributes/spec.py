@@ -27,7 +27,7 @@ class ProbeConfig(ModelConfig):
 PROBE = Method(
     name="probe",
     kind="probe",
-    version=2,
+    version=3,
     config=ProbeConfig,
     implementation="holdsup.engine.methods.attributes.probe:run_probe",
     summary="Fit a linear probe for each attribute, on the bare subject's state.",
@@ -75,7 +75,7 @@ class AdditivityConfig(CorpusConfig):
 ADDITIVITY = Method(
     name="additivity",
     kind="additivity",
-    version=2,
+    version=3,
     config=AdditivityConfig,
     implementation="holdsup.engine.methods.attributes.additivity:run_additivity",
     summary="Measure how far PMI departs from additivity in families of word pairs.",

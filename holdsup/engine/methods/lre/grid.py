@@ -1,7 +1,5 @@
 """The layers, ranks and betas that a sweep tries."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from holdsup.engine.methods.lre.fit import layer_indices
@@ -10,14 +8,6 @@ from holdsup.engine.models.model import Model
 
 BETAS = np.arange(21) * 0.25  # 0 to 5
 SMALLEST_RANK_EXPONENT = 2  # the default ranks are 4, 8, 16 and so on
-
-
-class GridChoice(NamedTuple):
-    """Picks one layer, rank and beta, each by its place in the list of those that are tried."""
-
-    layer_place: int
-    rank_place: int
-    beta_place: int
 
 
 def layer_grid(model: Model, config: LreConfig) -> list[int]:

@@ -1,4 +1,4 @@
-"""The seeded choices of a sweep: fit examples, test facts, halves and targets. None depends on the weights."""
+"""The seeded choices of a sweep: fit examples, test facts, folds and targets. None depends on the weights."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,11 @@ import numpy as np
 
 from holdsup.engine.relations import Fact
 
-MIN_TEST_SUBJECTS = 4  # two in each half, so that each can have a target
-MAX_TARGETS = 5
+MIN_TEST_SUBJECTS = 4  # two for an edit to score, and two for another to choose the layer by
+FOLDS = 8
 EDITS_WANTED = 100  # a relation with fewer test facts draws several targets for each
+SMALL_RELATION = 24  # test facts; with no more than this, the draw of targets is most of a score's noise
+TARGETS_IN_SMALL_RELATION = 10
 ACCURACY_DRAWS = 5  # sets of demonstrations over which accuracy is averaged
 
 
@@ -20,14 +22,14 @@ class TooFewFacts(Exception):
 
 @dataclass(frozen=True)
 class SweepPlan:
-    """Lists the facts to score, with the half that each is in and the targets that it is edited toward.
+    """Lists the facts to score, with the fold that each is in and the targets that it is edited toward.
 
     A target is another fact. Every fact has the same number of slots for targets.
     """
 
     facts: list[Fact]  # in file order
     first_tokens: np.ndarray  # [facts] of the object
-    halves: np.ndarray  # [facts] 0 or 1
+    folds: np.ndarray  # [facts] from 0; a subject's facts share one
     targets: np.ndarray  # [facts, slots] indices of facts; an empty slot holds the fact's own index
 
     @property
@@ -39,6 +41,12 @@ class SweepPlan:
     def has_target(self) -> np.ndarray:
         """Whether each slot holds a target: [facts, slots]."""
         return self.targets != self.all_indices[:, None]
+
+    def mean_over_targets(self, success: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Average success [facts, slots, ...] over the slots that `among` marks. A fact with none gets NaN."""
+        counted = among.reshape(among.shape + (1,) * (success.ndim - 2))
+        with np.errstate(invalid="ignore"):
+            return (success * counted).sum(1) / counted.sum(1)
 
 
 def draw_examples(facts: Sequence[Fact], n: int, rng: np.random.Generator) -> list[Fact]:
@@ -73,26 +81,25 @@ def draw_test_facts(
 
 def target_slots(fact_count: int) -> int:
     """Return how many targets to draw for each fact of a relation with this many test facts."""
-    return min(MAX_TARGETS, math.ceil(EDITS_WANTED / fact_count))
+    if fact_count <= SMALL_RELATION:
+        return max(1, min(TARGETS_IN_SMALL_RELATION, fact_count - 1))
+    return math.ceil(EDITS_WANTED / fact_count)
 
 
 def draw_plan(facts: list[Fact], first_tokens: Sequence[int], rng: np.random.Generator) -> SweepPlan:
-    """Split the facts by subject into two halves, and draw each fact's targets from its own half."""
+    """Split the facts by subject into folds, and draw each fact's targets."""
     subjects = dict.fromkeys(fact.subject for fact in facts)
     if len(subjects) < MIN_TEST_SUBJECTS:
         raise TooFewFacts(f"it has {len(subjects)} subjects left to score, and {MIN_TEST_SUBJECTS} are needed")
     number_of_subject = {subject: number for number, subject in enumerate(subjects)}
     subject_numbers = np.array([number_of_subject[fact.subject] for fact in facts])
-    half_of_subject = rng.permutation(len(subjects)) % 2
-    halves = half_of_subject[subject_numbers]
+    fold_of_subject = rng.permutation(len(subjects)) % FOLDS
     tokens = np.array(first_tokens)
-    targets = _draw_targets(subject_numbers, tokens, halves, rng)
-    return SweepPlan(facts=facts, first_tokens=tokens, halves=halves, targets=targets)
+    targets = _draw_targets(subject_numbers, tokens, rng)
+    return SweepPlan(facts=facts, first_tokens=tokens, folds=fold_of_subject[subject_numbers], targets=targets)
 
 
-def _draw_targets(
-    subject_numbers: np.ndarray, first_tokens: np.ndarray, halves: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def _draw_targets(subject_numbers: np.ndarray, first_tokens: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     fact_count = len(subject_numbers)
     slots = target_slots(fact_count)
     targets = np.repeat(np.arange(fact_count)[:, None], slots, axis=1)  # every slot starts empty
@@ -100,8 +107,7 @@ def _draw_targets(
         # Any of the subject's own objects would be a right answer with no edit at all.
         own_tokens = first_tokens[subject_numbers == subject_numbers[fact]]
         has_another_answer = ~np.isin(first_tokens, own_tokens)
-        in_same_half = halves == halves[fact]
-        candidates = np.flatnonzero(in_same_half & has_another_answer)
+        candidates = np.flatnonzero(has_another_answer)
         drawn = rng.choice(candidates, min(slots, len(candidates)), replace=False)
         targets[fact, : len(drawn)] = drawn
     return targets

@@ -10,6 +10,7 @@ from holdsup.engine.frames import concatenate_tables
 from holdsup.engine.methods.lre.cost import announce_if_long, estimate_task_flops
 from holdsup.engine.methods.lre.figures import draw_figures
 from holdsup.engine.methods.lre.fit import Lre
+from holdsup.engine.methods.lre.notes import notes_on_scores
 from holdsup.engine.methods.lre.spec import LreConfig
 from holdsup.engine.methods.lre.summary import summarise_facts
 from holdsup.engine.methods.lre.tasks import SweepTask, get_or_load_model, run_task, unload_model
@@ -47,7 +48,7 @@ def run_lre(config: LreConfig, work: Path | None = None) -> Result:
     if not any_scored_at_last:
         raise HoldsupError("no relation could be scored. " + " ".join(skip_notes), "Add facts, or lower --examples.")
 
-    summary = summarise_facts(tables["facts"], relations, config.seed)
+    summary = summarise_facts(tables["facts"], relations)
     identities = [identify_weights(checkpoint) for checkpoint in checkpoints]
     last_identity = identities[-1]
     tables["relations"] = summary.relations
@@ -66,8 +67,8 @@ def run_lre(config: LreConfig, work: Path | None = None) -> Result:
         notes=[
             *skip_notes,
             *_notes_on_identical_weights(tables["checkpoints"]),
+            *notes_on_scores(tables, config),
             *cleaning_report(relations),
-            *_notes_on_scores(tables, config),
         ],
         device=", ".join(devices),
         outputs=work / MAPS_FOLDER if work and config.save_maps else None,
@@ -154,30 +155,4 @@ def _notes_on_identical_weights(checkpoints: pd.DataFrame) -> list[str]:
     for _, revisions in checkpoints.groupby("fingerprint").revision:
         if len(revisions) > 1:
             notes.append(f"These revisions hold identical weights: {', '.join(revisions)}.")
-    return notes
-
-
-def _notes_on_scores(tables: Tables, config: LreConfig) -> list[str]:
-    """Say what a reader of the scores should know. Counts are those of the last trial at the last checkpoint."""
-    all_facts = tables["facts"]
-    at_last_checkpoint = all_facts.revision == all_facts.revision.iloc[-1]
-    in_last_trial = all_facts.trial == all_facts.trial.iloc[-1]
-    facts = all_facts[at_last_checkpoint & in_last_trial]
-    notes = []
-
-    objects = facts.drop_duplicates(["relation", "object"])
-    objects_sharing_a_token = objects.duplicated(["relation", "first_token"], keep=False).sum()
-    if objects_sharing_a_token:
-        notes.append(f"{objects_sharing_a_token} objects share their first token with another.")
-
-    facts_without_edit = facts.causality.isna().sum()
-    if facts_without_edit:
-        notes.append(f"{facts_without_edit} facts have no edit to score, and no causality.")
-
-    facts_besides_examples = tables["relations"].facts - config.examples
-    if config.max_facts and (facts_besides_examples > config.max_facts).any():
-        notes.append(f"At most {config.max_facts} facts of each relation were scored, as a seeded sample.")
-
-    if len(tables["checkpoints"]) > 1:
-        notes.append("The metrics are those of the last checkpoint; the table `relations` has every one.")
     return notes

@@ -1,9 +1,9 @@
 """Scoring each test fact of one relation on one model, at any layer, rank and beta.
 
-All of a sweep's work with the model is here. Choosing among the layers, ranks and betas is left to `sweep`.
+All of a sweep's work with the model is here. Choosing among the layers, ranks and betas is left to `choosing`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from torch import Tensor
 
 from holdsup.engine.methods.lre.answers import Causality, EditScorer, is_prefix_of_object, read_answers, read_top_tokens
 from holdsup.engine.methods.lre.fit import fit_lre, layer_name
-from holdsup.engine.methods.lre.grid import BETAS, GridChoice, layer_grid, rank_grid
+from holdsup.engine.methods.lre.grid import BETAS, layer_grid, rank_grid
 from holdsup.engine.methods.lre.plan import SweepPlan, draw_demonstrations, draw_examples, draw_plan, draw_test_facts
 from holdsup.engine.methods.lre.spec import LreConfig
 from holdsup.engine.models.model import Model
@@ -25,6 +25,9 @@ from holdsup.engine.sampling import random_stream
 # Given a layer's place in the grid and the indices of some facts, returns what to add to their s:
 # [facts, slots, edits, width]. Deltas are made for one batch at a time, since all of them would not fit in memory.
 DeltaFunction = Callable[[int, np.ndarray], Tensor]
+# A random edit has the norm of the map's. A swap replaces s by the target's own.
+CONTROLS = ("no_edit", "random_edit", "swap")
+NOISE_SEED_LIMIT = 2**31
 
 
 class AnswerScores(NamedTuple):
@@ -32,14 +35,22 @@ class AnswerScores(NamedTuple):
 
     match: np.ndarray  # 1 where the top token is the right one and 0 elsewhere, or a mean of those
     logprob: np.ndarray  # of the object's first token
+    top_tokens: np.ndarray  # after the demonstrations that every score uses
 
 
 class ControlScores(NamedTuple):
-    """Holds each fact's causality under the edits that a map's own is compared with."""
+    """Holds what a map's edits made the model say, and the success of the edits that they are compared with."""
 
-    no_edit: Causality
-    random_edit: Causality  # in a random direction, with the norm of the map's edit
-    swap: Causality  # s is replaced by the target's own
+    edited_tokens: np.ndarray  # [facts, slots]
+    success: Causality  # [facts, slots, controls], in the order of CONTROLS
+
+
+class _EditedBatch(NamedTuple):
+    """Holds the final states of some facts after their edits at one layer."""
+
+    facts: np.ndarray
+    layer_place: int
+    z: Tensor  # [facts, slots, edits, width]
 
 
 class RelationScorer:
@@ -58,10 +69,13 @@ class RelationScorer:
         usable_facts = self._usable_facts(relation, config)
         self.examples = draw_examples(usable_facts, config.examples, self._rng_for("examples"))
         self.plan = self._plan_test_facts(usable_facts, config)
+        further_draws = draw_demonstrations(self.examples, self._shots, self._rng_for("demonstrations"))
+        self.demonstration_draws = [self.examples[: self._shots], *further_draws]
+        self.noise_seeds = self._rng_for("noise").integers(NOISE_SEED_LIMIT, size=self.plan.targets.shape)
         self._subjects = [fact.subject for fact in self.plan.facts]
         self._objects = np.array([fact.object for fact in self.plan.facts], dtype=object)
 
-        self._prompts = self._prompter.prompts(self.examples[: self._shots], self._subjects)
+        self._prompts = self._prompter.prompts(self.demonstration_draws[0], self._subjects)
         self._s, self._z = read_states(model, self._prompts, self.layers)
         self._model_answers = read_answers(model, self._z, self.plan.first_tokens)
         self._edit_scorer = EditScorer(
@@ -78,16 +92,24 @@ class RelationScorer:
     def accuracy(self) -> AnswerScores:
         """Score the model's own answer to each fact [facts], as a mean over several draws of demonstrations."""
         draws = [self._model_answers]
-        for demonstrations in draw_demonstrations(self.examples, self._shots, self._rng_for("demonstrations")):
+        for demonstrations in self.demonstration_draws[1:]:
             z = read_states(self.model, self._prompter.prompts(demonstrations, self._subjects)).z
             draws.append(read_answers(self.model, z, self.plan.first_tokens))
         top_tokens = np.stack([draw.top_tokens for draw in draws])  # [draws, facts]
         logprobs = np.stack([draw.logprobs for draw in draws])
-        if self._is_hernandez:
-            is_right = is_prefix_of_object(self.model, top_tokens, self._objects)
-        else:
-            is_right = top_tokens == self.plan.first_tokens
-        return AnswerScores(match=is_right.mean(0), logprob=logprobs.mean(0))
+        is_right = self._matches(top_tokens, self.plan.first_tokens)
+        return AnswerScores(match=is_right.mean(0), logprob=logprobs.mean(0), top_tokens=top_tokens[0])
+
+    def best_constant(self, right_tokens: np.ndarray) -> np.ndarray:
+        """Score, for each fact [facts], the one answer that would match most often if it were always given."""
+        candidates, counts = np.unique(right_tokens, return_counts=True)
+        if self._is_hernandez:  # a prefix can match several objects
+            counts = np.array([self._matches(np.array([token]), right_tokens).sum() for token in candidates])
+        return self._matches(candidates[[counts.argmax()]], right_tokens).astype(float)
+
+    def subject_first_tokens(self) -> np.ndarray:
+        """Return the token [facts] with which the model would start to repeat each subject as its answer."""
+        return np.array(self._prompter.first_tokens([Fact(subject, subject) for subject in self._subjects]))
 
     def faithfulness(self, layer_place: int) -> AnswerScores:
         """Score the answers of one layer's map, for each fact at each beta: [facts, betas]."""
@@ -97,39 +119,35 @@ class RelationScorer:
 
     def edit_over_grid(self) -> Causality:
         """Edit every fact toward its targets at every layer and rank. Return success [facts, slots, layers, ranks]."""
+        shape = (*self.plan.targets.shape, len(self.layers), len(self.ranks))
+        success = Causality(soft=np.zeros(shape, bool), hard=np.zeros(shape, bool))
         every_layer_place = list(range(len(self.layers)))
-        return self._edit(self.plan.all_indices, every_layer_place, partial(self._map_deltas, ranks=self.ranks))
+        for batch in self._edit(self.plan.all_indices, every_layer_place, self._map_deltas):
+            place = np.s_[batch.facts, :, batch.layer_place]
+            success.soft[place], success.hard[place] = self._score_edits(batch.z, batch.facts)
+        return success
 
-    def controls(self, choice: GridChoice, facts: np.ndarray) -> ControlScores:
-        """Score these facts [facts] with no edit, with a random edit and with a swap, all at the chosen layer."""
-        s = self._s[choice.layer_place]
-        noise_shape = (*self.plan.targets.shape, self.model.width)
-        noise = torch.tensor(self._rng_for("noise").standard_normal(noise_shape)).to(s)
+    def controls(self, layer_places: np.ndarray, rank_places: np.ndarray, among: np.ndarray) -> ControlScores:
+        """Run the controls of the edits that `among` marks, each at its own layer and rank. All are [facts, slots]."""
+        shape = (*among.shape, len(CONTROLS))
+        success = Causality(soft=np.zeros(shape, bool), hard=np.zeros(shape, bool))
+        edited_tokens = np.zeros(among.shape, int)
+        make_deltas = partial(self._control_deltas, rank_places=rank_places)
+        for layer_place in np.unique(layer_places[among]).tolist():
+            at_this_layer = among & (layer_places == layer_place)
+            for batch in self._edit(np.flatnonzero(at_this_layer.any(1)), [layer_place], make_deltas):
+                rows, slots = np.nonzero(at_this_layer[batch.facts])
+                edits = (batch.facts[rows], slots)
+                edited_tokens[edits] = read_top_tokens(self.model, batch.z[rows, slots, 0])
+                batch_success = self._score_edits(batch.z[:, :, 1:], batch.facts)
+                success.soft[edits], success.hard[edits] = batch_success.select((rows, slots))
+        return ControlScores(edited_tokens, success)
 
-        def control_deltas(layer_place: int, batch: np.ndarray) -> Tensor:
-            map_delta = self._map_deltas(layer_place, batch, [self.ranks[choice.rank_place]]).squeeze(2)
-            random_edit = torch.nn.functional.normalize(noise[batch], dim=-1) * map_delta.norm(dim=-1, keepdim=True)
-            no_edit = torch.zeros_like(random_edit)
-            swap = s[self.plan.targets[batch]] - s[batch, None]
-            return torch.stack([no_edit, random_edit, swap], 2)
-
-        success = self._edit(facts, [choice.layer_place], control_deltas)
-        means = self.mean_over_targets(success, facts)  # [facts, one layer, three controls]
-        return ControlScores(
-            no_edit=means.select(np.s_[:, 0, 0]),
-            random_edit=means.select(np.s_[:, 0, 1]),
-            swap=means.select(np.s_[:, 0, 2]),
-        )
-
-    def mean_over_targets(self, success: Causality, facts: np.ndarray) -> Causality:
-        """Average success [facts, slots, layers, edits] over each fact's targets. A fact with none gets NaN."""
-        has_target = self.plan.has_target[facts][:, :, None, None]
-        target_count = has_target.sum(1)
-        with np.errstate(invalid="ignore"):
-            return Causality(
-                soft=(success.soft * has_target).sum(1) / target_count,
-                hard=(success.hard * has_target).sum(1) / target_count,
-            )
+    def _matches(self, tokens: np.ndarray, right_tokens: np.ndarray) -> np.ndarray:
+        """Say where tokens [..., facts] are the right ones or, under Hernandez's protocol, start the object."""
+        if self._is_hernandez:
+            return is_prefix_of_object(self.model, tokens, self._objects)
+        return np.asarray(tokens == right_tokens)
 
     def _usable_facts(self, relation: Relation, config: LreConfig) -> list[Fact]:
         """Return all the facts or, under Hernandez's protocol, those that the model gets right in a first screening."""
@@ -158,32 +176,33 @@ class RelationScorer:
         betas = torch.tensor(BETAS).to(s)
         predicted_z = betas[:, None] * (s @ lre.weight.T)[:, None] + lre.bias  # [facts, betas, width]
         answers = read_answers(self.model, predicted_z, self.plan.first_tokens[:, None])
-        if self._is_hernandez:
-            is_faithful = is_prefix_of_object(self.model, answers.top_tokens, self._objects[:, None])
-        else:
-            is_faithful = answers.top_tokens == self._model_answers.top_tokens[:, None]
-        return AnswerScores(match=is_faithful.astype(float), logprob=answers.logprobs)
+        is_faithful = self._matches(answers.top_tokens.T, self._model_answers.top_tokens).T
+        return AnswerScores(match=is_faithful.astype(float), logprob=answers.logprobs, top_tokens=answers.top_tokens)
 
-    def _map_deltas(self, layer_place: int, facts: np.ndarray, ranks: list[int]) -> Tensor:
+    def _map_deltas(self, layer_place: int, facts: np.ndarray) -> Tensor:
         """Return the edits [facts, slots, ranks, width] by which a layer's map would turn each z into its target's."""
         change = self._z[self.plan.targets[facts]] - self._z[facts, None]
-        return self.lres[layer_place].deltas(change, ranks)
+        return self.lres[layer_place].deltas(change, self.ranks)
 
-    def _edit(self, facts: np.ndarray, layer_places: list[int], make_deltas: DeltaFunction) -> Causality:
-        """Edit these facts at each of the layers in turn, and return the success [facts, slots, layers, edits]."""
-        batch_order = []  # the places in `facts`, in the order in which they were run
-        soft_batches = []
-        hard_batches = []
+    def _control_deltas(self, layer_place: int, facts: np.ndarray, rank_places: np.ndarray) -> Tensor:
+        """Return [facts, slots, 1 + controls, width]: the map's edit at each slot's own rank, and then its controls."""
+        s = self._s[layer_place]
+        rows, slots = np.indices(self.plan.targets[facts].shape)
+        map_edit = self._map_deltas(layer_place, facts)[rows, slots, rank_places[facts]]
+        noise = [np.random.default_rng(seed).standard_normal(self.model.width) for seed in self.noise_seeds[facts].flat]
+        direction = torch.nn.functional.normalize(torch.tensor(np.array(noise)).to(s), dim=-1).reshape(map_edit.shape)
+        random_edit = direction * map_edit.norm(dim=-1, keepdim=True)
+        swap = s[self.plan.targets[facts]] - s[facts, None]
+        return torch.stack([map_edit, torch.zeros_like(map_edit), random_edit, swap], 2)
+
+    def _edit(self, facts: np.ndarray, layer_places: list[int], make_deltas: DeltaFunction) -> Iterator[_EditedBatch]:
+        """Edit these facts, a batch at a time, at each of the layers in turn."""
         for tails in run_prompts(self.model, [self._prompts[fact] for fact in facts]):
             batch = facts[tails.prompt_indices]
-            by_layer = []
             for layer_place in layer_places:
                 deltas = make_deltas(layer_place, batch)
                 edited_z = run_edits(self.model, tails, self.layers[layer_place], deltas.flatten(1, 2))
-                targets = self.plan.targets[batch]
-                by_layer.append(self._edit_scorer.score(edited_z.reshape(deltas.shape), batch, targets))
-            batch_order += tails.prompt_indices
-            soft_batches.append(np.stack([success.soft for success in by_layer], axis=2))
-            hard_batches.append(np.stack([success.hard for success in by_layer], axis=2))
-        in_batch_order = Causality(np.concatenate(soft_batches), np.concatenate(hard_batches))
-        return in_batch_order.select(np.argsort(batch_order))
+                yield _EditedBatch(batch, layer_place, edited_z.reshape(deltas.shape))
+
+    def _score_edits(self, z: Tensor, facts: np.ndarray) -> Causality:
+        return self._edit_scorer.score(z, facts, self.plan.targets[facts])

@@ -23,8 +23,17 @@ SCORES = {
     "causality_random_edit": "Floor: causality with a random edit of equal norm.",
     "hard_causality_random_edit": "Floor: hard causality with a random edit of equal norm.",
     "faithfulness_beta_0": "Floor: faithfulness of the bias alone.",
+    "faithfulness_constant": "Floor: faithfulness of always giving the model's commonest answer.",
+    "accuracy_constant": "Floor: accuracy of always giving the commonest first token of an object.",
     "swap_causality": "Ceiling: hard causality with the subject's state replaced by the target's own.",
     "swap_soft_causality": "Ceiling: soft causality with the same replacement.",
+}
+# What each main score must beat. A relation's floor is the greater of these, and its gain is the score less the floor.
+FLOORS = {
+    "hard_causality": ["hard_causality_no_edit", "hard_causality_random_edit"],
+    "causality": ["causality_no_edit", "causality_random_edit"],
+    "faithfulness": ["faithfulness_beta_0", "faithfulness_constant"],
+    "accuracy": ["accuracy_constant"],
 }
 
 
@@ -39,9 +48,11 @@ class LreConfig(ModelConfig):
     examples: int = option("Facts that each map is fitted on.", 8, minimum=1, maximum=256)
     shots: int = option("Demonstrations in each prompt.", 5, minimum=0)
     max_facts: int | None = option("Score a seeded sample of at most this many facts a relation.", None, minimum=4)
-    trials: int = option("Times that the fit examples are drawn.", 1, minimum=1, maximum=100)
+    trials: int = option(
+        "Times that the fit examples are drawn. A relation's own interval needs 3.", 1, minimum=1, maximum=100
+    )
     protocol: str = option("Whose prompts and matching to use.", "merullo", choices=("merullo", "hernandez"))
-    seed: int = option("Seeds the examples, halves and targets.", 0, minimum=0)
+    seed: int = option("Seeds the examples, folds and targets.", 0, minimum=0)
     save_maps: bool = option(
         "Keep each relation's tuned map, at the last checkpoint, as safetensors.",
         False,
@@ -60,17 +71,25 @@ class LreConfig(ModelConfig):
 LRE = Method(
     name="lre",
     kind="lre",
-    version=1,
+    version=2,
     config=LreConfig,
     implementation="holdsup.engine.methods.lre.run:run_lre",
     summary="Fit and score linear relational embeddings of a language model.",
     example="holdsup lre --model kind:training --relations kind:training --layer 0 --rank 8",
     real_example="holdsup lre --model EleutherAI/pythia-160m --relations relations/ --attach THEORY-001",
-    headline=("hard_causality", "faithfulness", "accuracy", "swap_causality"),
+    headline=(
+        "hard_causality",
+        "hard_causality_gain",
+        "faithfulness",
+        "faithfulness_gain",
+        "accuracy",
+        "swap_causality",
+    ),
     metrics={
         "parameters": "Parameters of the model.",
         "relations": "Relations scored.",
         "facts": "Facts scored.",
         **SCORES,
+        **{f"{score}_gain": f"{score} less the greatest of its floors." for score in FLOORS},
     },
 )

@@ -1,7 +1,7 @@
 """Sweeping layer, rank and beta for one relation on one checkpoint.
 
-The plain scores are cross-fitted: each half of the test facts is scored with the choice that was best on the other
-half. The `_tuned` scores use the choice that is best on all the facts, as in the papers.
+The plain scores are cross-fitted: each is taken with the choice that was best on other folds. The `_tuned` scores
+use the choice that is best on all the facts, as in the papers.
 """
 
 from dataclasses import dataclass, replace
@@ -10,24 +10,30 @@ import numpy as np
 import pandas as pd
 
 from holdsup.engine.methods.lre.answers import Causality
+from holdsup.engine.methods.lre.choosing import CrossFit, GridPoint, best_grid_point, cross_fit
 from holdsup.engine.methods.lre.fit import Lre
-from holdsup.engine.methods.lre.grid import BETAS, GridChoice
-from holdsup.engine.methods.lre.plan import SweepPlan
-from holdsup.engine.methods.lre.scoring import RelationScorer
+from holdsup.engine.methods.lre.grid import BETAS
+from holdsup.engine.methods.lre.scoring import CONTROLS, RelationScorer
 from holdsup.engine.methods.lre.spec import SCORES, LreConfig
 from holdsup.engine.models.model import Model
 from holdsup.engine.relations import Relation
 
-TIE_DECIMALS = 12  # means are rounded before they are compared, so that a tie is a tie whatever the order of summing
+# The columns of each control's soft and hard success.
+CONTROL_COLUMNS = {
+    "no_edit": ("causality_no_edit", "hard_causality_no_edit"),
+    "random_edit": ("causality_random_edit", "hard_causality_random_edit"),
+    "swap": ("swap_soft_causality", "swap_causality"),
+}
+EDIT_SCORES = ["causality", "hard_causality", *(name for names in CONTROL_COLUMNS.values() for name in names)]
 
-Columns = dict[str, np.ndarray]  # columns of the table `facts`, by name
+Columns = dict[str, np.ndarray]  # columns of a table, by name
 
 
 @dataclass
 class SweepResult:
     """Holds the tables of one sweep, and its best map."""
 
-    tables: dict[str, pd.DataFrame]  # facts, edits, examples, grid, betas
+    tables: dict[str, pd.DataFrame]  # facts, edits, examples, demonstrations, grid, betas
     tuned_map: Lre | None  # chosen on all the test facts; None if none of them has a target
 
 
@@ -35,112 +41,132 @@ def sweep(model: Model, relation: Relation, config: LreConfig, trial: int = 0) -
     """Fit and score a relation's maps over the whole grid. Raise TooFewFacts if the relation cannot be scored."""
     scorer = RelationScorer(model, relation, config, trial)
     plan = scorer.plan
-    edit_success = scorer.edit_over_grid()  # [facts, slots, layers, ranks]
-    grid = scorer.mean_over_targets(edit_success, plan.all_indices)  # [facts, layers, ranks]
+    success = scorer.edit_over_grid()  # [facts, slots, layers, ranks]
+    grid = Causality(*(plan.mean_over_targets(each, plan.has_target) for each in success))  # [facts, layers, ranks]
 
-    columns = _empty_columns(len(plan.facts))
-    accuracy = scorer.accuracy()
-    columns["accuracy"] = accuracy.match
-    columns["lm_logprob"] = accuracy.logprob
-
-    # Each edit's success at the layer and rank that were chosen for its fact: [facts, slots].
-    chosen_success = Causality(soft=np.full(plan.targets.shape, np.nan), hard=np.full(plan.targets.shape, np.nan))
-    for half in (0, 1):
-        this_half = np.flatnonzero(plan.halves == half)
-        other_half = np.flatnonzero(plan.halves != half)
-        choice = _choose(scorer, grid, other_half)
-        if choice is None:
-            continue
-        for name, values in _cross_fitted_columns(scorer, grid, choice, this_half).items():
-            columns[name][this_half] = values
-        success = edit_success.select(np.s_[this_half, :, choice.layer_place, choice.rank_place])
-        chosen_success.soft[this_half] = success.soft
-        chosen_success.hard[this_half] = success.hard
+    columns = _empty_columns(len(plan.facts), [*SCORES, "rank", "beta", "lre_token"]) | _model_columns(scorer)
+    edit_columns = _empty_columns(plan.targets.shape, [*EDIT_SCORES, "rank", "edited_token"])
+    choices = cross_fit(plan, success.hard)
+    if choices is not None:
+        for name, values in _edit_columns(scorer, success, choices).items():
+            edit_columns[name][choices.is_scored] = values[choices.is_scored]
+            if name in EDIT_SCORES:
+                columns[name] = plan.mean_over_targets(values, choices.is_scored)
+        for fold, point in choices.by_fold.items():
+            in_fold = plan.folds == fold
+            for name, values in _map_columns(scorer, point, beta_chosen_on=~in_fold).items():
+                columns[name][in_fold] = values[in_fold]
+        columns["faithfulness_constant"] = scorer.best_constant(columns["model_token"])
 
     tuned_map = None
-    tuned_choice = _choose(scorer, grid, plan.all_indices)
-    if tuned_choice is not None:
-        for name, values in _map_scores(scorer, grid, tuned_choice, plan.all_indices).items():
-            columns[f"{name}_tuned"] = values
-        tuned_map = _chosen_map(scorer, tuned_choice)
+    tuned_point = best_grid_point(plan, success.hard)
+    if tuned_point is not None:
+        tuned = _map_columns(scorer, tuned_point, beta_chosen_on=np.ones(len(plan.facts), bool))
+        columns["causality_tuned"], columns["hard_causality_tuned"] = grid.select(np.s_[:, *tuned_point])
+        columns["faithfulness_tuned"] = tuned["faithfulness"]
+        columns["faith_logprob_tuned"] = tuned["faith_logprob"]
+        lre = scorer.lres[tuned_point.layer_place]
+        tuned_map = replace(lre, beta=float(tuned["beta"][0]), rank=scorer.ranks[tuned_point.rank_place])
 
-    facts = pd.DataFrame(plan.facts).assign(half=plan.halves, first_token=plan.first_tokens, **columns)
+    facts = pd.DataFrame(plan.facts).assign(fold=plan.folds, first_token=plan.first_tokens, **columns)
     tables = {
-        "facts": facts.astype({"layer": "string"}),
-        "edits": _edits_table(facts, plan, chosen_success),
+        "facts": _with_token_texts(facts.astype({"layer": "string"}), model),
+        "edits": _with_token_texts(_edits_table(scorer, facts, edit_columns), model),
         "examples": pd.DataFrame(scorer.examples),
+        "demonstrations": _demonstrations_table(scorer),
         "grid": _grid_table(scorer, grid),
         "betas": _betas_table(scorer),
     }
     return SweepResult(tables, tuned_map)
 
 
-def _choose(scorer: RelationScorer, grid: Causality, facts: np.ndarray) -> GridChoice | None:
-    """Choose layer and rank by hard causality on these facts, and then beta by faithfulness. Ties go to the lowest.
-
-    There is no choice if none of the facts has a target.
-    """
-    has_any_target = scorer.plan.has_target[facts].any(axis=1)
-    facts_with_targets = facts[has_any_target]
-    if len(facts_with_targets) == 0:
-        return None
-    hard_causality = grid.hard[facts_with_targets].mean(0).round(TIE_DECIMALS)  # [layers, ranks]
-    layer_place, rank_place = divmod(int(hard_causality.argmax()), len(scorer.ranks))
-    faithful_counts = scorer.faithfulness(layer_place).match[facts].sum(0)  # [betas]
-    return GridChoice(layer_place, rank_place, beta_place=int(faithful_counts.argmax()))
-
-
-def _chosen_map(scorer: RelationScorer, choice: GridChoice) -> Lre:
-    lre = scorer.lres[choice.layer_place]
-    return replace(lre, beta=float(BETAS[choice.beta_place]), rank=scorer.ranks[choice.rank_place])
-
-
-def _empty_columns(fact_count: int) -> Columns:
-    columns = {name: np.full(fact_count, np.nan) for name in [*SCORES, "rank", "beta"]}
-    columns["layer"] = np.full(fact_count, None)
+def _empty_columns(shape: int | tuple[int, ...], numeric_names: list[str]) -> Columns:
+    columns = {name: np.full(shape, np.nan) for name in numeric_names}
+    columns["layer"] = np.full(shape, None)
     return columns
 
 
-def _map_scores(scorer: RelationScorer, grid: Causality, choice: GridChoice, facts: np.ndarray) -> Columns:
-    """Return the scores of these facts under the chosen map."""
-    causality = grid.select((facts, choice.layer_place, choice.rank_place))
-    faithfulness = scorer.faithfulness(choice.layer_place)
+def _model_columns(scorer: RelationScorer) -> Columns:
+    """Return the columns of the table `facts` that need no map."""
+    first_tokens = scorer.plan.first_tokens
+    accuracy = scorer.accuracy()
     return {
-        "causality": causality.soft,
-        "hard_causality": causality.hard,
-        "faithfulness": faithfulness.match[facts, choice.beta_place],
-        "faith_logprob": faithfulness.logprob[facts, choice.beta_place],
+        "accuracy": accuracy.match,
+        "lm_logprob": accuracy.logprob,
+        "accuracy_constant": scorer.best_constant(first_tokens),
+        "model_token": accuracy.top_tokens,
+        "starts_like_subject": scorer.subject_first_tokens() == first_tokens,
     }
 
 
-def _cross_fitted_columns(scorer: RelationScorer, grid: Causality, choice: GridChoice, facts: np.ndarray) -> Columns:
-    """Return all that depends on the choice for these facts: the map's scores, floors and ceilings, and the choice."""
-    controls = scorer.controls(choice, facts)
-    lre = _chosen_map(scorer, choice)
+def _map_columns(scorer: RelationScorer, point: GridPoint, beta_chosen_on: np.ndarray) -> Columns:
+    """Choose beta by faithfulness on the marked facts, and return every fact's scores under that map."""
+    answers = scorer.faithfulness(point.layer_place)  # [facts, betas]
+    beta_place = answers.match[beta_chosen_on].sum(0).argmax()  # ties go to the lowest
+    fact_count = len(beta_chosen_on)
     return {
-        **_map_scores(scorer, grid, choice, facts),
-        "causality_no_edit": controls.no_edit.soft,
-        "hard_causality_no_edit": controls.no_edit.hard,
-        "causality_random_edit": controls.random_edit.soft,
-        "hard_causality_random_edit": controls.random_edit.hard,
-        "swap_soft_causality": controls.swap.soft,
-        "swap_causality": controls.swap.hard,
-        "faithfulness_beta_0": scorer.faithfulness(choice.layer_place).match[facts, 0],  # the first beta is 0
-        "layer": np.full(len(facts), str(lre.layer), dtype=object),
-        "rank": np.full(len(facts), lre.rank),
-        "beta": np.full(len(facts), lre.beta),
+        "faithfulness": answers.match[:, beta_place],
+        "faith_logprob": answers.logprob[:, beta_place],
+        "faithfulness_beta_0": answers.match[:, 0],  # the first beta is 0
+        "lre_token": answers.top_tokens[:, beta_place],
+        "layer": np.full(fact_count, _layer_names(scorer)[point.layer_place], dtype=object),
+        "rank": np.full(fact_count, scorer.ranks[point.rank_place]),
+        "beta": np.full(fact_count, BETAS[beta_place]),
     }
 
 
-def _edits_table(facts: pd.DataFrame, plan: SweepPlan, success: Causality) -> pd.DataFrame:
-    """Make a row for each fact and each of its targets, given the success [facts, slots] of those edits."""
-    fact_indices, slots = np.nonzero(plan.has_target)
-    target_indices = plan.targets[fact_indices, slots]
-    edits = facts.loc[fact_indices, ["subject", "object", "layer", "rank"]].reset_index(drop=True)
-    edits[["target_subject", "target_object"]] = facts.loc[target_indices, ["subject", "object"]].values
-    edits["causality"] = success.soft[fact_indices, slots]
-    edits["hard_causality"] = success.hard[fact_indices, slots]
+def _edit_columns(scorer: RelationScorer, success: Causality, choices: CrossFit) -> Columns:
+    """Return each edit's choice, its success there, and that of its controls, as arrays [facts, slots]."""
+    facts, slots = np.indices(choices.is_scored.shape)
+    chosen = success.select((facts, slots, choices.layer_places, choices.rank_places))
+    controls = scorer.controls(choices.layer_places, choices.rank_places, among=choices.is_scored)
+    columns = {
+        "layer": _layer_names(scorer)[choices.layer_places],
+        "rank": np.array(scorer.ranks)[choices.rank_places],
+        "causality": chosen.soft,
+        "hard_causality": chosen.hard,
+        "edited_token": controls.edited_tokens,
+    }
+    for place, control in enumerate(CONTROLS):
+        soft_name, hard_name = CONTROL_COLUMNS[control]
+        columns[soft_name], columns[hard_name] = controls.success.select(np.s_[:, :, place])
+    return columns
+
+
+def _layer_names(scorer: RelationScorer) -> np.ndarray:
+    return np.array([str(lre.layer) for lre in scorer.lres], dtype=object)
+
+
+def _with_token_texts(table: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """Return the table with a column NAME_token_text after each column NAME_token of ids."""
+    table = table.copy()
+    for name in [column for column in table.columns if column.endswith("_token")]:
+        table[name] = table[name].astype("Int64")
+        texts = {token: model.tokenizer.decode([token]) for token in table[name].dropna().unique().tolist()}
+        table.insert(list(table.columns).index(name) + 1, f"{name}_text", table[name].map(texts).astype("string"))
+    return table
+
+
+def _edits_table(scorer: RelationScorer, facts: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    """Make a row for each fact and each of its targets, given columns [facts, slots]."""
+    has_target = scorer.plan.has_target
+    fact_indices, _slots = np.nonzero(has_target)
+    targets = facts.loc[scorer.plan.targets[has_target]]
+    edits = facts.loc[fact_indices, ["subject", "object"]].reset_index(drop=True)
+    edits = edits.assign(
+        target_subject=targets.subject.array,
+        target_object=targets.object.array,
+        target_token=targets.first_token.array,
+        **{name: values[has_target] for name, values in columns.items()},
+        noise_seed=scorer.noise_seeds[has_target],
+    )
     return edits.astype({"layer": "string"})
+
+
+def _demonstrations_table(scorer: RelationScorer) -> pd.DataFrame:
+    """Make a row for each demonstration of each draw, in the order of the prompt."""
+    rows = [(number, *fact) for number, draw in enumerate(scorer.demonstration_draws) for fact in draw]
+    return pd.DataFrame(rows, columns=["draw", "subject", "object"])
 
 
 def _grid_table(scorer: RelationScorer, grid: Causality) -> pd.DataFrame:
@@ -150,7 +176,7 @@ def _grid_table(scorer: RelationScorer, grid: Causality) -> pd.DataFrame:
         column_per_grid_point = pd.DataFrame(scores.reshape(len(scores), -1))
         return column_per_grid_point.mean().to_numpy()  # pandas leaves out NaN
 
-    layer_names = [str(lre.layer) for lre in scorer.lres]
+    layer_names = _layer_names(scorer)
     table = pd.MultiIndex.from_product([layer_names, scorer.ranks], names=["layer", "rank"]).to_frame(index=False)
     table["causality"] = mean_over_facts(grid.soft)
     table["hard_causality"] = mean_over_facts(grid.hard)

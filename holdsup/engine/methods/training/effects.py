@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from holdsup.engine.sampling import with_t_interval
+from holdsup.engine.intervals import mean_bounds
 from holdsup.metrics import Metric
 
 LEARNED_ACCURACY = 0.95  # from which an arm counts as having learned the facts
 # Each effect, with the reason that is given when it is undefined.
 EFFECTS = {
     "effect": "no edit could be scored",
+    "effect_gain": "no edit could be scored",
     "effect_soft": "no edit could be scored",
     "accuracy_difference": "no edit could be scored",
     "effect_at_equal_accuracy": "fewer than two seeds have two arms that learned",
@@ -29,6 +30,7 @@ def effects_by_seed(scores: pd.DataFrame) -> pd.DataFrame:
             "relation": treated.relation.iloc[0],
             "arms_learned": len(learned),
             "effect": _highest_less_lowest(treated.hard_causality),
+            "effect_gain": _highest_less_lowest(treated.hard_causality_gain),
             "effect_soft": _highest_less_lowest(treated.causality),
             "accuracy_difference": _highest_less_lowest(treated.accuracy),
             "effect_at_equal_accuracy": _highest_less_lowest(learned.hard_causality),
@@ -46,7 +48,7 @@ def _highest_less_lowest(by_dose: pd.Series) -> float:
 
 
 def mean_effects(by_seed: pd.DataFrame) -> dict[str, Metric]:
-    """Return the mean of each effect over the seeds that have it, with its t interval."""
+    """Return the mean of each effect over the seeds that have it, with an interval over them."""
     metrics = {}
     for name, reason in EFFECTS.items():
         differences = by_seed[name].dropna().astype(float)
@@ -54,5 +56,5 @@ def mean_effects(by_seed: pd.DataFrame) -> dict[str, Metric]:
         if n < 2:
             metrics[name] = Metric(None, n=n, reason=reason)
         else:
-            metrics[name] = with_t_interval(differences.mean(), differences.sem(), freedom=n - 1, n=n)
+            metrics[name] = Metric.of(differences.mean(), *mean_bounds(differences), n=n)
     return metrics

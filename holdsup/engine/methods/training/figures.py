@@ -25,17 +25,22 @@ def draw_doses(scores: pd.DataFrame) -> Figure:
     """Draw the treated and untreated relations' scores against the dose, with a line for each seed."""
     doses = sorted(set(scores.dose))
     treated = scores[scores.treated]
-    untreated_means = scores[~scores.treated].groupby(["dose", "seed"]).hard_causality.mean()
-    tables_by_title = {  # each [doses, seeds]
-        "treated: hard causality": treated.pivot(index="dose", columns="seed", values="hard_causality"),
-        "treated: accuracy": treated.pivot(index="dose", columns="seed", values="accuracy"),
-        "untreated: hard causality": untreated_means.unstack().reindex(doses),
+    untreated = scores[~scores.treated]
+    panel_contents = {
+        "treated: hard causality": (treated, "hard_causality"),
+        "treated: accuracy": (treated, "accuracy"),
+        "untreated: hard causality": (untreated, "hard_causality"),
     }
     x = range(len(doses))
-    with plots.canvas(width=7.6, height=2.9, panels=len(tables_by_title), sharey=True) as (figure, panels):
-        for axes, (title, table) in zip(panels, tables_by_title.items(), strict=True):
+    with plots.canvas(width=7.6, height=2.9, panels=len(panel_contents), sharey=True) as (figure, panels):
+        for axes, (title, (rows, score)) in zip(panels, panel_contents.items(), strict=True):
+            table = rows.groupby(["dose", "seed"])[score].mean().unstack().reindex(doses)  # [doses, seeds]
+            floors = rows.groupby("dose")[f"{score}_floor"].mean().reindex(doses)
             axes.plot(x, table.to_numpy(), color=plots.LIGHT_GREY, linewidth=0.8, marker=".")
             axes.plot(x, table.mean(axis=1).to_numpy(), "o-", color="C0", linewidth=2)
+            axes.plot(x, floors.to_numpy(), "--", color=plots.DARK_GREY, linewidth=1)
             axes.set_xticks(x, [f"{dose:,}" for dose in doses])
             axes.set(title=title, xlabel="statements of each treated fact", ylim=plots.SHARE_LIMITS)
-        return plots.render_svg(figure, "Each thin line is a seed, and the thick one their mean.")
+        return plots.render_svg(
+            figure, "Each thin line is a seed, the thick one their mean, and the dashed one the floor."
+        )

@@ -11,9 +11,11 @@ import torch
 from holdsup.engine.corpora.units import Units
 from holdsup.engine.corpora.vocabulary import Vocabulary
 from holdsup.engine.frames import concatenate_tables, with_labels
+from holdsup.engine.intervals import MIN_UNITS_FOR_MEAN
 from holdsup.engine.methods.counts.scanner import Scanner
+from holdsup.engine.methods.lre.floors import with_gains
 from holdsup.engine.methods.lre.plan import TooFewFacts, draw_examples
-from holdsup.engine.methods.lre.spec import LreConfig
+from holdsup.engine.methods.lre.spec import FLOORS, LreConfig
 from holdsup.engine.methods.lre.sweep import sweep
 from holdsup.engine.methods.training import figures
 from holdsup.engine.methods.training.arms import build_arms
@@ -30,6 +32,7 @@ from holdsup.progress import progress
 from holdsup.results import Result
 
 SCORES = ["hard_causality", "causality", "accuracy", "faithfulness", "swap_causality"]
+FLOOR_SCORES = [floor for floors in FLOORS.values() for floor in floors]
 MAX_SCORED_FACTS = 200  # of each relation
 
 
@@ -137,11 +140,11 @@ def _run_arm(task: ArmTask) -> dict[str, pd.DataFrame]:
             "relation": relation.name,
             "treated": number == arms.treated,
             "pair_count": counts.mean_pair_counts[number],
-            **fact_scores[SCORES].mean().to_dict(),
+            **fact_scores[SCORES + FLOOR_SCORES].mean().to_dict(),
             "parameters": finished.parameters,
         }
         rows.append(row)
-    tables = {"arms": pd.DataFrame(rows), "terms": counts.terms}
+    tables = {"arms": with_gains(pd.DataFrame(rows)), "terms": counts.terms}
     return {name: with_labels(table, seed=config.seed, dose=task.dose) for name, table in tables.items()}
 
 
@@ -166,6 +169,8 @@ def _notes(by_seed: pd.DataFrame, parameters: int, terms_that_differ: int) -> li
     notes = [f"The models have {parameters:,} parameters. What holds for them need not hold for large ones."]
     if terms_that_differ > 0:
         notes.append(f"{terms_that_differ} terms are mentioned more in some arms, since a template holds them.")
+    if len(by_seed) < MIN_UNITS_FOR_MEAN:
+        notes.append(f"Only {len(by_seed)} seeds: an interval needs {MIN_UNITS_FOR_MEAN}.")
     weak_seeds = int((by_seed.arms_learned < 2).sum())
     if weak_seeds > 0:
         notes.append(f"In {weak_seeds} of {len(by_seed)} seeds fewer than two arms learned the facts; raise the doses.")

@@ -110,7 +110,10 @@ class InterveneConfig(TrainingConfig):
         "Times that each treated fact is stated, in each arm.", (20, 300, 1200), minimum=0, maximum=10**7, ordered=False
     )
     seeds: int = option(
-        "Seeds to run, from --seed on. The treated relation rotates over them.", 6, minimum=2, maximum=1000
+        "Seeds to run, from --seed on. The treated relation rotates over them. An interval needs 5.",
+        6,
+        minimum=2,
+        maximum=1000,
     )
 
     def validate(self) -> None:
@@ -124,7 +127,7 @@ class InterveneConfig(TrainingConfig):
 INTERVENE = Method(
     name="intervene",
     kind="intervention",
-    version=1,
+    version=2,
     config=InterveneConfig,
     implementation="holdsup.engine.methods.training.intervene:run_intervene",
     summary="Train models that differ only in one relation's exposure, and compare them.",
@@ -132,6 +135,7 @@ INTERVENE = Method(
     headline=("effect", "effect_at_equal_accuracy", "accuracy_difference", "placebo"),
     metrics={
         "effect": "The treated relation's hard causality, highest arm less lowest, paired by seed.",
+        "effect_gain": "The same for hard causality less its floor.",
         "effect_soft": "The same for soft causality.",
         "accuracy_difference": "The same for accuracy.",
         "effect_at_equal_accuracy": "effect between the highest and lowest arms whose accuracy is at least 0.95.",

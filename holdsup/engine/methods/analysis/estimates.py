@@ -1,0 +1,126 @@
+"""The metrics of `correlate` for one set of points. Intervals come from leaving out one relation at a time."""
+
+import numpy as np
+import pandas as pd
+
+from holdsup.engine import intervals
+from holdsup.engine.methods.analysis.spec import (
+    CORRELATED_SUFFIXES,
+    CORRELATIONS,
+    METRICS_PER_SCORE,
+    SCORE_SUFFIXES,
+    TYPES_APART,
+)
+from holdsup.engine.methods.analysis.statistics import RelationResamples
+from holdsup.metrics import Metric
+
+MIN_RELATIONS = 4  # for any metric to have a value
+NO_VARIATION = "a variable does not vary, or there are too few points for the controls"
+NO_THRESHOLD = "no count has three relations at 0.9 above it and one below it"
+NOT_OF_THESE_POINTS = {"threshold_size_slope", *(f"r_pair_{type}" for type in TYPES_APART)}
+BASIC_METRICS = ("r_pair", "threshold", "threshold_crossing")
+
+
+def point_metrics(points: pd.DataFrame, only_basic: bool = False) -> dict[str, Metric]:
+    """Return the metrics of these points for each score and gain; or only r_pair and the thresholds."""
+    relation_count = points.relation.nunique()
+    metrics: dict[str, Metric] = {}
+    for score, suffix in CORRELATED_SUFFIXES.items():
+        listed = METRICS_PER_SCORE if score in SCORE_SUFFIXES else CORRELATIONS
+        names = [name for name in listed if name not in NOT_OF_THESE_POINTS]
+        if only_basic:
+            names = [name for name in names if name in BASIC_METRICS]
+
+        if relation_count < MIN_RELATIONS:
+            reason = f"{relation_count} relations have a count above 0, and {MIN_RELATIONS} are needed"
+            found = dict.fromkeys(names, Metric(None, n=relation_count, reason=reason))
+        elif points[score].isna().any():
+            found = dict.fromkeys(names, Metric(None, n=relation_count, reason="an LRE entry has no floors"))
+        else:
+            found = correlation_metrics(points, score, only_basic)
+            if score in SCORE_SUFFIXES:
+                found |= _thresholds(points, score)
+                found["accuracy_gap"] = accuracy_gap(points, score)
+        metrics |= {name + suffix: found[name] for name in names}
+    return metrics
+
+
+def leave_one_relation_out(relations: pd.Series, checkpoints: pd.Series | None = None) -> RelationResamples:
+    """Return the jackknife of some points, given each one's relation and perhaps its checkpoint."""
+    relation, names = pd.factorize(relations, sort=True)
+    checkpoint = np.zeros_like(relation) if checkpoints is None else pd.factorize(checkpoints)[0]
+    return RelationResamples(intervals.jackknife_weights(len(names)), relation, checkpoint)
+
+
+def correlation_metrics(points: pd.DataFrame, score: str, only_basic: bool = False) -> dict[str, Metric]:
+    """Correlate one score with the ln counts and with accuracy; or only with ln pair count."""
+    jackknife = leave_one_relation_out(points.relation, points.step)
+    y = points[score].to_numpy(float)
+    variables = {name: np.log(points[f"{name}_count"].to_numpy(float)) for name in ("pair", "subject", "object")}
+    pair = variables["pair"]
+    if only_basic:
+        return {"r_pair": intervals.jackknifed_correlation(jackknife.pearson(y, pair), NO_VARIATION)}
+
+    accuracy = points.accuracy.to_numpy(float)
+    variables["accuracy"] = accuracy
+    y_ranks = jackknife.ranks(y)
+    estimates = {}
+    for name, x in variables.items():
+        estimates[f"r_{name}"] = jackknife.pearson(y, x)
+        estimates[f"spearman_{name}"] = jackknife.spearman(y_ranks, jackknife.ranks(x))
+    estimates["r_within"] = jackknife.pearson(y, pair, within_checkpoints=True)
+    estimates["r_given_accuracy"] = jackknife.pearson(y, pair, [accuracy], within_checkpoints=True)
+    all_controls = [accuracy, variables["subject"], variables["object"]]
+    estimates["r_partial"] = jackknife.pearson(y, pair, all_controls, within_checkpoints=True)
+
+    metrics = {name: intervals.jackknifed_correlation(each, NO_VARIATION) for name, each in estimates.items()}
+    for term in ("subject", "object"):
+        metrics[f"r_pair_minus_{term}"] = _difference(estimates["r_pair"], estimates[f"r_{term}"])
+    return metrics
+
+
+def _difference(first: np.ndarray, second: np.ndarray) -> Metric:
+    """Return one correlation less another of the same points, given the jackknife estimates of each."""
+    first_r = intervals.jackknifed_correlation(first, NO_VARIATION)
+    second_r = intervals.jackknifed_correlation(second, NO_VARIATION)
+    bounds = intervals.NO_BOUNDS
+    if first_r.low is not None and second_r.low is not None:
+        correlation_of_errors = np.corrcoef(intervals.fisher_z(first[1:]), intervals.fisher_z(second[1:]))[0, 1]
+        bounds = intervals.difference_bounds(first_r, second_r, correlation_of_errors)
+    return Metric.of(first[0] - second[0], *bounds, n=first_r.n, reason=NO_VARIATION)
+
+
+def _thresholds(points: pd.DataFrame, score: str) -> dict[str, Metric]:
+    """Return both thresholds. They rest on the one or two points nearest the level, so no resampling can bound them."""
+    relation, names = pd.factorize(points.relation, sort=True)
+    sample = RelationResamples(np.ones((1, len(names))), relation, checkpoint=np.zeros_like(relation))
+    y = points[score].to_numpy(float)
+    ln_count = np.log(points.pair_count.to_numpy(float))
+    return {
+        "threshold": Metric.of(sample.threshold(y, ln_count)[0], n=len(names), reason=NO_THRESHOLD),
+        "threshold_crossing": Metric.of(sample.crossing(y, ln_count)[0], n=len(names), reason=NO_THRESHOLD),
+    }
+
+
+def accuracy_gap(points: pd.DataFrame, score: str) -> Metric:
+    """Return the mean absolute difference of accuracy and a score, at the last checkpoint."""
+    last_points = points[points.step == points.step.max()]
+    gaps = abs(last_points.accuracy - last_points[score])
+    return Metric.of(gaps.mean(), *intervals.bounded_mean_bounds(gaps), n=len(gaps))
+
+
+def count_slope(facts: pd.DataFrame) -> Metric:
+    """Return the slope of ln `units_first` on ln `units_second`, given a row for each fact with its relation."""
+    ln_first, ln_second = np.log(facts[["units_first", "units_second"]].to_numpy(float)).T
+    slopes = leave_one_relation_out(facts.relation).slope(y=ln_first, x=ln_second)
+    reason = "the second count does not vary"
+    return Metric.of(slopes[0], *intervals.jackknife_bounds(slopes), n=len(slopes) - 1, reason=reason)
+
+
+def size_slope(parameters: pd.Series, thresholds: pd.Series) -> Metric:
+    """Return the slope of ln threshold on ln parameters, given models of at least three sizes."""
+    from scipy import stats
+
+    fit = stats.linregress(np.log(parameters), np.log(thresholds))
+    bounds = intervals.t_bounds(fit.slope, fit.stderr, len(parameters) - 2, intervals.CAUTIOUS_TAIL)
+    return Metric.of(fit.slope, *bounds, n=len(parameters))
