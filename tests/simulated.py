@@ -43,7 +43,11 @@ def miss_rates(scenario, runs, seed=0):
     for name in studies[0]:
         value, low, high = np.array([study[name][:3] for study in studies], float).T
         truth = truths[name] if truths else np.nanmean(value)
-        rows[name] = {"given": np.isfinite(low).mean(), "too_high": (low > truth).mean(), "too_low": (high < truth).mean()}
+        rows[name] = {
+            "given": np.isfinite(low).mean(),
+            "too_high": (low > truth).mean(),
+            "too_low": (high < truth).mean(),
+        }
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
@@ -319,7 +323,9 @@ def every(scenario, *settings):
 
 
 SCENARIOS = {
-    "lre, mean over relations": every(relation_means, [2, 5, 12, 24], ["mostly near 0", "mostly near 1", "at both ends"]),
+    "lre, mean over relations": every(
+        relation_means, [2, 5, 12, 24], ["mostly near 0", "mostly near 1", "at both ends"]
+    ),
     "lre, one relation": every(one_relation, [16, 100], [3, 5], [0.1, 0.5, 0.9], [0.15, 0.5]),
     "correlate": every(correlations, [6, 8, 12, 24], [1, 4], [0, 0.5, 0.8], SCORE_SHAPES),
     "correlate, slopes": every(count_slopes, [6, 12, 24]) + every(size_slopes, [3, 4, 8]),

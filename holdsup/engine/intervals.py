@@ -1,7 +1,7 @@
 """95% intervals that keep their word on the few, skewed units that a study has.
 
-Each bound is on the wrong side of the truth in at most 4% of the simulations in `benchmarks/coverage`. None is drawn
-at random, so no seed and no order of the units can move one. Where a bound cannot be had, it is NaN.
+Each bound is on the wrong side of the truth in at most 4% of the simulations in `benchmarks/intervals.py`. None is
+drawn at random, so no seed and no order of the units can move one. Where a bound cannot be had, it is NaN.
 """
 
 import math
@@ -103,6 +103,12 @@ def bounded_mean_bounds(
     variance = shares_of_weight @ (shares - mean) ** 2
     low, high = share_bounds(mean, variance, n=1 / (shares_of_weight**2).sum())  # Kish's effective sample size
     return Bounds(least + span * low, least + span * high)
+
+
+def gain_bounds(gains: ArrayLike, floors: ArrayLike, least: float = 0, weights: ArrayLike | None = None) -> Bounds:
+    """Return an interval for the mean gain of scores over their floors, where both can range from `least` to 1."""
+    floor = bounded_mean_bounds(floors, least, 1, weights)
+    return bounded_mean_bounds(gains, least - floor.high, 1 - floor.low, weights)
 
 
 def difference_bounds(first: Metric, second: Metric, correlation: float = 0) -> Bounds:

@@ -204,8 +204,7 @@ def test_a_correlation_that_rests_on_one_relation_has_no_interval():
     assert r.value > 0
     assert r.low is None
     assert (
-        probe.summarise(table[:12].assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan))["auc"].low
-        is None
+        probe.summarise(table[:12].assign(auc_shuffled=0.5, auc_untrained=0.5, correlation=np.nan))["auc"].low is None
     )
 
 

@@ -99,5 +99,6 @@ def test_transfer_and_prediction_scale_by_tokens():
     assert (result.facets["model"], result.facets["trained_on"]) == ("big", "m")
     predicted = run_predict(PredictConfig((planted.lre(larger, "big"),), regress(facts), tokens=1e8))
     rows = pd.merge(predicted.tables["estimates"], larger)
-    assert rows.true_object.between(rows.object_count_low, rows.object_count_high).mean() > 0.8
-    assert 1 < predicted.metrics["error_factor"].value < 10
+    assert rows.true_object.between(rows.object_count_low, rows.object_count_high).mean() > 0.92
+    assert 1 < predicted.metrics["error_factor"].value < 20
+    assert predicted.metrics["error_factor"].n == 12

@@ -168,7 +168,9 @@ def test_effects_are_paired_by_seed(planted):
         columns=["seed", "dose", "relation", "treated"],
     )
     hard = scores.seed / 10 + scores.treated * (scores.dose - 1) / 2 * planted + rng.normal(0, 0.02, len(scores))
-    scores = scores.assign(**dict.fromkeys(intervene.SCORES, hard), hard_causality_gain=hard - scores.dose / 20).assign(accuracy=np.where(scores.dose > 1, 1.0, 0.4))
+    scores = scores.assign(**dict.fromkeys(intervene.SCORES, hard), hard_causality_gain=hard - scores.dose / 20).assign(
+        accuracy=np.where(scores.dose > 1, 1.0, 0.4)
+    )
     metrics = mean_effects(effects_by_seed(scores))
     arms = scores[scores.treated].pivot(index="seed", columns="dose", values="hard_causality")
     low, high = stats.ttest_rel(arms[3], arms[1]).confidence_interval(0.98)

@@ -212,9 +212,8 @@ def summarise(table: pd.DataFrame) -> dict[str, Metric]:
     table = table.assign(auc_gain=table.auc - table.auc_untrained, ln_count=np.log(positive_counts))
     table = table.sort_values("relation", kind="stable")
     metrics = {"attributes": Metric.of(len(table))}
-    for name in ("auc", "auc_shuffled", "auc_untrained"):
-        metrics[name] = _mean_over_attributes(table, name, baseline=0)
-    metrics["auc_gain"] = _mean_over_attributes(table, "auc_gain", baseline=table.auc_untrained.mean())
+    for name in ("auc", "auc_shuffled", "auc_untrained", "auc_gain"):
+        metrics[name] = _mean_over_attributes(table, name)
 
     metrics["r_count"] = _correlate_auc(table, ["ln_count"], needs="a count above 0 (give --counts)")
     metrics["r_correlation"] = _correlate_auc(table, ["correlation"], needs="subjects in common with another")
@@ -224,14 +223,18 @@ def summarise(table: pd.DataFrame) -> dict[str, Metric]:
     return metrics
 
 
-def _mean_over_attributes(table: pd.DataFrame, column: str, baseline: float) -> Metric:
-    """Return the mean of a column that holds AUCs less `baseline`."""
-    by_relation = table.groupby("relation")[column]
-    bounds = intervals.NO_BOUNDS
-    if len(by_relation) >= MIN_RELATIONS:
-        least = LEAST_LIKELY_AUC - baseline
-        bounds = intervals.bounded_mean_bounds(by_relation.mean(), least, 1 - baseline, weights=by_relation.size())
-    return Metric.of(table[column].mean(), *bounds, n=len(by_relation))
+def _mean_over_attributes(table: pd.DataFrame, column: str) -> Metric:
+    """Return the mean of a column of AUCs or of their gains."""
+    by_relation = table.groupby("relation")
+    means = by_relation[column].mean()
+    sizes = by_relation.size()
+    if len(means) < MIN_RELATIONS:
+        bounds = intervals.NO_BOUNDS
+    elif column == "auc_gain":
+        bounds = intervals.gain_bounds(means, by_relation.auc_untrained.mean(), LEAST_LIKELY_AUC, weights=sizes)
+    else:
+        bounds = intervals.bounded_mean_bounds(means, LEAST_LIKELY_AUC, weights=sizes)
+    return Metric.of(table[column].mean(), *bounds, n=len(means))
 
 
 def _correlate_auc(table: pd.DataFrame, columns: list[str], needs: str) -> Metric:

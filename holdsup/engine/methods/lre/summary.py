@@ -115,8 +115,7 @@ def mean_metric(relations: pd.DataFrame, name: str) -> Metric:
     if values.empty:
         return Metric.of(None, n=0, reason=UNDEFINED_REASON)
     if name in SCORE_OF_GAIN:
-        floor = relations[f"{SCORE_OF_GAIN[name]}_floor"].mean()
-        bounds = intervals.bounded_mean_bounds(values, least=-floor, greatest=1 - floor)
+        bounds = intervals.gain_bounds(values, floors=relations[f"{SCORE_OF_GAIN[name]}_floor"])
     elif name in SHARE_NAMES:
         bounds = intervals.bounded_mean_bounds(values)
     else:
