@@ -178,7 +178,7 @@ def test_further_facts_or_trials_of_the_same_subjects_do_not_narrow_an_interval(
 
 def test_trials_that_differ_widen_a_relations_interval():
     trials = [planted("a", np.arange(100) < right, trial=trial) for trial, right in enumerate([40, 50, 60])]
-    margin = math.hypot(0.5 - clopper_pearson(50, 100)[0], stats.t.ppf(0.975, 2) * 0.1 / 3**0.5)
+    margin = math.hypot(0.5 - clopper_pearson(50, 100)[0], stats.t.ppf(0.99, 2) * 0.1 / 3**0.5)
     assert table_interval(summarise(*trials), "accuracy") == pytest.approx((0.5, 0.5 - margin, 0.5 + margin))
 
 

@@ -81,7 +81,7 @@ def relation_bounds(share: float, by_trial: np.ndarray, subjects: float) -> inte
         return intervals.NO_BOUNDS
     low, high = intervals.share_bounds(share, variance=share * (1 - share), n=subjects)
     standard_error = by_trial.std(ddof=1) / math.sqrt(len(by_trial))
-    trial_margin = intervals.t_quantile(len(by_trial) - 1) * standard_error
+    trial_margin = intervals.t_quantile(len(by_trial) - 1, intervals.CAUTIOUS_TAIL) * standard_error
     return intervals.Bounds(
         low=max(0, share - math.hypot(share - low, trial_margin)),
         high=min(1, share + math.hypot(high - share, trial_margin)),
@@ -119,5 +119,6 @@ def mean_metric(relations: pd.DataFrame, name: str) -> Metric:
     elif name in SHARE_NAMES:
         bounds = intervals.bounded_mean_bounds(values)
     else:
-        bounds = intervals.mean_bounds(values)
+        low, high = intervals.mean_bounds(values)
+        bounds = intervals.Bounds(low, np.minimum(high, 0))  # it is a log probability
     return Metric.of(values.mean(), *bounds, n=len(values))
