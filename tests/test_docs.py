@@ -45,7 +45,7 @@ def page_on(method):
 def test_each_metric_and_option_is_documented(method):
     text = page_on(method)
     names = {
-        re.sub(r"_hard$", "", name) if method.name == "correlate" else re.sub(r"^pair_", "", name)
+        re.sub(r"(_hard)?(_gain)?$", "", name) if method.name == "correlate" else re.sub(r"^pair_", "", name)
         for name in method.metrics
     }
     assert [name for name in names if f"`{name}`" not in text] == []
