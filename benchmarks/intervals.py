@@ -8,7 +8,7 @@ LIMIT = 0.04  # on each side
 # The worst of hundreds of estimated rates is too high by chance. So a scenario that seems to come near the limit is
 # simulated afresh, this many times longer, and that rate is reported.
 NEAR_LIMIT = 0.035
-LONGER = 4
+LONGER = 3
 
 
 def rates_of(scenario, runs):

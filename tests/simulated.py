@@ -216,8 +216,6 @@ def regressions(relations, signal):
         facts = draw_counted_facts(rng, relations, signal)
         result = regression.evaluate_target(facts, facts, "object_count", ln_token_ratio=0, seed=rng.integers(2**31))
         metrics = dict(result.metrics)
-        for row in result.tables["importances"].itertuples():
-            metrics[f"importance of {row.feature}"] = Metric.of(row.within_10x_drop, row.low, row.high)
 
         new_fact = draw_counted_facts(rng, 1, signal, prefix="new")[:1]
         (estimate,) = prediction.estimate_counts(facts, new_fact, "object_count", seed=0)

@@ -143,10 +143,9 @@ def draw_importances(importances: pd.DataFrame) -> Figure:
     with plots.canvas(width, height=2.3, panels=len(targets), sharey=True) as (figure, panels):
         for axes, (target, rows) in zip(panels, targets, strict=True):
             axes.axvline(0, color=plots.DARK_GREY, linewidth=0.8)
-            axes.hlines(rows.feature, rows.low, rows.high, linewidth=1)
             axes.plot(rows.within_10x_drop, rows.feature, "o")
             axes.set(title=_in_words(target), xlabel="drop in share within 10x")
-        return plots.render_svg(figure, "What permuting each feature costs, with 95% intervals over relations.")
+        return plots.render_svg(figure, "What permuting each feature costs, as a mean over relations.")
 
 
 def draw_estimates(estimates: pd.DataFrame) -> Figure:

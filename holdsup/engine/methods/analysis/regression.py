@@ -28,8 +28,10 @@ from holdsup.results import Result
 MIN_RELATIONS = 5
 # The predictors whose scores are reported, each with the suffix of its metrics.
 PREDICTOR_SUFFIXES = {"lre": "", "lm": "_lm", "mean": "_mean", "random": "_random"}
-# Each relation's error depends on the others, which trained its forest. This is Nadeau and Bengio's allowance for that.
-SHARED_TRAINING_VARIANCE_FACTOR = 2
+# A relation also enters the errors of the others, whose forests it trains, so a mean varies more than their spread
+# suggests: up to 4 times for an error, as for any mean over pairs, and less for the difference of two forests.
+ERROR_VARIANCE_FACTOR = 4
+GAIN_VARIANCE_FACTOR = 3
 EXTREMES = 5  # how many of the worst predictions are listed, and of the best
 
 
@@ -121,7 +123,7 @@ def evaluate_target(train: pd.DataFrame, test: pd.DataFrame, target: str, ln_tok
 
     scores = _score_by_relation(predicted, test, target)
     relations = _relation_table(scores)
-    metrics = {name: mean_over_relations(relations[name], name) for name in METRICS_PER_TARGET}
+    metrics = {name: _mean_over_relations(relations[name], name) for name in METRICS_PER_TARGET}
     predictions = _prediction_table(predicted, test, target)
     tables = {
         "relations": relations.reset_index(),
@@ -147,15 +149,15 @@ def _score_by_relation(predicted: np.ndarray, test: pd.DataFrame, target: str) -
     return _RelationScores(within_10x=mean_by_relation(errors <= math.log(10)), mae=mean_by_relation(errors))
 
 
-def mean_over_relations(values: pd.Series, name: str) -> Metric:
+def _mean_over_relations(values: pd.Series, name: str) -> Metric:
     """Return the mean of the named score, given its value on each held-out relation, with an interval over them."""
-    is_difference = name.endswith(("_gain", "_drop"))
-    if name.startswith("within_10x") and not is_difference:
+    if name.endswith("_gain"):
+        bounds = intervals.mean_bounds(values, GAIN_VARIANCE_FACTOR)
+    elif name.startswith("within_10x"):
         bounds = intervals.bounded_mean_bounds(values)
     else:
-        bounds = intervals.mean_bounds(values, SHARED_TRAINING_VARIANCE_FACTOR)
-        if not is_difference:
-            bounds = bounds._replace(low=np.maximum(bounds.low, 0))
+        low, high = intervals.mean_bounds(values, ERROR_VARIANCE_FACTOR)
+        bounds = intervals.Bounds(np.maximum(low, 0), high)
     return Metric.of(values.mean(), *bounds, n=len(values))
 
 
@@ -173,14 +175,16 @@ def _relation_table(scores: _RelationScores) -> pd.DataFrame:
 
 
 def _importance_table(scores: _RelationScores) -> pd.DataFrame:
-    """Return a row for each feature, saying how much worse the forest does when that feature is permuted."""
+    """Return a row for each feature, saying how much worse the forest does when that feature is permuted.
+
+    There are no intervals. Which feature the forests lean on varies with the sample, and they all share one sample.
+    """
     rows = []
     for feature in MERGED_FEATURES:
         permuted = f"permuted_{feature}"
-        drop = mean_over_relations(scores.within_10x["merged"] - scores.within_10x[permuted], "within_10x_drop")
+        drop = (scores.within_10x["merged"] - scores.within_10x[permuted]).mean()
         rise = (scores.mae[permuted] - scores.mae["merged"]).mean()
-        row = {"feature": feature, "within_10x_drop": drop.value, "low": drop.low, "high": drop.high, "mae_rise": rise}
-        rows.append(row)
+        rows.append({"feature": feature, "within_10x_drop": drop, "mae_rise": rise})
     return pd.DataFrame(rows)
 
 
