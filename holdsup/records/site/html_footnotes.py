@@ -12,8 +12,15 @@ class Footnotes:
         self._definitions: dict[str, str] = {}  # as HTML, by label
 
     def define(self, label: str, html: str) -> None:
-        """Keep the content of a footnote for the list."""
-        self._definitions[label.casefold()] = html
+        """Keep the content of a footnote for the list. If its label is defined twice, both are kept."""
+        label = label.casefold()
+        self._definitions[label] = self._definitions.get(label, "") + html
+
+    def add_inline(self, html: str) -> str:
+        """Keep a footnote that was written where it is referred to, and return its raised number."""
+        label = f"]{len(self._definitions)}"  # no label that was typed holds a bracket
+        self.define(label, f"<p>{html}</p>")
+        return self.reference_html(label)
 
     def reference_html(self, label: str) -> str:
         """Return the raised number that links to a footnote. The footnote links back to the first of these."""
