@@ -99,6 +99,8 @@ def draw_model_sizes(models: pd.DataFrame) -> Figure:
         has_a_threshold = models[["threshold_crossing", "threshold_crossing_hard"]].notna().any(axis=None)
         if has_a_threshold:
             plots.log_axis(threshold_axes, "y")
+            bottom, top = np.log10(threshold_axes.get_ylim())
+            threshold_axes.set_ylim(10 ** np.floor(bottom), 10 ** np.ceil(top))  # so that two ticks have labels
         figure.legend(loc="outside upper center", ncols=2)
         return plots.render_svg(
             figure, "Each model by itself, with 95% intervals of r. An undefined value has no point."
