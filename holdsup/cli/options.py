@@ -82,9 +82,10 @@ def attach_options(command: Callable[..., None]) -> Any:
 
 
 def hardware_options(command: Callable[..., None]) -> Any:
-    """Add --device and --cluster to a command."""
+    """Add --device, --cluster and --server to a command."""
     device_option = click.option("--device", help="cpu, cuda or cuda:N, for the methods that run a model.")
     cluster_option = click.option(
         "--cluster", metavar="ADDRESS", help="A Dask scheduler, for the methods that can use one."
     )
-    return device_option(cluster_option(command))
+    server_option = click.option("--server", metavar="URL", help="An infini-gram server, for counts with --index.")
+    return device_option(cluster_option(server_option(command)))

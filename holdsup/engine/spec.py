@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import math
+import re
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from holdsup.results import Result
 # A function, or "module:function". The text form keeps a heavy module unloaded until it is needed.
 Function = Callable[..., Any] | str
 LARGEST_NUMBER = 2**62
+SERVICE_NAME = re.compile(r"\w[\w.-]*")
 
 
 def resolve(reference: Function) -> Any:
@@ -36,6 +38,7 @@ class Option:
     maximum: float | None = None
     affects_result: bool = True  # False for a device or a thread count, which are no part of the key
     ordered: bool = True  # False if the order of its values cannot change the result
+    only_with: str | None = None  # it applies only where the option of this name is given, and is stored only then
     parent: str | None = None  # the value names entries of this kind, and the config holds their Results
 
     # For values that name files.
@@ -43,6 +46,7 @@ class Option:
     check_file: Function | None = None  # given one path, raises if it is faulty; a study calls it before any work
     format_of: Function | None = None  # given the config, says how the files are read, where only their names tell
     hub_name: bool = False  # the value may instead be a name on the Hugging Face hub
+    service_name: bool = False  # the value may instead be a name that a server knows; `format_of` puts it in the key
     training_output: str | None = None  # the value may instead be a training entry, standing for this path in it
     streamed: bool = False  # the files are large, so they are hashed as the method reads them
 
@@ -184,7 +188,17 @@ class MethodConfig:
     def __post_init__(self) -> None:
         for name, parameter in parameters(type(self)).items():
             object.__setattr__(self, name, parameter.parse(getattr(self, name)))
+        self._require_companions()
         self.validate()
+
+    def _require_companions(self) -> None:
+        """Refuse an option that is given without the one that it goes with."""
+        known = parameters(type(self))
+        for name, parameter in known.items():
+            companion = parameter.option.only_with
+            is_given = getattr(self, name) != parameter.default
+            if companion and is_given and not getattr(self, companion):
+                raise HoldsupError(f"{parameter.flag} applies only with {known[companion].flag}", "Leave it out.")
 
     def validate(self) -> None:
         """Refuse values that do not fit together. Parents may still be ids here."""

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from holdsup.engine.spec import Method, MethodConfig, Parameter, parameters, resolve
+from holdsup.engine.spec import SERVICE_NAME, Method, MethodConfig, Parameter, parameters, resolve
 from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
@@ -48,6 +48,13 @@ def is_hub_value(parameter: Parameter, value: str, base: Path) -> bool:
     return not (base / value).exists()
 
 
+def is_service_name(parameter: Parameter, value: str, base: Path) -> bool:
+    """Say whether a value is a name for a server to look up. A folder that exists wins."""
+    if not parameter.option.service_name or not SERVICE_NAME.fullmatch(value):
+        return False
+    return not (base / value).exists()
+
+
 class Arguments:
     """The arguments of one run of a method."""
 
@@ -69,7 +76,7 @@ class Arguments:
             self.values[name] = parameter.from_list(values)
 
     def _stored_path(self, parameter: Parameter, value: str, base: Path) -> str:
-        if is_hub_value(parameter, value, base):
+        if is_hub_value(parameter, value, base) or is_service_name(parameter, value, base):
             return value
         path = Path(os.path.abspath(base / os.path.expanduser(value)))
         stored = to_stored_path(self.root, path)
@@ -77,14 +84,20 @@ class Arguments:
         if leads_out_of_record and path.is_symlink() and path.is_file():
             # The link's name is kept, since it may say what the file holds. In the hub's cache it leads to a bare hash.
             return f"./{path.relative_to(self.root).as_posix()}"
-        if parameter.option.hub_name and is_inside(stored):
-            return f"./{stored}"  # so that a folder is never taken for a hub name
+        may_be_name = parameter.option.hub_name or parameter.option.service_name
+        if may_be_name and is_inside(stored):
+            return f"./{stored}"  # so that a folder is never taken for a name
         return stored
 
     @property
     def key_values(self) -> dict[str, Any]:
         """The values that can change the result. Only these are stored."""
-        return {name: value for name, value in self.values.items() if self.parameters[name].option.affects_result}
+        return {name: value for name, value in self.values.items() if self._can_change_result(name)}
+
+    def _can_change_result(self, name: str) -> bool:
+        option = self.parameters[name].option
+        applies = option.only_with is None or bool(self.values[option.only_with])
+        return option.affects_result and applies
 
     @cached_property
     def config(self) -> MethodConfig:
@@ -105,6 +118,8 @@ class Arguments:
 
     def _absolute_path(self, parameter: Parameter, stored: str) -> str:
         if parameter.option.hub_name and HUB_NAME.fullmatch(stored):
+            return stored
+        if parameter.option.service_name and SERVICE_NAME.fullmatch(stored):
             return stored
         return str(from_stored_path(self.root, stored))
 
@@ -131,7 +146,7 @@ class Arguments:
             if not parameter.option.list_files:
                 inputs.folders += self._declared(name).folders
                 continue
-            endings = sorted({file.suffix.lower() for file in files})
+            endings = sorted({_watched_ending(file) for file in files})
             for path in self._paths(name):
                 if path.is_dir():
                     inputs.folders.append(InputFolder(path, _scope_of_folder(path, files), endings))
@@ -156,6 +171,12 @@ class Arguments:
         for name, value in self.key_values.items():
             words += _command_words(self.parameters[name], value)
         return shlex.join(words)
+
+
+def _watched_ending(file: Path) -> str:
+    """Return the ending of further files like this one. After table.0 would come table.1, so there any name counts."""
+    is_numbered = file.suffix[1:].isdecimal()
+    return "" if is_numbered else file.suffix.lower()
 
 
 def _scope_of_folder(folder: Path, files: list[Path]) -> Scope:

@@ -60,7 +60,7 @@ def rerun(record: Record, id: str, *, trust: bool = False, ask: Ask | None = Non
     """Compute an entry again, stale parents first. The last in the list is the one asked for.
 
     A stored command runs only if it was approved before, if `ask` agrees to it, or with `trust`. `hardware` may give
-    a device or a cluster.
+    a device, a cluster or a server.
     """
     rerunner = _Rerunner(record, Approvals(record.root, trust, ask), hardware)
     state = rerunner.recent.refresh()

@@ -8,10 +8,12 @@ from holdsup.engine.pipeline.arguments import replace_ids
 from holdsup.engine.pipeline.method_request import MethodRequest
 from holdsup.engine.pipeline.registry import get_method
 from holdsup.engine.spec import Method, parameters, resolve
+from holdsup.errors import HoldsupError
 from holdsup.progress import print_status
 from holdsup.records import Record
 from holdsup.records.actions.filing import Filed, get_or_compute, require_usable_parents
 from holdsup.records.actions.placement import NOWHERE, Placement
+from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
 
 
@@ -31,6 +33,8 @@ def run_method(
     """Return the stored entry for a method and its arguments, or compute it. Relative paths start from `base`."""
     state = record.state()
     placement.verify(state, method.kind)
+    if not given.get("server"):
+        _refuse_change_to_public_server(state, placement)
     request = MethodRequest(state, method, given, base)
     require_usable_parents(state, request.parents)
     lacking = request.runs_lacking_outputs(state)
@@ -42,6 +46,13 @@ def run_method(
         for line in resolve(method.preview)(request.arguments.config):
             print_status(line)
     return get_or_compute(state, request, placement, refresh=record.state, again=again)
+
+
+def _refuse_change_to_public_server(state: RecordState, placement: Placement) -> None:
+    """Refuse to replace an entry from someone's own server. Its address is not stored, and the default is public."""
+    for id in (placement.supersedes, *placement.supersede_if_new):
+        if id and state.entry(id).facets.get("server") == "own":
+            raise HoldsupError(f"{id} was made with --server, whose address is not stored", "Give --server again.")
 
 
 def stored_arguments(method: Method, entry: Entry) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import pandas as pd
 from holdsup.engine.corpora.corpus import Corpus, open_corpus
 from holdsup.engine.corpora.units import ReadTask
 from holdsup.engine.methods.counts.imported import import_counts
+from holdsup.engine.methods.counts.index.counting import count_in_index
 from holdsup.engine.methods.counts.preview import printable_text
 from holdsup.engine.methods.counts.scanner import Scanner, Tally
 from holdsup.engine.methods.counts.spec import CountConfig
@@ -32,13 +33,15 @@ OnRead = Callable[[Path, int], None]
 
 
 def run_count(config: CountConfig, work: Path | None = None, on_read: OnRead | None = None) -> Result:
-    """Count terms and pairs in a corpus, or import a table of counts.
+    """Count terms and pairs in a corpus, ask an index for them, or import a table of counts.
 
     With a `work` folder, a killed count resumes. `on_read` is called with a file and a byte offset when the file is
     about to be read that far.
     """
     if config.table:
         return import_counts(config)
+    if config.index:
+        return count_in_index(config, work)
     targets = read_targets(config)
     corpus = open_corpus(config)
     config = replace(config, **vars(corpus.config))  # with what the format or the training run fixes

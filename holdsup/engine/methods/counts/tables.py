@@ -20,7 +20,8 @@ def count_result(
 ) -> Result:
     """Make the tables and metrics from cumulative counts, each of shape [steps, terms] or [steps, pairs].
 
-    Without steps the counts have one row, and its step is null. Imported counts have no `term_units`.
+    Without steps the counts have one row, and its step is null. Only counts of a corpus have `term_units`.
+    In an array of objects, None is a count that is unknown.
     """
     terms = _repeat_for_each_step(pd.DataFrame({"term": targets.terms}), steps)
     terms["mentions"] = mentions.ravel()
@@ -32,14 +33,14 @@ def count_result(
         dtype="str",
     )
     pairs = _repeat_for_each_step(facts, steps)
-    pairs["units"] = pair_units.ravel()
+    pairs["units"] = _count_column(pair_units)
 
     metrics = {
         "terms": Metric.of(len(targets.terms)),
         "terms_found": Metric.of((mentions[-1] > 0).sum()),
         "mentions": Metric.of(mentions[-1].sum()),
         "pairs": Metric.of(len(targets.pairs)),
-        "pairs_found": Metric.of((pair_units[-1] > 0).sum()),
+        "pairs_found": _count_found(pair_units[-1]),
     }
     return Result(metrics, tables={"terms": terms, "pairs": pairs}, notes=list(targets.notes))
 
@@ -55,6 +56,19 @@ def count_facets(config: CountConfig, corpus_name: str, unit: str) -> dict[str, 
 def step_column(steps: Sequence[int]) -> pd.api.extensions.ExtensionArray:
     """Return the steps as a column; or one null, if there are none."""
     return pd.array(steps or (None,), "Int64")
+
+
+def _count_column(counts: np.ndarray) -> np.ndarray | pd.api.extensions.ExtensionArray:
+    """Return counts as one column, in which those that are unknown are null."""
+    return pd.array(counts.ravel(), "Int64") if counts.dtype == object else counts.ravel()
+
+
+def _count_found(counts: np.ndarray) -> Metric:
+    """Return how many counts are above 0. If some are unknown, the bounds say how many may be."""
+    column = pd.Series(_count_column(counts))
+    found = (column > 0).sum()
+    unknown = column.isna().sum()
+    return Metric.of(found, low=found, high=found + unknown) if unknown else Metric.of(found)
 
 
 def _repeat_for_each_step(table: pd.DataFrame, steps: Sequence[int]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from holdsup import yamltext
 from holdsup.engine.models.checkpoints import require_on_hub
-from holdsup.engine.pipeline.arguments import check_values, is_entry_value, is_hub_value
+from holdsup.engine.pipeline.arguments import check_values, is_entry_value, is_hub_value, is_service_name
 from holdsup.engine.pipeline.registry import get_method
 from holdsup.engine.pipeline.studies.command_text import parse_command, references_in
 from holdsup.engine.pipeline.studies.script_steps import (
@@ -40,7 +40,8 @@ from holdsup.records.graph.claims import get_target
 MAX_STEPS = 2000
 STUDY_KEYS = ("title", "steps")
 STEP_KEYS = ("attach", "for_each", "method")  # beside the method's parameters
-CLUSTER = "cluster"  # a scheduler can run code in its clients, so a file from elsewhere may not choose one
+# A scheduler can run code in its clients, and a server is sent the terms, so a file from elsewhere may choose neither.
+HOST_KEYS = ("cluster", "server")
 
 
 def read_study(state: RecordState, path: Path) -> list[Step]:
@@ -225,7 +226,7 @@ class _StudyReader:
             require_on_hub(value, revisions)
         elif parameter.option.check_file:
             resolve(parameter.option.check_file)(path)
-        else:
+        elif not is_service_name(parameter, value, self.base):
             expand_paths([path])
 
 
@@ -233,8 +234,8 @@ def _parameter(method: Method, key: str) -> Parameter:
     known = parameters(method.config)
     if key not in known:
         raise HoldsupError(f"{method.name} has no parameter '{key}'", suggest_choice(key, [*known, *STEP_KEYS]))
-    if key == CLUSTER:
-        raise HoldsupError("a study cannot name a cluster", "Give it to the command: holdsup run --cluster ADDRESS.")
+    if key in HOST_KEYS:
+        raise HoldsupError(f"a study cannot name a {key}", f"Give it to the command: holdsup run --{key} ADDRESS.")
     return known[key]
 
 
@@ -258,5 +259,5 @@ def _require_variable(method: Method, axes: Mapping[str, list[str]], given: Mapp
     for key in axes:
         if key in given:
             raise HoldsupError(f"for_each cannot vary '{key}'", "Give it in one place.")
-        if key not in known or key == CLUSTER:
+        if key not in known or key in HOST_KEYS:
             raise HoldsupError(f"for_each cannot vary '{key}'", suggest_choice(key, known))

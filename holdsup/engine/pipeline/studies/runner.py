@@ -41,8 +41,8 @@ def run_study(
     """Run a study, and return a report on each step.
 
     `each` is called with every report as its step ends. A step's command runs only if it was approved before, if
-    `ask` agrees to it, or with `trust`. `jobs` limits how many run side by side. `hardware` may give a device or a
-    cluster, for the steps that take one.
+    `ask` agrees to it, or with `trust`. `jobs` limits how many run side by side. `hardware` may give a device, a
+    cluster or a server, for the steps that take one.
     """
     reports = {}
     with ExitStack() as exit_stack:
