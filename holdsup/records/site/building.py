@@ -78,9 +78,9 @@ def build(state: RecordState, folder: Path | None, format: str) -> Built:
         output = OutputFolder(folder, state.root, cache.previous.pages, ignored)
         state = _without_ignored_items(state, ignored)
         with state.graph.frozen():
-            plan = _plan_build(state, cache.previous, output, templates, format)
+            plan = _plan_build(state, cache.previous, output, templates, format, ignored)
         if plan.outdated:
-            _render_and_write(state.root, plan, templates, ending, output)
+            _render_and_write(state.root, plan, templates, ending, output, ignored)
         file_count = output.finish()
         cache.store(Stored(plan.build, plan.facts_by_part, output.pages))
     return Built(folder / f"index{ending}", file_count, output.written_count, output.removed_count, plan.problems)
@@ -112,10 +112,15 @@ def _choose_folder(state: RecordState, chosen: Path | None, default: str) -> Pat
 
 
 def _plan_build(
-    state: RecordState, previous: Stored, output: OutputFolder, templates: SiteTemplates, format: str
+    state: RecordState,
+    previous: Stored,
+    output: OutputFolder,
+    templates: SiteTemplates,
+    format: str,
+    ignored: IgnoredFiles,
 ) -> _BuildPlan:
     """Find the pages whose files are not as they should be. The other contexts are dropped at once, to save memory."""
-    catalogue = Catalogue(state)
+    catalogue = Catalogue(state, ignored)
     site = site_context(catalogue)
     hasher = PageHasher(site, templates, format)
     tracker = PartTracker(catalogue, hasher.setting, previous)
@@ -138,11 +143,11 @@ def _plan_build(
 
 
 def _render_and_write(
-    root: Path, plan: _BuildPlan, templates: SiteTemplates, ending: str, output: OutputFolder
+    root: Path, plan: _BuildPlan, templates: SiteTemplates, ending: str, output: OutputFolder, ignored: IgnoredFiles
 ) -> None:
     from holdsup.records.site.rendering import Renderer  # it imports Jinja, which an unchanged site does not need
 
-    renderer = Renderer(root, plan.site, templates, ending, plan.searched_items)
+    renderer = Renderer(root, plan.site, templates, ending, plan.searched_items, ignored)
     batches = _split_into_batches(plan.outdated)
 
     def render_batch(index: int) -> list[RenderedPage]:

@@ -19,6 +19,7 @@ from holdsup.records.site.parts import Part
 from holdsup.records.site.private_paths import without_paths
 from holdsup.records.site.rows import BoardRow, BoardSection, FilterChoice, ListRow, TagCount, UnsoundEntry, WorkSection
 from holdsup.records.text.claims import LEVELS
+from holdsup.records.text.comments import visible_text
 from holdsup.records.text.tags import tag_key
 
 MAX_BOARD_ROWS = 40  # of each verdict, on the home page
@@ -139,14 +140,14 @@ def _tasks_by_section(catalogue: Catalogue) -> dict[str, list[Task]]:
 
 def _lacks_of(report: Report) -> list[str]:
     """List what keeps an item from being met. Its card already shows its condition, which a review would repeat."""
-    condition = f": {' '.join(report.condition.split())}"
+    condition = f": {' '.join(visible_text(report.condition).split())}"
     return [
         f"{lack.removesuffix(condition)}." if lack.endswith(condition) else lack for lack in all_that_is_lacking(report)
     ]
 
 
 def _board_row(report: Report) -> BoardRow:
-    one_line_condition = " ".join(report.condition.split())
+    one_line_condition = " ".join(visible_text(report.condition).split())
     return BoardRow(report.code, report.title, report.status, report.alarming, one_line_condition)
 
 
