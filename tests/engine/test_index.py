@@ -39,8 +39,8 @@ def tokenizer():
     return tiny.byte_level(TEXTS * 3)
 
 
-def shards_of(encode):
-    documents = [encode(text + PADDING) for text in TEXTS]
+def shards_of(encode, padding=""):
+    documents = [encode(text + padding) for text in TEXTS]
     return [documents[:3], documents[3:]]
 
 
@@ -342,13 +342,12 @@ def test_the_real_engine_agrees_with_loops(record, family, width, window):
 
 def test_a_local_index_is_an_input_and_is_never_taken_for_a_name(record, folder, public, tokenizer):
     pytest.importorskip("infini_gram")
-    folder.rename(NAME)
+    write_index(record.root / NAME, shards_of(encoder(tokenizer), PADDING), width=2)
     entry = compute(record, "count", index=NAME, tokenizer="tokenizer.json", relations="facts.csv").entry
     assert entry.table("pairs").units.to_numpy(object, na_value=None).tolist() == KNOWN
     assert "server" not in entry.facets
 
-    write_index(folder, [[encoder(tokenizer)(TEXTS[0])]], width=2)
-    for path in folder.iterdir():
+    for path in folder.glob("*.0"):
         path.rename(record.root / NAME / f"{path.stem}.2")
     assert record.state().staleness.status(entry.id) == "stale"
     (record.root / NAME).rename("elsewhere")
