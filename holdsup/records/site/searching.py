@@ -98,6 +98,8 @@ def count_words(text: str) -> Counter[str]:
     # Splitting at ASCII separators is quick in bytes, and only the pieces that are not ASCII need more.
     spaced = text.encode(errors="replace").lower().translate(_SEPARATORS_TO_SPACES).decode()
     counts = Counter(spaced.split())
+    if spaced.isascii():
+        return counts
     non_ascii_pieces = {piece: counts.pop(piece) for piece in list(counts) if not piece.isascii()}
     for piece, occurrences in non_ascii_pieces.items():
         for word in _words_beyond_ascii(piece):
