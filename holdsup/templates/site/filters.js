@@ -5,6 +5,7 @@
   const { make, thousands, words } = holdsup;
   const MAX_CHIPS = 16; // a facet with more values is a menu
   const TEXT = "q";
+  const narrowScreen = matchMedia("(max-width: 42rem)"); // as in style.css
 
   const listing = document.querySelector("[data-list]");
   const kind = holdsup.lists[listing.dataset.list];
@@ -19,7 +20,7 @@
   const menus = make("span", { className: "menus" });
   const count = make("p", { className: "count small muted", role: "status" });
   const footer = make("p", { className: "small muted" });
-  listing.prepend(chipRows, make("div", { className: "controls" }, input, menus), count);
+  listing.prepend(make("div", { className: "controls" }, input, menus), chipRows, count);
   listing.append(footer);
 
   let rows = [];
@@ -71,7 +72,7 @@
     if (chosen(facet.name) && !totals.has(chosen(facet.name))) totals.set(chosen(facet.name), 0);
     const values = [...totals.keys()];
     if (facet.order) values.sort((a, b) => facet.order.indexOf(a) - facet.order.indexOf(b));
-    else if (!facet.keepsOrder) values.sort((a, b) => a.localeCompare(b, undefined, { numeric: true }));
+    else values.sort((a, b) => a.localeCompare(b, undefined, { numeric: true }));
     const options = values.map((value) => ({ value, label: facet.label?.(value) ?? value, total: totals.get(value) }));
     return [{ value: "", label: "all", total: left.length }, ...options];
   }
@@ -107,7 +108,7 @@
       const options = optionsOf(facet, candidates);
       const narrows = options.some(({ total }) => total < options[0].total);
       if (!narrows && !chosen(facet.name)) continue;
-      if (facet.isMenu || options.length > MAX_CHIPS) menus.append(menu(facet, options));
+      if (facet.isMenu || options.length > MAX_CHIPS || narrowScreen.matches) menus.append(menu(facet, options));
       else chipRows.append(chipRow(facet, options));
     }
     listing.querySelector(":scope > [aria-label=Filter]")?.remove(); // the links that serve without a script

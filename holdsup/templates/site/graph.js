@@ -75,8 +75,8 @@
     const isWarning = status.matches(".flag, .badge:not(.is-current)");
     const relation = make("span", { className: "muted" }, node.isMention ? "" : [...relations].join(", "));
     return make("a", { className: "ref", href: `${node.code}.html` },
-      make("span", {}, make("span", { className: "code" }, node.code), " ", isWarning ? status : "", " ", relation),
-      make("span", {}, cards.title(card)));
+      make("span", {}, make("span", { className: "code" }, node.code), " ", relation),
+      make("span", {}, isWarning ? status : "", " ", cards.title(card)));
   }
 
   function nodeElement(node, card) {

@@ -17,8 +17,9 @@
   // A scheme's own axis is a facet under the name of its field.
   async function itemFacets(rows, cardOf) {
     const axes = new Set(rows.flatMap((row) => Object.keys(cardOf(row).axis ?? {})));
+    const schemes = (await load("search/groups")).items.map(([, scheme]) => scheme);
     const facets = [
-      facet("scheme", (row) => cardOf(row).scheme, { keepsOrder: true }),
+      facet("scheme", (row) => cardOf(row).scheme, { order: [...schemes, "evidence"] }),
       facet("status", (row) => cardOf(row).status),
       facet("verdict", (row) => cardOf(row).verdict, { order: ["met", "waiting", "unmet", "refuted"] }),
       await tagFacet(cardOf),

@@ -42,10 +42,16 @@
     event.preventDefault();
   };
   dialog.addEventListener("click", (event) => {
-    if (event.target === dialog || event.target.closest("a")) dialog.close(); // a hit may be on this very page
+    const link = event.target.closest("a");
+    if (link) holdsup.remember({ query: input.value });
+    if (link || event.target === dialog) dialog.close(); // a hit may be on this very page
   });
 
   function open() {
+    if (!input.value && history.state?.query) { // the reader has come back from a hit
+      input.value = history.state.query;
+      input.oninput();
+    }
     dialog.showModal();
     input.select();
   }
