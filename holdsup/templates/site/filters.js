@@ -129,7 +129,7 @@
     const leavesPreset = [...preset.keys()].some(differsFromPreset);
     const title = leavesPreset && kind.heading ? kind.heading(filter) : original.title;
     heading.replaceChildren(`${title} `, make("span", { className: "muted" }, thousands(matching.length)));
-    count.replaceChildren(`${thousands(matching.length)} ${matching.length === 1 ? "matches" : "match"}`);
+    count.replaceChildren(`${thousands(matching.length)} ${matching.length === 1 ? "match" : "matches"}`);
     if (kind.text) count.append(" · ", make("a", { href: location.pathname }, "Clear the filter"));
     const onMore = (shown) => holdsup.remember({ shown });
     holdsup.showInBatches({ rows: matching, makeRow: kind.makeRow, container, footer, atLeast: history.state?.shown, onMore });
