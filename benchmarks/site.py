@@ -51,8 +51,8 @@ def time_large_record(root):
     cost = command([*HOLDSUP, "render"], root)
     site = root / "site"
     page_bytes = max(page.stat().st_size for page in site.glob("NOTE-*.html"))
-    shared_bytes = sum((site / name).stat().st_size for name in ("style.css", "site.js"))
-    note = f"{cost.megabytes:.0f} MB; the heaviest note loads {(page_bytes + shared_bytes) / 1000:.0f} kB"
+    shared_bytes = sum(path.stat().st_size for path in [*site.glob("*.css"), *site.glob("*.js")])
+    note = f"{cost.megabytes:.0f} MB; the heaviest note loads at most {(page_bytes + shared_bytes) / 1000:.0f} kB"
     row(f"render from nothing, {LARGE_RECORD_ITEMS:,} items", cost.seconds, note=note)
 
 

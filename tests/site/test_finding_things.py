@@ -73,7 +73,7 @@ def site(tmp_path_factory):
     write(record, "QUESTION-001", body="After LIT-001.")
     theory(record, {"evidence": "probe", "expect": "acc > 0.5"})
     theory(record, {"all": [{"evidence": "other", "expect": "a > 0"}, {"review": "design"}]}, code="THEORY-002")
-    write(record, "THEORY-003", "extends: THEORY-001\nsource: LIT-200\ntags: [BIRDS]")
+    write(record, "THEORY-003", "extends: THEORY-001\nsource: LIT-200\ntags: [BIRDS]", title="On $x^2$")
     (record.root / "record/diary.d/2026/10").mkdir(parents=True)
     (record.root / "record/diary.d/2026/10/07.md").write_text("# A wombat\n\nRead THEORY-003.")
 
@@ -158,6 +158,18 @@ def test_a_filter_in_the_url(visit, url, first_cells):
     page = visit(url)
     expect(page.locator(".count")).to_contain_text(f"{len(first_cells)} match")
     expect(page.locator(".filtered .code")).to_have_text(first_cells)
+
+
+def test_a_filtered_row_keeps_the_formula_in_its_title(visit):
+    expect(visit("list.theory.html?tag=birds").locator(".filtered math")).to_have_count(1)
+
+
+def test_search_data_holds_no_comment_and_nothing_of_a_file_that_cannot_be_read(record):
+    write(record, "NOTE-001", "venue: A <!-- SECRET --> B\ntags: ['a %%SECRET%%']", "Plain %%SECRET%% <!-- SECRET -->")
+    write(record, "NOTE-002").write_text("---\na: [\n---\nSECRET")
+    data = b"".join(path.read_bytes() for path in record.render().home.parent.glob("search/*"))
+    assert b"Plain" in data
+    assert b"SECRET" not in data.upper()
 
 
 def test_the_list_of_evidence_filters_too(visit, site):

@@ -138,7 +138,11 @@ def test_random_edits_leave_no_page_behind(tmp_path, monkeypatch, seed):
     record = ruled_record(tmp_path / "own")
     config = record.root / "luria.yaml"
     source = "      source: {scheme: [LIT, NOTE, CLAIM], required: false}\n"
-    config.write_text(config.read_text("utf-8").replace("      grounds:", source + "      grounds:"), "utf-8")
+    borrowed = '      first_author: {derive: "{first_author}", from: paper}\n'
+    text = config.read_text("utf-8").replace("      grounds:", source + "      grounds:")
+    text = text.replace("      sightings: {required_when: {tags: [flagged]}}", borrowed.rstrip())
+    text = text.replace("    dir: record/note\n", "    dir: record/note\n    axis: first_author\n")
+    config.write_text(text, "utf-8")
     editor = Editor(record, seed)
     for step in range(EDITS):
         editor.edit()
