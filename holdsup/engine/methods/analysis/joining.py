@@ -76,7 +76,7 @@ def _combine_results(name: str, results: Sequence[Result]) -> ModelScores:
     checkpoints = checkpoints.drop_duplicates(["step", "fingerprint"])
     step_is_shared_or_missing = checkpoints.step.duplicated().any() or checkpoints.step.min() == NO_STEP
     if len(checkpoints) > 1 and step_is_shared_or_missing:
-        remedy = "Give revisions that name their step, and different models different names."
+        remedy = "Name each revision by its step and each model differently, and analyse a later stage by itself."
         raise HoldsupError(f"the checkpoints of {name} cannot be told apart by step", remedy)
 
     repeated = relations[relations.duplicated(["relation", "step"])]

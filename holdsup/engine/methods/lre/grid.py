@@ -3,11 +3,11 @@
 import numpy as np
 
 from holdsup.engine.methods.lre.fit import layer_indices
+from holdsup.engine.methods.lre.rank_choice import default_ranks
 from holdsup.engine.methods.lre.spec import LreConfig
 from holdsup.engine.models.model import Model
 
 BETAS = np.arange(21) * 0.25  # 0 to 5
-SMALLEST_RANK_EXPONENT = 2  # the default ranks are 4, 8, 16 and so on
 
 
 def layer_grid(model: Model, config: LreConfig) -> list[int]:
@@ -17,7 +17,5 @@ def layer_grid(model: Model, config: LreConfig) -> list[int]:
 
 def rank_grid(model: Model, config: LreConfig) -> list[int]:
     """Return the ranks to try, lowest first: the config's, or else powers of two. All are capped at the width."""
-    exponent_beyond_width = model.width.bit_length()
-    powers_of_two = [2**exponent for exponent in range(SMALLEST_RANK_EXPONENT, exponent_beyond_width + 1)]
-    ranks = config.rank or powers_of_two
+    ranks = config.rank or default_ranks(model.width)
     return sorted({min(rank, model.width) for rank in ranks})
