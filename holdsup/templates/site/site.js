@@ -78,6 +78,8 @@ const holdsup = (() => {
     neighbours?.querySelector("h2").after(
       make("a", { className: "explore", href: `graph.html?item=${neighbours.dataset.item}` }, "Explore"),
     );
+    const wideFormulas = [...document.querySelectorAll("math")].filter((math) => math.clientWidth && math.scrollWidth > math.clientWidth);
+    for (const formula of wideFormulas) formula.tabIndex = 0; // so that the keyboard can scroll it
     for (const [name, selector] of SCRIPTS) {
       if (document.querySelector(selector)) document.head.append(make("script", { src: `${name}.js`, async: false }));
     }
