@@ -69,6 +69,13 @@ class PretrainConfig(TrainingConfig):
     checkpoints: int = option(
         "Checkpoints to save: the last step, half of it, a quarter, and so on.", 4, minimum=1, maximum=30
     )
+    subject_mentions: tuple[int, ...] = option(
+        "Times that each subject is also mentioned outside any fact: one number for each relation, or one for all.",
+        (),
+        minimum=0,
+        maximum=10**7,
+    )
+    object_mentions: tuple[int, ...] = option("The same for each object.", (), minimum=0, maximum=10**7)
 
 
 PRETRAIN = Method(
@@ -103,7 +110,10 @@ class InterveneConfig(TrainingConfig):
         "Times that each treated fact is stated, in each arm.", (20, 300, 1200), minimum=0, maximum=10**7, ordered=False
     )
     seeds: int = option(
-        "Seeds to run, from --seed on. The treated relation rotates over them.", 6, minimum=2, maximum=1000
+        "Seeds to run, from --seed on. The treated relation rotates over them. An interval needs 5.",
+        6,
+        minimum=2,
+        maximum=1000,
     )
 
     def validate(self) -> None:
@@ -117,7 +127,7 @@ class InterveneConfig(TrainingConfig):
 INTERVENE = Method(
     name="intervene",
     kind="intervention",
-    version=1,
+    version=2,
     config=InterveneConfig,
     implementation="holdsup.engine.methods.training.intervene:run_intervene",
     summary="Train models that differ only in one relation's exposure, and compare them.",
@@ -125,6 +135,7 @@ INTERVENE = Method(
     headline=("effect", "effect_at_equal_accuracy", "accuracy_difference", "placebo"),
     metrics={
         "effect": "The treated relation's hard causality, highest arm less lowest, paired by seed.",
+        "effect_gain": "The same for hard causality less its floor.",
         "effect_soft": "The same for soft causality.",
         "accuracy_difference": "The same for accuracy.",
         "effect_at_equal_accuracy": "effect between the highest and lowest arms whose accuracy is at least 0.95.",
