@@ -45,3 +45,14 @@ def test_headings_say_what_this_item_is_to_the_others(record):
     }
     markdown = record.render(format="markdown").home.with_stem("LIT-002").read_text("utf-8")
     assert "**Supersedes**\n\n- [LIT-001]" in markdown
+
+
+def test_a_backlink_leads_to_its_sentence_and_marks_it(record, browser):
+    site = cited_record(record)
+    page = browser.new_page()
+    for sentence in SENTENCES.values():
+        page.goto((site / "LIT-001.html").as_uri())
+        page.get_by_text(sentence).click()
+        page.wait_for_selector("mark.citing")
+        assert "".join(page.locator("mark.citing").all_text_contents()) == sentence
+    page.close()

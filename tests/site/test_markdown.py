@@ -85,7 +85,7 @@ def everything_published(record, format):
         ("```python\nif a: '<b>'\n```", '<span class="code-k">if</span>', "```python\nif a: '<b>'\n```"),
         ("```nosuch\n<b>\n```", "<code>&lt;b&gt;\n</code>", "```nosuch\n<b>\n```"),
         ("a \\(x_1 * y_1 *\\)3", "<msub><mi>y</mi>", "a $x_1 * y_1 *$3"),
-        ("\\[\nx\n=\n- y\n\\]", "<mi>x</mi><mo>=</mo>", "$$\nx\n=\n- y\n$$"),
+        ("\\[\nx\n=\n- y\n\\]", "<mi>x</mi><mo>=</mo>", "$$\nx = - y\n$$"),
         ("\\[1\\] \\(see below\\) `\\(x\\)`", "[1] (see below) <code>\\(x\\)</code>", "\\[1\\] \\(see below\\)"),
         ("> \\begin{align}\n> a &= b \\\\\n> c &= d\n> \\end{align}", "<mtext>(2)</mtext>", "> $$\\begin{align}\n> a"),
         ("$$x\n\n=y$$ b $$z$$", '</span> b <span class="formula"', "$$x\n=y$$ b $$z$$"),

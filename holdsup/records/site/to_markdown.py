@@ -18,7 +18,9 @@ from holdsup.records.text.notes import ParsedNote, parse_note
 
 # What we read as text must stay text for other readers.
 _MARKUP_FOR_OTHERS = re.compile(rb"\\.|(?P<character>[$<]|%(?=%)|\[(?=\[)|\](?=[(:]))", re.DOTALL)
-_LINK_TEXT_PLACEHOLDER = "\0"  # a quoted URL never holds this character
+_LATEX_COMMENT = re.compile(r"(?<!\\)%[^\n]*(?=\n)")
+_EMPTY_LINE = re.compile(r"\n[ \t>]*(?=\n)")
+_LINE_THAT_ENDS_A_FORMULA = re.compile(r"\n[ \t>]*(?=[-+*] |[-=]+[ \t]*\n|[0-9]+[.)] )")  # as a list or a heading
 _OPENS_LINK = ("+Link", "+Image", "+WikiLink", "+Unlinked")
 _ZERO_WIDTH_SPACE = "&#8203;"
 
@@ -170,7 +172,9 @@ class _Rewriter:
             typed = f"$${typed[2:-2]}$$"
         elif typed.startswith("\\"):
             typed = f"$${typed}$$"
-        typed = re.sub(r"\n[ \t>]*(?=\n)", "", spaced_out(typed))  # an empty line would end it
+        typed = spaced_out(_LATEX_COMMENT.sub("", typed))
+        if "\n" in typed:
+            typed = _LINE_THAT_ENDS_A_FORMULA.sub(" ", _EMPTY_LINE.sub("", typed))
         if self._open_kinds.get("+TableCell"):
             typed = re.sub(r"(?<!\\)\|", r"\\|", typed)
         self._editor.replace(start, end, typed)
