@@ -135,7 +135,7 @@ def test_completion(demo):
         found = ShellComplete(main, {}, "holdsup", "").get_completions(words, typed)
         return [item.value if item.type == "plain" else item.type for item in found]
 
-    assert offered("re") == ["regress", "retract", "rerun", "review", "render"]
+    assert offered("re") == ["regress", "retract", "restore", "rerun", "review", "render"]
     assert offered("show note") == offered("-C record show NOTE") == ["NOTE-001", "NOTE-002"]
     assert offered("correlate x --counts ") == [holdsup_json("show", "kind:count")["id"]]
     assert offered("count ") == offered("lre --relations ") == ["file"]

@@ -1,5 +1,6 @@
 """Where every page lives. All pages are in one folder, so a link is a bare file name wherever the site is put."""
 
+import functools
 import hashlib
 import re
 
@@ -43,6 +44,7 @@ def listing_name(what: str, *words: str, page: int = 0) -> str:
     return f"{name}~{page + 1}" if page else name
 
 
+@functools.lru_cache(4096)  # every page links to the same few lists
 def _file_name_part(text: str) -> str:
     """Turn any text into a part of a file name that no other text gives, even where letter case does not count."""
     is_already_safe = re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", text) and len(text) <= _MAX_NAME_PART_LENGTH

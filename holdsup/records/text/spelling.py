@@ -11,6 +11,7 @@ MIN_LETTERS_OF_A_STEM = 3
 SHORT_KIND = 8  # letters; below this, one slip changes more of the word
 
 
+@functools.lru_cache(4096)  # every item has much the same keys
 def letters_and_digits(text: str) -> str:
     """Return text without its letter case, its spaces and its punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
