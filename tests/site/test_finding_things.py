@@ -225,6 +225,7 @@ def test_search_shows_the_words_and_opens_at_them(visit, site):
             expect(first.locator("mark").first).to_have_text(marked)
     first.click()
     expect(page.get_by_text("A quokka sleeps here.").first).to_be_in_viewport()
+    page.wait_for_load_state()
     assert {code for code, _ in page.evaluate(f"holdsup.search('{LONG_WORD}a')")} == {"LIT-201", "NOTE-001"}
 
 
