@@ -68,7 +68,7 @@ def make(folder):
         "tables": {"rows": pd.DataFrame({MARKUP: [MARKUP, SECRET] * 20, "n": range(40)})},
         "figures": {"plot": root / "record/notes.d/near.svg"},
     }
-    metrics = {"r_within_hard": {"value": 0.8, "low": 0.6, "high": 0.9}, "none": {"value": None, "reason": MARKUP}}
+    metrics = {"r_within_hard_gain": {"value": 0.8, "low": 0.6, "high": 0.9}, "none": {"value": None, "reason": MARKUP}}
     entry = attached(record, metrics, "correlation", inputs=[outside], stance="supports", **entry_parts)
     record.attach(entry.id, "NOTE-009#C1", "contests")
     record.review("THEORY-004", MARKUP, by=MARKUP)
@@ -80,6 +80,6 @@ def make(folder):
         write(
             record,
             f"QUESTION-{number}",
-            body=f"On LIT-001, see [0.8](../evidence.d/{entry.id}/evidence.json#r_within_hard).",
+            body=f"On LIT-001, see [0.8](../evidence.d/{entry.id}/evidence.json#r_within_hard_gain).",
         )
     return record, entry

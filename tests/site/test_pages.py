@@ -148,7 +148,7 @@ def test_what_each_page_says(tricky_record):
             "NOTE-001 is our reading.",
         ],
         "NOTE-009": ["contests", entry.id, "LIT-009rejected"],
-        "THEORY-001": ["r_within_hard.low = 0.6", "met", "What its sources claim", "imported"],
+        "THEORY-001": ["r_within_hard_gain.low = 0.6", "met", "What its sources claim", "imported"],
         "THEORY-003": ["input a.py has changed", "retracted", "holdsup accept"],
         "LIT-001": [f"All {len(record.backlinks('LIT-001'))} backlinks"],
         "LIT-010": ["not valid YAML"],
