@@ -23,6 +23,7 @@ from holdsup.records.site import contexts, searching, urls
 from holdsup.records.site.data_scripts import data_script
 from holdsup.records.site.entry_links import link_entry_ids
 from holdsup.records.site.forest import Forest
+from holdsup.records.site.html_backlinks import backlinks_html
 from holdsup.records.site.ignored import IgnoredFiles
 from holdsup.records.site.item_view import ItemView, html_view, markdown_view
 from holdsup.records.site.links import LinkResolver
@@ -55,12 +56,7 @@ TEMPLATE_NAMES: dict[type, str] = {
 }
 
 # A record's own templates use these names, so they must stay.
-GLOBALS = {
-    "ENDED": ENDED,
-    "listing": urls.listing_name,
-    "citation_anchor": urls.citation_anchor,
-    "result_word": result_word,
-}
+GLOBALS = {"ENDED": ENDED, "listing": urls.listing_name, "result_word": result_word}
 FILTERS: dict[str, Callable[..., str]] = {
     "short": format_number,
     "seen": format_values,
@@ -220,6 +216,7 @@ class Renderer:
             bytecode_cache=self._bytecode_cache(),
         )
         environment.globals.update(GLOBALS, site=self.site)
+        environment.globals["backlinks_html"] = partial(backlinks_html, self.site.backlink_headings)
         environment.filters.update(FILTERS)
         environment.filters["math"] = html_with_math if self.as_html else markdown_with_math
         environment.filters["plain"] = partial(plain_with_math, citation_matcher(self.site.config.shapes))
