@@ -64,7 +64,9 @@ class FormulaRenderer:
         if display and "\\\\" in latex and "\\begin" not in latex and "\\substack" not in latex:
             environment = "aligned" if "&" in latex else "gathered"  # or the converter would drop the line breaks
             latex = _inside(environment, latex)
-        mathml = self._convert(latex, display) or self._convert(_respelled(latex), display)
+        # A conversion that fails still counts its equations, so the page's own converter gets only one try.
+        mathml = None if self._own_converter else self._convert(latex, display)
+        mathml = mathml or self._convert(_respelled(latex), display)
         if mathml and ("\\label" in latex or "ref" in latex):  # ids could clash with the page's, or be missing
             mathml = _REFERENCE.sub(lambda match: match["number"].replace("??", match["label"]), mathml)
             return re.sub(r'(<m\w+[^<>]*) id="[^"]*"', r"\1", mathml)
@@ -99,7 +101,7 @@ def _respelled(latex: str) -> str:
 
 def _tag_as_text(tag: re.Match[str]) -> str:
     text = tag["text"] if tag["star"] else f"({tag['text']})"
-    return rf"\qquad\text{{{text}}}"
+    return rf"\qquad\text{{{text}}}\nonumber "
 
 
 def _without_math_in_text(match: re.Match[str]) -> str:

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+ZERO_WIDTH_SPACE = "&#8203;"
+
 _MARGIN = re.compile(rb"(?:[ \t>]|[-*+][ \t]|[0-9]{1,9}[.)][ \t]|\[\^[^\]]*\]: )*")
 _REST_OF_LINE = re.compile(rb"[ \t]*(?:\n|\Z)")
 _SPACES = re.compile(rb"[ \t]*")
@@ -37,6 +39,10 @@ class SourceEditor:
         if link.startswith("[") and self.source[start - 1 : start] == b"!" and self.source[start - 2 : start] != b"\\!":
             start -= 1
             link = "\\!" + link
+        elif not link[:1].isalnum() and not link.startswith(("[", "![", "\\")) and self._may_join_markup(start):
+            link = ZERO_WIDTH_SPACE + link
+        if link.endswith("`") and self.source.startswith(b"`", end):
+            link += ZERO_WIDTH_SPACE
         if link.endswith("]") and self.source[end : end + 1] in (b"(", b":"):
             link += "\\"
         self.replace(start, end, link)
@@ -75,6 +81,9 @@ class SourceEditor:
     def result(self) -> str:
         """Return the source with all the edits made."""
         return self._apply(0, len(self.source), self.edits)
+
+    def _may_join_markup(self, start: int) -> bool:
+        return self.source[start - 1 : start] == b"`" or self.starts_line(start)
 
     def _line_before(self, offset: int) -> bytes:
         line_start = self.source.rfind(b"\n", 0, offset) + 1

@@ -25,7 +25,7 @@ def quote_url(url: str) -> str:
 
 def spaced_out(latex: str) -> str:
     """Put a space into each `<b` and `](`. It changes no formula, and no reader takes "< b" for a tag."""
-    return _START_OF_TAG_OR_URL.sub(r"\g<0> ", latex)
+    return _START_OF_TAG_OR_URL.sub(r"\g<0> ", latex).replace("`", "‘")  # nor a quote for the start of code
 
 
 def formula_markdown(latex: str) -> str:

@@ -8,7 +8,7 @@ from holdsup.records.site.bodies import heading_beside_title
 from holdsup.records.site.callouts import callout_look, default_title
 from holdsup.records.site.embeds import Embed, with_embeds
 from holdsup.records.site.links import LinkResolver
-from holdsup.records.site.markdown_edits import SourceEditor
+from holdsup.records.site.markdown_edits import ZERO_WIDTH_SPACE, SourceEditor
 from holdsup.records.site.markdown_text import escape_markdown, formula_markdown, link_markdown, spaced_out
 from holdsup.records.site.short_texts import markdown_with_math
 from holdsup.records.text.comments import without_any_comment
@@ -17,12 +17,12 @@ from holdsup.records.text.items import without_comments
 from holdsup.records.text.notes import ParsedNote, parse_note
 
 # What we read as text must stay text for other readers.
-_MARKUP_FOR_OTHERS = re.compile(rb"\\.|(?P<character>[$<]|%(?=%)|\[(?=\[)|\](?=[(:]))", re.DOTALL)
+_MARKUP_FOR_OTHERS = re.compile(rb"\\.|(?P<character>[$<`]|%(?=%)|\[(?=\[)|\](?=[(:]))", re.DOTALL)
 _LATEX_COMMENT = re.compile(r"(?<!\\)%[^\n]*(?=\n)")
+_LINE_END = re.compile(r"\s*\n[ \t>]*")
 _EMPTY_LINE = re.compile(r"\n[ \t>]*(?=\n)")
 _LINE_THAT_ENDS_A_FORMULA = re.compile(r"\n[ \t>]*(?=[-+*] |[-=]+[ \t]*\n|[0-9]+[.)] )")  # as a list or a heading
 _OPENS_LINK = ("+Link", "+Image", "+WikiLink", "+Unlinked")
-_ZERO_WIDTH_SPACE = "&#8203;"
 
 
 def rewrite_markdown(text: str, links: LinkResolver, is_body: bool = False) -> str:
@@ -102,6 +102,9 @@ class _Rewriter:
             self._escape_text(start, end)
         elif kind in MATH_KINDS:
             self._rewrite_formula(event)
+        elif kind == "Code":
+            if b"\n" in self._source[start:end]:  # a tag that starts one of its lines would be raw HTML
+                editor.replace(start, end, _LINE_END.sub(" ", self._source[start:end].decode()))
         elif kind == "InlineHtml":
             self._show_as_text(start, end)
         elif kind == "HardBreak" and self._source.startswith(b"<", start):
@@ -155,12 +158,14 @@ class _Rewriter:
 
     def _show_as_text(self, start: int, end: int) -> None:
         html = without_comments(self._source[start:end].decode())
-        self._editor.replace(start, end, re.sub(r"[\\<\[]", r"\\\g<0>", html))
+        if not html and self._source[start - 1 : start] == b"`":  # two spans of code must not run together
+            html = ZERO_WIDTH_SPACE
+        self._editor.replace(start, end, re.sub(r"[\\<\[`]", r"\\\g<0>", html))
 
     def _keep_tag_inline(self, start: int, end: int) -> None:
         """Keep a tag from standing alone on its line, which would make raw HTML of the lines after it."""
         if self._editor.starts_line(start) and self._editor.ends_line(end):
-            self._editor.insert(end, _ZERO_WIDTH_SPACE)
+            self._editor.insert(end, ZERO_WIDTH_SPACE)
 
     def _rewrite_formula(self, event: Event) -> None:
         """Put a formula between dollar signs, which are the only delimiters that GitHub and Obsidian know."""
@@ -216,11 +221,11 @@ class _Rewriter:
 
     def _footnote(self, content: str) -> str:
         """Return what stands for an inline footnote, and keep its definition for the end."""
-        content = re.sub(r"\s*\n[ \t>]*", " ", content).strip()
+        content = _LINE_END.sub(" ", content).strip()
         if self._footnote_prefix is None:
             return f" ({content})"
         label = f"[^{self._footnote_prefix}inline-{len(self._footnotes) + 1}]"
-        self._footnotes.append(f"{label}: {_ZERO_WIDTH_SPACE * (not content[:1].isalpha())}{content}")
+        self._footnotes.append(f"{label}: {ZERO_WIDTH_SPACE * (not content[:1].isalpha())}{content}")
         return label
 
     def _rewrite_block_tags(self, opened: _OpenElement, closing_index: int) -> None:

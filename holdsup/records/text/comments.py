@@ -13,7 +13,8 @@ _OPENING = re.compile(rb"\\[\\%<]|(?P<opening>%%|<!--)")
 _CLOSINGS = {b"%%": b"%%", b"<!--": b"-->"}
 _ANY_COMMENT = re.compile(r"%%.*?(?:%%|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
 _MARGIN = re.compile(rb"[ \t>]*")
-_ONLY_MARKERS = re.compile(r"[ \t>*+\d.)-]*")
+_ONLY_MARKERS = re.compile(r"(?:[ \t>*+\d.)-]|\[\^[^\]]*\]:)*")
+_SPACES = re.compile(rb"[ \t]*")
 _END_OF_LINE = re.compile(rb"[ \t]*(?:\n|\Z)")
 _NUMBER_OR_URL = re.compile(rb"(?:[0-9]|://\S*)\Z")
 
@@ -73,7 +74,9 @@ def _parser_sees_every_html_comment(text: str) -> bool:
             if text[end : end + 1] not in ("\n", ""):
                 return False
         elif (
-            _ONLY_MARKERS.fullmatch(before) or "[" in before.rpartition("]")[2] or re.search("[\n|$]", text[start:end])
+            _ONLY_MARKERS.fullmatch(before)
+            or before.count("[") > before.count("]")
+            or re.search("[\n|$]", text[start:end])
         ):
             return False
         start = text.find("<!--", end)
@@ -131,6 +134,8 @@ def _find_comments(source: bytes, position: int, verbatim: VerbatimSpans) -> Ite
         if starts_line and rest_of_line and opening == b"%%":  # an empty line would end a table or a paragraph
             start -= len(before)
             end = rest_of_line.end()
+        elif starts_line and (spaces := _SPACES.match(source, end)):  # or what follows could be indented as code
+            end = spaces.end()
         yield start, end, is_closed
         position = end
         following = verbatim.around(end)
