@@ -12,13 +12,14 @@ from holdsup.engine.frames import concatenate_tables
 from holdsup.engine.intervals import MIN_UNITS_FOR_JACKKNIFE, metric_cells
 from holdsup.engine.methods.analysis import estimates, figures
 from holdsup.engine.methods.analysis.joining import (
+    COUNT_COLUMNS,
     FACT_COLUMNS,
     JoinedCounts,
     ModelScores,
     combined_exposure,
     group_by_model,
     join_counts,
-    read_table,
+    read_counts,
     with_null_steps,
 )
 from holdsup.engine.methods.analysis.spec import CORRELATED_SUFFIXES, SCORE_SUFFIXES, TYPES_APART, CorrelateConfig
@@ -27,7 +28,6 @@ from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
 from holdsup.results import Result
 
-COUNT_COLUMNS = ["pair_count", "subject_count", "object_count"]
 ACCURACY_LEAD = 0.2  # accuracy "runs ahead" when it exceeds causality by more than this
 MIN_POINTS_FOR_SLOPE = 3
 
@@ -84,6 +84,7 @@ def _correlate_model(model: ModelScores, joined: JoinedCounts) -> Result:
     drawings = {}
     if not main.empty:
         tables["checkpoints"] = _checkpoint_table(main)
+    if main.pair_count.notna().any():
         drawings["correlation"] = figures.draw_correlation(main, metrics, facets["exposure"])
         if main.hard_causality_gain.notna().all():
             drawings["gains"] = figures.draw_gains(main, metrics, facets["exposure"])
@@ -92,7 +93,7 @@ def _correlate_model(model: ModelScores, joined: JoinedCounts) -> Result:
 
 
 def _points(model: ModelScores, joined: JoinedCounts) -> pd.DataFrame:
-    """Return a row for each relation at each checkpoint, with its scores and the mean counts of its facts."""
+    """Return a row for each relation at each checkpoint, with its scores and the means of its known counts."""
     mean_counts = joined.counts.groupby(["step", "relation"], as_index=False)[COUNT_COLUMNS].mean()
     floors = [f"{score}_floor" for score in SCORE_SUFFIXES]
     scores = [*CORRELATED_SUFFIXES, *floors, "faithfulness", "accuracy", "swap_causality"]
@@ -100,7 +101,8 @@ def _points(model: ModelScores, joined: JoinedCounts) -> pd.DataFrame:
     # Weights that were there at an earlier step owe nothing to the batches that came after it.
     fingerprints = points.step.map(model.checkpoints.set_index("step").fingerprint)
     points["repeats_weights"] = points.assign(fingerprint=fingerprints).duplicated(["relation", "fingerprint"])
-    points["used"] = (points[COUNT_COLUMNS] > 0).all(axis=1) & points.causality.notna() & ~points.repeats_weights
+    has_counts = (points[joined.known_columns] > 0).all(axis=1)
+    points["used"] = has_counts & points.causality.notna() & ~points.repeats_weights
     points["accuracy_ahead"] = points.accuracy - points.causality > ACCURACY_LEAD
     return points
 
@@ -130,7 +132,7 @@ def _notes_on_points_left_out(points: pd.DataFrame, main: pd.DataFrame, apart: p
 
     left_out = sorted(set(points.relation[~points.used & ~points.repeats_weights]))
     if left_out:
-        yield f"Points with a mean count of 0 or no causality were left out, of: {', '.join(left_out)}."
+        yield f"Points with a mean count of 0, no known count or no causality were left out, of: {', '.join(left_out)}."
 
     for type, count in apart.groupby("type").relation.nunique().items():
         yield f"{count} {type} relations count only toward r_pair_{type}."
@@ -205,5 +207,5 @@ def _count_slope(first: Result, second: Result) -> Metric:
 
 
 def _final_pair_counts(count: Result) -> pd.DataFrame:
-    pairs = read_table(count, "pairs", made_by="count")
+    pairs = read_counts(count, "pairs", "units")
     return pairs[pairs.step == pairs.step.max()]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from holdsup.engine import intervals
+from holdsup.engine.methods.analysis.joining import COUNT_COLUMNS, why_no_counts
 from holdsup.engine.methods.analysis.spec import (
     CORRELATED_SUFFIXES,
     CORRELATIONS,
@@ -24,6 +25,7 @@ BASIC_METRICS = ("r_pair", "threshold", "threshold_crossing")
 def point_metrics(points: pd.DataFrame, only_basic: bool = False) -> dict[str, Metric]:
     """Return the metrics of these points for each score and gain; or only r_pair and the thresholds."""
     relation_count = points.relation.nunique()
+    unknown_columns = [column for column in COUNT_COLUMNS if points[column].isna().any()]
     metrics: dict[str, Metric] = {}
     for score, suffix in CORRELATED_SUFFIXES.items():
         listed = METRICS_PER_SCORE if score in SCORE_SUFFIXES else CORRELATIONS
@@ -37,10 +39,14 @@ def point_metrics(points: pd.DataFrame, only_basic: bool = False) -> dict[str, M
         elif points[score].isna().any():
             found = dict.fromkeys(names, Metric(None, n=relation_count, reason="an LRE entry has no floors"))
         else:
-            found = correlation_metrics(points, score, only_basic)
+            found = {}
+            if unknown_columns:  # this stays for each metric that needs them
+                found = dict.fromkeys(names, Metric(None, n=relation_count, reason=why_no_counts(unknown_columns[0])))
+            found |= correlation_metrics(points, score, only_basic)
             if score in SCORE_SUFFIXES:
-                found |= _thresholds(points, score)
                 found["accuracy_gap"] = accuracy_gap(points, score)
+                if "pair_count" not in unknown_columns:
+                    found |= _thresholds(points, score)
         metrics |= {name + suffix: found[name] for name in names}
     return metrics
 
@@ -53,12 +59,18 @@ def leave_one_relation_out(relations: pd.Series, checkpoints: pd.Series | None =
 
 
 def correlation_metrics(points: pd.DataFrame, score: str, only_basic: bool = False) -> dict[str, Metric]:
-    """Correlate one score with the ln counts and with accuracy; or only with ln pair count."""
+    """Correlate one score with the ln counts and with accuracy; or only with ln pair count.
+
+    A metric that needs a kind of count which the points lack is left out.
+    """
     jackknife = leave_one_relation_out(points.relation, points.step)
     y = points[score].to_numpy(float)
-    variables = {name: np.log(points[f"{name}_count"].to_numpy(float)) for name in ("pair", "subject", "object")}
-    pair = variables["pair"]
+    kinds = [kind for kind in ("pair", "subject", "object") if points[f"{kind}_count"].notna().all()]
+    variables = {kind: np.log(points[f"{kind}_count"].to_numpy(float)) for kind in kinds}
+    pair = variables.get("pair")
     if only_basic:
+        if pair is None:
+            return {}
         return {"r_pair": intervals.jackknifed_correlation(jackknife.pearson(y, pair), NO_VARIATION)}
 
     accuracy = points.accuracy.to_numpy(float)
@@ -68,15 +80,18 @@ def correlation_metrics(points: pd.DataFrame, score: str, only_basic: bool = Fal
     for name, x in variables.items():
         estimates[f"r_{name}"] = jackknife.pearson(y, x)
         estimates[f"spearman_{name}"] = jackknife.spearman(y_ranks, jackknife.ranks(x))
-    estimates["r_within"] = jackknife.pearson(y, pair, within_checkpoints=True)
-    estimates["r_given_accuracy"] = jackknife.pearson(y, pair, [accuracy], within_checkpoints=True)
-    all_controls = [accuracy, variables["subject"], variables["object"]]
-    estimates["r_partial"] = jackknife.pearson(y, pair, all_controls, within_checkpoints=True)
+    differences = {}
+    if pair is not None:
+        estimates["r_within"] = jackknife.pearson(y, pair, within_checkpoints=True)
+        estimates["r_given_accuracy"] = jackknife.pearson(y, pair, [accuracy], within_checkpoints=True)
+    if pair is not None and "subject" in variables and "object" in variables:
+        all_controls = [accuracy, variables["subject"], variables["object"]]
+        estimates["r_partial"] = jackknife.pearson(y, pair, all_controls, within_checkpoints=True)
+        for term in ("subject", "object"):
+            differences[f"r_pair_minus_{term}"] = _difference(estimates["r_pair"], estimates[f"r_{term}"])
 
     metrics = {name: intervals.jackknifed_correlation(each, NO_VARIATION) for name, each in estimates.items()}
-    for term in ("subject", "object"):
-        metrics[f"r_pair_minus_{term}"] = _difference(estimates["r_pair"], estimates[f"r_{term}"])
-    return metrics
+    return metrics | differences
 
 
 def _difference(first: np.ndarray, second: np.ndarray) -> Metric:

@@ -1,6 +1,9 @@
-"""Joining a model's LRE scores to counts, checkpoint by checkpoint. A fact that has no count is an error."""
+"""Joining a model's LRE scores to counts, checkpoint by checkpoint.
 
-from collections.abc import Iterable, Sequence
+A fact that the counts have no row for is an error. One whose count is unknown has NaN.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -10,6 +13,8 @@ from holdsup.results import Result
 
 NO_STEP = -1  # stands in for a null step while joining
 FACT_COLUMNS = ["relation", "subject", "object"]
+COUNT_COLUMNS = ["pair_count", "subject_count", "object_count"]
+UNIT_FACETS = ("unit", "window")  # they say what a pair's count is a number of
 
 
 def read_table(result: Result, name: str, made_by: str) -> pd.DataFrame:
@@ -20,6 +25,19 @@ def read_table(result: Result, name: str, made_by: str) -> pd.DataFrame:
     if "step" not in table:
         return table
     return table.assign(step=table.step.fillna(NO_STEP).astype(int))
+
+
+def read_counts(count: Result, name: str, column: str) -> pd.DataFrame:
+    """Return a table of a count, with NaN where its `column` is unknown. A null would make comparisons null too."""
+    table = read_table(count, name, made_by="count")
+    if table[column].hasnans:
+        return table.astype({column: float})
+    return table
+
+
+def why_no_counts(column: str) -> str:
+    """Return the reason to give for a metric that needs one of COUNT_COLUMNS, when none of its counts is known."""
+    return "no pair has a known count" if column == "pair_count" else "the counts are of pairs alone, and not of terms"
 
 
 def with_null_steps(table: pd.DataFrame) -> pd.DataFrame:
@@ -99,14 +117,27 @@ class JoinedCounts:
     counts: pd.DataFrame  # step (the checkpoint's), relation, subject, object, pair_count, subject_count, object_count
     facets: dict[str, str]
     tokens_by_step: dict[int, int]  # tokens seen so far; empty unless the join is exact and the count gives them
+    has_estimates: bool  # some pair counts are known only approximately
 
     @property
     def notes(self) -> list[str]:
-        """A warning if the exposure is a proxy, and otherwise nothing."""
-        if self.facets["exposure"] == "exact":
-            return []
-        corpus = self.facets["corpus"]
-        return [f"Exposure is a proxy: {corpus} is not known to be what the model trained on, step by step."]
+        """Warnings if the exposure is a proxy, or if some counts are unknown or approximate."""
+        return list(self._warnings())
+
+    @property
+    def known_columns(self) -> list[str]:
+        """Those of COUNT_COLUMNS in which any count is known."""
+        return [column for column in COUNT_COLUMNS if self.counts[column].notna().any()]
+
+    def _warnings(self) -> Iterator[str]:
+        if self.facets["exposure"] != "exact":
+            corpus = self.facets["corpus"]
+            yield f"Exposure is a proxy: {corpus} is not known to be what the model trained on, step by step."
+        facts = self.counts.drop_duplicates(FACT_COLUMNS)
+        if unknown := facts.pair_count.isna().sum():
+            yield f"{unknown:,} of {len(facts):,} pair counts are unknown. They are left out, and not taken for 0."
+        if self.has_estimates:
+            yield "Some pair counts are estimated from a sample of the mentions. Intervals do not allow for that."
 
 
 def combined_exposure(exposures: Iterable[str]) -> str:
@@ -116,8 +147,8 @@ def combined_exposure(exposures: Iterable[str]) -> str:
 
 def join_counts(model: ModelScores, count: Result) -> JoinedCounts:
     """Look up the counts of every cleaned fact of the model's relations, at each of its checkpoints."""
-    pairs = read_table(count, "pairs", made_by="count")
-    terms = read_table(count, "terms", made_by="count")
+    pairs = read_counts(count, "pairs", "units")
+    terms = read_counts(count, "terms", "mentions")
     counted_steps = set(terms.step.unique())
     checkpoint_steps = model.checkpoints.step.tolist()
 
@@ -129,7 +160,7 @@ def join_counts(model: ModelScores, count: Result) -> JoinedCounts:
     both_have_steps = NO_STEP not in counted_steps and NO_STEP not in checkpoint_steps
     is_exact = count.facets.get("run") == model.name and both_have_steps
     facets = {"exposure": "exact" if is_exact else "proxy", "counts": count.facets.get("origin", "computed")}
-    for name in ("corpus", "corpus_fingerprint", "unit"):
+    for name in ("corpus", "corpus_fingerprint", *UNIT_FACETS):
         if name in count.facets:
             facets[name] = count.facets[name]
 
@@ -137,7 +168,8 @@ def join_counts(model: ModelScores, count: Result) -> JoinedCounts:
     totals = count.tables.get("totals")
     if is_exact and totals is not None:
         tokens_by_step = dict(totals[["step", "tokens"]].values.tolist())
-    return JoinedCounts(counts, facets, tokens_by_step)
+    has_estimates = "approximate" in pairs and (pairs.approximate & pairs.units.notna()).any()
+    return JoinedCounts(counts, facets, tokens_by_step, bool(has_estimates))
 
 
 def _match_steps(checkpoint_steps: list[int], counted_steps: set[int]) -> dict[int, int]:
@@ -158,7 +190,7 @@ def _match_steps(checkpoint_steps: list[int], counted_steps: set[int]) -> dict[i
 def _counts_at_checkpoints(pairs: pd.DataFrame, terms: pd.DataFrame, matches: dict[int, int]) -> pd.DataFrame:
     """Return a row for each checkpoint and counted fact, with the counts of its pair, subject and object."""
     rows = pd.DataFrame({"checkpoint": list(matches), "step": list(matches.values())})
-    rows = rows.merge(pairs.rename(columns={"units": "pair_count"}))
+    rows = rows.merge(pairs[[*FACT_COLUMNS, "step", "units"]].rename(columns={"units": "pair_count"}))
     mentions = terms[["term", "step", "mentions"]]
     for side in ("subject", "object"):
         rows = rows.merge(mentions.rename(columns={"term": side, "mentions": f"{side}_count"}))
@@ -175,9 +207,9 @@ def _require_same_relation_sizes(model: ModelScores, counts: pd.DataFrame) -> No
 
 
 def _require_scored_facts(model: ModelScores, counts: pd.DataFrame) -> None:
-    """Raise if a fact that the model was scored on has no count."""
-    scored = model.facts[["step", *FACT_COLUMNS]].merge(counts, how="left")
-    uncounted = scored.loc[scored.pair_count.isna(), FACT_COLUMNS]
+    """Raise if a fact that the model was scored on has no row among the counts."""
+    scored = model.facts[["step", *FACT_COLUMNS]].merge(counts, how="left", indicator="found_in")
+    uncounted = scored.loc[scored.found_in == "left_only", FACT_COLUMNS]
     if not uncounted.empty:
         fact = uncounted.iloc[0]
         cause = f"the counts lack {fact.subject} / {fact.object} of '{fact.relation}'"

@@ -20,7 +20,14 @@ from holdsup.engine.methods.analysis.features import (
 )
 from holdsup.engine.methods.analysis.folds import Fold, cross_predict
 from holdsup.engine.methods.analysis.forest import forest_predictions
-from holdsup.engine.methods.analysis.joining import FACT_COLUMNS, ModelScores, read_table, single_model
+from holdsup.engine.methods.analysis.joining import (
+    FACT_COLUMNS,
+    UNIT_FACETS,
+    ModelScores,
+    read_table,
+    single_model,
+    why_no_counts,
+)
 from holdsup.engine.methods.analysis.spec import TARGET_PREFIXES, PredictConfig
 from holdsup.errors import HoldsupError
 from holdsup.metrics import Metric
@@ -51,16 +58,17 @@ def run_predict(config: PredictConfig, work: Path | None = None) -> Result:
         estimates[f"{target}_low"] = counts / error_factor
         estimates[f"{target}_high"] = counts * error_factor
 
-        reason = "the regression could not test this target"
+        reason = why_no_counts(target) if train[target].isna().all() else "the regression could not test this target"
         target_metrics[f"{prefix}median_count"] = Metric.of(counts.median(), n=counts.count(), reason=reason)
         target_metrics[f"{prefix}error_factor"] = Metric.of(error_factor, n=errors.relation.nunique(), reason=reason)
         target_metrics[f"{prefix}expected_within_10x"] = regression.metrics[f"{prefix}within_10x"]
 
     has_estimate = estimates[list(TARGET_PREFIXES)].notna().any(axis=1)
     trained_on = regression.facets.get("trained_on", regression.facets["model"])
+    inherited = {name: regression.facets[name] for name in ("exposure", *UNIT_FACETS) if name in regression.facets}
     return Result(
         metrics={"facts": Metric.of(has_estimate.sum()), **target_metrics},
-        facets=model.facets | {"trained_on": trained_on, "exposure": regression.facets["exposure"]},
+        facets=model.facets | {"trained_on": trained_on} | inherited,
         tables={"estimates": estimates},
         figures={"estimates": figures.draw_estimates(estimates)} if has_estimate.any() else {},
         notes=_notes(config, trained_on),

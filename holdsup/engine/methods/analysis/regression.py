@@ -17,6 +17,7 @@ from holdsup.engine.methods.analysis.joining import (
     combined_exposure,
     join_counts,
     single_model,
+    why_no_counts,
     with_null_steps,
 )
 from holdsup.engine.methods.analysis.predictors import MERGED_FEATURES, PREDICTORS, held_out_predictions
@@ -68,6 +69,9 @@ def run_regress(config: RegressConfig, work: Path | None = None) -> Result:
     metrics: dict[str, Metric] = {}
     tables_by_target = []
     for target, prefix in TARGET_PREFIXES.items():
+        if train.rows[target].isna().all() or test.rows[target].isna().all():
+            metrics |= {prefix + name: Metric(None, reason=why_no_counts(target)) for name in METRICS_PER_TARGET}
+            continue
         train_rows = usable_rows(train.rows, target)
         test_rows = usable_rows(test.rows, target)
         notes.append(f"{target}: {len(test_rows)} of {len(test.rows)} facts have a count above 1 and every feature.")

@@ -71,7 +71,7 @@ CORRELATE = Method(
     ),
     metrics={
         "points": "Points used; a point is a relation at a checkpoint.",
-        "points_left_out": "Points with a mean count of 0, with no causality, or with the weights of an earlier one.",
+        "points_left_out": "Points with no mean count above 0, with no causality, or with an earlier one's weights.",
         "relations": "Relations among the points used.",
         **{name: meaning.format("causality") for name, meaning in METRICS_PER_SCORE.items()},
         **{f"{name}_hard": f"{name} for hard causality." for name in METRICS_PER_SCORE},

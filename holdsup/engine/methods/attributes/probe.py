@@ -56,7 +56,8 @@ def run_probe(config: ProbeConfig, work: Path | None = None) -> Result:
     counts: dict[Attribute, float] = {}
     if config.counts:
         joined = _join_counts(checkpoint, relations, config.counts)
-        counts = joined.counts.groupby(["relation", "object"]).pair_count.sum().to_dict()
+        pair_counts = joined.counts.groupby(["relation", "object"]).pair_count
+        counts = pair_counts.agg(lambda part: part.sum(skipna=False)).to_dict()  # an unknown part is not 0
         facets |= joined.facets
         notes = joined.notes + notes
 
