@@ -85,4 +85,5 @@ def _describe(clause: ClauseResult, value: bool) -> str:
     if clause.type == "review":
         return "; ".join(clause.saw)
     deciding = [entry.id for entry in clause.entries if entry.result in ("pass" if value else "fail", "pooled")]
-    return f"{list_some(deciding) or 'the evidence'} {'meets' if value else 'fails'} {clause.asked}"
+    verb = ("meet" if value else "fail") + ("" if len(deciding) > 1 else "s")
+    return f"{list_some(deciding) or 'the evidence'} {verb} {clause.asked}"
