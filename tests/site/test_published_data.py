@@ -63,6 +63,13 @@ def test_any_folder_of_an_input_or_a_file_is_hidden_outside_tables():
     assert without_paths(texts) == ["input …/runs has changed", "…/x.json", "…/python", "…/y"]
 
 
+def test_paths_beside_an_entrys_inputs_are_hidden_and_its_data_is_kept(record):
+    record.add_evidence("probe", {"a": 1}, facets={"relation": "/film/film/country"})
+    assert b"/film/film/country" in b"".join(files_of(record.render().home.parent).values())
+    texts = ["/odd/alice/corpus", "wrote /odd/alice/out", "/film/film/country"]
+    assert without_paths(texts, ["/odd/alice/corpus", "a/b/c"]) == ["…/corpus", "wrote …/out", "/film/film/country"]
+
+
 @given(st.sets(st.lists(st.sampled_from("abc"), min_size=1, max_size=4).map(lambda names: "/home/" + "/".join(names))))
 def test_what_differs_still_differs(paths):
     texts = [*paths, "a@example.org", "b@example.org"]
@@ -91,9 +98,12 @@ def test_every_download_equals_its_stored_table(record):
         ),
         "large": pd.DataFrame({"x": rng.normal(size=120_000)}),
     }
-    entry = record.add_evidence("probe", {"a": 1}, tables=tables)
+    entry = record.add_evidence("probe", {"a": -1 / 3}, tables=tables)
     files = files_of(record.render().home.parent)
     downloads = {name: data for name, data in files.items() if re.fullmatch(r"data/.*\.csv(\.gz)?", name)}
+    assert len(downloads) == len(tables) + 1
+    (metric,) = csv.DictReader(io.StringIO(downloads[f"data/{entry.id}.metrics.csv"].decode()))
+    assert (metric["metric"], float(metric["value"])) == ("a", -1 / 3)
     for name in tables:
         stored = entry.table(name)
         data = downloads.get(f"data/{entry.id}-{name}.csv") or gzip.decompress(

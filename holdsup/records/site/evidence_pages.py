@@ -16,7 +16,7 @@ from holdsup.records.site.comparisons import comparison_with_successors
 from holdsup.records.site.contexts import EntryContext, EntryListContext
 from holdsup.records.site.pages import Page, paginate
 from holdsup.records.site.parts import Part
-from holdsup.records.site.private_paths import HIDDEN_FOLDERS, without_paths
+from holdsup.records.site.private_paths import HIDDEN_FOLDERS, input_paths, without_paths
 from holdsup.records.site.rows import AttachmentPlace, DependantRow, EntryRow, EvidenceCard, NamedMetric, UnsoundEntry
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def evidence_card(state: RecordState, attachment: Attachment, checked_metrics: l
         figure=figure,
         known=attachment.evidence in state.entries,
     )
-    return without_paths(card)
+    return without_paths(card, input_paths(entry))
 
 
 def _card_metrics(entry: Entry, attachment: Attachment, checked_metrics: list[str]) -> list[NamedMetric]:
@@ -115,7 +115,7 @@ class EvidencePages:
             kind=entry.kind,
             state=self.state.staleness.shown_status(entry.id),
             date=entry.created[:DATE_LENGTH],
-            model=without_paths(entry.facets.get("model", "")),
+            model=without_paths(entry.facets.get("model", ""), input_paths(entry)),
             origin=entry.facets.get("origin", ""),
             places=self._current_places(entry.id),
         )
@@ -126,7 +126,7 @@ class EvidencePages:
         dependants = self._dependencies.dependants(entry.id)
         items = [item for attached in attachments if (item := self._catalogue.items.get(attached.code))]
         return EntryContext(
-            entry=_fit_to_publish(details),
+            entry=_fit_to_publish(details, list(input_paths(entry))),
             places=[self._place(attachment) for attachment in attachments],
             known=self._linkable_entries(entry, details),
             resting=[self._dependant_row(dependant) for dependant in dependants[:MAX_DEPENDANTS]],
@@ -153,15 +153,17 @@ class EvidencePages:
         return AttachmentPlace(attachment.code, attachment.claim, self._cards.get(attachment.code))
 
 
-def _fit_to_publish(details: EntryDetails) -> EntryDetails:
+def _fit_to_publish(details: EntryDetails, known_paths: list[str]) -> EntryDetails:
     """Return an entry's details without what concerns only this machine: its paths, and the drift of its files."""
     provenance = details.provenance.copy()
     if command := provenance.get("command"):
-        provenance["command"] = _command_without_paths(command)
-    return without_paths(details._replace(provenance=provenance, drift=[]))
+        words = shlex.split(command)
+        values = [word.rpartition("=")[2] for word in words]
+        known_paths = known_paths + [value for value in values if value not in details.facets.values()]
+        provenance["command"] = _join_command(without_paths(words, known_paths))
+    return without_paths(details._replace(provenance=provenance, drift=[]), known_paths)
 
 
-def _command_without_paths(command: str) -> str:
-    """Cut down the paths in a shell command. It goes word by word, since a quoted path may hold spaces."""
-    words = without_paths(shlex.split(command))
+def _join_command(words: list[str]) -> str:
+    """Join the words of a shell command whose paths have been cut down."""
     return " ".join(word if word.startswith(HIDDEN_FOLDERS) or word == "&&" else shlex.quote(word) for word in words)

@@ -5,10 +5,13 @@ one of this machine, and texts that differ before their folders are hidden still
 """
 
 import dataclasses
+import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
+
+from holdsup.records.evidence.entry import Entry
 
 Value = TypeVar("Value")
 
@@ -46,6 +49,7 @@ _EMAIL = (
 )
 
 
+@functools.cache
 def _private_pattern(*roots: str) -> re.Pattern[str]:
     """Return a pattern for e-mail addresses and for paths from these roots. A URL matches whole, to be passed over."""
     return re.compile(rf"{_WEB_ADDRESS}|{_EMAIL}|(?P<root>{_PATH_START}(?:{'|'.join(roots)})){_REST_OF_PATH}")
@@ -57,8 +61,7 @@ def _below(folders: str) -> str:
 
 
 _PERSONAL_ROOTS = (_HOME, _below(_WORKING_FOLDERS))
-_IN_DATA = _private_pattern(*_PERSONAL_ROOTS)
-_IN_DESCRIPTIONS = _private_pattern(
+_DESCRIBED_ROOTS = (
     *_PERSONAL_ROOTS,
     _below(_SYSTEM_FOLDERS),
     rf"(?:(?<=[A-Za-z]:)|(?<=input\ )|(?<=folder\ )|(?=\\\\\w)){_SEPARATOR}{_NAME}(?=[/\\])",  # a drive, a known path
@@ -67,8 +70,11 @@ _IN_DESCRIPTIONS = _private_pattern(
 )
 
 
-def without_paths(value: Value) -> Value:
-    """Return a copy of a value, of the same type, without the e-mail addresses and this machine's folders in it."""
+def without_paths(value: Value, known_paths: Iterable[str] = ()) -> Value:
+    """Return a copy of a value, of the same type, without the e-mail addresses and this machine's folders in it.
+
+    Any path under the same top folder as one of `known_paths` is this machine's too.
+    """
     suspects: set[str] = set()
 
     def collect(text: str) -> str:
@@ -77,13 +83,22 @@ def without_paths(value: Value) -> Value:
         return text
 
     copy = _map_texts(value, collect)
-    published = _hide(suspects, _IN_DESCRIPTIONS) if suspects else {}
+    if not suspects:
+        return copy
+    top_folders = sorted({re.escape(path.split("/")[1]) for path in known_paths if re.match(r"/\w[^/]*/.", path)})
+    published = _hide(suspects, _private_pattern(*_DESCRIBED_ROOTS, *map(_below, top_folders)))
     return _map_texts(value, lambda text: published.get(text, text)) if published else copy
+
+
+def input_paths(*entries: Entry | None) -> Iterator[str]:
+    """Yield the paths of some entries' inputs, to give as `known_paths`."""
+    for entry in filter(None, entries):
+        yield from (each["path"] for each in entry.inputs)
 
 
 def published_cells(texts: Iterable[str]) -> dict[str, str]:
     """Return what to publish for those texts of a table that hold an e-mail address or a user's folder."""
-    return _hide(texts, _IN_DATA)
+    return _hide(texts, _private_pattern(*_PERSONAL_ROOTS))
 
 
 def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
