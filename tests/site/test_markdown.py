@@ -66,6 +66,7 @@ def everything_published(record, format):
             "<details><summary><p>More</p></summary><p><em>a</em></p><ul><li>b\n</li>\n</ul>\n</details>\n<p>c</p>",
             "<details>\n\n<summary>More</summary>\n\n*a*\n- b\n</details>",
         ),
+        ("<details> \n<summary>a</summary>  \nb \n</details>", "</summary><p>b", "<summary>a</summary>"),
         ("The <details> tag", "The &lt;details&gt; tag", "The \\<details> tag"),
         ("> [!NOTE]\n> a", '<div class="callout-title">Note</div><p>a</p></div>', "> [!NOTE]\n> a"),
         (
@@ -265,6 +266,7 @@ def test_math_in_titles_summaries_cards_and_citing_sentences(record):
     for code, letters in {"index": "zc", "THEORY-001": "z", "THEORY-002": "sc", "LIT-001": "zw"}.items():
         for letter in letters:
             assert f"<msup><mi>{letter}</mi>" in page_of(record, code), (code, letter)
+    assert "<mi>s</mi>" in (record.root / "site/search/THEORY-0.summaries.js").read_text("utf-8")
     assert "On $z^2$ at \\$5" in page_of(record, "THEORY-001", "markdown")
     assert "By LIT-001, $w^2$." in page_of(record, "LIT-001", "markdown")
 

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple, TypedDict
 
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.items import Item
+from holdsup.records.graph.schema import VIEWS
 from holdsup.records.text import codes
 
 CITES = "cites"  # the relation of a mention in prose
 TEMPORARY_NUMBER = 10**9  # puts temporary codes after numbered ones
 
-Mention = tuple[int, int, str]  # its place in the order of reading its file, its line, and the citing sentence
+# Its file, its place in the order in which that was read, its line, and the citing sentence.
+Mention = tuple[str, int, int, str]
 
 
 class Link(NamedTuple):
@@ -46,7 +48,7 @@ def citations(graph: Graph, columns: str, touching: str | None = None, with_ment
 
     The view `edges` has each reference once, but sorts every citing sentence to get there.
     """
-    select = f"SELECT {columns} FROM resolved_citations WHERE source != target"
+    select = f"SELECT {columns} FROM {_in_sequence('resolved_citations')} WHERE source != target"
     if not with_mentions:
         select += f" AND relation IS NOT '{CITES}'"
     if touching is None:
@@ -66,13 +68,13 @@ def ordered_edges(
     named: dict[tuple[str, str, str], float] = {}  # with the position in the source's field
     mentions: defaultdict[str, dict[str, list[Mention]]] = defaultdict(dict)  # by source and target
     all_codes = set()
-    for source, relation, target, converse, line, context, position, backward, sequence in citations(
-        graph, "source, relation, target, converse, line, context, position, backward, sequence", code, with_mentions
+    for source, relation, target, converse, line, context, position, backward, path, sequence in citations(
+        graph, "source, relation, target, converse, line, context, position, backward, path, sequence", code, with_mentions
     ):
         all_codes.add(source)
         all_codes.add(target)
         if relation == CITES:
-            mentions[source].setdefault(target, []).append((sequence, line, context))
+            mentions[source].setdefault(target, []).append((path, sequence, line, context))
         else:
             for edge, is_written in (
                 ((relation, source, target), not backward),
@@ -102,9 +104,10 @@ def _journal_edges(graph: Graph, code: str | None) -> list[tuple[str, str, str, 
         return []
     condition, values = ("1", []) if code is None else ("(target = ?1 OR page = ?1)", [code])
     mentions: defaultdict[tuple[str, str], list[Mention]] = defaultdict(list)
-    query = f"SELECT page, target, sequence, line, context FROM journal_mentions WHERE {condition} ORDER BY 1, 2"
-    for page, target, sequence, line, context in graph.rows(query, *values):
-        mentions[page, target].append((sequence, line, context))
+    columns = "page, target, path, sequence, line, context"
+    query = f"SELECT {columns} FROM {_in_sequence('journal_mentions')} WHERE {condition} ORDER BY 1, 2"
+    for page, target, path, sequence, line, context in graph.rows(query, *values):
+        mentions[page, target].append((path, sequence, line, context))
     return [(CITES, page, target, found) for (page, target), found in mentions.items()]
 
 
@@ -113,10 +116,20 @@ def find_neighbours(graph: Graph, code: str | None = None) -> Neighbours:
     links = defaultdict(list)
     backlinks = defaultdict(list)
     for relation, source, target, mentions in ordered_edges(graph, code):
-        _, _, context = min(mentions, key=lambda mention: (mention[1], mention[0]), default=(0, 0, ""))
+        context = _first_sentence(mentions)
         links[source].append(Link(relation, target, context))
         backlinks[target].append(Link(relation, source, context))
     return Neighbours(links, backlinks)
+
+
+def _first_sentence(mentions: Sequence[Mention]) -> str:
+    by_line = [(line, path, sequence, sentence) for path, sequence, line, sentence in mentions]
+    return min(by_line)[-1] if by_line else ""
+
+
+def _in_sequence(view: str) -> str:
+    """Return a view of citations with one more column, which orders those of one file. A rebuild renumbers it."""
+    return "(" + VIEWS[view].replace("SELECT", "SELECT c.rowid AS sequence,", 1) + ")"
 
 
 def _code_order(code: str) -> tuple[str, int, str]:

@@ -265,10 +265,10 @@ VIEWS = {
     # Every citation whose two ends are items, under the codes that they have today.
     "resolved_citations": """
         SELECT s.code AS source, c.relation, t.code AS target, c.converse, c.anchor, c.context, c.line, c.path,
-               c.position, c.backward, c.rowid AS sequence
+               c.position, c.backward
         FROM citations c JOIN names s ON s.key = c.source_key JOIN names t ON t.key = c.target_key""",
     "journal_mentions": """
-        SELECT j.code AS page, t.code AS target, c.context, c.line, c.path, c.rowid AS sequence
+        SELECT j.code AS page, t.code AS target, c.context, c.line, c.path
         FROM citations c JOIN journal_pages j ON j.key = c.source_key AND j.path = c.path
         JOIN names t ON t.key = c.target_key""",
     # SQLite takes the other columns from the row that holds the min(): here, the first citation in the file.

@@ -42,11 +42,11 @@ def backlink_headings(config: RecordConfig) -> dict[str, str]:
 def citing_sentences(mentions: Sequence[Mention]) -> str:
     """Return a line for each mention, in the order of their anchors. It is empty where a sentence cites again."""
     if len(mentions) == 1:
-        _, _, sentence = mentions[0]
+        _, _, _, sentence = mentions[0]
         return sentence
     lines = []
     previous = None
-    for _, _, sentence in sorted(mentions):
+    for _, _, _, sentence in sorted(mentions):
         lines.append("" if sentence == previous else sentence)
         previous = sentence
     return "\n".join(lines)

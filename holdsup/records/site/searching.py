@@ -121,7 +121,9 @@ def _words_beyond_ascii(piece: str) -> list[str]:
 
 
 def _summary(item: SearchedItem) -> str:
-    """Return what a preview shows under the title: the start of the summary, or else of the body."""
+    """Return what a preview shows under the title, as HTML: the start of the summary, or else of the body."""
+    from holdsup.records.site.short_texts import html_with_math  # it loads the Markdown parser
+
     opening = item.body[: 2 * SUMMARY_LENGTH]  # with some to spare, since runs of spaces are about to shrink
     summary = item.summary or " ".join(opening.split())
-    return summary if len(summary) <= SUMMARY_LENGTH else summary[:SUMMARY_LENGTH] + "…"
+    return html_with_math(summary, SUMMARY_LENGTH)

@@ -136,8 +136,9 @@ class HtmlRenderer:
             events = parse_note(text, self.links.matcher).events
             return self._render(with_embeds(events, self.links) if self._is_body else events)
         except Exception:  # one odd note must not stop the site
-            self.contents.clear()
-            self.claims.clear()
+            if self._is_body:
+                self.contents.clear()
+                self.claims.clear()
             return f'<pre class="as-typed">{escape(without_any_comment(text))}</pre>'
 
     def _render(self, events: list[Event], depth: int = 0, in_link: bool = False) -> str:

@@ -107,7 +107,7 @@ class _Rewriter:
                 editor.replace(start, end, _LINE_END.sub(" ", self._source[start:end].decode()))
         elif kind == "InlineHtml":
             self._show_as_text(start, end)
-        elif kind == "HardBreak" and self._source.startswith(b"<", start):
+        elif kind == "HardBreak" and detail:  # it was typed as a tag
             self._keep_tag_inline(start, end)
         elif kind == "FootnoteReference":
             editor.insert(start + len("[^"), self._footnote_prefix or "")

@@ -131,7 +131,7 @@ class _DetailsBuilder:
             if kind == "-Paragraph":
                 self._paragraph = None
                 return
-            if kind == "Text" and not detail.strip():
+            if (kind == "HardBreak" and not detail) or (kind == "Text" and not detail.strip()):
                 return
             self._open.append("Paragraph")
             self.events.append(self._paragraph)

@@ -75,12 +75,16 @@ def _parser_sees_every_html_comment(text: str) -> bool:
                 return False
         elif (
             _ONLY_MARKERS.fullmatch(before)
-            or before.count("[") > before.count("]")
+            or _may_be_in_link(before)
             or re.search("[\n|$]", text[start:end])
         ):
             return False
         start = text.find("<!--", end)
     return True
+
+
+def _may_be_in_link(before: str) -> bool:
+    return before.rfind("[") > before.rfind("]") or before.count("[") > before.count("]")
 
 
 def _cut_comments(parsed: ParsedMarkdown) -> tuple[ParsedMarkdown, list[Cut]]:

@@ -89,18 +89,20 @@ def _align(text: str, typed: str) -> list[int]:
     """Return where each character of a text, and its end, stand in what was typed with escapes and margins."""
     places: list[int] = []
     place = 0
+    previous_end = 0  # spaces that the parser dropped count with the character after them
     while len(places) < len(text) and place < len(typed):
         position = len(places)
         token = _ESCAPE_OR_ENTITY.match(typed, place)
         meaning = html.unescape(token[0].removeprefix("\\")) if token else ""
         if token and text.startswith(meaning, position):
-            places += [place] * len(meaning)
-            place = token.end()
+            places += [previous_end] * len(meaning)
+            place = previous_end = token.end()
         elif typed[place] == text[position]:
-            places.append(place)
+            places.append(previous_end)
             place += 1
             if text[position] == "\n":
                 place += len(margin_at(typed, place))
+            previous_end = place
         else:
             place += 1
     return places + [len(typed)] * (len(text) + 1 - len(places))

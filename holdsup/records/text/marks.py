@@ -102,7 +102,7 @@ class _MarkFinder:
         marker = marker.lower()
         name = marker.strip("</> ")
         if name == "br":
-            return "HardBreak", None, start, end
+            return "HardBreak", name, start, end
         if name.startswith(("details", "summary")):
             return "BlockTag", event[1], start, end
         if marker == "==":

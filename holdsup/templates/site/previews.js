@@ -24,7 +24,7 @@
     const claim = anchor && (await cards.loadGroup(group, "claims")).find(({ note, id }) => note === code && id === anchor);
     if (claim) return describeClaim(card, claim);
     const summaries = await cards.loadGroup(group, "summaries");
-    return [...cards.kicker(card), make("b", {}, cards.title(card)), make("span", { className: "small muted" }, summaries[code])];
+    return [...cards.kicker(card), make("b", {}, cards.title(card)), make("span", { className: "small muted" }, fromHtml(summaries[code]))];
   }
 
   let current;
