@@ -30,9 +30,9 @@ MIN_RELATIONS = 5
 # The predictors whose scores are reported, each with the suffix of its metrics.
 PREDICTOR_SUFFIXES = {"lre": "", "lm": "_lm", "mean": "_mean", "random": "_random"}
 # A relation also enters the errors of the others, whose forests it trains, so a mean varies more than their spread
-# suggests: up to 4 times for an error, as for any mean over pairs, and less for the difference of two forests.
-ERROR_VARIANCE_FACTOR = 4
-GAIN_VARIANCE_FACTOR = 3
+# suggests. The upper bound needs more allowance, since relations that happen to be alike all have small errors.
+LOW_VARIANCE_FACTOR = 2
+HIGH_VARIANCE_FACTOR = 4
 EXTREMES = 5  # how many of the worst predictions are listed, and of the best
 
 
@@ -155,13 +155,15 @@ def _score_by_relation(predicted: np.ndarray, test: pd.DataFrame, target: str) -
 
 def _mean_over_relations(values: pd.Series, name: str) -> Metric:
     """Return the mean of the named score, given its value on each held-out relation, with an interval over them."""
-    if name.endswith("_gain"):
-        bounds = intervals.mean_bounds(values, GAIN_VARIANCE_FACTOR)
-    elif name.startswith("within_10x"):
+    is_gain = name.endswith("_gain")
+    if name == "mae_random":  # it measures only how far apart the relations are, which a few of them cannot bound
+        bounds = intervals.NO_BOUNDS
+    elif name.startswith("within_10x") and not is_gain:
         bounds = intervals.bounded_mean_bounds(values)
     else:
-        low, high = intervals.mean_bounds(values, ERROR_VARIANCE_FACTOR)
-        bounds = intervals.Bounds(np.maximum(low, 0), high)
+        low = intervals.mean_bounds(values, LOW_VARIANCE_FACTOR).low
+        high = intervals.mean_bounds(values, HIGH_VARIANCE_FACTOR).high
+        bounds = intervals.Bounds(low if is_gain else np.maximum(low, 0), high)
     return Metric.of(values.mean(), *bounds, n=len(values))
 
 
