@@ -24,7 +24,7 @@ def test_every_citing_sentence_is_listed_and_has_its_anchor(record):
     page = (site / "LIT-001.html").read_text("utf-8")
     assert dict(re.findall(r'href="THEORY-001.html#cite:LIT-001:(\d)">([^<]*)', page)) == SENTENCES
     citing_page = (site / "THEORY-001.html").read_text("utf-8")
-    anchored = dict(re.findall(r'id="cite:LIT-001:(\d)">([^<]*)', citing_page))
+    anchored = dict(re.findall(r'id="cite:LIT-001:(\d)"><a[^>]*>([^<]*)', citing_page))
     assert anchored == {"1": "LIT-1", "2": "it", "3": "it", "4": "LIT-tmpabcde", "5": "LIT-001"}
     markdown = record.render(format="markdown").home.with_stem("LIT-001").read_text("utf-8")
     assert re.findall("“(.*)”", markdown) == list(SENTENCES.values())

@@ -18,7 +18,7 @@ from holdsup.sqlite_errors import is_corrupt, is_unavailable
 if TYPE_CHECKING:
     import pandas as pd
 
-VERSION = 11  # raise it whenever the tables, or what is read into them, change
+VERSION = 12  # raise it whenever the tables, or what is read into them, change
 WAIT_SECONDS = 120  # for another process that is writing
 
 

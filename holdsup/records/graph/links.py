@@ -8,11 +8,17 @@ from typing import Any, NamedTuple, TypedDict
 
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.items import Item
-from holdsup.records.graph.schema import VIEWS
 from holdsup.records.text import codes
 
 CITES = "cites"  # the relation of a mention in prose
 TEMPORARY_NUMBER = 10**9  # puts temporary codes after numbered ones
+
+# These are the views `resolved_citations` and `journal_mentions`, with the order in which a file's rows were read.
+_CITATIONS = """(SELECT s.code AS source, t.code AS target, c.rowid AS sequence, c.* FROM citations c
+                 JOIN names s ON s.key = c.source_key JOIN names t ON t.key = c.target_key)"""
+_JOURNAL_MENTIONS = """(SELECT j.code AS page, t.code AS target, c.rowid AS sequence, c.* FROM citations c
+                        JOIN journal_pages j ON j.key = c.source_key AND j.path = c.path
+                        JOIN names t ON t.key = c.target_key)"""
 
 # Its file, its place in the order in which that was read, its line, and the citing sentence.
 Mention = tuple[str, int, int, str]
@@ -48,7 +54,7 @@ def citations(graph: Graph, columns: str, touching: str | None = None, with_ment
 
     The view `edges` has each reference once, but sorts every citing sentence to get there.
     """
-    select = f"SELECT {columns} FROM {_in_sequence('resolved_citations')} WHERE source != target"
+    select = f"SELECT {columns} FROM {_CITATIONS} WHERE source != target"
     if not with_mentions:
         select += f" AND relation IS NOT '{CITES}'"
     if touching is None:
@@ -69,7 +75,10 @@ def ordered_edges(
     mentions: defaultdict[str, dict[str, list[Mention]]] = defaultdict(dict)  # by source and target
     all_codes = set()
     for source, relation, target, converse, line, context, position, backward, path, sequence in citations(
-        graph, "source, relation, target, converse, line, context, position, backward, path, sequence", code, with_mentions
+        graph,
+        "source, relation, target, converse, line, context, position, backward, path, sequence",
+        code,
+        with_mentions,
     ):
         all_codes.add(source)
         all_codes.add(target)
@@ -105,7 +114,7 @@ def _journal_edges(graph: Graph, code: str | None) -> list[tuple[str, str, str, 
     condition, values = ("1", []) if code is None else ("(target = ?1 OR page = ?1)", [code])
     mentions: defaultdict[tuple[str, str], list[Mention]] = defaultdict(list)
     columns = "page, target, path, sequence, line, context"
-    query = f"SELECT {columns} FROM {_in_sequence('journal_mentions')} WHERE {condition} ORDER BY 1, 2"
+    query = f"SELECT {columns} FROM {_JOURNAL_MENTIONS} WHERE {condition} ORDER BY 1, 2"
     for page, target, path, sequence, line, context in graph.rows(query, *values):
         mentions[page, target].append((path, sequence, line, context))
     return [(CITES, page, target, found) for (page, target), found in mentions.items()]
@@ -125,11 +134,6 @@ def find_neighbours(graph: Graph, code: str | None = None) -> Neighbours:
 def _first_sentence(mentions: Sequence[Mention]) -> str:
     by_line = [(line, path, sequence, sentence) for path, sequence, line, sentence in mentions]
     return min(by_line)[-1] if by_line else ""
-
-
-def _in_sequence(view: str) -> str:
-    """Return a view of citations with one more column, which orders those of one file. A rebuild renumbers it."""
-    return "(" + VIEWS[view].replace("SELECT", "SELECT c.rowid AS sequence,", 1) + ")"
 
 
 def _code_order(code: str) -> tuple[str, int, str]:

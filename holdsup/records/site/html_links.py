@@ -13,12 +13,14 @@ def link_html(target: LinkTarget, content: str, id: str = "") -> str:
     html = content
     if target.url is not None:
         if target.item:
-            attributes = f' class="ref" id="{id}"' if id else ' class="ref"'
+            attributes = ' class="ref"'
         elif urls.SAFE_SCHEMES.match(target.url):
             attributes = ' rel="noreferrer"'
         else:
             attributes = ""
         html = f'<a href="{escape(target.url)}"{attributes}>{content}</a>'
+    if id:
+        html = f'<span id="{id}">{html}</span>'
     if target.flag:
         title = f' title="{escape(target.why)}"' if target.why else ""
         html += f'<span class="flag"{title}>{target.flag}</span>'

@@ -66,7 +66,7 @@ _LINK_WITHIN_PAGE = re.compile(r'<a href="#[^"]*"[^>]*>')
 _LINK_TO_HEADING_OR_CLAIM = re.compile(r'<a href="#(?P<anchor>[^":]*)">')
 _LINK_TO_NOWHERE = "<a>"  # it shows as text, and the closing tag can stay
 _EMPTY_PARAGRAPH = re.compile(r"<p>\s*</p>")
-_ID = re.compile(r'<a [^>]*( id="[^"]*")')
+_ID = re.compile(r'<span( id="cite:[^"]*")')
 
 
 class ContentsEntry(NamedTuple):

@@ -73,11 +73,7 @@ def _parser_sees_every_html_comment(text: str) -> bool:
         if not before:
             if text[end : end + 1] not in ("\n", ""):
                 return False
-        elif (
-            _ONLY_MARKERS.fullmatch(before)
-            or _may_be_in_link(before)
-            or re.search("[\n|$]", text[start:end])
-        ):
+        elif _ONLY_MARKERS.fullmatch(before) or _may_be_in_link(before) or re.search("[\n|$]", text[start:end]):
             return False
         start = text.find("<!--", end)
     return True

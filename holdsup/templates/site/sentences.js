@@ -38,7 +38,7 @@
   function markTarget() {
     for (const old of document.querySelectorAll("mark.citing")) old.replaceWith(...old.childNodes);
     const link = location.hash.startsWith("#cite:") && document.getElementById(location.hash.slice(1));
-    if (!link || link.localName !== "a") return;
+    if (!link || !link.firstChild) return;
     const block = link.closest(BLOCKS);
     const pieces = piecesOf(block);
     const text = pieces.map(textOf).join("");
