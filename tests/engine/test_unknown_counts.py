@@ -8,14 +8,17 @@ import tiny
 
 from holdsup.engine import (
     CorrelateConfig,
+    CountConfig,
     PredictConfig,
     ProbeConfig,
     RegressConfig,
     run_correlate,
+    run_count,
     run_predict,
     run_probe,
     run_regress,
 )
+from holdsup.errors import HoldsupError
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +103,62 @@ def test_an_attribute_with_an_unknown_part_has_no_count(tmp_path):
     by_object = table.set_index("object")["count"]
     assert np.isnan(by_object[tiny.OBJECTS[0]])
     assert by_object[tiny.OBJECTS[1]] == 60
+
+
+# Tables as they are published
+
+
+def imported(folder, facts, table, **options):
+    facts[["relation", "subject", "object"]].assign(template="{} has").to_csv(folder / "facts.csv", index=False)
+    table.to_csv(folder / "counts.csv", index=False)
+    return run_count(CountConfig(relations=folder / "facts.csv", table=folder / "counts.csv", **options))
+
+
+def pair_table(facts):
+    return facts[["subject", "object"]].assign(count=facts.true_pair.astype(int))
+
+
+@pytest.mark.parametrize("step", [{}, {"step": 100}])
+def test_pair_counts_alone_are_enough(facts, tmp_path, step):
+    counts = imported(tmp_path, facts, pair_table(facts).assign(**step))
+    assert counts.metrics["pairs_found"].value == 48
+    assert counts.metrics["mentions"].reason == "the table has no counts of single terms"
+    assert counts.tables["terms"].mentions.isna().all()
+
+    reason = "the counts are of pairs alone, and not of terms"
+    metrics = correlate(facts, counts).metrics
+    whole = correlate(facts, planted.counts(facts)).metrics
+    need_terms = [name for name in whole if any(word in name for word in ("subject", "object", "partial"))]
+    assert {(metrics[name].value, metrics[name].reason) for name in need_terms} == {(None, reason)}
+    assert [name for name in whole if name not in need_terms and metrics[name] != whole[name]] == []
+
+    regression = run_regress(RegressConfig(planted.lre(facts), counts))
+    assert regression.metrics["mae"].reason == reason
+    prediction = run_predict(PredictConfig(planted.lre(facts), regression))
+    assert prediction.metrics["median_count"].reason == reason
+    assert prediction.metrics["pair_median_count"].value > 1
+
+
+@pytest.mark.parametrize("by_fact", [False, True])
+def test_term_counts_alone_are_enough(facts, tmp_path, by_fact):
+    facts = facts.round({"true_subject": 0, "true_object": 0}).astype({"true_subject": int, "true_object": int})
+    if by_fact:
+        table = facts[["subject", "object"]].assign(subject_count=facts.true_subject, object_count=facts.true_object)
+    else:
+        table = planted.counts(facts).tables["terms"][["term", "mentions"]]
+    counts = imported(tmp_path, facts, table)
+    assert counts.metrics["pairs_found"].reason == "the table has no counts of pairs"
+    metrics = correlate(facts, counts).metrics
+    assert metrics["r_object"] == correlate(facts, planted.counts(facts)).metrics["r_object"]
+    assert metrics["r_pair"].reason == "no pair has a known count"
+
+
+def test_a_kind_of_count_is_given_whole_or_not_at_all(facts, tmp_path):
+    (tmp_path / "terms.txt").write_text("further")
+    for table, options in (
+        (pair_table(facts)[1:], {}),
+        (pair_table(facts).assign(subject_count=5), {}),
+        (pair_table(facts), {"terms": tmp_path / "terms.txt"}),
+    ):
+        with pytest.raises(HoldsupError, match="there is no count for"):
+            imported(tmp_path, facts, table, **options)

@@ -7,11 +7,13 @@ from holdsup.engine.methods.counts.spec import CountConfig
 from holdsup.engine.relations import clean_term
 from holdsup.errors import HoldsupError
 from holdsup.files import expand_paths
+from holdsup.metrics import Metric
 from holdsup.results import Result
 from holdsup.sheets import parse_number, read_sheet
 
 EXPECTED_HEADER = "the columns subject, object and count, or term and count"
 COUNT_COLUMNS = ("mentions", "count", "units")  # in the order of preference for a term
+SIDE_COLUMNS = ("subject_count", "object_count")
 INT64_LIMIT = 2**63
 
 Terms = tuple[str, ...]  # one term, or a subject and an object
@@ -24,7 +26,10 @@ def table_inputs(config: CountConfig) -> list[Path]:
 
 
 def import_counts(config: CountConfig) -> Result:
-    """Read the counts of --table, and return them in the same form as counts of a corpus."""
+    """Read the counts of --table, and return them in the same form as counts of a corpus.
+
+    The tables may be of pairs alone, or of terms alone. Counts of the other kind are then unknown.
+    """
     # These load slowly, and listing the inputs of a stored result does not need them.
     import numpy as np
 
@@ -54,18 +59,41 @@ def import_counts(config: CountConfig) -> Result:
                 raise HoldsupError(f"there is no count for {' / '.join(missing)}{at_step}", remedy, paths[0]) from None
         return np.array(rows, np.int64)
 
-    pair_units = look_up(targets.pairs, remedy="Add a row for every fact, with 0 where there are none.")
+    def unknown(keys: Sequence[Terms]) -> np.ndarray:
+        return np.full((len(steps) or 1, len(keys)), None)
+
+    key_lengths = {len(key) for _, key in counts}
+    only_pairs = key_lengths == {2} and not config.terms
+    only_terms = key_lengths == {1} and bool(targets.pairs)
     single_terms = [(term,) for term in targets.terms]
-    mentions = look_up(single_terms, remedy="Add subject_count and object_count columns, or a table of terms.")
+    if only_terms:
+        pair_units = unknown(targets.pairs)
+    else:
+        pair_units = look_up(targets.pairs, remedy="Add a row for every fact, with 0 where there are none.")
+    if only_pairs:
+        mentions = unknown(single_terms)
+    else:
+        mentions = look_up(single_terms, remedy="Add subject_count and object_count columns, or a table of terms.")
+
     result = count_result(targets, steps, mentions, term_units=None, pair_units=pair_units)
+    if only_pairs:
+        _mark_undefined(result, ("terms_found", "mentions"), "the table has no counts of single terms")
+    if only_terms:
+        _mark_undefined(result, ("pairs_found",), "the table has no counts of pairs")
     result.facets = {"origin": "imported"} | count_facets(config, paths[0].name, config.unit or "document")
     return result
+
+
+def _mark_undefined(result: Result, metrics: Sequence[str], reason: str) -> None:
+    result.metrics |= dict.fromkeys(metrics, Metric(None, reason=reason))
+    result.notes.append(f"Since {reason}, whatever needs them is undefined.")
 
 
 def _is_header(names: Sequence[str]) -> bool:
     names_terms = "term" in names or ("subject" in names and "object" in names)
     names_count = any(column in names for column in COUNT_COLUMNS)
-    return names_terms and names_count
+    names_side_counts = all(column in names for column in ("subject", "object", *SIDE_COLUMNS))
+    return (names_terms and names_count) or names_side_counts
 
 
 def _add_file(counts: ImportedCounts, path: Path) -> None:
@@ -86,7 +114,10 @@ def _count_columns(row: dict[str, str]) -> dict[tuple[str, ...], str]:
     if row.get("term"):
         count_column = next((column for column in COUNT_COLUMNS if column in row), "")
         return {("term",): count_column}
-    columns: dict[tuple[str, ...], str] = {("subject", "object"): "units" if "units" in row else "count"}
+    columns: dict[tuple[str, ...], str] = {}
+    has_only_side_counts = all(column in row for column in SIDE_COLUMNS) and not row.keys() & set(COUNT_COLUMNS)
+    if not has_only_side_counts:
+        columns["subject", "object"] = "units" if "units" in row else "count"
     for side in ("subject", "object"):
         if f"{side}_count" in row:
             columns[(side,)] = f"{side}_count"

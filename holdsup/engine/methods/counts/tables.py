@@ -24,7 +24,7 @@ def count_result(
     In an array of objects, None is a count that is unknown.
     """
     terms = _repeat_for_each_step(pd.DataFrame({"term": targets.terms}), steps)
-    terms["mentions"] = mentions.ravel()
+    terms["mentions"] = _count_column(mentions)
     terms["units"] = pd.array([None] * len(terms), "Int64") if term_units is None else term_units.ravel()
 
     facts = pd.DataFrame(
@@ -37,8 +37,8 @@ def count_result(
 
     metrics = {
         "terms": Metric.of(len(targets.terms)),
-        "terms_found": Metric.of((mentions[-1] > 0).sum()),
-        "mentions": Metric.of(mentions[-1].sum()),
+        "terms_found": _count_found(mentions[-1]),
+        "mentions": Metric.of(mentions[-1].astype(float).sum()),
         "pairs": Metric.of(len(targets.pairs)),
         "pairs_found": _count_found(pair_units[-1]),
     }
