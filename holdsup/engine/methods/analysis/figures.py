@@ -152,9 +152,12 @@ def draw_importances(importances: pd.DataFrame) -> Figure:
 
 def draw_estimates(estimates: pd.DataFrame) -> Figure:
     """Draw each relation's median estimated counts, with their error bars."""
-    medians = estimates.drop(columns=["subject", "object"]).groupby("relation").median().sort_values("object_count")
+    medians = estimates.drop(columns=["subject", "object"]).groupby("relation").median()
+    medians = medians.sort_values(list(TARGET_PREFIXES))
     with plots.canvas(width=7, height=1.3 + 0.3 * len(medians)) as (figure, (axes,)):
         for series, target in enumerate(TARGET_PREFIXES):
+            if medians[target].isna().all():
+                continue
             y = np.arange(len(medians)) + 0.15 - 0.3 * series  # one above the other, in each relation's band
             colour = f"C{series}"
             axes.hlines(y, medians[f"{target}_low"], medians[f"{target}_high"], color=colour, linewidth=1)
