@@ -85,6 +85,9 @@ def test_the_example_in_the_help_runs_in_the_demo(demo, name):
             with open(file, {">": "w", ">>": "a"}[arrow]) as written:
                 print(text, file=written)
             continue
+        if program != "holdsup":
+            subprocess.run([program, *words], cwd=demo, check=True)
+            continue
         with contextlib.chdir(demo):  # -C moves the process
             result = CliRunner().invoke(main, words, catch_exceptions=False)
         assert result.exit_code == 0, result.output

@@ -55,7 +55,7 @@ def test_asking_again_finds_the_stored_entry(ready, monkeypatch):
     about = first["provenance"]
     assert about["command"] == shlex.join(["holdsup", *COUNT])
     assert about["libraries"]["numba"]
-    assert about["version"] == 1
+    assert about["version"] == METHODS["count"].version
     assert {each["path"]: each["tracked"] for each in about["inputs"]} == {
         "text.jsonl": True,
         "relations/r.json": True,
@@ -192,9 +192,9 @@ def test_a_study_respects_what_people_did(ready, monkeypatch):
     assert [(s["action"], s["left_detached"]) for s in run()] == [("computed", ["THEORY-001"])]
     import dataclasses
 
-    monkeypatch.setitem(METHODS.loaded, "count", dataclasses.replace(METHODS["count"], version=2))
-    assert "now at version 2" in run("--dry-run")[0]["why"]
-    assert "now at version 2" in holdsup("show", first["id"])
+    monkeypatch.setitem(METHODS.loaded, "count", dataclasses.replace(METHODS["count"], version=99))
+    assert "now at version 99" in run("--dry-run")[0]["why"]
+    assert "now at version 99" in holdsup("show", first["id"])
 
 
 def test_rerun_repeats_and_reports(ready):

@@ -62,7 +62,7 @@ def test_a_journal_is_searched_and_rendered_and_gives_backlinks(ruled):
     for name in ("LIT-002", "CLAIM-001", "list.diary"):
         assert f'href="{PAGE}.html"' in page_of(ruled, name)
     assert f"({PAGE}.md)" in page_of(ruled, "LIT-002", "markdown")
-    assert any(b'"puffins"' in data for data in files_of(ruled.root / "site/search").values())
+    assert any(b"\\npuffins" in data for data in files_of(ruled.root / "site/search").values())
     page.unlink()
     assert not ruled.backlinks("LIT-2")
     assert PAGE not in page_of(ruled, "LIT-002")
