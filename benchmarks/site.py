@@ -18,6 +18,7 @@ def run(args, folder):
     check_against_clean_build(root, folder / "clean")
     large_root = new_record(folder / "large", LARGE_RECORD_ITEMS)
     time_large_record(large_root)
+    time_edits(large_root)
     if chromium := shutil.which("chromium"):
         time_search(chromium, large_root / "site")
 
@@ -54,6 +55,22 @@ def time_large_record(root):
     shared_bytes = sum(path.stat().st_size for path in [*site.glob("*.css"), *site.glob("*.js")])
     note = f"{cost.megabytes:.0f} MB; the heaviest note loads at most {(page_bytes + shared_bytes) / 1000:.0f} kB"
     row(f"render from nothing, {LARGE_RECORD_ITEMS:,} items", cost.seconds, note=note)
+
+
+def time_edits(root):
+    """Time a render after each kind of edit, in multiples of a warm `backlinks`."""
+    note = root / "record/notes.d/NOTE-007.md"
+
+    def retitle():
+        note.write_text(note.read_text("utf-8").replace('title: "', 'title: "Again ', 1), "utf-8")
+
+    def add_item():
+        command([*HOLDSUP, "new", "note", "A further reading", "--paper", "LIT-500"], root)
+
+    for what, change in (("a sentence", lambda: edit(root)), ("a title", retitle), ("a new item", add_item)):
+        backlinks = command([*HOLDSUP, "backlinks", "LIT-011"], root, times=9).seconds
+        seconds = command([*HOLDSUP, "render"], root, change, EDIT_REPEATS).seconds
+        row(f"render after {what}", seconds, note=f"{seconds / backlinks:.1f} times backlinks; the target is under 5")
 
 
 def time_search(chromium, site):
