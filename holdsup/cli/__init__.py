@@ -1,5 +1,6 @@
 """The `holdsup` command. Each family of commands is a module, imported only when one of them is used."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -114,5 +115,6 @@ def main(folder: Path | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot take every title
         sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(1_000_000)  # by default the collector walks a large record's rows again and again
+    atexit.register(gc.freeze)  # and once more at the end, which is a tenth of a short command
     if folder:
         os.chdir(folder)
