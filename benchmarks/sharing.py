@@ -44,7 +44,7 @@ def run(args, folder):
     relation = args.relations / "country_capital_city.json"
     for name, call in CALLS.items():
         words = [sys.executable, "-c", JOB.format(call=call), args.model, relation]
-        for label, settings in SETTINGS.items():
+        for label, settings in SETTINGS.items() if name == "lre" else [("", {})]:  # this pretrain has one thread
             alone = mean_seconds(words, plain_environment | settings, count=1)
             row(f"{name} alone{label}", alone)
             together = mean_seconds(words, plain_environment | settings, count=2)

@@ -99,6 +99,14 @@ def test_own_relations_over_a_background_count_like_any_corpus(tmp_path):
         run_count(CountConfig((str(folder),), relations=given["relations"]))
 
 
+def test_a_small_model_trains_on_one_thread_and_gives_the_others_back():
+    before = torch.get_num_threads()
+    with train.threads_for(PretrainConfig()):
+        assert torch.get_num_threads() == 1
+    with train.threads_for(PretrainConfig(width=256)):
+        assert torch.get_num_threads() == before
+
+
 def test_a_resumed_run_has_the_same_weights(tmp_path, monkeypatch):
     config = PretrainConfig(exposures=(60, 60), device="cpu", **SMALL)
     whole = run_pretrain(config, tmp_path / "whole")

@@ -12,7 +12,7 @@ from transformers import PreTrainedTokenizerFast
 from holdsup.engine.methods.training.corpus import TrainingCorpus
 from holdsup.engine.methods.training.spec import TrainingConfig
 from holdsup.engine.methods.training.tokens import SPECIAL_TOKEN
-from holdsup.engine.methods.training.train import new_model, train
+from holdsup.engine.methods.training.train import new_model, threads_for, train
 from holdsup.engine.models.checkpoints import Checkpoint, TrainingRun
 from holdsup.engine.models.loading import identify_weights, quieten_transformers
 from holdsup.engine.relations import Relation
@@ -49,11 +49,12 @@ def train_and_save(
         tokenizer_object=corpus.tokenizer, bos_token=SPECIAL_TOKEN, eos_token=SPECIAL_TOKEN
     )
     folder.mkdir(parents=True, exist_ok=True)
-    for losses in train(model, corpus.rows, config, resume_file, advance):
-        step = len(losses)
-        if step in checkpoint_steps:
-            model.save_pretrained(folder / f"step{step}")
-            tokenizer.save_pretrained(folder / f"step{step}")
+    with threads_for(config):
+        for losses in train(model, corpus.rows, config, resume_file, advance):
+            step = len(losses)
+            if step in checkpoint_steps:
+                model.save_pretrained(folder / f"step{step}")
+                tokenizer.save_pretrained(folder / f"step{step}")
 
     weights = identify_weights(Checkpoint(model="", revision="", folder=folder / f"step{steps}"))
     run = _save_corpus(corpus, folder, weights.fingerprint, checkpoint_steps, config.rows_per_step)

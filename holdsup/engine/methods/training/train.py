@@ -4,6 +4,7 @@ import io
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ ADAM_BETAS = (0.9, 0.98)
 MAX_GRADIENT_NORM = 1.0
 STEPS_BETWEEN_CHECKS = 100  # that the loss is finite; looking at it makes a GPU wait
 SECONDS_BETWEEN_SAVES = 20
+MAX_ACTIVATIONS_ON_ONE_THREAD = 2**16  # tokens in a step, times the width
 
 
 def new_model(config: TrainingConfig, vocabulary_size: int) -> Any:
@@ -40,6 +42,18 @@ def new_model(config: TrainingConfig, vocabulary_size: int) -> Any:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
         return GPTNeoXForCausalLM(architecture)
+
+
+@contextmanager
+def threads_for(config: TrainingConfig) -> Iterator[None]:
+    """Use one thread for a small model. Its operations are so short that threads on shared cores mostly wait."""
+    threads = torch.get_num_threads()
+    if config.rows_per_step * config.row_length * config.width <= MAX_ACTIVATIONS_ON_ONE_THREAD:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def learning_rate(peak: float, step: int, steps: int) -> float:
