@@ -10,30 +10,29 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from holdsup.records.graph.database import Graph
-from holdsup.records.graph.scan import LOG, is_entry_path
+from holdsup.records.graph.database import PATH_IS_LISTED, Graph
+from holdsup.records.graph.scan import is_evidence_path
 
 ANY = "*"
 MAX_FILES = 1000  # a larger update is taken to change everything
 MAX_UPDATES_KEPT = 200
-_LISTED = "path IN (SELECT value FROM json_each(?1))"
-_CITATIONS = """SELECT n.code, c.* FROM citations c JOIN names n ON n.key IN (c.source_key, c.target_key)
-                WHERE c.{} ORDER BY n.code, c.rowid"""
+_CITATIONS_BY_EACH_END = "citations c JOIN names n ON n.key IN (c.source_key, c.target_key)"
 # For each topic, the query of some files' rows. Its first column is the subject.
 TOPICS = {
-    "card": f"""SELECT code, path, title, status, readable FROM items WHERE {_LISTED}
-                UNION ALL SELECT code, path, title, '', readable FROM journal_pages WHERE {_LISTED}""",
-    "name": f"""SELECT key, code, former, path FROM aliases WHERE {_LISTED}
-                UNION ALL SELECT path, code, 0, path FROM journal_pages WHERE {_LISTED}""",
-    "checks": f"SELECT code, checks FROM items WHERE checks NOT NULL AND {_LISTED}",
-    "claims": f"SELECT note, id, claim, strength, level, support FROM claims WHERE {_LISTED} ORDER BY path, line",
-    "tags": f"SELECT code, tag, lender FROM written_tags WHERE {_LISTED} ORDER BY path, rowid",
-    "numbers": f"SELECT code, evidence FROM cited_numbers WHERE {_LISTED}",
-    "edges": _CITATIONS.format(_LISTED),
+    "card": f"""SELECT code, path, title, status, readable FROM items WHERE {PATH_IS_LISTED}
+                UNION ALL SELECT code, path, title, '', readable FROM journal_pages WHERE {PATH_IS_LISTED}""",
+    "name": f"""SELECT key, code, former, path FROM aliases WHERE {PATH_IS_LISTED}
+                UNION ALL SELECT path, code, 0, path FROM journal_pages WHERE {PATH_IS_LISTED}""",
+    "checks": f"SELECT code, checks FROM items WHERE checks NOT NULL AND {PATH_IS_LISTED}",
+    "claims": f"""SELECT note, id, claim, strength, level, support FROM claims
+                  WHERE {PATH_IS_LISTED} ORDER BY path, line""",
+    "tags": f"SELECT code, tag, lender FROM written_tags WHERE {PATH_IS_LISTED} ORDER BY path, rowid",
+    "numbers": f"SELECT code, evidence FROM cited_numbers WHERE {PATH_IS_LISTED}",
+    "edges": f"SELECT n.code, c.* FROM {_CITATIONS_BY_EACH_END} WHERE c.{PATH_IS_LISTED} ORDER BY n.code, c.rowid",
     # The edges that mean more than a mention: those with a named relation, and those to a claim.
     "relations": f"""SELECT n.code, source_key, relation, target_key, converse, anchor, position, backward
-                     FROM citations c JOIN names n ON n.key IN (c.source_key, c.target_key)
-                     WHERE c.{_LISTED} AND (relation IS NOT 'cites' OR anchor NOT NULL) ORDER BY n.code, c.rowid""",
+                     FROM {_CITATIONS_BY_EACH_END} WHERE c.{PATH_IS_LISTED}
+                     AND (relation IS NOT 'cites' OR anchor NOT NULL) ORDER BY n.code, c.rowid""",
 }
 FILE = "file"  # the topic of anything in an item's file; its subject is the item's code
 EVIDENCE = "evidence"  # the topic of every entry and act; its only subject is ANY
@@ -51,7 +50,7 @@ class ChangeRecorder:
 
     def __init__(self, db: sqlite3.Connection, paths: list[str], is_from_nothing: bool) -> None:
         self._db = db
-        self._item_paths = [path for path in paths if not is_entry_path(path) and not path.startswith(LOG)]
+        self._item_paths = [path for path in paths if not is_evidence_path(path)]
         self._touches_evidence = len(self._item_paths) < len(paths)
         self._changes_everything = is_from_nothing or len(self._item_paths) > MAX_FILES
         self._before = {} if self._changes_everything else self._read_rows()
@@ -92,10 +91,10 @@ class ChangeRecorder:
     def _items_tied_to(self, keys: Iterable[str]) -> set[str]:
         """Return the items that answer to some codes, and those that cite these codes or are cited under them."""
         rows = self._db.execute(
-            """WITH keys AS (SELECT value FROM json_each(?))
+            f"""WITH keys AS (SELECT value FROM json_each(?))
                SELECT code FROM aliases WHERE key IN keys
                UNION SELECT code FROM written_tags WHERE lender IN keys
-               UNION SELECT n.code FROM citations c JOIN names n ON n.key IN (c.source_key, c.target_key)
+               UNION SELECT n.code FROM {_CITATIONS_BY_EACH_END}
                      WHERE c.source_key IN keys OR c.target_key IN keys""",
             [json.dumps(list(keys))],
         )

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 VERSION = 12  # raise it whenever the tables, or what is read into them, change
 WAIT_SECONDS = 120  # for another process that is writing
+PATH_IS_LISTED = "path IN (SELECT value FROM json_each(?1))"  # the first parameter is a JSON list of paths
 
 
 def cache_folder(root: Path) -> Path | None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from holdsup.records.graph.database import Graph
+from holdsup.records.graph.database import PATH_IS_LISTED, Graph
 from holdsup.records.graph.items import find_item
 from holdsup.records.text.rule_checks import Fields, effective_fields
 
@@ -18,7 +18,7 @@ class FieldReader:
     def written(self, paths: Iterable[str]) -> dict[str, Fields]:
         """Return the front matter in some files, by path."""
         listed = json.dumps(list(paths))
-        rows = self.graph.rows("SELECT path, fields FROM items WHERE path IN (SELECT value FROM json_each(?))", listed)
+        rows = self.graph.rows(f"SELECT path, fields FROM items WHERE {PATH_IS_LISTED}", listed)
         return {path: json.loads(fields) for path, fields in rows}
 
     def effective(self, scheme: str, written: Fields) -> Fields:

@@ -33,6 +33,11 @@ def is_entry_path(path: str) -> bool:
     return path.startswith(f"{EVIDENCE_FOLDER}/{ID_PREFIX}")
 
 
+def is_evidence_path(path: str) -> bool:
+    """Say whether a path in the record is an entry's folder or a file of the log."""
+    return is_entry_path(path) or path.startswith(LOG)
+
+
 def combine_stamps(stamps: Iterable[int | None]) -> int:
     """Return one stamp for the several files of an entry."""
     numbers = tuple(NO_FILE if stamp is None else stamp for stamp in stamps)

@@ -14,16 +14,16 @@ from holdsup.progress import progress
 from holdsup.records.evidence.copies import CopyFinder
 from holdsup.records.graph import schema
 from holdsup.records.graph.changes import ChangeRecorder
+from holdsup.records.graph.database import PATH_IS_LISTED
 from holdsup.records.graph.entries import load_entries, load_ledger
 from holdsup.records.graph.naming import ItemNames
 from holdsup.records.graph.reading import FileRows, read_file
-from holdsup.records.graph.scan import LOG, PendingUpdate, is_entry_path
+from holdsup.records.graph.scan import PendingUpdate, is_evidence_path
 from holdsup.records.text.config import RecordConfig
 
 CHUNK = 200  # files read and written together
 MIN_CHUNKS_TO_FORK = 3
 MIN_CHUNKS_FOR_PROGRESS = 6
-PATH_IS_LISTED = "path IN (SELECT value FROM json_each(?))"
 _INSERT_SEARCH_ROW = f"INSERT INTO search VALUES ({', '.join('?' * len(schema.SEARCH_COLUMNS))})"
 
 
@@ -51,7 +51,7 @@ def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, updat
         _rebuild_names(db)
     if update.new_signature:
         schema.create_indexes(db)
-    evidence_changed = any(path.startswith(LOG) or is_entry_path(path) for path in touched)
+    evidence_changed = any(map(is_evidence_path, touched))
     if codes_changed or evidence_changed or _titles(db, touched) != titles_before:
         _rebuild_attachments(db, root)
     changes.finish()
@@ -63,7 +63,7 @@ def _read_chunk(root: Path, config: RecordConfig, paths: Sequence[str]) -> list[
 
 def _aliases(db: sqlite3.Connection, paths: list[str]) -> set[tuple[Any, ...]]:
     """Return the rows that say which codes these files answer to."""
-    item_paths = [path for path in paths if not is_entry_path(path) and not path.startswith(LOG)]
+    item_paths = [path for path in paths if not is_evidence_path(path)]
     if not item_paths:
         return set()
     return set(db.execute(f"SELECT * FROM aliases WHERE {PATH_IS_LISTED}", [json.dumps(item_paths)]))

@@ -13,7 +13,8 @@ from holdsup.records.site.backlinks import citing_sentences
 from holdsup.records.site.rows import ItemCard
 from holdsup.records.text.citing import linked_file
 
-# The file of each code. Of two with one code, it is the first.
+# The file of each code, where {0} is a condition. Of two with one code it is the first, since SQLite takes the other
+# columns from the row that holds the min().
 _FILES = """(SELECT code, min(path) AS path, title, status FROM items WHERE {0} GROUP BY code
              UNION ALL SELECT code, min(path), title, '' FROM journal_pages WHERE {0} GROUP BY code)"""
 
