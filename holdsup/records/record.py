@@ -307,12 +307,15 @@ class Record:
 
     def check_all(self, codes: Sequence[str] = ()) -> "Board":
         """Check some items; or, given none, every item that has a condition."""
+        from holdsup.records.checks.board_cache import board_of
         from holdsup.records.checks.results import Board
+
+        state = self._fresh_state()
+        if not codes:
+            return board_of(state, notes_on_git=True)
         from holdsup.records.checks.verdicts import Checker
 
-        checker = Checker(self._fresh_state(), notes_on_git=True)
-        if not codes:
-            return checker.board()
+        checker = Checker(state, notes_on_git=True)
         return Board(checker.check_many([get_item(self._graph, code) for code in codes]), problems=[])
 
     def dismiss(self, id: str, code: str, reason: str) -> list[str]:

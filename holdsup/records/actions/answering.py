@@ -88,7 +88,7 @@ def _restore_entries(state: RecordState, ids: set[str]) -> list[str]:
     for path in (*committed.files, *committed.deleted):
         id, _, name = path.partition("/")
         if id in ids and id.startswith(ID_PREFIX) and "/" not in name:
-            files_by_id.setdefault(id, {})[name] = committed.read(state.root, path)
+            files_by_id.setdefault(id, {})[name] = committed.read(state.surroundings, path)
     for id, files in files_by_id.items():
         write_folder(prepare_folder(state.root) / id, files)
     return [f"{EVIDENCE_FOLDER}/{id}" for id in sorted(files_by_id)]

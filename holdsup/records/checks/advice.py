@@ -1,14 +1,13 @@
 """Naming the command that gives an item the evidence that it lacks."""
 
-import contextlib
 import re
 import shlex
 from collections import defaultdict
 from functools import cached_property
 
 from holdsup import plugins
-from holdsup.errors import HoldsupError, did_you_mean
-from holdsup.files import MB, read_text
+from holdsup.errors import did_you_mean
+from holdsup.files import MB
 from holdsup.records.checks.criteria import EntryCriteria
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import Entry
@@ -35,11 +34,11 @@ class Adviser:
     def _studies(self) -> dict[str, str]:
         """The text of each study in the record's own folder, by its file's name."""
         studies = {}
-        for path in sorted(self.state.root.glob("*.y*ml")):
-            with contextlib.suppress(HoldsupError):
-                text = read_text(path, MB)
-                if re.search(r"(?m)^steps:", text):
-                    studies[path.name] = text
+        surroundings = self.state.surroundings
+        for name in surroundings.names_matching("*.y*ml"):
+            text = surroundings.file_text(name, MB) or ""
+            if re.search(r"(?m)^steps:", text):
+                studies[name] = text
         return studies
 
     def how_to_get(self, clause: EvidenceClause, code: str, has_some: bool, other_kinds: set[str]) -> str:

@@ -14,7 +14,7 @@ from holdsup.records.graph.problems import Problem, problems_where
 
 def item_faults(state: RecordState, paths: Collection[str] | None = None) -> list[Problem]:
     """List the errors in some files, or in all, in no order. Warnings are left out."""
-    findings = Findings(state.graph, paths, with_warnings=False)
+    findings = Findings(state, paths, with_warnings=False)
     find_faults(state, findings)
     return findings.errors
 

@@ -3,20 +3,20 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection
-from datetime import date
 from functools import cached_property
 from typing import Any
 
-from holdsup.records.graph.database import Graph
+from holdsup.records.checks.state import RecordState
 from holdsup.records.graph.problems import Problem
 
 
 class Findings:
     """The faults found so far in some files, or in all if `paths` is None."""
 
-    def __init__(self, graph: Graph, paths: Collection[str] | None, with_warnings: bool) -> None:
-        self.graph = graph
-        self.settings = graph.config.lint
+    def __init__(self, state: RecordState, paths: Collection[str] | None, with_warnings: bool) -> None:
+        self.graph = state.graph
+        self.surroundings = state.surroundings
+        self.settings = state.config.lint
         self.paths = None if paths is None else set(paths)
         self.with_warnings = with_warnings  # if not, there is no need to look for them
         self.errors: list[Problem] = []
@@ -50,7 +50,7 @@ class Findings:
 
     @cached_property
     def _excuses(self) -> dict[tuple[str, str], list[tuple[str, int, int]]]:
-        today = date.today().isoformat()
+        today = self.surroundings.today()
         spans = defaultdict(list)
         for path, name, target, first, last, until in self.rows(f"SELECT * FROM excuses WHERE {self.in_scope()}"):
             if today <= until:

@@ -1,13 +1,11 @@
 """The faults of citations and links: they name no item, or lead to no claim, heading or file."""
 
 import contextlib
-import os
 import posixpath
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from holdsup.errors import HoldsupError, did_you_mean
-from holdsup.files import read_text
 from holdsup.records.checks.findings import Findings
 from holdsup.records.graph.links import CITES
 from holdsup.records.text import codes
@@ -128,7 +126,7 @@ class LinkChecker:
             self._check_heading(path, line, file, "this file" if is_within_page else file, anchor)
 
     def _exists(self, file: str) -> bool:
-        return os.path.exists(f"{self.graph.root}/{file}")
+        return self.findings.surroundings.exists(file)
 
     def _check_heading(self, path: str, line: int, file: str, name: str, anchor: str) -> None:
         if not self._has_heading(file, anchor):
@@ -158,14 +156,15 @@ class LinkChecker:
         """Add the anchors of a file that is no item, and those that Luria makes from headings with their markup."""
         from holdsup.records.text.prose import Prose  # it loads the Markdown parser
 
-        path = (self.graph.root / file).resolve()
+        surroundings = self.findings.surroundings
         self._readable[file] = False
-        if path.is_relative_to(self.graph.root):
-            with contextlib.suppress(HoldsupError):
-                text = read_text(path, MAX_ITEM_BYTES)
-                if text.lstrip().startswith("---"):
-                    text = split(text, file).body
-                prose = Prose(text, 1, citation_matcher(CodeShapes.of(self.config)))
-                for titles in (prose.anchor_titles, prose.typed_headings):
-                    self._anchors[file].update(HeadingAnchors(titles).taken)
-                self._readable[file] = True
+        text = None if surroundings.leads_out(file) else surroundings.file_text(file, MAX_ITEM_BYTES)
+        if text is None:
+            return
+        with contextlib.suppress(HoldsupError):
+            if text.lstrip().startswith("---"):
+                text = split(text, file).body
+            prose = Prose(text, 1, citation_matcher(CodeShapes.of(self.config)))
+            for titles in (prose.anchor_titles, prose.typed_headings):
+                self._anchors[file].update(HeadingAnchors(titles).taken)
+            self._readable[file] = True

@@ -107,6 +107,18 @@ class ClauseResult:
     rows: RowsUsed | None = None
     next_step: str = ""  # what to do about it, unless it is as the item needs
 
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "ClauseResult":
+        """Rebuild one whose fields have been through JSON, with its named tuples as lists."""
+        clause = cls(**fields)
+        clause.entries = [
+            EntryResult(id, result, values, why, remedy, rows and RowsUsed._make(rows))
+            for id, result, values, why, remedy, rows in fields["entries"]
+        ]
+        clause.clauses = list(map(cls.from_fields, fields["clauses"]))
+        clause.rows = fields["rows"] and RowsUsed._make(fields["rows"])
+        return clause
+
     def lack(self, what: str, remedy: str) -> None:
         """Note something that the clause lacks. The first remedy is its next step."""
         self.missing.append(f"{what} {remedy}".strip())
@@ -163,6 +175,14 @@ class Report:
     next_step: str
     unsettled: list[Premise]  # what it rests on that is retired or not in force
 
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Report":
+        """Rebuild one whose fields have been through JSON, with its named tuples as lists."""
+        report = cls(**fields)
+        report.clauses = list(map(ClauseResult.from_fields, fields["clauses"]))
+        report.objections = list(map(Objection._make, fields["objections"]))
+        return report
+
     def to_json(self) -> dict[str, Any]:
         """Return it as plain data."""
         return vars(self) | {
@@ -178,6 +198,11 @@ class Board:
     items: list[Report]
     problems: list[Problem]  # files that could hide a condition or a failure
     notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Board":
+        """Rebuild one whose fields have been through JSON."""
+        return cls(list(map(Report.from_fields, fields["items"])), fields["problems"], fields["notes"])
 
     @property
     def ok(self) -> bool:

@@ -11,7 +11,6 @@ from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.log import Act, in_time_order
 from holdsup.records.graph.items import Item
 from holdsup.records.text.codes import NUMBER_PATTERN
-from holdsup.records.text.items import read_body
 
 WHOLE_CONDITION = ""  # the clause name of a review of the whole condition
 _OWN_HEADING = re.compile(rf"\A\s*# \w+-{NUMBER_PATTERN}\b")
@@ -37,7 +36,7 @@ def wording_hashes(state: RecordState, item: Item) -> list[str]:
 
 def text_hash(state: RecordState, item: Item) -> str:
     """Hash the title, the condition, the checks and the body. Wrapping lines anew, or a new code, is no change."""
-    body = _OWN_HEADING.sub("# ", read_body(state.root / item.path), count=1)
+    body = _OWN_HEADING.sub("# ", state.surroundings.item_body(item.path), count=1)
     texts = [item.title, condition_text(state, item), checks_text(item), body]
     return json_hash([state.names.stable_text(text).split() for text in texts])[:16]
 

@@ -1,5 +1,7 @@
 """The record at one moment: its graph, its entries, its log, and which entries are stale."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from holdsup.digests import HashCache
@@ -14,6 +16,7 @@ from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.ids import ID_PREFIX, KIND_PREFIX
 from holdsup.records.evidence.input_changes import InputChecker
 from holdsup.records.evidence.ledger import Attachment, Ledger
+from holdsup.records.evidence.surroundings import ReadLog, Surroundings
 from holdsup.records.graph.database import Graph
 from holdsup.records.graph.entries import load_entries, load_ledger, logged_ids
 from holdsup.records.graph.naming import ItemNames
@@ -32,9 +35,43 @@ class RecordState:
         self.root = graph.root
         self.config = graph.config
         self.hashes = hashes
-        self.names = ItemNames(graph.rows)
-        self.inputs = InputChecker(self.root, hashes, self.names.earlier_spellings)
+        self.outcomes = OutcomeCache(self.root, graph.cache)
         self.git_failure: str | None = None  # set by `committed`
+
+    @contextmanager
+    def logging_reads(self) -> Iterator[tuple[ReadLog, ReadLog]]:
+        """Yield the logs of what the block asks of the graph, and of the surroundings.
+
+        All that was worked out before is dropped, so that whatever the block uses is read within it.
+        """
+        self._forget(*(name for name, member in vars(RecordState).items() if isinstance(member, cached_property)))
+        self.git_failure = None
+        self.graph.log = ReadLog()
+        self.surroundings.log = ReadLog()
+        try:
+            yield self.graph.log, self.surroundings.log
+        finally:
+            self.graph.log = None
+            self.surroundings.log = None
+
+    def _forget(self, *properties: str) -> None:
+        for name in properties:
+            vars(self).pop(name, None)
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        """The files, the repository and the date."""
+        return Surroundings(self.root, self.hashes)
+
+    @cached_property
+    def names(self) -> ItemNames:
+        """The codes and the titles of the items."""
+        return ItemNames(self.graph.rows)
+
+    @cached_property
+    def inputs(self) -> InputChecker:
+        """How the inputs of entries have changed."""
+        return InputChecker(self.surroundings, self.names.earlier_spellings)
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
@@ -77,15 +114,10 @@ class RecordState:
         return CopyFinder(self.entries.values())
 
     @cached_property
-    def outcomes(self) -> OutcomeCache:
-        """What was worked out from entries before."""
-        return OutcomeCache(self.root, self.graph.cache)
-
-    @cached_property
     def committed(self) -> CommittedEvidence | None:
         """What git holds of the evidence. It is None outside a repository, and where git fails."""
         try:
-            return committed_evidence(self.root, self.graph.cache)
+            return committed_evidence(self.surroundings, self.graph.cache)
         except HoldsupError as error:
             self.git_failure = error.cause
             return None
@@ -115,13 +147,11 @@ class RecordState:
     def forget_log(self) -> None:
         """Replay the log anew when it is next needed."""
         self.graph.refresh()
-        for name in ("ledger", "staleness"):
-            vars(self).pop(name, None)
+        self._forget("ledger", "staleness")
 
     def forget_inputs(self) -> None:
         """Drop what was found out about the entries' inputs, since a script may have changed them."""
-        self.inputs = InputChecker(self.root, self.hashes, self.names.earlier_spellings)
-        self.staleness = Staleness(self.entries, self.ledger, self.inputs)
+        self._forget("surroundings", "inputs", "staleness")
 
     def runs_of(self, request: str) -> list[Entry]:
         """List the runs of one script, oldest first."""

@@ -1,4 +1,4 @@
-"""Verdicts: computed from the files on every run, and never stored."""
+"""Verdicts, which follow from the files alone."""
 
 from collections.abc import Sequence
 from functools import cached_property

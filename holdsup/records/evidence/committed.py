@@ -10,6 +10,7 @@ from holdsup.errors import HoldsupError
 from holdsup.files import write_atomically
 from holdsup.records.evidence import git
 from holdsup.records.evidence.log import COPY_FOLDER
+from holdsup.records.evidence.surroundings import Surroundings
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
 CACHE_FILE = "committed.json"
@@ -21,17 +22,18 @@ class CommittedEvidence(NamedTuple):
     files: set[str]  # at HEAD
     deleted: dict[str, str]  # the last blob of each file that an earlier commit had, and HEAD lacks
 
-    def read(self, root: Path, path: str) -> bytes:
+    def read(self, surroundings: Surroundings, path: str) -> bytes:
         """Return the content that git has for a path."""
         blob = f"HEAD:./{EVIDENCE_FOLDER}/{path}" if path in self.files else self.deleted[path]
-        return git.ask(root, "cat-file", "blob", blob)
+        return surroundings.blob(blob)
 
 
-def committed_evidence(root: Path, cache: Path | None) -> CommittedEvidence | None:
+def committed_evidence(surroundings: Surroundings, cache: Path | None) -> CommittedEvidence | None:
     """Ask git, or return None outside a repository. The answer is kept for as long as HEAD stays."""
-    if not git.is_available(root):
+    root = surroundings.root
+    answer = surroundings.head()
+    if answer is None:
         return None
-    answer = git.ask(root, "rev-parse", "--is-shallow-repository", "--verify", "--quiet", "HEAD").decode().split()
     if len(answer) < 2:  # there is no commit yet
         return CommittedEvidence(set(), {})
     key = [*answer, str(root)]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.files import read_json
 from holdsup.metrics import PARTS, Metric
+from holdsup.records.evidence.ids import id_of
 from holdsup.records.evidence.inputs import Input
 from holdsup.records.evidence.paths import OUTPUTS
 from holdsup.records.text.config import EVIDENCE_FOLDER
@@ -149,7 +150,10 @@ class Entry:
         """Its evidence.json."""
         if self.problem:
             raise HoldsupError(f"{self.id} is altered: {self.problem}", "Restore its folder from git, or retract it.")
-        return read_json(self.folder / DOCUMENT)
+        document = read_json(self.folder / DOCUMENT)
+        if id_of(document) != self.id:  # or what is cached of it would outlive its repair
+            raise HoldsupError(f"{DOCUMENT} of {self.id} has just changed", "Run the command again.")
+        return document
 
     @property
     def provenance(self) -> Provenance:

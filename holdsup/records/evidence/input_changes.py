@@ -7,13 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from holdsup.digests import HashCache
-from holdsup.errors import HoldsupError
-from holdsup.files import MB, read_bytes
-from holdsup.records.evidence import git
+from holdsup.files import MB
 from holdsup.records.evidence.inputs import Input, is_data
-from holdsup.records.evidence.listings import list_stored_paths
-from holdsup.records.evidence.paths import from_stored_path, is_inside
+from holdsup.records.evidence.paths import is_inside
+from holdsup.records.evidence.surroundings import Surroundings
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
 QUICK_TO_HASH = 256 * MB
@@ -48,12 +45,10 @@ def accepted_hashes(inputs: Iterable[Input], tokens: Iterable[str]) -> dict[str,
 class InputChecker:
     """Compares stored inputs with the files as they are now. It looks at each once, however many entries share it."""
 
-    def __init__(self, root: Path, hashes: HashCache, earlier_spellings: Callable[[str], Iterable[str]]) -> None:
+    def __init__(self, surroundings: Surroundings, earlier_spellings: Callable[[str], Iterable[str]]) -> None:
         self._earlier_spellings = earlier_spellings  # of a text, before temporary codes in it were numbered
         self._earlier_hashes: dict[str, list[str]] = {}
-        self.root = root
-        self.hashes = hashes
-        self._history = git.History(root)
+        self._surroundings = surroundings
         self._current_hashes: dict[str, str] = {}
         self._listings: dict[tuple[str, ...], set[str]] = {}
         self._is_ignored: dict[str, bool] = {}
@@ -68,7 +63,7 @@ class InputChecker:
             if "files" in stored:
                 yield from self._folder_changes(id, stored)
             elif "absent" in stored:
-                if (self.root / path).exists() and self._not_ignored({path}):
+                if self._surroundings.input_exists(path) and self._not_ignored({path}):
                     yield self._change(path, f"{path} is new, and the script looked for it")
             elif self.current_hash(path) == GONE:
                 if folders_with_data is None:
@@ -86,9 +81,11 @@ class InputChecker:
         """Hash a text file as it may have been before `luria concretize`, which rewrites codes in scripts too."""
         if path not in self._earlier_hashes:
             self._earlier_hashes[path] = []
-            with contextlib.suppress(HoldsupError, UnicodeDecodeError):  # it is large, or it is no text
-                text = read_bytes(self.root / path, LARGE_BYTES).replace(b"\r\n", b"\n").decode()
-                spellings = self._earlier_spellings(text)
+            data = self._surroundings.file_bytes(path, LARGE_BYTES)
+            if data is None:
+                return []
+            with contextlib.suppress(UnicodeDecodeError):
+                spellings = self._earlier_spellings(data.replace(b"\r\n", b"\n").decode())
                 self._earlier_hashes[path] = [hashlib.sha256(old.encode()).hexdigest() for old in spellings]
         return self._earlier_hashes[path]
 
@@ -120,10 +117,10 @@ class InputChecker:
 
         A shallow clone cannot tell that from a deleted file. There, only a large file is taken to be left out.
         """
-        history = self._history
-        if not history.ever_held(f"{EVIDENCE_FOLDER}/{id}") or history.ever_held(path):
+        ever_committed = self._surroundings.ever_committed
+        if not ever_committed(f"{EVIDENCE_FOLDER}/{id}") or ever_committed(path):
             return False
-        return is_large or not history.is_shallow
+        return is_large or not self._surroundings.is_shallow()
 
     def drift(self, inputs: Sequence[Input], exact: bool = False) -> Iterator[str]:
         """Describe the changes here that decide no verdict. A file that is absent, as in any clone, has not drifted.
@@ -138,12 +135,11 @@ class InputChecker:
                 continue
             if "files" in stored or (stored["tracked"] and "absent" not in stored):
                 continue
-            file = from_stored_path(self.root, path)
             if "absent" in stored:
-                if not stored["tracked"] and file.exists():
-                    yield f"{file.name} is new, and the script looked for it"
-            elif file.is_file() and self._differs(file, stored, exact):
-                yield f"pinned input {file.name} has changed since"
+                if not stored["tracked"] and self._surroundings.input_exists(path):
+                    yield f"{Path(path).name} is new, and the script looked for it"
+            elif self._is_here_and_differs(stored, exact):
+                yield f"pinned input {Path(path).name} has changed since"
 
     def _listing_drifted(self, folder: Input, inputs: Sequence[Input]) -> bool:
         """Say whether a listed folder has gained a pinned file, or has lost some pinned files and kept others."""
@@ -155,9 +151,11 @@ class InputChecker:
         pinned = before & {stored["path"] for stored in inputs if not stored["tracked"]}
         return bool(pinned - listing) and bool(pinned & listing)
 
-    def _differs(self, file: Path, stored: Input, exact: bool) -> bool:
-        size = file.stat().st_size
-        if size > QUICK_TO_HASH and not exact and not self.hashes.cached(file):
+    def _is_here_and_differs(self, stored: Input, exact: bool) -> bool:
+        size = self._surroundings.input_size(stored["path"])
+        if size is None:
+            return False
+        if size > QUICK_TO_HASH and not exact and not self._surroundings.is_hash_known(stored["path"]):
             return size != stored.get("size")
         return self.current_hash(stored["path"]) != stored.get("sha256")
 
@@ -175,22 +173,18 @@ class InputChecker:
     def current_hash(self, path: str) -> str:
         """Return the hash of the file at a stored path, or GONE."""
         if path not in self._current_hashes:
-            try:
-                self._current_hashes[path] = self.hashes.sha256(from_stored_path(self.root, path))
-            except HoldsupError:
-                self._current_hashes[path] = GONE
+            self._current_hashes[path] = self._surroundings.input_hash(path) or GONE
         return self._current_hashes[path]
 
     def _current_listing(self, stored: Input) -> set[str]:
         scope = stored.get("scope", "visible")
         key = (stored["path"], scope, *stored["endings"])
         if key not in self._listings:
-            path = from_stored_path(self.root, stored["path"])
-            self._listings[key] = set(list_stored_paths(self.root, path, scope, stored["endings"]))
+            self._listings[key] = set(self._surroundings.input_listing(stored["path"], scope, *stored["endings"]))
         return self._listings[key]
 
     def _not_ignored(self, paths: set[str]) -> list[str]:
         if unknown := paths - self._is_ignored.keys():
-            ignored = git.ignored(self.root, unknown)
+            ignored = set(self._surroundings.ignored(*sorted(unknown)))
             self._is_ignored |= {path: path in ignored for path in unknown}
         return sorted(path for path in paths if not self._is_ignored[path])

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from holdsup import __version__
 from holdsup.digests import TOO_RECENT
 from holdsup.records.evidence.paths import CACHE
+from holdsup.records.evidence.surroundings import ReadLog
 from holdsup.records.graph.scan import PendingUpdate, scan
 from holdsup.records.text.config import RecordConfig, config_texts
 from holdsup.sqlite_errors import is_corrupt, is_unavailable
@@ -56,6 +57,7 @@ class Graph:
         self.cache = cache_folder(root)
         name = "published.db" if left_out else "record.db"
         self.file = self.cache / name if self.cache else None  # None while the graph is held in memory
+        self.log: ReadLog | None = None  # of the queries, while one is kept
         self._connection: sqlite3.Connection | None = None
         self._open_inode: int | None = None
 
@@ -126,7 +128,10 @@ class Graph:
 
     def _fetch(self, sql: str, values: tuple[Any, ...]) -> _Answer:
         cursor = self._connect().execute(sql, values)
-        return _Answer([name for name, *_ in cursor.description], cursor.fetchall())
+        rows = cursor.fetchall()
+        if self.log is not None:
+            self.log.add(sql, values, rows)
+        return _Answer([name for name, *_ in cursor.description], rows)
 
     def _is_damaged(self, error: sqlite3.DatabaseError) -> bool:
         """Say whether the database is at fault for an error. A mistake in the SQL must never cost the database."""

@@ -30,7 +30,7 @@ def lint(state: RecordState, names: Sequence[StrPath] = ()) -> LintReport:
     is_whole = not places or any(place in (".", *CONFIG_FILES) for place in places)  # the config bears on every file
     files = {} if is_whole else {place: _files_at(state, place) for place in places}
     paths = None if is_whole else [path for found in files.values() for path in found]
-    findings = Findings(state.graph, paths, with_warnings=True)
+    findings = Findings(state, paths, with_warnings=True)
     find_faults(state, findings)
     for fault in state.config.lint.faults:
         findings.add(fault.path, fault.line, "config", fault.message)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from holdsup.errors import HoldsupError
+from holdsup.records.checks.board_cache import board_of
 from holdsup.records.checks.footing import describe_premises
 from holdsup.records.checks.results import VERDICTS, Board, Report, list_some
 from holdsup.records.checks.staleness import NEEDS_ATTENTION
 from holdsup.records.checks.state import RecordState
-from holdsup.records.checks.verdicts import Checker
 from holdsup.records.graph.items import ITEM_ORDER, items_where, list_items
 from holdsup.records.reports.needs import command_in, failing_clauses, next_command, what_is_lacking
 from holdsup.records.reports.tasks import EVIDENCE, FAULT, Task, Worklist
@@ -27,7 +27,7 @@ def find_worklist(state: RecordState, tag: str | None, scheme: str | None, limit
     if limit is not None and limit < 1:
         raise HoldsupError(f"the limit is {limit}", "Give 1 or more, or none.")
     chosen = {row["code"] for row in list_items(state.graph, scheme, None, tag)} if tag or scheme else None
-    sections = TaskFinder(state, Checker(state).board()).sections()
+    sections = TaskFinder(state, board_of(state)).sections()
     if chosen is not None:
         sections = {name: [task for task in tasks if _concerns(task, chosen)] for name, tasks in sections.items()}
     totals = {name: len(tasks) for name, tasks in sections.items()}

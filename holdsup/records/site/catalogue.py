@@ -7,9 +7,9 @@ from functools import cached_property, partial
 from operator import attrgetter, itemgetter
 from typing import Generic, TypeVar
 
+from holdsup.records.checks.board_cache import board_of
 from holdsup.records.checks.results import Board, Report
 from holdsup.records.checks.state import RecordState
-from holdsup.records.checks.verdicts import Checker
 from holdsup.records.evidence.ledger import Attachment
 from holdsup.records.graph.changes import ANY, EVIDENCE, FILE, fact
 from holdsup.records.graph.claims import NoteClaim
@@ -92,7 +92,7 @@ class Catalogue:
         self.relations = Topic(self, "relations", partial(lookups.relations, graph))
 
         # These are worked out on every build, since they also follow from inputs and from git. See `fingerprints`.
-        self._board = Checker(state).board()
+        self._board = board_of(state)
         self._reports = {report.code: report for report in self._board.items}
         self._problems = group_by(self._board.problems, itemgetter("path"))
         self._attachments = group_by(state.ledger.attachments(), attrgetter("code"))

@@ -25,6 +25,7 @@ from holdsup.progress import print_status
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.input_changes import InputChecker
 from holdsup.records.evidence.paths import from_stored_path, to_stored_path
+from holdsup.records.evidence.surroundings import Surroundings
 
 NEVER = float("inf")
 
@@ -123,9 +124,8 @@ class ScriptPool:
                 self.jobs = 1  # these steps share files, so more of them are likely to
                 return f"{other.label} wrote {to_stored_path(self.root, Path(min(shared)))} meanwhile"
         dependencies = self._futures[run].result().dependencies
-        if not InputChecker(self.root, state.hashes, state.names.earlier_spellings).are_all_as_stored(
-            dependencies.inputs
-        ):
+        inputs_now = InputChecker(Surroundings(self.root, state.hashes), state.names.earlier_spellings)
+        if not inputs_now.are_all_as_stored(dependencies.inputs):
             return "an earlier step has changed its inputs"
         for other in unfinished_at_start:
             # No tracer sees a test for a file's existence, so go by whether the code names an earlier step's file.
