@@ -1,7 +1,7 @@
 """How commands print: strict JSON, or aligned text in which nothing from a record can drive the terminal."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -71,6 +71,12 @@ def print_table(rows: Iterable[Sequence[object]], indent: str = "", if_empty: st
         lines.append((indent + "  ".join(padded)).rstrip())
     if lines or if_empty:
         click.echo("\n".join(lines) or if_empty)
+
+
+def print_problems(problems: Iterable[Mapping[str, object]]) -> None:
+    """Print faults, each with its file and line."""
+    for problem in problems:
+        print_line(bold(f"{problem['path']}:{problem['line']}:"), " ", problem["message"])
 
 
 def _visible_length(cell: str) -> int:

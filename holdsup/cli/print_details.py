@@ -3,14 +3,23 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from holdsup.cli.output import bold, coloured, pluralise, print_heading, print_json, print_line, print_table, shorten
+from holdsup.cli.output import (
+    bold,
+    coloured,
+    pluralise,
+    print_heading,
+    print_json,
+    print_line,
+    print_problems,
+    print_table,
+    shorten,
+)
 from holdsup.metrics import format_number
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import EXEC, IMPORT
 from holdsup.records.evidence.log import Act
 from holdsup.records.evidence.paths import OUTPUTS
 from holdsup.records.graph.claims import NoteClaim
-from holdsup.records.graph.problems import Problem
 from holdsup.records.reports.details import (
     AttachmentDetails,
     ClaimDetails,
@@ -35,12 +44,6 @@ MAX_COLUMNS_SHOWN = 30  # of each type, in one table
 
 def _day(timestamp: str) -> str:
     return timestamp[: len("2000-01-01")]
-
-
-def print_problems(problems: Sequence[Problem]) -> None:
-    """Print faults, each with its file and line."""
-    for problem in problems:
-        print_line(bold(f"{problem['path']}:{problem['line']}:"), " ", problem["message"])
 
 
 def print_claims(claims: Sequence[NoteClaim], indent: str = "") -> None:

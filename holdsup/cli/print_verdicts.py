@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from holdsup.cli.output import bold, coloured, print_heading, print_line, print_table, shorten
-from holdsup.cli.print_details import print_problems
+from holdsup.cli.output import bold, coloured, print_heading, print_line, print_problems, print_table, shorten
 from holdsup.metrics import format_cell, format_values
 from holdsup.records.checks.results import VERDICTS, Board, ClauseResult, Report, RowsUsed, result_word
 from holdsup.records.text.clauses import MET_IF, REFUTED_IF

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from holdsup.cli.options import PATH, json_option, open_record
-from holdsup.cli.output import pluralise, print_json, print_line
+from holdsup.cli.output import pluralise, print_json, print_line, print_problems
 
 commands = click.Group()
 
@@ -32,7 +32,6 @@ def render(output: Path | None, format: str, as_json: bool) -> None:
     \b
     Example: holdsup render -o public
     """
-    from holdsup.cli.print_details import print_problems
 
     site = open_record().render(output, format)
     if as_json:

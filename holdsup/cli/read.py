@@ -7,7 +7,16 @@ import click
 
 from holdsup.cli import completion
 from holdsup.cli.options import FILE, code_argument, json_option, name_argument, open_record
-from holdsup.cli.output import bold, pluralise, print_json, print_line, print_outcome, print_table, shorten
+from holdsup.cli.output import (
+    bold,
+    pluralise,
+    print_json,
+    print_line,
+    print_outcome,
+    print_problems,
+    print_table,
+    shorten,
+)
 from holdsup.errors import HoldsupError
 from holdsup.records.text.claims import LEVELS
 
@@ -216,7 +225,6 @@ def lint(files: tuple[str, ...], fix: bool, as_json: bool) -> None:
     \b
     Example: holdsup lint
     """
-    from holdsup.cli.print_details import print_problems
 
     if fix and files:
         raise HoldsupError("--fix works on the whole record", "Leave out the file names, or --fix.")

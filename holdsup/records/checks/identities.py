@@ -10,16 +10,17 @@ from holdsup.digests import json_hash
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.log import Act, ItemIdentity
 from holdsup.records.graph.items import Item, find_item
+from holdsup.records.graph.naming import condition_source
 from holdsup.records.graph.owners import is_retyping, new_namesakes
 
 
 def item_identity(state: RecordState, item: Item) -> ItemIdentity:
     """Describe an item as it is now, for an act to store."""
     names = state.names
-    condition = _condition_hash(state, item)
+    condition = condition_source(item.promote_when, item.checks_json)
     return ItemIdentity(
         title=item.title,
-        condition=condition,
+        condition=names.condition_hash(condition),
         namesakes=[code for code in names.titled(item.title) if code != item.code],
         lookalikes=sorted(map(names.title_hash, names.titles_with_condition(condition) - {item.title})),
     )
@@ -36,7 +37,7 @@ def checks_fingerprints(state: RecordState, item: Item) -> set[str]:
 
 
 def _condition_hash(state: RecordState, item: Item) -> str:
-    return state.names.condition_hash(item.promote_when, item.checks_json)
+    return state.names.condition_hash(condition_source(item.promote_when, item.checks_json))
 
 
 class Doubt(NamedTuple):

@@ -18,7 +18,7 @@ from holdsup.records.evidence.input_changes import InputChecker
 from holdsup.records.evidence.ledger import Attachment, Ledger
 from holdsup.records.evidence.surroundings import ReadLog, Surroundings
 from holdsup.records.graph.database import Graph
-from holdsup.records.graph.entries import load_entries, load_ledger, logged_ids
+from holdsup.records.graph.entries import Replay, logged_ids
 from holdsup.records.graph.naming import ItemNames
 from holdsup.records.graph.problems import Problem, duplicate_codes
 from holdsup.records.graph.scan import list_act_files, list_entry_folders
@@ -30,7 +30,7 @@ class RecordState:
     """Made afresh for each call on a Record. What that call writes is added to it as it happens."""
 
     def __init__(self, graph: Graph, hashes: HashCache) -> None:
-        graph.refresh()
+        self._replay = graph.refresh()
         self.graph = graph
         self.root = graph.root
         self.config = graph.config
@@ -44,8 +44,7 @@ class RecordState:
 
         All that was worked out before is dropped, so that whatever the block uses is read within it.
         """
-        self._forget(*(name for name, member in vars(RecordState).items() if isinstance(member, cached_property)))
-        self.git_failure = None
+        self._start_again(Replay(self.root, self.graph.rows))
         self.graph.log = ReadLog()
         self.surroundings.log = ReadLog()
         try:
@@ -53,6 +52,11 @@ class RecordState:
         finally:
             self.graph.log = None
             self.surroundings.log = None
+
+    def _start_again(self, replay: Replay) -> None:
+        self._forget(*(name for name, member in vars(RecordState).items() if isinstance(member, cached_property)))
+        self._replay = replay
+        self.git_failure = None
 
     def _forget(self, *properties: str) -> None:
         for name in properties:
@@ -66,7 +70,7 @@ class RecordState:
     @cached_property
     def names(self) -> ItemNames:
         """The codes and the titles of the items."""
-        return ItemNames(self.graph.rows)
+        return self._replay.names
 
     @cached_property
     def inputs(self) -> InputChecker:
@@ -76,12 +80,12 @@ class RecordState:
     @cached_property
     def entries(self) -> dict[str, Entry]:
         """Every entry by its id, oldest first."""
-        return load_entries(self.root, self.graph.rows)
+        return self._replay.entries
 
     @cached_property
     def ledger(self) -> Ledger:
         """The log, replayed."""
-        return load_ledger(self.graph.rows, self.entries, self.names, lambda: self.copies)
+        return self._replay.ledger
 
     @cached_property
     def staleness(self) -> Staleness:
@@ -111,7 +115,7 @@ class RecordState:
     @cached_property
     def copies(self) -> CopyFinder:
         """Which entries hold one result."""
-        return CopyFinder(self.entries.values())
+        return self._replay.copies
 
     @cached_property
     def committed(self) -> CommittedEvidence | None:
@@ -146,8 +150,7 @@ class RecordState:
 
     def forget_log(self) -> None:
         """Replay the log anew when it is next needed."""
-        self.graph.refresh()
-        self._forget("ledger", "staleness")
+        self._start_again(self.graph.refresh())
 
     def forget_inputs(self) -> None:
         """Drop what was found out about the entries' inputs, since a script may have changed them."""

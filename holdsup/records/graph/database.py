@@ -12,6 +12,7 @@ from holdsup import __version__
 from holdsup.digests import TOO_RECENT
 from holdsup.records.evidence.paths import CACHE
 from holdsup.records.evidence.surroundings import ReadLog
+from holdsup.records.graph.entries import Replay
 from holdsup.records.graph.scan import PendingUpdate, scan
 from holdsup.records.text.config import RecordConfig, config_texts
 from holdsup.sqlite_errors import is_corrupt, is_unavailable
@@ -19,7 +20,7 @@ from holdsup.sqlite_errors import is_corrupt, is_unavailable
 if TYPE_CHECKING:
     import pandas as pd
 
-VERSION = 12  # raise it whenever the tables, or what is read into them, change
+VERSION = 13  # raise it whenever the tables, or what is read into them, change
 WAIT_SECONDS = 120  # for another process that is writing
 PATH_IS_LISTED = "path IN (SELECT value FROM json_each(?1))"  # the first parameter is a JSON list of paths
 
@@ -60,6 +61,7 @@ class Graph:
         self.log: ReadLog | None = None  # of the queries, while one is kept
         self._connection: sqlite3.Connection | None = None
         self._open_inode: int | None = None
+        self._is_writing = False
 
     def close(self) -> None:
         """Close the connection. The next use opens it again."""
@@ -70,21 +72,20 @@ class Graph:
     def __del__(self) -> None:
         self.close()
 
-    def refresh(self) -> None:
-        """Bring the graph up to date with the files."""
+    def refresh(self) -> Replay:
+        """Bring the graph up to date with the files. Return its evidence, which an update may have loaded already."""
         file_was_replaced = self.file is not None and self._open_inode != self._inode()
         if file_was_replaced:
             self.close()
         try:
-            self._update()
+            return self._update()
         except sqlite3.DatabaseError as error:
             if is_unavailable(error):
                 self._move_to_memory()
-                self._update()
-            elif self._is_damaged(error):
-                self._rebuild()
-            else:
-                raise
+                return self._update()
+            if self._is_damaged(error):
+                return self._rebuild()
+            raise
 
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
@@ -121,7 +122,7 @@ class Graph:
         try:
             return self._fetch(sql, values)
         except sqlite3.DatabaseError as error:  # damage can hide in a page that only this query reads
-            if not self._is_damaged(error):
+            if self._is_writing or not self._is_damaged(error):  # an update sees to its own errors
                 raise
         self._rebuild()
         return self._fetch(sql, values)
@@ -147,7 +148,7 @@ class Graph:
         except sqlite3.DatabaseError as further_error:
             return not is_unavailable(further_error)
 
-    def _rebuild(self) -> None:
+    def _rebuild(self) -> Replay:
         """Replace a damaged database: in its file if that can be written, and otherwise in memory."""
         self.close()
         try:
@@ -157,13 +158,13 @@ class Graph:
         except OSError:  # it is read-only, or on Windows another process has it open
             self.file = None
         try:
-            self._update()
+            return self._update()
         except sqlite3.DatabaseError as error:
             if not is_unavailable(error) and not is_corrupt(error):
                 raise
             self.close()
             self.file = None
-            self._update()
+            return self._update()
 
     def _move_to_memory(self) -> None:
         """Go on in memory, as on a read-only checkout or a full disk. What the file holds is not read again."""
@@ -190,25 +191,29 @@ class Graph:
             self._open_inode = self._inode()
         return self._connection
 
-    def _update(self) -> None:
+    def _update(self) -> Replay:
         db = self._connect()
+        replay = Replay(self.root, self.rows)
         version_seen = _data_version(db)
         update = self._pending_update(db)
         if update.is_empty:
-            return
+            return replay
         db.execute("PRAGMA cache_size = -32000")
         db.execute("BEGIN IMMEDIATE")  # a deferred transaction fails at once when another process is writing
+        self._is_writing = True
         try:
             if _data_version(db) != version_seen:  # another process wrote while we waited
                 update = self._pending_update(db)
             if not update.is_empty:
                 from holdsup.records.graph.writing import apply_update
 
-                apply_update(db, self.root, self.config, update)
+                apply_update(db, self.root, self.config, update, replay)
             db.execute("COMMIT")
         finally:
+            self._is_writing = False
             if db.in_transaction:
                 db.execute("ROLLBACK")
+        return replay
 
     def _pending_update(self, db: sqlite3.Connection) -> PendingUpdate:
         """Set the config, and compare the files with the graph."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 
@@ -11,6 +12,33 @@ from holdsup.records.evidence.ledger import Ledger
 from holdsup.records.evidence.log import Act, acts_filed_with
 from holdsup.records.graph.naming import ItemNames, Query
 from holdsup.records.graph.owners import OwnerFinder
+
+
+class Replay:
+    """The entries and the log as the graph has them, with the names that say which item an act is about.
+
+    Each part is loaded when it is first needed.
+    """
+
+    def __init__(self, root: Path, query: Query) -> None:
+        self._root = root
+        self._query = query
+        self.names = ItemNames(query)
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        """Every entry by its id, oldest first."""
+        return load_entries(self._root, self._query)
+
+    @cached_property
+    def copies(self) -> CopyFinder:
+        """Which entries hold one result."""
+        return CopyFinder(self.entries.values())
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """The log, replayed."""
+        return load_ledger(self._query, self.entries, self.names, lambda: self.copies)
 
 
 def load_entries(root: Path, query: Query) -> dict[str, Entry]:

@@ -6,12 +6,14 @@ from typing import Any
 
 from holdsup import plugins
 from holdsup.errors import HoldsupError
+from holdsup.records.graph.naming import condition_source, likeness
 from holdsup.records.graph.page_reader import PageReader, word_count
 from holdsup.records.graph.schema import (
     AliasRow,
     CitationRow,
     ClaimRow,
     ItemRow,
+    LikenessRow,
     ProblemRow,
     UniqueValueRow,
     WrittenTagRow,
@@ -73,6 +75,7 @@ class ItemReader(PageReader):
             checks=self._checks_json(),
             fields=json.dumps(self.header.data),
         )
+        self._add_likenesses(item)
         return [*self.rows, item, self.search_row(title, f"{summary} {condition}".strip(), plain_body)]
 
     def _status(self) -> str:
@@ -138,6 +141,10 @@ class ItemReader(PageReader):
             passes_for_a_code = codes.is_code(alias) and alias.rpartition("-")[0] == self.scheme.prefix
             if alias and not passes_for_a_code:
                 self.rows.append(AliasRow(alias, self.code, SECOND_SPELLING))
+
+    def _add_likenesses(self, item: ItemRow) -> None:
+        condition = condition_source(item.promote_when, item.checks)
+        self.rows.append(LikenessRow(self.code, likeness(item.title), likeness(condition) if condition else None))
 
     def _add_tags(self) -> None:
         written = self.header.data.get("tags")

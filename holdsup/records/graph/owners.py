@@ -32,7 +32,7 @@ class OwnerFinder:
         if identity is None:
             return Owner(by_code, in_doubt=holder is None)
         title = identity["title"]
-        holders_title = names.titles.get(holder) if holder else None
+        holders_title = names.title_of(holder) if holder else None
         if holders_title is not None and names.plain_title(holders_title) == names.plain_title(title):
             return Owner(by_code, in_doubt=False)
         heirs = [other for other in new_namesakes(names, identity) if scheme_of(other) == scheme_of(by_code.code)]

@@ -37,6 +37,14 @@ class AliasRow(NamedTuple):
     former: int  # 0 for its own code, 1 for one under `formerly`, and 2 for the spelling that `alias` gives it
 
 
+class LikenessRow(NamedTuple):
+    """The numbers by which the items with one title, or with one condition, are found. See `naming.likeness`."""
+
+    code: str
+    title: int
+    condition: int | None
+
+
 class WrittenTagRow(NamedTuple):
     """A tag in an item's file, or else the item whose tags it borrows."""
 
@@ -208,6 +216,7 @@ class SearchRow(NamedTuple):
 TABLE_OF: dict[type, str] = {
     ItemRow: "items",
     AliasRow: "aliases",
+    LikenessRow: "likenesses",
     WrittenTagRow: "written_tags",
     CitationRow: "citations",
     FileLinkRow: "file_links",
@@ -252,6 +261,7 @@ PRIMARY_KEYS = {"names": "key", "files": "path"}
 INDEXES = {
     "items": ["path", "code"],
     "citations": ["source_key", "target_key", "path"],
+    "likenesses": ["title", "condition"],
     "headings": ["path"],
     "journal_pages": ["path", "code"],
     "file_links": ["path"],

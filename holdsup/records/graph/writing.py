@@ -11,12 +11,11 @@ from typing import Any
 from holdsup.garbage import collector_paused
 from holdsup.parallel import Forks, parallel_map
 from holdsup.progress import progress
-from holdsup.records.evidence.copies import CopyFinder
+from holdsup.records.evidence.ledger import Ledger
 from holdsup.records.graph import schema
 from holdsup.records.graph.changes import ChangeRecorder
 from holdsup.records.graph.database import PATH_IS_LISTED
-from holdsup.records.graph.entries import load_entries, load_ledger
-from holdsup.records.graph.naming import ItemNames
+from holdsup.records.graph.entries import Replay
 from holdsup.records.graph.reading import FileRows, read_file
 from holdsup.records.graph.scan import PendingUpdate, is_evidence_path
 from holdsup.records.text.config import RecordConfig
@@ -27,8 +26,10 @@ MIN_CHUNKS_FOR_PROGRESS = 6
 _INSERT_SEARCH_ROW = f"INSERT INTO search VALUES ({', '.join('?' * len(schema.SEARCH_COLUMNS))})"
 
 
-def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, update: PendingUpdate) -> None:
-    """Bring the tables up to date, within the caller's transaction."""
+def apply_update(
+    db: sqlite3.Connection, root: Path, config: RecordConfig, update: PendingUpdate, replay: Replay
+) -> None:
+    """Bring the tables up to date, within the caller's transaction. `replay` must have loaded nothing yet."""
     touched = [*update.changed, *update.gone]
     chunks = [update.changed[start : start + CHUNK] for start in range(0, len(update.changed), CHUNK)]
     workers = Forks.if_safe() if len(chunks) >= MIN_CHUNKS_TO_FORK else None
@@ -53,7 +54,7 @@ def apply_update(db: sqlite3.Connection, root: Path, config: RecordConfig, updat
         schema.create_indexes(db)
     evidence_changed = any(map(is_evidence_path, touched))
     if codes_changed or evidence_changed or _titles(db, touched) != titles_before:
-        _rebuild_attachments(db, root)
+        _rebuild_attachments(db, replay.ledger)
     changes.finish()
 
 
@@ -110,12 +111,7 @@ def _rebuild_names(db: sqlite3.Connection) -> None:
     db.execute("INSERT OR IGNORE INTO names SELECT key, code, path FROM aliases ORDER BY former, path")
 
 
-def _rebuild_attachments(db: sqlite3.Connection, root: Path) -> None:
-    def query(sql: str) -> list[Any]:
-        return db.execute(sql).fetchall()
-
-    entries = load_entries(root, query)
-    ledger = load_ledger(query, entries, ItemNames(query), lambda: CopyFinder(entries.values()))
+def _rebuild_attachments(db: sqlite3.Connection, ledger: Ledger) -> None:
     rows = [
         (attachment.evidence, attachment.code, attachment.claim, attachment.stance, ledger.attachment_state(attachment))
         for attachment in ledger.attachments()

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from holdsup.metrics import format_number
+from holdsup.records.checks.board_cache import cached_board
 from holdsup.records.checks.identities import checks_text
 from holdsup.records.checks.notes import attached_before_edit
-from holdsup.records.checks.results import Report
+from holdsup.records.checks.results import Board, Report
 from holdsup.records.checks.state import RecordState
 from holdsup.records.checks.verdicts import Checker
 from holdsup.records.evidence.branches import Base, find_base
@@ -36,6 +37,7 @@ class _Side:
     def __init__(self, state: RecordState, after: RecordState) -> None:
         self.state = state
         self._after = after
+        board = cached_board(state, self._check_all_but_unreviewed, "after" if state is after else "before", after)
         rows = state.graph.rows(f"SELECT code, status, readable FROM items i ORDER BY {ITEM_ORDER}")
         self.own_codes: dict[str, str] = {}
         self.statuses: dict[str, str] = {}
@@ -46,11 +48,16 @@ class _Side:
                 self.statuses[code] = status if readable else UNREADABLE
         self.checker = Checker(state)
         items = {self.code_after(item.code): item for item in reversed(self.checker.items_on_board())}
-        # Most items await their first review, and need no report to have their verdict.
         self.unchecked = {code: item for code, item in items.items() if self.checker.awaits_first_review(item)}
-        checked = [item for code, item in items.items() if code not in self.unchecked]
-        self.reports = {self.code_after(report.code): report for report in self.checker.check_many(checked)}
+        reports = {self.code_after(report.code): report for report in reversed(board.items)}
+        self.reports = {code: report for code, report in reports.items() if code not in self.unchecked}
         self.on_board = items.keys()
+
+    def _check_all_but_unreviewed(self) -> Board:
+        """Leave out the items that await their first review. They are most, and need no report to have a verdict."""
+        checker = Checker(self.state)
+        items = [item for item in checker.items_on_board() if not checker.awaits_first_review(item)]
+        return Board(checker.check_many(items), problems=[])
 
     def code_after(self, code: str) -> str:
         """Return the code that an item has after the branch, which may have numbered it."""

@@ -20,6 +20,7 @@ from holdsup.records.evidence.checkout import LINK_MODE, SUBMODULE_MODE, Checkou
 from holdsup.records.evidence.entry import DOCUMENT
 from holdsup.records.evidence.log import COPY_FOLDER
 from holdsup.records.graph.database import Graph
+from holdsup.records.graph.entries import Replay
 from holdsup.records.graph.scan import LOG, PendingUpdate, is_entry_path, scan
 from holdsup.records.text.config import CONFIG_FILES, EVIDENCE_FOLDER
 
@@ -158,8 +159,9 @@ class _CopiedGraph(Graph):
         source: sqlite3.Connection = original._connect()
         source.backup(self._connect())
 
-    def refresh(self) -> None:
-        """Do nothing: most items have no file here."""
+    def refresh(self) -> Replay:
+        """Look at no file, since most items have none here."""
+        return Replay(self.root, self.rows)
 
     def read_again(self, update: PendingUpdate) -> None:
         """Read some files, and forget others."""
@@ -168,5 +170,5 @@ class _CopiedGraph(Graph):
 
             db = self._connect()
             db.execute("BEGIN")
-            apply_update(db, self.root, self.config, update)
+            apply_update(db, self.root, self.config, update, self.refresh())
             db.execute("COMMIT")
