@@ -1,0 +1,1 @@
+title: Linearity and real counts
