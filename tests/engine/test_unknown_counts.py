@@ -162,3 +162,16 @@ def test_a_kind_of_count_is_given_whole_or_not_at_all(facts, tmp_path):
     ):
         with pytest.raises(HoldsupError, match="there is no count for"):
             imported(tmp_path, facts, table, **options)
+
+
+def test_a_tables_zeros_can_be_unknown(facts, tmp_path):
+    is_zero = facts.index % 4 == 0
+    table = pair_table(facts.assign(true_pair=facts.true_pair.mask(is_zero, 0)))
+    assert imported(tmp_path, facts, table).tables["pairs"].units.eq(0).sum() == 12
+    counts = imported(tmp_path, facts, table, zeros_unknown=True)
+    assert counts.metrics["pairs_unknown"].value == 12
+    assert counts.metrics["pairs_found"][:3] == (36, 36, 48)
+    from_index = counts_without(facts, is_zero)
+    assert correlate(facts, counts).metrics["r_pair"] == correlate(facts, from_index).metrics["r_pair"]
+    with pytest.raises(HoldsupError, match="only with --table"):
+        CountConfig(corpus="text.jsonl", relations="facts.csv", zeros_unknown=True)

@@ -70,12 +70,17 @@ def import_counts(config: CountConfig) -> Result:
         pair_units = unknown(targets.pairs)
     else:
         pair_units = look_up(targets.pairs, remedy="Add a row for every fact, with 0 where there are none.")
+    if config.zeros_unknown:
+        pair_units = np.where(pair_units == 0, unknown(targets.pairs), pair_units)
     if only_pairs:
         mentions = unknown(single_terms)
     else:
         mentions = look_up(single_terms, remedy="Add subject_count and object_count columns, or a table of terms.")
 
     result = count_result(targets, steps, mentions, term_units=None, pair_units=pair_units)
+    if config.zeros_unknown:
+        unknown_count = sum(units is None for units in pair_units[-1])
+        result.metrics["pairs_unknown"] = Metric.of(unknown_count)
     if only_pairs:
         _mark_undefined(result, ("terms_found", "mentions"), "the table has no counts of single terms")
     if only_terms:

@@ -31,6 +31,9 @@ class CountConfig(CorpusConfig):
         list_files="holdsup.engine.methods.counts.imported:table_inputs",
         ordered=False,
     )
+    zeros_unknown: bool = option(
+        "With --table: a pair count of 0 is unknown, as where it came from a sample.", False, only_with="zeros_unknown"
+    )
     index: str | None = option(
         "An infini-gram index, in place of a corpus: its name on the public service, or its folder.",
         None,
@@ -64,6 +67,8 @@ class CountConfig(CorpusConfig):
         if sum(map(bool, (self.corpus, self.table, self.index))) != 1:
             cause = "count needs one source: a corpus, a --table or an --index"
             raise HoldsupError(cause, "Try: holdsup count corpus.jsonl ...")
+        if self.zeros_unknown and not self.table:
+            raise HoldsupError("--zeros-unknown applies only with --table", "Leave it out.")
         if self.index:
             self._refuse_what_an_index_cannot_do()
         if not self.relations and not self.terms:
