@@ -20,10 +20,10 @@ from holdsup.engine.methods.counts.candidates import (
     ONE,
     CandidateBuffers,
     find_candidates,
-    remember_dead_run,
+    remember_bigram,
 )
 from holdsup.engine.methods.counts.characters import MARK, UNSPACED, WORD
-from holdsup.engine.methods.counts.token_filter import START_NODE, START_OFFSET, TokenFilter
+from holdsup.engine.methods.counts.token_filter import ANYTHING, START_NODE, START_OFFSET, TokenFilter
 from holdsup.engine.methods.counts.trie import OWNER, ROOT, TARGET, TERM_END
 
 PLACES_PER_TOKEN = 2**20  # a place is position * PLACES_PER_TOKEN + byte
@@ -80,7 +80,7 @@ def scan(
     The ids must lie within the vocabulary. The walk is written out in place, since this is the hottest loop.
     """
     data, offsets, kinds = tokens
-    masks, start_edges, starts, ends_unspaced = token_filter
+    masks, start_edges, starts, node_needs, ends_unspaced = token_filter
     for number in range(len(state.terms)):
         state.terms[number, LAST_UNIT] = -1
     sample_count = 0
@@ -92,16 +92,16 @@ def scan(
             for candidate in range(find_candidates(ids, block_start, begin, end, masks, buffers)):
                 first = np.int64(buffers.positions[candidate])
                 token = np.uint64(ids[buffers.positions[candidate]])
-                # The last position that it took to rule out a mention here. It is set to `end` when the tokens from
-                # `first` on do not rule one out by themselves, so that they are not taken for a dead run.
-                last_read = first
+                # What this token and the next need of a third, for a mention to start here in any surroundings.
+                third = first + 2
+                third_needs = 0
                 for start in range(start_edges[token], start_edges[token + ONE]):
                     offset = starts[start, START_OFFSET]
                     node = starts[start, START_NODE]
                     cursor = offsets[token] + offset
                     token_end = offsets[token + ONE]
                     if not _is_word_start(ids, first, offset, cursor, begin, end, tokens):
-                        last_read = end
+                        third_needs |= ANYTHING
                         continue
                     if node < 0:  # a term may end within this token, so its bytes are walked too
                         node = ROOT
@@ -113,6 +113,8 @@ def scan(
                     while True:
                         if cursor == token_end:
                             position += 1
+                            if position == third:
+                                third_needs |= node_needs[np.uint64(node)]
                             if position < end:
                                 next_token = np.uint64(ids[np.uint64(position)])
                                 cursor = offsets[next_token]
@@ -124,7 +126,8 @@ def scan(
                         if trie[term_row, OWNER] == node and (
                             byte >= ASCII_LIMIT or not kinds[byte] or ends_unspaced[term]
                         ):
-                            last_read = end
+                            if position < third:
+                                third_needs |= ANYTHING
                             if _is_word_end(ids, position, cursor, byte, end, tokens, ends_unspaced[term]):
                                 start_place = first * PLACES_PER_TOKEN + offset
                                 if state.terms[term, LAST_UNIT] != unit:
@@ -143,8 +146,8 @@ def scan(
                             break
                         node = trie[edge_row, TARGET]
                         cursor += 1
-                    last_read = max(last_read, position)
-                remember_dead_run(ids, first, last_read, end, buffers.dead_runs)
+                if third <= end and not third_needs & ANYTHING:
+                    remember_bigram(ids, first, third_needs, buffers.bigrams)
         _count_pairs(state, present_count, unit, pairs)
     return sample_count
 

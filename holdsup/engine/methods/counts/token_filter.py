@@ -42,6 +42,7 @@ class TokenFilter(NamedTuple):
     masks: np.ndarray  # uint64 [tokens]: the needs in the low half, and the offers in the high half
     start_edges: np.ndarray  # [tokens + 1]: token t has starts[start_edges[t]:start_edges[t + 1]]
     starts: np.ndarray  # [starts, 2]
+    node_needs: np.ndarray  # by node of the trie: what a token needs if the trie stands there at its end
     ends_unspaced: np.ndarray  # [terms]: its last character is of a script without spaces, so a letter may follow
 
 
@@ -51,7 +52,7 @@ def build_token_filter(terms: Sequence[str], trie: Trie, vocabulary: Vocabulary)
     ends_unspaced = kinds[[ord(term[-1]) for term in terms]] & UNSPACED != 0
     node_needs = _node_needs(trie.first_edges, trie.edges, trie.packed_numbers, ends_unspaced)
     masks, start_edges, starts = _filter_arrays(trie.table, node_needs, vocabulary.data, vocabulary.offsets, kinds)
-    return TokenFilter(masks, start_edges, starts, ends_unspaced)
+    return TokenFilter(masks, start_edges, starts, node_needs, ends_unspaced)
 
 
 @njit(inline="always")
@@ -66,7 +67,7 @@ def _node_needs(
     first_edges: np.ndarray, edges: np.ndarray, packed_numbers: np.ndarray, ends_unspaced: np.ndarray
 ) -> np.ndarray:
     """Return, by packed number, what a token needs if the trie stands at that node at the token's end."""
-    needs = np.zeros(packed_numbers.max() + 1, np.int64)
+    needs = np.zeros(packed_numbers.max() + 1, np.int32)
     for node in range(len(first_edges)):
         number = packed_numbers[node]
         edge = first_edges[node]
