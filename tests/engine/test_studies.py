@@ -1,16 +1,22 @@
 """Filing, reuse, rerun and studies, on real computations of the smallest size."""
 
+import hashlib
 import json
 import pkgutil
+import random
 import shlex
 import shutil
+import sys
+import threading
 
 import pytest
 import tiny
 from support import REPOSITORY, commit, files_of, git, holdsup, holdsup_json, theory
 
+from holdsup import digests
 from holdsup.engine import Fact, Relation, compute, rerun, run_study
 from holdsup.engine.methods.counts import run as counting
+from holdsup.engine.pipeline import early_hashing, method_request
 from holdsup.engine.pipeline.registry import METHODS
 from holdsup.engine.pipeline.studies.reading import read_study
 from holdsup.records import Record
@@ -104,14 +110,12 @@ def test_an_input_that_changes_during_the_work_files_nothing(ready, monkeypatch)
 
 
 def test_a_large_corpus_is_hashed_as_it_is_read(ready, monkeypatch):
-    from holdsup import digests
-    from holdsup.engine.pipeline import method_request
-
     order, advance, count = [], digests.FileHasher.advance, counting._count_task
     (ready.root / "text.jsonl").write_text('{"text": "Paris, France"}\n' * 4000)
     monkeypatch.setattr(method_request, "LARGE_BYTES", 1000)
     monkeypatch.setattr("holdsup.engine.corpora.text.TASK_BYTES", 10_000)
     monkeypatch.setattr(digests, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr("holdsup.engine.pipeline.early_hashing._hash_until", lambda *_: None)
     monkeypatch.setattr(
         digests.FileHasher,
         "advance",
@@ -122,6 +126,24 @@ def test_a_large_corpus_is_hashed_as_it_is_read(ready, monkeypatch):
     assert order[:4].count("count") >= 1
     assert first["metrics"]["units"]["value"] == 4000
     assert holdsup_json(*COUNT)["id"] == first["id"]
+
+
+@pytest.mark.parametrize("blocks_before_reading", [1, 5, 12])
+def test_hashing_that_starts_early_gives_the_same_hashes(tmp_path, monkeypatch, blocks_before_reading):
+    files = [tmp_path / "a.bin", tmp_path / "b.bin"]
+    for number, file in enumerate(files):
+        file.write_bytes(b"\0" + random.Random(number).randbytes(7500))
+    blocks, add = threading.Semaphore(0), digests.FileHasher._add
+    monkeypatch.setattr(digests, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(early_hashing, "STEP_BYTES", 1000)
+    monkeypatch.setattr(digests.FileHasher, "_add", lambda *given: (add(*given), blocks.release()))
+    hashes, before = digests.HashCache(None), (threading.active_count(), sys.getswitchinterval())
+    with early_hashing.hashing_early(hashes, [*files, tmp_path / "missing"]) as on_read:
+        assert all(blocks.acquire(timeout=30) for _ in range(blocks_before_reading))
+        on_read(files[0], 3000)
+    assert threading.active_count() <= before[0]
+    assert sys.getswitchinterval() == before[1]
+    assert [hashes.sha256(file) for file in files] == [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
 
 
 def test_a_file_renamed_to_another_format_is_counted_again(ready):

@@ -13,6 +13,7 @@ from typing import Any
 
 from holdsup.digests import json_hash
 from holdsup.engine.pipeline.arguments import Arguments
+from holdsup.engine.pipeline.early_hashing import hashing_early
 from holdsup.engine.pipeline.registry import package_versions
 from holdsup.engine.spec import Method, Parameter, resolve
 from holdsup.errors import HoldsupError
@@ -138,13 +139,18 @@ class MethodRequest(Request):
 
     def _has_new_large_file(self, state: RecordState) -> bool:
         """Say whether a file's size alone shows that the request is new. The file then need not be read twice."""
-        sizes: set[int] = set()
-        for name, files in self.arguments.files.items():
-            if self._parameters[name].option.streamed:
-                sizes.update(file.stat().st_size for file in files)
+        sizes = {file.stat().st_size for file in self._streamed_files()}
         for entry in state.entries_of_kind(self.kind):
             sizes.difference_update(stored.get("size", 0) for stored in entry.inputs)
         return any(size >= LARGE_BYTES for size in sizes)
+
+    def _streamed_files(self) -> list[Path]:
+        """List the large files, which are hashed as the method reads them."""
+        streamed = []
+        for name, files in self.arguments.files.items():
+            if self._parameters[name].option.streamed:
+                streamed += files
+        return streamed
 
     # Computing
 
@@ -161,13 +167,11 @@ class MethodRequest(Request):
     def compute(self, state: RecordState) -> Draft:
         """Run the method."""
         self._work_folder.mkdir(exist_ok=True)
-        implementation = resolve(self.method.implementation)
-        start = time.monotonic()
         if self.method.reports_reads:
-            result = implementation(self.arguments.config, self._work_folder, self._hashes.hash_up_to)
+            with hashing_early(self._hashes, self._streamed_files()) as on_read:
+                result, duration = self._call_and_time(on_read)
         else:
-            result = implementation(self.arguments.config, self._work_folder)
-        duration = time.monotonic() - start
+            result, duration = self._call_and_time()
         if self._key_of_work() != self._work_key:
             shutil.rmtree(self._work_folder)
             raise HoldsupError("an input changed while it was being used, so nothing was filed", "Run it again.")
@@ -179,6 +183,13 @@ class MethodRequest(Request):
             meanings={name: meanings.get(name, "") for name in result.metrics},
             headline=[name for name in self.method.headline if name in result.metrics],
         )
+
+    def _call_and_time(self, *further_arguments: Any) -> tuple[object, float]:
+        """Call the method's function. Return what it gives, and the seconds that it took once it was loaded."""
+        implementation = resolve(self.method.implementation)
+        start = time.monotonic()
+        result = implementation(self.arguments.config, self._work_folder, *further_arguments)
+        return result, time.monotonic() - start
 
     def _storable(self, result: object) -> Result:
         """Hold a method's result to the same rules as an imported one, and add the facets that we give."""
