@@ -15,16 +15,17 @@ from holdsup.errors import HoldsupError, first_line
 from holdsup.files import StrPath, write_atomically
 
 METADATA_KEY = "holdsup_lre"
-FORMAT = 1
+FORMAT = 2  # the newest that we read. Only a map with a chat template is written in it.
 REMEDY = "Use a file from Lre.save."
-PLAIN_FIELDS = ("layer", "beta", "rank", "precision", "model_name", "model_fingerprint")  # stored as they are
+# These are stored as they are.
+PLAIN_FIELDS = ("layer", "beta", "rank", "precision", "model_name", "model_fingerprint", "chat_template")
 
 
 def write_map(path: StrPath, fields: Mapping[str, Any]) -> None:
     """Save the fields of an `Lre`."""
     relation = fields["relation"]
     metadata = {
-        "format": FORMAT,
+        "format": FORMAT if fields["chat_template"] else 1,
         **{name: fields[name] for name in PLAIN_FIELDS},
         "relation": [relation.name, relation.template, relation.type],
         "facts": relation.facts,
@@ -69,6 +70,7 @@ def _check_metadata(metadata: Any, path: StrPath) -> None:
         "precision": _is_number,
         "model_name": lambda value: isinstance(value, str | None),
         "model_fingerprint": lambda value: isinstance(value, str | None),
+        "chat_template": lambda value: isinstance(value, str | None),
         "relation": lambda value: _is_texts(value, 3) and value[1].count("{}") == 1,
         "facts": _is_facts,
         "demonstrations": _is_facts,
