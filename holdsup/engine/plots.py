@@ -16,6 +16,7 @@ DARK_GREY = "#555555"
 LIGHT_GREY = "#999999"
 COLOURS = ["#0072B2", "#E69F00", "#009E73", VERMILION, "#CC79A7", "#56B4E9", DARK_GREY]  # Okabe and Ito's
 SHARE_LIMITS = (-0.03, 1.03)  # of an axis from 0 to 1, with room for the marks at its ends
+PNG_DOTS_PER_INCH = 130
 STYLE: Any = {
     "svg.hashsalt": "holdsup",
     "text.parse_math": False,  # a relation's name is text, dollars and all
@@ -67,10 +68,19 @@ def label_rows(axes: Any, labels: Sequence[str]) -> None:
     axes.grid(axis="y", visible=False)
 
 
+def render_png(figure: Canvas) -> bytes:
+    """Render the figure as PNG. Call this inside `canvas`."""
+    return _render(figure, format="png", dpi=PNG_DOTS_PER_INCH, metadata={"Software": None})
+
+
 def render_svg(figure: Canvas, caption: str) -> Figure:
     """Render the figure as SVG, leaving out the date and matplotlib's version. Call this inside `canvas`."""
-    svg = io.BytesIO()
+    return Figure(_render(figure, format="svg", metadata={"Date": None, "Creator": None}), caption)
+
+
+def _render(figure: Canvas, **settings: Any) -> bytes:
+    picture = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return Figure(svg.getvalue(), caption)
+        figure.savefig(picture, **settings)
+    return picture.getvalue()

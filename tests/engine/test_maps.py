@@ -100,7 +100,7 @@ def test_a_faulty_file_is_a_clear_error(tmp_path):
             refused(f"'{name}' in its metadata", lambda metadata, change={name: value}: metadata | change)
     refused("'layer' in its metadata is missing", lambda _: {})
     refused("'relation'", lambda metadata: metadata | {"relation": ["r", "no subject", "factual"]})
-    refused("format 2. Upgrade", lambda metadata: metadata | {"format": 2})
+    refused("format 3. Upgrade", lambda metadata: metadata | {"format": 3})
     for weight in (torch.zeros(3, 4), lre.weight.int(), lre.weight * torch.inf):
         refused("not a square matrix", weight=weight)
     for content in (b"", b"not safetensors at all"):

@@ -42,7 +42,8 @@ class ForwardPass:
 
     past: Sequence[KeyValueCache]
     cache: KeyValueCache  # of this pass's own tokens; it has keys and values only with `keep_all`
-    last_block: int
+    last_block: int  # that is run
+    read_tokens: int
     keep_all: bool
     start_from: LayerOutput | None
     additions: Mapping[int, Tensor]
@@ -62,6 +63,8 @@ class ForwardPass:
         self, block: int, own_forward: Callable[..., Tensor], hidden: Tensor, *args: Any, **kwargs: Any
     ) -> Tensor:
         """Stand in for a block's forward: skip the block, or run it on its input as replaced or added to."""
+        if block > self.last_block:
+            return hidden
         input_layer = block - 1
         if self.start_from is not None:
             if input_layer < self.start_from.layer:
@@ -80,13 +83,13 @@ class ForwardPass:
         return output
 
     def run_mlp(self, mlp: nn.Module, own_forward: MlpForward, hidden: Tensor) -> Tensor:
-        """Stand in for an MLP's forward. Where only z is wanted, the last MLP runs on the last token alone."""
+        """Stand in for an MLP's forward. The last MLP runs only on the tokens whose states are read."""
         forward = own_forward if self.mlp_wrapper is None else partial(self.mlp_wrapper, mlp, own_forward)
-        only_last_token_matters = self.current_block == self.last_block and not self.keep_all
-        if not only_last_token_matters:
+        only_last_tokens_matter = self.current_block == self.last_block and not self.keep_all
+        if not only_last_tokens_matter:
             return forward(hidden)
-        earlier_tokens = hidden.shape[1] - 1
-        return nn.functional.pad(forward(hidden[:, -1:]), (0, 0, earlier_tokens, 0))  # zeros for the earlier tokens
+        earlier_tokens = hidden.shape[1] - self.read_tokens
+        return nn.functional.pad(forward(hidden[:, earlier_tokens:]), (0, 0, earlier_tokens, 0))  # zeros for those
 
     def run_attention(
         self, query: Tensor, key: Tensor, value: Tensor, *, scaling: float, soft_cap: float | None, window: int | None
@@ -135,6 +138,8 @@ def run_forward(
     start_from: LayerOutput | None = None,
     additions: Mapping[int, Tensor] | None = None,
     mlp_wrapper: MlpWrapper | None = None,
+    stop_at: int | None = None,
+    read_tokens: int = 1,
 ) -> ForwardPass:
     """Run the tokens `ids` [batch, tokens] at `positions`, after the tokens that are cached in `past`.
 
@@ -142,11 +147,14 @@ def run_forward(
     start_from:  replaces that layer's output. The blocks up to it are skipped.
     additions:   by layer, a [batch, tokens, width] to add to that layer's output.
     mlp_wrapper: is called in place of each MLP.
+    stop_at:     the last block to run, which then stands for the model's last.
+    read_tokens: at how many of the last tokens that block's output is to be relied on, as `z` is.
     """
     forward_pass = ForwardPass(
         past=[cache for cache in past if cache.positions.numel() > 0],
         cache=KeyValueCache(positions),
-        last_block=len(model.blocks) - 1,
+        last_block=len(model.blocks) - 1 if stop_at is None else stop_at,
+        read_tokens=read_tokens,
         keep_all=keep_all,
         start_from=start_from,
         additions=additions or {},

@@ -88,7 +88,9 @@ class ChatFormat:
         before_place = question.text[: question.place]
         after_place = question.text[question.place :]
         text = self._render([*earlier_turns, question.text])
-        before_mark, mark, after_mark = self._render([*earlier_turns, before_place + MARK + after_place]).partition(MARK)
+        before_mark, mark, after_mark = self._render([*earlier_turns, before_place + MARK + after_place]).partition(
+            MARK
+        )
         if not mark or before_mark + after_mark != text or not before_mark.endswith(before_place.lstrip()):
             raise self._refusal("does not show each message once and as it is")
         return MarkedText(text, len(before_mark))

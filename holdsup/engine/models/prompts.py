@@ -69,7 +69,9 @@ class Prompter:
     def _answer_tokens(self, facts: Sequence[Fact]) -> list[list[int]]:
         """Return the tokens that follow each fact's query, up to the end of its object."""
         queries = [self.format.lay_out([], self._query(fact.subject)).text for fact in facts]
-        statements = [query + self.format.before_answer + fact.object for query, fact in zip(queries, facts, strict=True)]
+        statements = [
+            query + self.format.before_answer + fact.object for query, fact in zip(queries, facts, strict=True)
+        ]
         encoded = _tokenize(self.model, statements)
         answers = []
         for query, ids, offsets in zip(queries, encoded.input_ids, encoded.offset_mapping, strict=True):

@@ -15,15 +15,8 @@ import torch
 from torch import Tensor
 
 from holdsup.engine.methods.lre.answers import read_top_tokens
-from holdsup.engine.methods.lre.fit import (
-    Layer,
-    layer_index,
-    layer_name,
-    require_same_model,
-    require_valid_edit,
-)
 from holdsup.engine.methods.lre.approximation import mean_approximations
-from holdsup.progress import progress
+from holdsup.engine.methods.lre.fit import Layer, layer_index, layer_name, require_same_model, require_valid_edit
 from holdsup.engine.methods.lre.inverse import PseudoInverse
 from holdsup.engine.methods.lre.jacobian import ObjectPlace
 from holdsup.engine.models.continuations import followed_by, read_predicting_states
@@ -33,6 +26,7 @@ from holdsup.engine.models.passes import EMBEDDING_LAYER
 from holdsup.engine.models.prompts import Prompt, Prompter, text_prompt
 from holdsup.engine.relations import Fact, Relation
 from holdsup.errors import HoldsupError, did_you_mean
+from holdsup.progress import progress
 
 
 @dataclass(frozen=True, eq=False)

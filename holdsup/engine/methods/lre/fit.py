@@ -6,8 +6,7 @@ s is that layer's output at the subject's last token, and z is the last block's 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -15,20 +14,20 @@ from torch import Tensor
 from holdsup.engine.methods.lre.approximation import mean_approximations
 from holdsup.engine.methods.lre.inverse import FLOAT32_EPSILON, PseudoInverse
 from holdsup.engine.methods.lre.lens import Lens, read_text_states
+from holdsup.engine.methods.lre.map_files import read_map, write_map
+from holdsup.engine.methods.lre.rank_choice import choose_rank
 from holdsup.engine.methods.lre.whole_objects import object_logprobs
 from holdsup.engine.models.continuations import StateEdit
 from holdsup.engine.models.generation import generate
-from holdsup.engine.models.prompt_formats import ChatFormat
-from holdsup.progress import Advance
-from holdsup.engine.methods.lre.map_files import read_map, write_map
-from holdsup.engine.methods.lre.rank_choice import choose_rank
-from holdsup.engine.models.model import Model, as_float64
+from holdsup.engine.models.model import Model
 from holdsup.engine.models.passes import EMBEDDING_LAYER
+from holdsup.engine.models.prompt_formats import ChatFormat
 from holdsup.engine.models.prompts import Prompt, Prompter, require_plain_text, text_prompt
 from holdsup.engine.models.reading import read_states, run_edits, run_prompts
 from holdsup.engine.relations import Fact, Relation, clean_term
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
+from holdsup.progress import Advance
 
 Layer = int | str  # as people name it: a block's number, or "emb"
 OTHER_MODEL_REMEDY = "Load the model and the revision that it came from, or fit a map on this one."

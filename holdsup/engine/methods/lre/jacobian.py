@@ -19,6 +19,13 @@ MIN_CPU_ROWS = 32
 BACKWARD_WORKING_VECTORS = WORKING_VECTORS // 2  # for each row and token, in vectors of the model's width
 
 
+class ObjectPlace(NamedTuple):
+    """Says where z is read: it is the mean of one block's output over a prompt's last few tokens."""
+
+    layer: int
+    tokens: int
+
+
 class JacobianRows(NamedTuple):
     """Holds the same few rows of each layer's Jacobian."""
 
@@ -26,12 +33,12 @@ class JacobianRows(NamedTuple):
     by_layer: dict[int, Tensor]  # [rows, width]
 
 
-def jacobian_rows(model: Model, tails: TailBatch, layers: Sequence[int]) -> Iterator[JacobianRows]:
+def jacobian_rows(model: Model, tails: TailBatch, layers: Sequence[int], place: ObjectPlace) -> Iterator[JacobianRows]:
     """Yield dz/ds at each of `layers` for a batch of one prompt, a few rows at a time."""
     with torch.enable_grad():
         # The gradient with respect to a zero that is added to s is the gradient with respect to s.
         deltas = [tails.z.new_zeros(1, 1, model.width, requires_grad=True) for _ in layers]
-        z = _z_with_deltas(model, tails, dict(zip(layers, deltas, strict=True)))
+        z = _z_with_deltas(model, tails, dict(zip(layers, deltas, strict=True)), place)
 
     def gradients_for(cotangent: Tensor) -> tuple[Tensor, ...]:
         return torch.autograd.grad(z, deltas, cotangent, retain_graph=True)
@@ -46,7 +53,7 @@ def jacobian_rows(model: Model, tails: TailBatch, layers: Sequence[int]) -> Iter
         yield JacobianRows(rows, by_layer)
 
 
-def _z_with_deltas(model: Model, tails: TailBatch, deltas: dict[int, Tensor]) -> Tensor:
+def _z_with_deltas(model: Model, tails: TailBatch, deltas: dict[int, Tensor], place: ObjectPlace) -> Tensor:
     """Run one prompt's tail with each layer's delta [1, 1, width] added to s there, and return z [width]."""
     later_tokens = tails.tail_length - 1
     additions = {layer: nn.functional.pad(delta, (0, 0, 0, later_tokens)) for layer, delta in deltas.items()}
@@ -59,8 +66,10 @@ def _z_with_deltas(model: Model, tails: TailBatch, deltas: dict[int, Tensor]) ->
         start_from=LayerOutput(lowest_layer, tails.states_at(lowest_layer)),
         additions=additions,
         mlp_wrapper=_run_collapsed_mlp,
+        stop_at=place.layer,
+        read_tokens=place.tokens,
     )
-    return forward_pass.z[0]
+    return forward_pass.states[-1][0, -place.tokens :].mean(0)
 
 
 def _rows_per_pass(model: Model, tokens: int) -> int:
