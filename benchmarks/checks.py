@@ -1,6 +1,6 @@
 """`check` over 1,000 conditions and 10,000 entries, beside `check` on the same record without them."""
 
-from benchmarks.timing import HOLDSUP, command, new_record, row, timed
+from benchmarks.timing import HOLDSUP, command, edit, new_record, row, timed
 from holdsup.records import Record
 
 CHECKS = """checks:
@@ -14,6 +14,8 @@ def run(args, folder):
     command([*HOLDSUP, "check"], root)
     without = command([*HOLDSUP, "check"], root, times=9).seconds
     row(f"check, {args.items:,} items and no evidence", without)
+    edited_without = command([*HOLDSUP, "check"], root, lambda: edit(root), times=5).seconds
+    row("the same, after an edit of a note", edited_without)
     theories = sorted(root.glob("record/theory.d/*.md"))[:1000]
     for number, path in enumerate(theories):
         path.write_text(path.read_text("utf-8").replace("status:", CHECKS.format(number) + "status:", 1))
@@ -31,7 +33,12 @@ def run(args, folder):
     row(f"adding and attaching {10 * len(theories):,} entries", timed(add)[0])
     row("the first check after that", command([*HOLDSUP, "check"], root, ok=(0, 1)).seconds)
     seconds = command([*HOLDSUP, "check"], root, times=9, ok=(0, 1)).seconds
-    row(f"check, {len(theories):,} conditions", seconds, note=f"{seconds / without:.2f} times as long")
+    row(f"check, {len(theories):,} conditions", seconds, note=f"{seconds / without:.2f} times as long; the target is 2")
+    seconds = command([*HOLDSUP, "check"], root, lambda: edit(root), times=5, ok=(0, 1)).seconds
+    row("the same, after an edit of a note", seconds, note=f"{seconds / edited_without:.2f} times as long")
+    forget = (root / ".holdsup/board-with-git").unlink
+    seconds = command([*HOLDSUP, "check"], root, forget, times=3, ok=(0, 1)).seconds
+    row("the same, with no stored board", seconds, note=f"{seconds / without:.2f} times as long")
     for length in (400, 4000):
         chain(folder / f"chain-{length}", length)
 

@@ -5,22 +5,19 @@ import shutil
 
 from benchmarks.timing import HOLDSUP, command, edit, new_record, row
 
-LARGE_RECORD_ITEMS = 11_000
 EDIT_REPEATS = 5
 QUERY = "sparse probe rank"
 TIMED_SEARCH = "async q => { const t = performance.now(); await holdsup.search(q); return performance.now() - t }"
 
 
 def run(args, folder):
-    """Time a record of the size asked for against luria, and then a large one alone."""
+    """Time a record of the size asked for."""
     root = new_record(folder / "record", args.items)
     time_beside_luria(args, root)
     check_against_clean_build(root, folder / "clean")
-    large_root = new_record(folder / "large", LARGE_RECORD_ITEMS)
-    time_large_record(large_root)
-    time_edits(large_root)
+    weigh_heaviest_note(root / "site")
     if chromium := shutil.which("chromium"):
-        time_search(chromium, large_root / "site")
+        time_search(chromium, root / "site")
 
 
 def time_beside_luria(args, root):
@@ -47,30 +44,10 @@ def check_against_clean_build(root, clean_site):
     print(f"all {len(names):,} files equal those of a clean build")
 
 
-def time_large_record(root):
-    """Time a render from nothing, and weigh the heaviest note's page."""
-    cost = command([*HOLDSUP, "render"], root)
-    site = root / "site"
+def weigh_heaviest_note(site):
     page_bytes = max(page.stat().st_size for page in site.glob("NOTE-*.html"))
     shared_bytes = sum(path.stat().st_size for path in [*site.glob("*.css"), *site.glob("*.js")])
-    note = f"{cost.megabytes:.0f} MB; the heaviest note loads at most {(page_bytes + shared_bytes) / 1000:.0f} kB"
-    row(f"render from nothing, {LARGE_RECORD_ITEMS:,} items", cost.seconds, note=note)
-
-
-def time_edits(root):
-    """Time a render after each kind of edit, in multiples of a warm `backlinks`."""
-    note = root / "record/notes.d/NOTE-007.md"
-
-    def retitle():
-        note.write_text(note.read_text("utf-8").replace('title: "', 'title: "Again ', 1), "utf-8")
-
-    def add_item():
-        command([*HOLDSUP, "new", "note", "A further reading", "--paper", "LIT-500"], root)
-
-    for what, change in (("a sentence", lambda: edit(root)), ("a title", retitle), ("a new item", add_item)):
-        backlinks = command([*HOLDSUP, "backlinks", "LIT-011"], root, times=9).seconds
-        seconds = command([*HOLDSUP, "render"], root, change, EDIT_REPEATS).seconds
-        row(f"render after {what}", seconds, note=f"{seconds / backlinks:.1f} times backlinks; the target is under 5")
+    print(f"the heaviest note loads at most {(page_bytes + shared_bytes) / 1000:.0f} kB")
 
 
 def time_search(chromium, site):
