@@ -34,4 +34,5 @@ def print_group(name, runs):
 def run(args, folder):
     """Print the miss rates."""
     for name in SCENARIOS:
-        print_group(name, args.runs)
+        if not args.only or name in args.only:
+            print_group(name, args.runs)

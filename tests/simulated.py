@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import stats
 from scipy.special import expit, ndtr, ndtri
 
-from holdsup.engine.methods.analysis import estimates, prediction, regression
+from holdsup.engine.methods.analysis import by_fact, estimates, model_size, prediction, regression, two_counts
 from holdsup.engine.methods.analysis.features import LRE_FEATURES
 from holdsup.engine.methods.attributes import additivity, probe
 from holdsup.engine.methods.attributes.families import WordPair
@@ -122,26 +122,131 @@ def correlations(relations, checkpoints, r, shape):
     return Scenario(f"{relations} relations, {checkpoints} checkpoints, r {r}, {shape}", draw, truth)
 
 
-def count_slopes(relations):
-    """The slope of one count on another, where relations differ in size and share their errors."""
+# The numbers of scored facts in each relation.
+VERY_UNEQUAL = [1000, 400, 150, 80, 40, 30, 20, 16, 12, 10, 8, 6]
+RELATION_SIZES = {
+    "12 small": [12] * 12,
+    "12 unequal": [212, 212, 130, 125, 108, 104, 79, 60, 51, 46, 35, 35],
+    "12 very unequal": VERY_UNEQUAL,
+    "24 very unequal": VERY_UNEQUAL * 2,
+    "6 unequal": [200, 100, 40, 20, 12, 8],
+}
+POPULATION_FACTS = 3_000_000
+
+
+def relation_of_facts(sizes, facts=0):
+    """Return the relation of each fact. The sizes are repeated until there are about this many facts."""
+    sizes = np.tile(RELATION_SIZES[sizes], max(1, facts // sum(RELATION_SIZES[sizes])))
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def draw_facts(rng, relation, slope, slope_spread, level):
+    """Return facts that score 0 or 1. Relations differ in their level, in their slope on count, and in its spread."""
+
+    def by_relation(mean, deviation):
+        return rng.normal(mean, deviation, relation.max() + 1)[relation]
+
+    count, knowledge, chance, miscount = rng.normal(size=(4, len(relation)))
+    latent = by_relation(level, 0.8) + by_relation(slope, slope_spread) * count + 0.6 * knowledge + 0.8 * chance
+    ln_count = by_relation(10, 1) + np.exp(by_relation(0, 0.3)) * count
+    columns = {
+        "hard_causality": (latent > 0) * 1.0,
+        "accuracy": rng.binomial(5, expit(by_relation(0, 1) + count + knowledge)) / 5,
+        "pair_count": np.exp(ln_count),
+        "second": np.exp(ln_count + np.exp(by_relation(-0.7, 0.3)) * miscount),
+    }
+    return pd.DataFrame({"relation": relation, "step": 0, "first": columns["pair_count"], **columns})
+
+
+def plain_fact_r(facts, score="hard_causality", count="pair_count", controls=()):
+    """Return r over facts as it is defined, by pandas and numpy."""
+    values = facts[[score, *controls]].assign(ln_count=np.log1p(facts[count])).dropna()
+    centred = values - values.groupby([facts.relation, facts.step]).transform("mean")
+    return partial_r(centred[score], centred.ln_count, *(centred[name] for name in controls))
+
+
+def fact_correlations(sizes, slope, slope_spread, level):
+    """Correlations over facts, and their difference under two counts."""
 
     def draw(rng):
-        relation = np.repeat(np.arange(relations), rng.geometric(1 / 30, relations))
-        x = rng.normal(6, 1.5, relations)[relation] + rng.normal(0, 1.5, len(relation))
-        y = 0.9 * x + rng.normal(0, 0.4, relations)[relation] + rng.normal(0, 0.4, len(relation))
+        facts = draw_facts(rng, relation_of_facts(sizes), slope, slope_spread, level)
+        difference = two_counts.fact_difference(facts)
+        return by_fact.correlation_metrics(facts, "hard_causality") | {"r_fact_hard_count_difference": difference}
+
+    def truth(rng):
+        facts = draw_facts(rng, relation_of_facts(sizes, POPULATION_FACTS), slope, slope_spread, level)
+        r = plain_fact_r(facts)
+        return {
+            "r_fact": r,
+            "r_fact_given_accuracy": plain_fact_r(facts, controls=["accuracy"]),
+            "r_fact_hard_count_difference": r - plain_fact_r(facts, count="second"),
+        }
+
+    return Scenario(f"{sizes} relations, slope {slope} ± {slope_spread}, level {level}", draw, truth)
+
+
+def count_agreements(sizes):
+    """The slope of one count on another and their r, where the facts of a relation share their errors."""
+    relation = relation_of_facts(sizes)
+
+    def normal(rng):
+        return rng.normal(size=relation.max() + 1)[relation] + rng.normal(size=len(relation))
+
+    def draw(rng):
+        x = 6 + 1.5 * normal(rng)
+        y = 0.9 * x + 0.4 * normal(rng)
         facts = pd.DataFrame({"relation": relation, "units_first": np.exp(y), "units_second": np.exp(x)})
-        return {"count_slope": estimates.count_slope(facts)}
+        return two_counts.agreement_metrics(facts)
 
-    return Scenario(f"{relations} relations", draw, lambda rng: {"count_slope": 0.9})
+    truth = {"count_slope": 0.9, "count_r": 0.9 * 1.5 / np.hypot(0.9 * 1.5, 0.4)}
+    return Scenario(f"{sizes} relations", draw, lambda rng: truth)
 
 
-def size_slopes(models):
+def pair_differences(relations, miscount, shape):
+    """The difference that a second, noisier count makes to r over relations."""
+
+    def points(rng, size):
+        drawn = draw_points(rng, size, 1, 0.5, shape)
+        second = drawn.pair_count * rng.lognormal(0, miscount, size)
+        return drawn.assign(hard_causality=drawn.causality, first=drawn.pair_count, second=second)
+
+    def draw(rng):
+        return {"r_pair_hard_count_difference": two_counts.pair_difference(points(rng, relations))}
+
+    def truth(rng):
+        drawn = points(rng, POPULATION)
+        first, second = (partial_r(drawn.hard_causality, np.log(drawn[side])) for side in ("first", "second"))
+        return {"r_pair_hard_count_difference": first - second}
+
+    return Scenario(f"{relations} relations, miscount {miscount}, {shape}", draw, truth)
+
+
+def size_slopes(relations, level, slope):
+    """The slope of a share on ln parameters over four models, where relations differ in size, level and slope."""
+    ln_parameters = np.log([70e6, 135e6, 160e6, 410e6])
+    centred = ln_parameters - ln_parameters.mean()
+
+    def scores(rng, size):
+        latent = rng.normal(level, 1.5, (size, 1)) + rng.normal(slope, 0.5, (size, 1)) * centred
+        facts = rng.choice(VERY_UNEQUAL, (size, 1))
+        return rng.binomial(facts, expit(latent + rng.normal(0, 0.5, latent.shape))) / facts
+
+    def draw(rng):
+        return {"size_slope": model_size.mean_slope(scores(rng, relations), ln_parameters)}
+
+    def truth(rng):
+        return {"size_slope": np.polyfit(ln_parameters, scores(rng, POPULATION).mean(axis=0), 1)[0]}
+
+    return Scenario(f"{relations} relations, level {level}, slope {slope}", draw, truth)
+
+
+def threshold_slopes(models):
     """The slope of threshold on size, with skewed errors that are greater in small models."""
     sizes = pd.Series(4.0 ** np.arange(models))
 
     def draw(rng):
         errors = (rng.gamma(4, size=models) - 4) * np.linspace(0.3, 0.15, models)
-        return {"threshold_size_slope": estimates.size_slope(sizes, sizes**-0.5 * np.exp(errors))}
+        return {"threshold_size_slope": estimates.threshold_size_slope(sizes, sizes**-0.5 * np.exp(errors))}
 
     return Scenario(f"{models} models", draw, lambda rng: {"threshold_size_slope": -0.5})
 
@@ -326,7 +431,10 @@ SCENARIOS = {
     ),
     "lre, one relation": every(one_relation, [16, 100], [3, 5], [0.1, 0.5, 0.9], [0.15, 0.5]),
     "correlate": every(correlations, [6, 8, 12, 24], [1, 4], [0, 0.5, 0.8], SCORE_SHAPES),
-    "correlate, slopes": every(count_slopes, [6, 12, 24]) + every(size_slopes, [3, 4, 8]),
+    "correlate, slopes": every(threshold_slopes, [3, 4, 8]) + every(size_slopes, [6, 12, 24], [-2.5, 0], [0, 0.6]),
+    "correlate, by fact": every(fact_correlations, RELATION_SIZES, [0, 0.8], [0, 0.3], [0, -1.8]),
+    "correlate, two counts": every(count_agreements, RELATION_SIZES)
+    + every(pair_differences, [6, 12, 24], [0.3, 1], SCORE_SHAPES),
     "regress and predict": every(regressions, [5, 12], [0, 1.5]),
     "intervene": every(interventions, [5, 6, 12], ["no effect", "from the floor", "near the ceiling"]),
     "probe": every(probes, [4, 6, 12, 24], [0, 2], [0, 0.5]),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from holdsup.cli.output import bold, coloured, pluralise, print_heading, print_json, print_line, print_table, shorten
+from holdsup.cli.print_metrics import print_metrics, print_metrics_by_model
 from holdsup.metrics import format_number
 from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.entry import EXEC, IMPORT
@@ -141,7 +142,7 @@ def report_filed(state: RecordState, filed: "Filed", as_json: bool) -> None:
     if entry.provenance.get("method") in (IMPORT, EXEC):
         _print_result_in_brief(entry)
     else:
-        _print_result(entry)
+        _print_result(state, entry)
     if entry.provenance.get("outputs"):
         print_line(f"  outputs: .holdsup/outputs/{entry.id}")
     if "tracer" in entry.provenance:
@@ -149,10 +150,13 @@ def report_filed(state: RecordState, filed: "Filed", as_json: bool) -> None:
         print_table([("inputs from", entry.provenance["tracer"]), *_source_rows(entry)], INDENT)
 
 
-def _print_result(entry: EntryDetails) -> None:
+def _print_result(state: RecordState, entry: EntryDetails) -> None:
     print_table(_facet_rows(entry), INDENT)
     print_line()
-    print_table(entry.metrics.items(), INDENT)
+    print_metrics(entry.metrics, INDENT)
+    if entry.provenance.get("method") == "correlate" and "summary" in entry.columns:
+        print_line()
+        print_metrics_by_model(state.entry(entry.id).table("summary"), INDENT)
     _print_notes(entry)
 
 
@@ -205,14 +209,14 @@ def _print_notes(entry: EntryDetails) -> None:
         print_line("  note: ", note)
 
 
-def print_entry(entry: EntryDetails) -> None:
+def print_entry(state: RecordState, entry: EntryDetails) -> None:
     """Print an entry in full."""
     why = f" ({entry.why})" if entry.why else ""
     print_line(bold(f"{entry.id}: {entry.kind}"), "  ", coloured(entry.state), why)
     for remark in [entry.remedy, *entry.drift]:
         if remark:
             print_line(INDENT, remark)
-    _print_result(entry)
+    _print_result(state, entry)
     if entry.tables:
         print_heading("Tables")
         for name in entry.tables:

@@ -72,7 +72,8 @@ def show(name: str, as_json: bool) -> None:
     from holdsup.cli.print_details import print_claim, print_entry, print_item
     from holdsup.records.reports.details import ClaimDetails, EntryDetails, describe
 
-    details = describe(open_record().state(), name)
+    state = open_record().state()
+    details = describe(state, name)
     if isinstance(details, EntryDetails) and "version" in details.provenance:
         from holdsup.engine.pipeline.registry import version_drift
 
@@ -80,7 +81,7 @@ def show(name: str, as_json: bool) -> None:
     if as_json:
         print_json(details.to_json())
     elif isinstance(details, EntryDetails):
-        print_entry(details)
+        print_entry(state, details)
     elif isinstance(details, ClaimDetails):
         print_claim(details)
     else:

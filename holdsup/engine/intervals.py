@@ -101,7 +101,7 @@ def bounded_mean_bounds(
     shares = (sample - least) / span
     mean = shares_of_weight @ shares
     variance = shares_of_weight @ (shares - mean) ** 2
-    low, high = share_bounds(mean, variance, n=1 / (shares_of_weight**2).sum())  # Kish's effective sample size
+    low, high = share_bounds(mean, variance, n=effective_sample_size(shares_of_weight))
     return Bounds(least + span * low, least + span * high)
 
 
@@ -134,16 +134,26 @@ def jackknife_weights(n: int) -> np.ndarray:
     return np.vstack([np.ones(n), 1 - np.eye(n)])
 
 
-def jackknife_bounds(estimates: np.ndarray) -> Bounds:
+def jackknife_bounds(estimates: np.ndarray, influence: np.ndarray | None = None) -> Bounds:
     """Return an interval, given a statistic's value under each row of `jackknife_weights`.
 
     There is none if leaving out any one unit makes the statistic undefined, since it then rests on that unit.
+    Where units differ in how much they weigh in the statistic, `influence` gives each one's weight. The standard error
+    then rests on the few heavy ones, so t has only as many degrees of freedom as the effective sample size.
     """
     left_out = estimates[1:]
     n = len(left_out)
     if n < MIN_UNITS_FOR_JACKKNIFE:
         return NO_BOUNDS
-    return t_bounds(estimates[0], math.sqrt((n - 1) * left_out.var()), n - 1, CAUTIOUS_TAIL)
+    freedom: float = n - 1
+    if influence is not None and influence.any():
+        freedom = min(freedom, effective_sample_size(influence))
+    return t_bounds(estimates[0], math.sqrt((n - 1) * left_out.var()), freedom, CAUTIOUS_TAIL)
+
+
+def effective_sample_size(weights: np.ndarray) -> float:
+    """Return how many units of equal weight would give a mean as steady as these weights do (Kish)."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
 
 
 def fisher_z(r: np.ndarray) -> np.ndarray:
@@ -151,9 +161,9 @@ def fisher_z(r: np.ndarray) -> np.ndarray:
     return np.arctanh(np.clip(r, -LARGEST_R, LARGEST_R))
 
 
-def jackknifed_correlation(estimates: np.ndarray, reason: str) -> Metric:
+def jackknifed_correlation(estimates: np.ndarray, reason: str, influence: np.ndarray | None = None) -> Metric:
     """Make a metric from r under each row of `jackknife_weights`. `reason` is reported if r is undefined."""
-    low, high = np.tanh(jackknife_bounds(fisher_z(estimates)))
+    low, high = np.tanh(jackknife_bounds(fisher_z(estimates), influence))
     return Metric.of(estimates[0], low, high, n=len(estimates) - 1, reason=reason)
 
 

@@ -238,7 +238,7 @@ def test_two_counts_give_their_slope_and_models_are_never_pooled():
         counts.append(planted.counts(scaled, run=f"m{size}"))
     result = run_correlate(CorrelateConfig(lre=lres, counts=counts))
     assert result.metrics["threshold_size_slope"].value == pytest.approx(-0.5)
-    assert result.metrics["r_pair"].value is None
+    assert "r_pair" not in result.metrics
     assert len(result.tables["models"]) == 3
     assert "model" not in result.facets
     assert set(result.metrics) <= set(CORRELATE.metrics)

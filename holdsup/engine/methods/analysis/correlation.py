@@ -4,24 +4,22 @@ A point is a relation at a checkpoint.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from holdsup.engine.frames import concatenate_tables
 from holdsup.engine.intervals import MIN_UNITS_FOR_JACKKNIFE, metric_cells
-from holdsup.engine.methods.analysis import estimates, figures
+from holdsup.engine.methods.analysis import by_fact, estimates, fact_figures, figures, two_counts
 from holdsup.engine.methods.analysis.joining import (
     COUNT_COLUMNS,
-    FACT_COLUMNS,
     JoinedCounts,
     ModelScores,
-    combined_exposure,
     group_by_model,
     join_counts,
-    read_counts,
     with_null_steps,
 )
+from holdsup.engine.methods.analysis.several_models import CorrelatedModel, compare_models
 from holdsup.engine.methods.analysis.spec import CORRELATED_SUFFIXES, SCORE_SUFFIXES, TYPES_APART, CorrelateConfig
 from holdsup.engine.methods.lre.floors import relations_at_floor, with_gains
 from holdsup.errors import HoldsupError
@@ -29,28 +27,24 @@ from holdsup.metrics import Metric
 from holdsup.results import Result
 
 ACCURACY_LEAD = 0.2  # accuracy "runs ahead" when it exceeds causality by more than this
-MIN_POINTS_FOR_SLOPE = 3
 
 
 def run_correlate(config: CorrelateConfig, work: Path | None = None) -> Result:
     """Correlate each model's LRE scores with its counts. Models are never pooled."""
     models = group_by_model(config.lre)
     model_counts = [_count_for_model(model, config.counts) for model in models]
-    used_ids = {id(count) for count in model_counts}
-    spare_counts = [count for count in config.counts if id(count) not in used_ids]
-    spares_allowed = 1 if len(models) == 1 else 0  # one model may have a second count, to compare with its own
-    if len(spare_counts) > spares_allowed:
-        remedy = "Give one count for each model (declare its run with count --run), or two for one model."
-        raise HoldsupError("a count that was given belongs to none of the models", remedy)
-
-    joins = [join_counts(model, count) for model, count in zip(models, model_counts, strict=True)]
-    results = [_correlate_model(model, joined) for model, joined in zip(models, joins, strict=True)]
-    if len(models) > 1:
-        return _compare_models(models, results)
-    result = results[0]
-    if spare_counts:
-        result.metrics["count_slope"] = _count_slope(model_counts[0], spare_counts[0])
+    second_count = _second_count(models, model_counts, config.counts)
+    correlated = [_correlate_model(*pair, second_count) for pair in zip(models, model_counts, strict=True)]
+    result = compare_models(correlated) if len(models) > 1 else _with_figures(correlated[0])
+    if second_count:
+        _add_to(result, two_counts.compare_counts(model_counts[0], second_count))
     return result
+
+
+def _add_to(result: Result, more: Result) -> None:
+    result.metrics |= more.metrics
+    result.facets |= more.facets
+    result.notes += more.notes
 
 
 def _count_for_model(model: ModelScores, counts: Sequence[Result]) -> Result:
@@ -61,35 +55,67 @@ def _count_for_model(model: ModelScores, counts: Sequence[Result]) -> Result:
     return counts[0]
 
 
-def _correlate_model(model: ModelScores, joined: JoinedCounts) -> Result:
+def _second_count(models: list[ModelScores], model_counts: list[Result], counts: Sequence[Result]) -> Result | None:
+    """Return the count that no model takes, if there is one. It is to be compared with the one that they all take."""
+    used_ids = {id(count) for count in model_counts}
+    spare_counts = [count for count in counts if id(count) not in used_ids]
+    if not spare_counts:
+        return None
+    # Where one of several models has a count of its own, a spare one was more likely meant for another.
+    has_own_count = any(count.facets.get("run") == model.name for model in models for count in counts)
+    if len(spare_counts) > 1 or (len(models) > 1 and has_own_count):
+        remedy = "Give one count for each model (declare its run with count --run), or two that all the models share."
+        raise HoldsupError("a count that was given belongs to none of the models", remedy)
+    return spare_counts[0]
+
+
+def _correlate_model(model: ModelScores, count: Result, second_count: Result | None) -> CorrelatedModel:
+    joined = join_counts(model, count)
     points = _points(model, joined)
-    used = points[points.used]
-    is_main = _is_of_main_type(used)
-    main = used[is_main]
-    apart = used[~is_main]
+    is_main = _is_of_main_type(points)
+    main = points[points.used & is_main]
+    apart = points[points.used & ~is_main]
+    facts = by_fact.with_pair_counts(by_fact.scored_facts(model, points[is_main & ~points.repeats_weights]), joined)
 
     metrics = {
         "points": Metric.of(len(main)),
-        "points_left_out": Metric.of(len(points) - len(used)),
+        "points_left_out": Metric.of((~points.used).sum()),
         "relations": Metric.of(main.relation.nunique()),
         **estimates.point_metrics(main),
+        **by_fact.fact_metrics(facts),
     }
     for type, points_of_type in apart.groupby("type"):
         metrics_of_type = estimates.point_metrics(points_of_type, only_basic=True)
         for suffix in CORRELATED_SUFFIXES.values():
             metrics[f"r_pair_{type}{suffix}"] = metrics_of_type[f"r_pair{suffix}"]
 
-    facets = model.facets | joined.facets
     tables = {"points": with_null_steps(points)}
-    drawings = {}
     if not main.empty:
         tables["checkpoints"] = _checkpoint_table(main)
-    if main.pair_count.notna().any():
-        drawings["correlation"] = figures.draw_correlation(main, metrics, facets["exposure"])
-        if main.hard_causality_gain.notna().all():
-            drawings["gains"] = figures.draw_gains(main, metrics, facets["exposure"])
+    bins = by_fact.bin_table(facts)
+    if not bins.empty:
+        tables["bins"] = bins
     notes = [*joined.notes, *_notes_on_points_left_out(points, main, apart), *_notes_on_scores(model, main, metrics)]
-    return Result(metrics=metrics, facets=facets, tables=tables, figures=drawings, notes=notes)
+    result = Result(metrics=metrics, facets=model.facets | joined.facets, tables=tables, notes=notes)
+    if second_count:
+        _add_to(result, two_counts.compare_answers(model, main, facts, joined, second_count))
+    return CorrelatedModel(model, result, main, facts)
+
+
+def _with_figures(model: CorrelatedModel) -> Result:
+    """Return the result of a model that was correlated by itself, with its figures."""
+    result = model.result
+    exposure = result.facets["exposure"]
+    drawings = {}
+    if model.points.pair_count.notna().any():
+        drawings["correlation"] = figures.draw_correlation(model.points, result.metrics, exposure)
+        if model.points.hard_causality_gain.notna().all():
+            drawings["gains"] = figures.draw_gains(model.points, result.metrics, exposure)
+    if "bins" in result.tables:
+        centred_bins = by_fact.centred_bins(model.facts)
+        r_fact_hard = result.metrics["r_fact_hard"]
+        drawings["facts"] = fact_figures.draw_facts(result.tables["bins"], centred_bins, r_fact_hard, exposure)
+    return replace(result, figures=drawings)
 
 
 def _points(model: ModelScores, joined: JoinedCounts) -> pd.DataFrame:
@@ -108,11 +134,12 @@ def _points(model: ModelScores, joined: JoinedCounts) -> pd.DataFrame:
 
 
 def _is_of_main_type(points: pd.DataFrame) -> pd.Series:
-    """Mark the factual points, or if there are none, those of the type that has the most relations."""
+    """Mark the factual points, or if none of them is used, those of the type that has the most relations in use."""
+    used = points[points.used]
     is_factual = ~points.type.isin(TYPES_APART)
-    if is_factual.any() or points.empty:
+    if is_factual[points.used].any() or used.empty:
         return is_factual
-    return points.type == points.groupby("type").relation.nunique().idxmax()
+    return points.type == used.groupby("type").relation.nunique().idxmax()
 
 
 def _checkpoint_table(points: pd.DataFrame) -> pd.DataFrame:
@@ -158,54 +185,3 @@ def _notes_on_scores(model: ModelScores, points: pd.DataFrame, metrics: dict[str
     ahead = list(last_points.relation[last_points.accuracy_ahead])
     if ahead:
         yield f"Accuracy runs ahead of causality by over {ACCURACY_LEAD} for: {', '.join(ahead)}."
-
-
-def _compare_models(models: list[ModelScores], results: list[Result]) -> Result:
-    """Set the models' results side by side, and relate their thresholds to their sizes."""
-    rows = []
-    notes = []
-    metrics: dict[str, Metric] = {}
-    never_pooled = Metric(None, reason="models are never pooled; see the table `models`, or correlate one model")
-    for model, result in zip(models, results, strict=True):
-        parameters = model.checkpoints.parameters.iloc[-1]
-        row = {"model": model.name, "parameters": parameters, "exposure": result.facets["exposure"]}
-        rows.append(row | metric_cells(result.metrics))
-        notes += [f"{model.name}: {note}" for note in result.notes]
-        metrics |= dict.fromkeys(result.metrics, never_pooled)
-    summary = pd.DataFrame(rows)
-    is_copy = pd.Series([model.facets["model_fingerprint"] for model in models]).duplicated()
-    notes += [f"{name} has another model's weights, and is left out of the slope." for name in summary.model[is_copy]]
-    for suffix in SCORE_SUFFIXES.values():
-        metrics[f"threshold_size_slope{suffix}"] = _size_slope(summary[~is_copy], f"threshold_crossing{suffix}")
-
-    parts = []
-    for model, result in zip(models, results, strict=True):
-        parts.append({name: table.assign(model=model.name) for name, table in result.tables.items()})
-    tables = {"models": summary, **concatenate_tables(parts)}
-
-    # No `model` facet: this entry must not count as one more model under `distinct: model`.
-    facets = {"models": ", ".join(summary.model), "exposure": combined_exposure(summary.exposure)}
-    drawings = {"sizes": figures.draw_model_sizes(summary)}
-    return Result(metrics=metrics, facets=facets, tables=tables, figures=drawings, notes=notes)
-
-
-def _size_slope(summary: pd.DataFrame, threshold_column: str) -> Metric:
-    """Return the slope of ln threshold on ln parameters, over the models that have a threshold."""
-    models = summary.dropna(subset=threshold_column)
-    if models.parameters.nunique() < MIN_POINTS_FOR_SLOPE:
-        return Metric(None, n=len(models), reason="fewer than three sizes of model have a threshold")
-    return estimates.size_slope(models.parameters, models[threshold_column])
-
-
-def _count_slope(first: Result, second: Result) -> Metric:
-    """Return the slope of the first entry's ln pair counts on the second's, over the facts that both have seen."""
-    facts = _final_pair_counts(first).merge(_final_pair_counts(second), on=FACT_COLUMNS, suffixes=("_first", "_second"))
-    facts = facts.query("units_first > 0 and units_second > 0")
-    if len(facts) < MIN_POINTS_FOR_SLOPE:
-        return Metric(None, n=facts.relation.nunique(), reason="too few facts have a count above 0 in both entries")
-    return estimates.count_slope(facts)
-
-
-def _final_pair_counts(count: Result) -> pd.DataFrame:
-    pairs = read_counts(count, "pairs", "units")
-    return pairs[pairs.step == pairs.step.max()]

@@ -12,11 +12,12 @@ from holdsup.engine.methods.analysis.spec import (
     SCORE_SUFFIXES,
     TYPES_APART,
 )
-from holdsup.engine.methods.analysis.statistics import RelationResamples
+from holdsup.engine.methods.analysis.statistics import JackknifedR, RelationResamples
 from holdsup.metrics import Metric
 
 MIN_RELATIONS = 4  # for any metric to have a value
 NO_VARIATION = "a variable does not vary, or there are too few points for the controls"
+NO_FLOORS = "an LRE entry has no floors"
 NO_THRESHOLD = "no count has three relations at 0.9 above it and one below it"
 NOT_OF_THESE_POINTS = {"threshold_size_slope", *(f"r_pair_{type}" for type in TYPES_APART)}
 BASIC_METRICS = ("r_pair", "threshold", "threshold_crossing")
@@ -37,7 +38,7 @@ def point_metrics(points: pd.DataFrame, only_basic: bool = False) -> dict[str, M
             reason = f"{relation_count} relations have a count above 0, and {MIN_RELATIONS} are needed"
             found = dict.fromkeys(names, Metric(None, n=relation_count, reason=reason))
         elif points[score].isna().any():
-            found = dict.fromkeys(names, Metric(None, n=relation_count, reason="an LRE entry has no floors"))
+            found = dict.fromkeys(names, Metric(None, n=relation_count, reason=NO_FLOORS))
         else:
             found = {}
             if unknown_columns:  # this stays for each metric that needs them
@@ -88,21 +89,11 @@ def correlation_metrics(points: pd.DataFrame, score: str, only_basic: bool = Fal
         all_controls = [accuracy, variables["subject"], variables["object"]]
         estimates["r_partial"] = jackknife.pearson(y, pair, all_controls, within_checkpoints=True)
         for term in ("subject", "object"):
-            differences[f"r_pair_minus_{term}"] = _difference(estimates["r_pair"], estimates[f"r_{term}"])
+            r_term = JackknifedR(estimates[f"r_{term}"])
+            differences[f"r_pair_minus_{term}"] = JackknifedR(estimates["r_pair"]).less(r_term, NO_VARIATION)
 
     metrics = {name: intervals.jackknifed_correlation(each, NO_VARIATION) for name, each in estimates.items()}
     return metrics | differences
-
-
-def _difference(first: np.ndarray, second: np.ndarray) -> Metric:
-    """Return one correlation less another of the same points, given the jackknife estimates of each."""
-    first_r = intervals.jackknifed_correlation(first, NO_VARIATION)
-    second_r = intervals.jackknifed_correlation(second, NO_VARIATION)
-    bounds = intervals.NO_BOUNDS
-    if first_r.low is not None and second_r.low is not None:
-        correlation_of_errors = np.corrcoef(intervals.fisher_z(first[1:]), intervals.fisher_z(second[1:]))[0, 1]
-        bounds = intervals.difference_bounds(first_r, second_r, correlation_of_errors)
-    return Metric.of(first[0] - second[0], *bounds, n=first_r.n, reason=NO_VARIATION)
 
 
 def _thresholds(points: pd.DataFrame, score: str) -> dict[str, Metric]:
@@ -124,15 +115,7 @@ def accuracy_gap(points: pd.DataFrame, score: str) -> Metric:
     return Metric.of(gaps.mean(), *intervals.bounded_mean_bounds(gaps), n=len(gaps))
 
 
-def count_slope(facts: pd.DataFrame) -> Metric:
-    """Return the slope of ln `units_first` on ln `units_second`, given a row for each fact with its relation."""
-    ln_first, ln_second = np.log(facts[["units_first", "units_second"]].to_numpy(float)).T
-    slopes = leave_one_relation_out(facts.relation).slope(y=ln_first, x=ln_second)
-    reason = "the second count does not vary"
-    return Metric.of(slopes[0], *intervals.jackknife_bounds(slopes), n=len(slopes) - 1, reason=reason)
-
-
-def size_slope(parameters: pd.Series, thresholds: pd.Series) -> Metric:
+def threshold_size_slope(parameters: pd.Series, thresholds: pd.Series) -> Metric:
     """Return the slope of ln threshold on ln parameters, given models of at least three sizes."""
     from scipy import stats
 

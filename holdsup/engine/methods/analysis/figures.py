@@ -24,7 +24,8 @@ def _in_words(column: str) -> str:
     return column.replace("_", " ")
 
 
-def _format_r(metric: Metric) -> str:
+def format_r(metric: Metric) -> str:
+    """Write a correlation with its interval, for a panel's title."""
     if metric.value is None:
         return "r undefined"
     if metric.low is None:
@@ -47,7 +48,7 @@ def draw_correlation(points: pd.DataFrame, metrics: dict[str, Metric], exposure:
                 axes.axvline(crossing, color=plots.VERMILION, linewidth=1, linestyle="--")
             plots.log_axis(axes)
             r = metrics[f"r_pair{suffix}"]
-            title = f"{_in_words(score)}: {_format_r(r)}"
+            title = f"{_in_words(score)}: {format_r(r)}"
             axes.set(title=title, xlabel=f"mean pair count ({exposure} exposure)", ylim=plots.SHARE_LIMITS)
         panels[0].set_ylabel("share of edits that work")
         figure.legend(loc="outside lower center", ncols=5)
@@ -66,9 +67,9 @@ def draw_gains(points: pd.DataFrame, metrics: dict[str, Metric], exposure: str) 
             axes.axhline(0, color=plots.DARK_GREY, linewidth=0.8)
         count_axes, accuracy_axes = panels
         plots.log_axis(count_axes)
-        count_axes.set(title=_format_r(metrics["r_pair_hard_gain"]), xlabel=f"mean pair count ({exposure} exposure)")
+        count_axes.set(title=format_r(metrics["r_pair_hard_gain"]), xlabel=f"mean pair count ({exposure} exposure)")
         count_axes.set_ylabel("hard causality less its floor")
-        accuracy_axes.set(title=_format_r(metrics["r_accuracy_hard_gain"]), xlabel="accuracy", xlim=plots.SHARE_LIMITS)
+        accuracy_axes.set(title=format_r(metrics["r_accuracy_hard_gain"]), xlabel="accuracy", xlim=plots.SHARE_LIMITS)
         if points.step.nunique() > 1:
             figure.legend(loc="outside lower center", ncols=4)
         return plots.render_svg(figure, "What the map's edits gain over no edit or a random one, whichever is better.")
@@ -96,11 +97,9 @@ def draw_model_sizes(models: pd.DataFrame) -> Figure:
         _plot_against_size(threshold_axes, models, "threshold_crossing", SCORE_SUFFIXES, in_legend=False)
         r_axes.set_ylabel("r_within, of the gain over the floor")
         r_axes.set_xticks(sorted(set(models.parameters)))
-        has_a_threshold = models[["threshold_crossing", "threshold_crossing_hard"]].notna().any(axis=None)
-        if has_a_threshold:
-            plots.log_axis(threshold_axes, "y")
-            bottom, top = np.log10(threshold_axes.get_ylim())
-            threshold_axes.set_ylim(10 ** np.floor(bottom), 10 ** np.ceil(top))  # so that two ticks have labels
+        plots.log_axis(threshold_axes, "y")
+        bottom, top = np.log10(threshold_axes.get_ylim())
+        threshold_axes.set_ylim(10 ** np.floor(bottom), 10 ** np.ceil(top))  # so that two ticks have labels
         figure.legend(loc="outside upper center", ncols=2)
         return plots.render_svg(
             figure, "Each model by itself, with 95% intervals of r. An undefined value has no point."

@@ -33,6 +33,20 @@ CORRELATIONS = {
     "spearman_accuracy": "The same with accuracy.",
     **{f"r_pair_{type}": f"r_pair over the {type} relations, which the others leave out." for type in TYPES_APART},
 }
+# So is each of these, which are over single facts.
+FACT_CORRELATIONS = {
+    "r_fact": "Pearson's r over facts of {} with ln(1 + pair count), both centred within relation and checkpoint.",
+    "r_fact_given_accuracy": "r_fact controlling for the fact's accuracy.",
+}
+METRICS_PER_GAIN = {
+    **CORRELATIONS,
+    **FACT_CORRELATIONS,
+    "size_slope": "Given several models, the slope of {} on ln parameters, over facts whose counts are equal.",
+}
+COUNT_DIFFERENCES = {
+    "r_pair_hard_count_difference": "Given two counts, r_pair_hard by the first less that by the second.",
+    "r_fact_hard_count_difference": "Given two counts, r_fact_hard by the first less that by the second.",
+}
 # Each of these is reported for each score.
 METRICS_PER_SCORE = {
     **CORRELATIONS,
@@ -49,7 +63,8 @@ class CorrelateConfig(MethodConfig):
 
     lre: tuple[Result, ...] = option("LRE entries.", positional=True, parent="lre", ordered=False)
     counts: tuple[Result, ...] = option(
-        "A count entry. Each model takes its own run's count, or else the first.", parent="count"
+        "A count entry. Each model takes its own run's count, or else the first. A second is compared with that.",
+        parent="count",
     )
     seed: int = option("Has no effect. Stored entries name it.", 0, minimum=0, affects_result=False)
 
@@ -57,7 +72,7 @@ class CorrelateConfig(MethodConfig):
 CORRELATE = Method(
     name="correlate",
     kind="correlation",
-    version=2,
+    version=3,
     config=CorrelateConfig,
     implementation="holdsup.engine.methods.analysis.correlation:run_correlate",
     summary="Correlate LRE scores with counts, and find the threshold.",
@@ -66,18 +81,24 @@ CORRELATE = Method(
         "r_pair",
         "r_within_hard_gain",
         "r_given_accuracy_hard_gain",
+        "r_fact_hard",
         "threshold_crossing",
+        "size_slope_hard",
         "threshold_size_slope",
     ),
     metrics={
         "points": "Points used; a point is a relation at a checkpoint.",
         "points_left_out": "Points with no mean count above 0, with no causality, or with an earlier one's weights.",
         "relations": "Relations among the points used.",
-        **{name: meaning.format("causality") for name, meaning in METRICS_PER_SCORE.items()},
-        **{f"{name}_hard": f"{name} for hard causality." for name in METRICS_PER_SCORE},
-        **{f"{name}_gain": f"{name} for causality less its floor." for name in CORRELATIONS},
-        **{f"{name}_hard_gain": f"{name} for hard causality less its floor." for name in CORRELATIONS},
+        "facts": "Facts that r_fact is over.",
+        "facts_left_out": "Scored facts with an unknown pair count, or with no causality.",
+        **{name: meaning.format("causality") for name, meaning in (METRICS_PER_SCORE | METRICS_PER_GAIN).items()},
+        **{f"{name}_hard": f"{name} for hard causality." for name in METRICS_PER_SCORE | METRICS_PER_GAIN},
+        **{f"{name}_gain": f"{name} for causality less its floor." for name in METRICS_PER_GAIN},
+        **{f"{name}_hard_gain": f"{name} for hard causality less its floor." for name in METRICS_PER_GAIN},
         "count_slope": "Given two counts, the slope of the first's ln pair counts on the second's.",
+        "count_r": "Given two counts, Pearson's r of their ln pair counts, over the facts that both find.",
+        **COUNT_DIFFERENCES,
     },
 )
 

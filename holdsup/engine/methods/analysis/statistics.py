@@ -7,8 +7,12 @@ relation. A statistic takes values [points] and returns [resamples], with NaN wh
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+
+from holdsup.engine import intervals
+from holdsup.metrics import Metric
 
 LINEAR_LEVEL = 0.9  # the score above which a relation counts as "nearly perfectly linear"
 GRID_STEPS_PER_LN = 10  # candidate thresholds in one unit of ln count
@@ -16,6 +20,27 @@ MIN_RELATIONS_ABOVE = 3  # for a threshold to be defined
 MIN_RELATIONS_DRAWN = 3  # different ones, for a correlation to be defined
 MIN_SLOPE_VARIANCE = 1e-9  # of x, for a slope on it to be defined
 TOLERANCE = 1e-10  # anything smaller is taken for rounding error
+
+
+class JackknifedR(NamedTuple):
+    """A correlation, and what it comes to with each relation left out."""
+
+    estimates: np.ndarray  # [1 + relations], under the rows of `jackknife_weights`
+    influence: np.ndarray | None = None  # [relations], how much each weighs in it, if they differ
+
+    def metric(self, reason: str) -> Metric:
+        """Return it with its interval. `reason` is reported if it is undefined."""
+        return intervals.jackknifed_correlation(self.estimates, reason, self.influence)
+
+    def less(self, other: "JackknifedR", reason: str) -> Metric:
+        """Return it less another correlation over the same relations, with a paired interval."""
+        first = self.metric(reason)
+        second = other.metric(reason)
+        bounds = intervals.NO_BOUNDS
+        if first.low is not None and second.low is not None:
+            left_out = intervals.fisher_z(np.array([self.estimates[1:], other.estimates[1:]]))
+            bounds = intervals.difference_bounds(first, second, correlation=np.corrcoef(left_out)[0, 1])
+        return Metric.of(self.estimates[0] - other.estimates[0], *bounds, n=first.n, reason=reason)
 
 
 @dataclass(frozen=True)
@@ -62,7 +87,7 @@ class RelationResamples:
         With `within_checkpoints`, every variable is first centred on its mean at each checkpoint.
         """
         values = np.column_stack([y, x, *controls])  # [points, variables]: 0 is y, 1 is x, and the controls follow
-        values = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), TOLERANCE**0.5)
+        values = _standardised(values)
         group = self.checkpoint if within_checkpoints else np.zeros_like(self.checkpoint)
         groups = np.eye(group.max() + 1)[group]  # [points, groups], one-hot
 
@@ -76,15 +101,7 @@ class RelationResamples:
         # Two distinct points always lie on a line, and each mean or control that is taken out uses up one more.
         distinct_points = (self.weights > 0) @ self.membership.sum(axis=1)
         freedom = distinct_points - (group_sizes > 0).sum(axis=1)
-        for control in range(2, values.shape[1]):
-            # One step of Gaussian elimination regresses this control out of the others. A constant one is skipped.
-            varies = products[:, control, control] > noise_floor
-            pivot = np.where(varies, products[:, control, control], np.inf)[:, None, None]
-            products = products - products[:, :, control, None] * products[:, None, control] / pivot
-            freedom = freedom - varies.astype(int)
-
-        r = self._correlation(xy=products[:, 0, 1], yy=products[:, 0, 0], xx=products[:, 1, 1], noise_floor=noise_floor)
-        return np.where(freedom >= 2, r, np.nan)
+        return np.where(self._has_enough_relations, _partial_correlation(products, freedom, noise_floor), np.nan)
 
     def ranks(self, values: np.ndarray) -> np.ndarray:
         """Return each point's rank in each resample [resamples, points], centred on 0. Ties share their mean rank."""
@@ -100,12 +117,13 @@ class RelationResamples:
         def sum_of_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
             return np.einsum("rp,rp,rp->r", self.point_weights, first, second)
 
-        return self._correlation(
+        rho = _correlation(
             xy=sum_of_products(y_ranks, x_ranks),
             yy=sum_of_products(y_ranks, y_ranks),
             xx=sum_of_products(x_ranks, x_ranks),
             noise_floor=TOLERANCE,
         )
+        return np.where(self._has_enough_relations, rho, np.nan)
 
     def threshold(self, y: np.ndarray, ln_count: np.ndarray) -> np.ndarray:
         """Return the least count on a grid such that the mean of y at or above that count exceeds the level."""
@@ -154,14 +172,9 @@ class RelationResamples:
         defined = (fit_above >= -TOLERANCE) & self._has_relations_on_both_sides(ln_count, x_above)
         return np.exp(np.where(defined, ln_crossing, np.nan))
 
-    def _correlation(
-        self, xy: np.ndarray, yy: np.ndarray, xx: np.ndarray, noise_floor: np.ndarray | float
-    ) -> np.ndarray:
-        """Turn sums of products of two centred variables into their correlation."""
-        both_vary = (yy > noise_floor) & (xx > noise_floor)
-        enough_relations = (self.weights > 0).sum(axis=1) >= MIN_RELATIONS_DRAWN
-        scale = np.sqrt(np.where(both_vary & enough_relations, xx * yy, np.nan))
-        return np.clip(xy / scale, -1, 1)
+    @property
+    def _has_enough_relations(self) -> np.ndarray:
+        return (self.weights > 0).sum(axis=1) >= MIN_RELATIONS_DRAWN
 
     def _sum_by_relation_and_value(
         self, amounts: np.ndarray | int, value_index: np.ndarray, distinct_values: int
@@ -178,3 +191,45 @@ class RelationResamples:
         relations_above = (self.weights * (highest >= cut[:, None])).sum(axis=1)
         relations_below = (self.weights * (lowest < cut[:, None])).sum(axis=1)
         return (relations_above >= MIN_RELATIONS_ABOVE) & (relations_below >= 1)
+
+
+def correlation_within_groups(values: np.ndarray, relation: np.ndarray, checkpoint: np.ndarray) -> JackknifedR:
+    """Return Pearson's r of the first two columns of `values` [rows, variables], controlling for the others.
+
+    Every column is first centred within each relation at each checkpoint, which are numbered from 0. Leaving out one
+    relation then changes nothing in the others, so each relation's sums of products are worked out only once.
+    """
+    group = np.unique(relation * (checkpoint.max() + 1) + checkpoint, return_inverse=True)[1]
+    group_sizes = np.bincount(group)[group]  # [rows]
+    centred = [column - np.bincount(group, column)[group] / group_sizes for column in _standardised(values).T]
+    sums = [[np.bincount(relation, first * second) for first in centred] for second in centred]
+    products = np.moveaxis(sums, -1, 0)  # [relations, variables, variables]
+    freedom = np.bincount(relation, 1 - 1 / group_sizes).round()  # each group's mean uses up one row
+
+    weights = intervals.jackknife_weights(len(products))
+    noise_floor = TOLERANCE * weights @ np.bincount(relation)
+    estimates = _partial_correlation(np.tensordot(weights, products, axes=1), weights @ freedom, noise_floor)
+    # A relation weighs by its size, and not at all if its scores or its counts are all equal.
+    return JackknifedR(estimates, influence=np.sqrt(products[:, 0, 0] * products[:, 1, 1]))
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), TOLERANCE**0.5)
+
+
+def _partial_correlation(products: np.ndarray, freedom: np.ndarray, noise_floor: np.ndarray) -> np.ndarray:
+    """Return r of variables 0 and 1 given the rest, from centred sums of products [resamples, variables, variables]."""
+    for control in range(2, products.shape[1]):
+        # One step of Gaussian elimination regresses this control out of the others. A constant one is skipped.
+        varies = products[:, control, control] > noise_floor
+        pivot = np.where(varies, products[:, control, control], np.inf)[:, None, None]
+        products = products - products[:, :, control, None] * products[:, None, control] / pivot
+        freedom = freedom - varies.astype(int)
+    r = _correlation(xy=products[:, 0, 1], yy=products[:, 0, 0], xx=products[:, 1, 1], noise_floor=noise_floor)
+    return np.where(freedom >= 2, r, np.nan)
+
+
+def _correlation(xy: np.ndarray, yy: np.ndarray, xx: np.ndarray, noise_floor: np.ndarray | float) -> np.ndarray:
+    """Turn sums of products of two centred variables into their correlation."""
+    both_vary = (yy > noise_floor) & (xx > noise_floor)
+    return np.clip(xy / np.sqrt(np.where(both_vary, xx * yy, np.nan)), -1, 1)
