@@ -1,13 +1,14 @@
-"""`regress` beside a plain scikit-learn loop, and `correlate`, on planted data of the paper's size."""
+"""`regress` beside a plain scikit-learn loop, `correlate` and `predict`, on planted data."""
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
-from benchmarks.timing import row, timed
+from benchmarks.timing import HOLDSUP, command, pair, row, timed
 from holdsup.engine import CorrelateConfig, RegressConfig, run_correlate, run_regress
 from holdsup.engine.methods.analysis.features import LM_FEATURES, LRE_FEATURES
 from holdsup.engine.methods.analysis.folds import REPEATS, is_safe_to_train_on
 from holdsup.engine.methods.analysis.spec import TARGET_PREFIXES
+from holdsup.records import Record
 from tests import planted
 
 RELATIONS = 24
@@ -50,8 +51,40 @@ def regress_with_scikit_learn(facts, held_out_relations):
     return np.mean(errors)
 
 
+def time_predict(folder, facts_per_relation):
+    """Time `predict` as a command and as a call.
+
+    Its work depends only on the regression's table `features`. So the regression is run on a few of the facts, and
+    is then given the features of all.
+    """
+    facts = planted_facts(RELATIONS, 1, facts_per_relation)
+    lre = planted.lre(facts)
+    regression = regress(facts[:: facts_per_relation // 10])
+    features = facts.rename(columns={"true_object": "object_count", "true_pair": "pair_count"}).assign(tokens=1e6)
+    regression.tables["features"] = features[regression.tables["features"].columns]
+
+    record = Record.init(folder / "predict")
+    ids = [
+        record.add_evidence(kind, result.metrics, facets=result.facets, tables=result.tables).id
+        for kind, result in {"lre": lre, "regression": regression}.items()
+    ]
+    cost = command([*HOLDSUP, "predict", ids[0], "--regression", ids[1]], record.root)
+    pair(f"predict, {len(facts):,} facts", cost, record.entry("kind:prediction").provenance["duration"])
+
+
 def run(args, folder):
-    """Print the timings."""
+    """Print the timings. `--only predict` and `--only regress` time just that, on ten times the paper's facts."""
+    if not args.only:
+        time_at_the_papers_size()
+    if not args.only or "predict" in args.only:
+        time_predict(folder, 10 * FACTS_PER_RELATION)
+    if args.only and "regress" in args.only:
+        facts = planted_facts(RELATIONS, 1, 10 * FACTS_PER_RELATION)
+        row(f"regress, {len(facts):,} facts", timed(lambda: regress(facts))[0])
+
+
+def time_at_the_papers_size():
+    """Time `correlate`, and `regress` beside scikit-learn."""
     facts = planted_facts(RELATIONS, CHECKPOINTS, FACTS_PER_RELATION)
     config = CorrelateConfig(lre=planted.lre(facts), counts=planted.counts(facts))
     seconds, _ = timed(lambda: run_correlate(config), 3)

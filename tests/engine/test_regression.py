@@ -102,3 +102,30 @@ def test_transfer_and_prediction_scale_by_tokens():
     assert rows.true_object.between(rows.object_count_low, rows.object_count_high).mean() > 0.92
     assert 1 < predicted.metrics["error_factor"].value < 20
     assert predicted.metrics["error_factor"].n == 12
+
+
+def test_trees_of_fewer_rows_are_as_scikit_learns_max_samples(monkeypatch):
+    monkeypatch.setattr("holdsup.engine.methods.analysis.forest.MAX_ROWS_DRAWN", 60)
+    rng = np.random.default_rng(0)
+    x = rng.random((900, 3))
+    y = np.sin(6 * x[:, 0]) + rng.normal(0, 0.5, 900)
+    ours = forest_predictions(x[:600], y[:600], x[600:], rng)
+    capped, whole = (
+        RandomForestRegressor(max_samples=rows, random_state=0).fit(x[:600], y[:600]).predict(x[600:])
+        for rows in (60, None)
+    )
+    assert abs(ours - capped).mean() < 0.6 * abs(ours - whole).mean()
+
+
+def test_the_rows_that_are_safe_to_train_on_equal_their_definition():
+    rng = np.random.default_rng(0)
+    facts = pd.DataFrame(rng.integers(20, size=(200, 3)).astype(str), columns=["relation", "subject", "object"])
+    for relation, held_out in facts.groupby("relation"):
+        pairs = [{row.subject, row.object} for row in held_out.itertuples()]
+        expected = [
+            row.relation != relation
+            and row.object not in set(held_out.object)
+            and {row.subject, row.object} not in pairs
+            for row in facts.itertuples()
+        ]
+        assert folds.is_safe_to_train_on(facts, held_out).tolist() == expected

@@ -115,6 +115,6 @@ def _plotted_facts(facts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _bin_numbers(values: pd.Series) -> np.ndarray:
-    """Number the bins of nearly equal size that the values fall in. Equal values are never split between two."""
+    """Return the number of each value's bin. The bins are of nearly equal size, and equal values share one."""
     bin_count = np.clip(len(values) // MIN_FACTS_PER_BIN, 1, MAX_BINS)
     return np.floor((values.rank().to_numpy() - 0.5) / len(values) * bin_count)

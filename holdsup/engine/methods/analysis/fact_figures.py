@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import EngFormatter
 
 from holdsup.engine import plots
 from holdsup.engine.methods.analysis.figures import MARKERS, format_r
@@ -78,7 +79,7 @@ def draw_models(points: pd.DataFrame, bins: pd.DataFrame | None, exposure: str) 
 def _count_axis(axes: Any, exposure: str) -> None:
     plots.log_axis(axes)
     _show_whole_decades(axes)
-    axes.locator_params(axis="x", numticks=5)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))  # 1k and 1M, since counts in full would overlap
     axes.set_xlabel(f"1 + pair count ({exposure} exposure)")
 
 

@@ -1,6 +1,6 @@
 """Leave-one-relation-out cross-validation, in which a forest never sees the held-out relation, objects or pairs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,37 +25,44 @@ def is_safe_to_train_on(train: pd.DataFrame, held_out: pd.DataFrame) -> np.ndarr
     """Say of each training row whether it shares no relation, object or unordered pair with the held-out rows."""
     same_relation = train.relation.isin(held_out.relation.unique()).to_numpy()
     same_object = train.object.isin(held_out.object.unique()).to_numpy()
-    held_out_pairs = set(_unordered_pairs(held_out))
-    same_pair = np.array([pair in held_out_pairs for pair in _unordered_pairs(train)], dtype=bool)
-    return ~(same_relation | same_object | same_pair)
+    # A row with a held-out pair in the same order has its object too, which leaves the pairs that are reversed.
+    is_reversed = train.object.isin(held_out.subject.unique()).to_numpy(copy=True)
+    candidates = train[is_reversed]
+    held_out_pairs = set(zip(held_out.subject.tolist(), held_out.object.tolist(), strict=True))
+    is_reversed[is_reversed] = [
+        pair in held_out_pairs for pair in zip(candidates.object, candidates.subject, strict=True)
+    ]
+    return ~(same_relation | same_object | is_reversed)
 
 
-def _unordered_pairs(facts: pd.DataFrame) -> Iterator[frozenset[str]]:
-    return map(frozenset, zip(facts.subject.tolist(), facts.object.tolist(), strict=True))
-
-
-def make_folds(train: pd.DataFrame, test: pd.DataFrame, seed: int) -> list[Fold]:
+def make_folds(train: pd.DataFrame, test: pd.DataFrame, seed: int, repeats: int) -> list[Fold]:
     """Make a fold for each test relation and repeat. A relation that leaves no row to train on gets none."""
     folds = []
     for relation_number, test_rows in enumerate(test.groupby("relation").indices.values()):
         train_rows = np.flatnonzero(is_safe_to_train_on(train, test.iloc[test_rows]))
         if len(train_rows) == 0:
             continue
-        for repeat in range(REPEATS):
+        for repeat in range(repeats):
             rng = np.random.default_rng([seed, repeat, relation_number])
             folds.append(Fold(train_rows, test_rows, repeat, rng))
     return folds
 
 
 def cross_predict(
-    train: pd.DataFrame, test: pd.DataFrame, predict: Callable[[Fold], np.ndarray], columns: int, seed: int, title: str
+    train: pd.DataFrame,
+    test: pd.DataFrame,
+    predict: Callable[[Fold], np.ndarray],
+    columns: int,
+    seed: int,
+    title: str,
+    repeats: int = REPEATS,
 ) -> np.ndarray:
     """Call `predict` on every fold, and gather what it returns into [repeats, test rows, columns].
 
     The rows of a relation that has no fold are NaN. `title` labels the progress bar.
     """
-    folds = make_folds(train, test, seed)
-    predicted = np.full((REPEATS, len(test), columns), np.nan)
+    folds = make_folds(train, test, seed, repeats)
+    predicted = np.full((repeats, len(test), columns), np.nan)
     with progress(title, len(folds)) as advance, parallel_map(predict, folds, Threads()) as results:
         for fold, values in results:
             predicted[fold.repeat, fold.test_rows] = values

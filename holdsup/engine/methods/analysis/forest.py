@@ -1,5 +1,7 @@
 """The predictions of a random forest, as scikit-learn's RandomForestRegressor makes them by default.
 
+The one difference is that a tree draws at most MAX_ROWS_DRAWN rows, as with scikit-learn's `max_samples`.
+
 A cross-validation asks each forest about a few rows and then drops it. So features are sorted once for
 all trees, a branch that no query row takes is never grown, and no tree is kept.
 
@@ -11,6 +13,7 @@ import numpy as np
 from numba import njit
 
 TREES = 100
+MAX_ROWS_DRAWN = 16_000  # twice the paper's facts; larger trees take far longer, and predict noisy counts no better
 NO_SPLIT = -1  # in place of a feature's number
 TIE_MARGIN = 1 + 1e-12  # a later split must beat the best by this factor, so that rounding breaks no tie
 
@@ -19,7 +22,8 @@ def forest_predictions(
     train: np.ndarray, target: np.ndarray, query: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Fit a forest to `train` [rows, features] and `target` [rows], and predict `query` [queries, features]."""
-    resamples = rng.integers(len(train), size=(TREES, len(train)), dtype=np.int32)
+    rows_drawn = min(len(train), MAX_ROWS_DRAWN)
+    resamples = rng.integers(len(train), size=(TREES, rows_drawn), dtype=np.int32)
     train_columns = np.ascontiguousarray(train.T, np.float32)
     return mean_of_trees(
         train_columns=train_columns,
@@ -36,7 +40,7 @@ def mean_of_trees(
     train_columns: np.ndarray,  # [features, rows]
     target: np.ndarray,  # [rows]
     sort_order: np.ndarray,  # [features, rows], the row numbers sorted by each feature
-    resamples: np.ndarray,  # [trees, rows], the row numbers that each tree drew
+    resamples: np.ndarray,  # [trees, draws], the row numbers that each tree drew
     query_columns: np.ndarray,  # [features, queries]
     seed: int,
 ) -> np.ndarray:

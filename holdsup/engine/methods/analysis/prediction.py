@@ -1,6 +1,7 @@
 """The method `predict`: estimating counts for a model whose training data is unknown.
 
-No forest is stored. They are grown again from the regression's table of features.
+No forest is stored, since those of a large regression would take gigabytes. One is grown for each relation, from the
+regression's table of features.
 """
 
 import math
@@ -113,8 +114,8 @@ def estimate_counts(train: pd.DataFrame, facts: pd.DataFrame, target: str, seed:
         rows = fold.train_rows
         return forest_predictions(train_x[rows], train_y[rows], query_x[fold.test_rows], fold.rng)[:, None]
 
-    ln_estimates = cross_predict(train, facts, predict, columns=1, seed=seed, title=f"predict {target}")
-    return np.exp(ln_estimates.mean(axis=0)[:, 0])
+    ln_estimates = cross_predict(train, facts, predict, columns=1, seed=seed, title=f"predict {target}", repeats=1)
+    return np.exp(ln_estimates[0, :, 0])
 
 
 def _notes(config: PredictConfig, trained_on: str) -> list[str]:

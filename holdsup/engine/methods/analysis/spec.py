@@ -144,7 +144,7 @@ class RegressConfig(MethodConfig):
 REGRESS = Method(
     name="regress",
     kind="regression",
-    version=2,
+    version=3,
     config=RegressConfig,
     implementation="holdsup.engine.methods.analysis.regression:run_regress",
     summary="Test how well LRE scores predict counts, on held-out relations.",
@@ -171,7 +171,7 @@ class PredictConfig(MethodConfig):
 PREDICT = Method(
     name="predict",
     kind="prediction",
-    version=2,
+    version=3,
     config=PredictConfig,
     implementation="holdsup.engine.methods.analysis.prediction:run_predict",
     summary="Estimate counts for a model whose training data is unknown.",

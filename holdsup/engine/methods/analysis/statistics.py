@@ -203,7 +203,7 @@ def correlation_within_groups(values: np.ndarray, relation: np.ndarray, checkpoi
     group_sizes = np.bincount(group)[group]  # [rows]
     centred = [column - np.bincount(group, column)[group] / group_sizes for column in _standardised(values).T]
     sums = [[np.bincount(relation, first * second) for first in centred] for second in centred]
-    products = np.moveaxis(sums, -1, 0)  # [relations, variables, variables]
+    products = np.array(sums).T  # [relations, variables, variables]
     freedom = np.bincount(relation, 1 - 1 / group_sizes).round()  # each group's mean uses up one row
 
     weights = intervals.jackknife_weights(len(products))
