@@ -1,12 +1,13 @@
 """Probes and additivity, against plain versions and on planted data."""
 
 import json
-import re
+import unicodedata
 from collections import Counter
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import plain_counts
 import pyarrow as pa
 import pytest
 import tiny
@@ -26,6 +27,7 @@ from holdsup.engine.corpora.spec import CorpusConfig
 from holdsup.engine.corpora.vocabulary import Vocabulary
 from holdsup.engine.corpora.words import IRREGULAR_CAPITALS, split_into_words
 from holdsup.engine.methods.attributes import additivity, contexts, probe, ridge
+from holdsup.engine.methods.attributes.families import read_families
 from holdsup.engine.methods.training.corpus import invent_relations
 from holdsup.errors import HoldsupError
 from holdsup.files import normalise_text
@@ -121,6 +123,10 @@ def test_a_trained_model_beats_both_controls(tmp_path):
     assert table[["auc_shuffled", "auc_untrained"]].max(axis=None) < 0.8
 
 
+def plain_words(text):
+    return "".join(character if plain_counts.is_word(character) else " " for character in text).split()
+
+
 PIECES = [b"a", b"B", b"_1", b" ", b".", b"\0", b"\xff", b"\xe4\xb8", *map(str.encode, "ΣΑİȺẞ中É\u0301’𐐀")]
 
 
@@ -128,15 +134,24 @@ PIECES = [b"a", b"B", b"_1", b" ", b".", b"\0", b"\xff", b"\xe4\xb8", *map(str.e
 def test_words_equal_the_plain_version(documents):
     found = split_into_words(texts_as_units(pa.array(documents, pa.large_binary())), Vocabulary.of_text())
     assert [found.words[a:b].to_pylist() for a, b in pairwise(found.edges)] == [
-        re.findall(r"\w+", normalise_text(document.decode(errors="replace")).lower()) for document in documents
+        plain_words(normalise_text(document.decode(errors="replace")).lower()) for document in documents
     ]
 
 
 def test_every_character_is_split_and_lowered_as_python_does():
-    everything = " ".join(chr(code) for code in range(1, 0x110000) if not 0xD800 <= code < 0xE000)
+    everything = " ".join(
+        chr(code) for code in range(1, 0x110000) if unicodedata.category(chr(code)) not in ("Cs", "Cn")
+    )
     everything = normalise_text(everything).translate(dict.fromkeys(map(ord, IRREGULAR_CAPITALS)))
     found = split_into_words(texts_as_units(pa.array([everything])), Vocabulary.of_text())
-    assert found.words.to_pylist() == re.findall(r"\w+", everything.lower())
+    assert found.words.to_pylist() == plain_words(everything.lower())
+
+
+def test_a_combining_mark_stays_in_its_word(tmp_path):
+    found = split_into_words(texts_as_units(pa.array(["राजा और रानी, مَلِك ❤️a"])), Vocabulary.of_text())
+    assert found.words.to_pylist() == ["राजा", "और", "रानी", "مَلِك", "a"]
+    (tmp_path / "f.csv").write_text("family,first,second\nsex,राजा,रानी\n", "utf-8")
+    assert read_families(AdditivityConfig(("text",), families=str(tmp_path / "f.csv"))) == {"sex": [("राजा", "रानी")]}
 
 
 def test_word_counts_equal_the_plain_version(tmp_path, monkeypatch):

@@ -1,8 +1,9 @@
-"""Splitting a corpus into words: runs of Python's \\w, in lower case."""
+"""Splitting a corpus into words: runs of letters, digits, _ and combining marks, in lower case."""
 
 import functools
 import re
 import sys
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from holdsup.engine.corpora.utf8 import ASCII_LIMIT, decode_multibyte, encode_mu
 from holdsup.engine.corpora.vocabulary import Vocabulary
 
 WORD_LIMIT = 0x40000  # no character beyond is a word character
+MARKS_LIMIT = 0x1F000  # the only marks beyond are variation selectors
+VARIATION_SELECTORS = slice(0xFE00, 0xFE10)  # marks that only choose a glyph, as after an emoji
 CASED_LIMIT = 0x1F000  # no letter beyond has a case
 # No table can lower these: the one depends on its neighbours, and the other becomes two characters.
 IRREGULAR_CAPITALS = "Σİ"
@@ -41,11 +44,27 @@ def word_characters() -> np.ndarray:
 
 
 @functools.cache
+def combining_marks() -> np.ndarray:
+    """Return, for each code point, whether it changes the letter before it, as an accent or a vowel of Hindi does."""
+    table = np.zeros(sys.maxunicode + 1, np.bool_)
+    others = np.flatnonzero(~word_characters()[:MARKS_LIMIT]).tolist()
+    table[[code_point for code_point in others if unicodedata.category(chr(code_point))[0] == "M"]] = True
+    table[VARIATION_SELECTORS] = False
+    return table
+
+
+def is_word(text: str) -> bool:
+    """Say whether a text is exactly one word."""
+    code_points = [ord(character) for character in text]
+    return bool(text) and bool((word_characters()[code_points] | combining_marks()[code_points]).all())
+
+
+@functools.cache
 def _lower_case_table() -> np.ndarray:
     """Return, for each code point, its lower case; or NOT_IN_A_WORD, if that is no word character."""
     lower = np.arange(sys.maxunicode + 1, dtype=np.int32)
     lower[:CASED_LIMIT] = [ord(chr(code_point).lower()[0]) for code_point in range(CASED_LIMIT)]
-    return np.where(word_characters()[lower], lower, NOT_IN_A_WORD)
+    return np.where((word_characters() | combining_marks())[lower], lower, NOT_IN_A_WORD)
 
 
 def split_into_words(units: Units, vocabulary: Vocabulary) -> WordBatch:

@@ -1,16 +1,15 @@
 """Reading word families: pairs of words that differ in one attribute, such as king and queen."""
 
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from holdsup.engine.corpora.words import is_word
 from holdsup.engine.relations import clean_term
 from holdsup.errors import HoldsupError
 from holdsup.files import expand_paths
 from holdsup.sheets import read_sheet
 
 COLUMNS = ("family", "first", "second")
-WORD = re.compile(r"\w+")
 MAX_PAIRS = 500  # in one file
 
 
@@ -52,7 +51,7 @@ def read_families(config: Any) -> Families:
 
 
 def _check_new_pair(pair: WordPair, family: list[WordPair], path: Path, line: int) -> None:
-    are_single_words = all(WORD.fullmatch(word) for word in pair)
+    are_single_words = all(map(is_word, pair))
     if not are_single_words or pair.first == pair.second:
         raise HoldsupError("these are not two different single words", "Mend the row.", path, line)
     # Two pairs with a word in common share its noise, and would seem to explain each other.

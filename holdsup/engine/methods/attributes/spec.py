@@ -75,7 +75,7 @@ class AdditivityConfig(CorpusConfig):
 ADDITIVITY = Method(
     name="additivity",
     kind="additivity",
-    version=3,
+    version=4,
     config=AdditivityConfig,
     implementation="holdsup.engine.methods.attributes.additivity:run_additivity",
     summary="Measure how far PMI departs from additivity in families of word pairs.",

@@ -6,19 +6,15 @@ script a mention is never followed by one.
 """
 
 import functools
-import unicodedata
 
 import numpy as np
 
-from holdsup.engine.corpora.words import word_characters
+from holdsup.engine.corpora.words import combining_marks, word_characters
 
 # A character's kind is a set of these bits. One that lies between words has none.
 WORD = 1  # Python's \w, or a combining mark
 MARK = 2
 UNSPACED = 4  # a word character of a script that is written without spaces
-
-MARKS_LIMIT = 0x1F000  # the only marks beyond are variation selectors
-VARIATION_SELECTORS = slice(0xFE00, 0xFE10)  # marks that only choose a glyph, as after an emoji
 
 # The first and last code point of each run of Unicode blocks. Korean has spaces, but joins particles to its nouns.
 UNSPACED_BLOCKS = (
@@ -44,10 +40,7 @@ UNSPACED_BLOCKS = (
 def character_kinds() -> np.ndarray:
     """Return the kind of each code point."""
     kinds = np.where(word_characters(), WORD, 0).astype(np.uint8)
-    others = np.flatnonzero(kinds[:MARKS_LIMIT] == 0).tolist()
-    marks = [code_point for code_point in others if unicodedata.category(chr(code_point))[0] == "M"]
-    kinds[marks] = WORD | MARK
-    kinds[VARIATION_SELECTORS] = 0
+    kinds[combining_marks()] = WORD | MARK
     for first, last in UNSPACED_BLOCKS:
         block = kinds[first : last + 1]
         block[block != 0] |= UNSPACED
