@@ -36,3 +36,6 @@ class Result:
     notes: list[str] = field(default_factory=list)
     device: str = "cpu"
     outputs: Path | None = None  # a folder of files too large for git, such as checkpoints
+    written_names: list[str] = field(
+        default_factory=list
+    )  # those that may hold a path or an address, as they were given

@@ -33,6 +33,10 @@ _FORMS = (  # in each, the first group is the credential
     r"""\bcurl\b[^\n]{0,500}? (?:-u|--user)[ =]["']?[^\s:]{1,200}:([^\s"']+)""",
     r"\blogin +([0-9a-f]{40})\b",
 )
+_FORMS_IN_NAMES = (
+    rf"(?<![A-Za-z0-9])(?:(?:{_LONG_PREFIXES.replace('-', '_')})(?=\w{{0,200}}?[A-Za-z0-9]{{20}})\w{{20,}}"
+    r"|A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])|eyJ\w{8,200}_eyJ\w{8,})"
+)
 _ASSIGNMENT = (  # name=value, "name": "value", --name value, and "--name", "value"
     rf"""(?i)(?<![\w-])(?P<name>(?P<flag>--)?[\w-]{{0,80}}?{_LAST_WORDS})"""
     r"""(?:\\?["']?[ \t]*[=:][ \t]*|(?(flag)(?:[ \t]+(?!-)|\\?["'],\s*)|(?!)))"""
@@ -106,6 +110,13 @@ def find_in_text(text: str) -> Iterator[Span]:
         value = match[group].rstrip(")]}") if group == "bare" else match[group]
         if is_credential(match["name"], value):
             yield match.start(group), match.start(group) + len(value)
+
+
+def find_in_name(name: str) -> Iterator[Span]:
+    """Yield where each credential is in an identifier, in which `_` stands for any punctuation."""
+    yield from find_in_text(name)
+    for match in re.finditer(_FORMS_IN_NAMES, name):
+        yield match.span()
 
 
 def find_in_words(words: Sequence[str]) -> list[list[Span]]:

@@ -4,16 +4,27 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from holdsup.credentials.finding import HINT, Span, find_in_text, find_in_words, is_credential, names_credential
+from holdsup.credentials.figures import change_texts
+from holdsup.credentials.finding import (
+    HINT,
+    Span,
+    find_in_name,
+    find_in_text,
+    find_in_words,
+    is_credential,
+    names_credential,
+)
 from holdsup.metrics import Metric
-from holdsup.results import Result
+from holdsup.results import Figure, PngFigure, Result
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MASK = "[masked-credential]"
+MASK_IN_NAME = "masked_credential"  # a check must be able to spell it
 MIN_ECHOED_LENGTH = 6  # a shorter credential is masked only where it is named, since it could be part of any word
 MAX_PLACES_IN_NOTE = 8
 SAMPLED_CELLS = 100
@@ -138,6 +149,31 @@ def mask_metric(metric: Metric, known: Sequence[str] = ()) -> Metric:
     return metric._replace(reason=mask_text(str(metric.reason), known)) if metric.reason else metric
 
 
+def mask_names(values: Mapping[str, Value], known: Sequence[str] = ()) -> dict[str, Value]:
+    """Mask the credentials in the names of some metrics or facets. Names that then clash are numbered."""
+    masked: dict[str, Value] = {}
+    for name, value in values.items():
+        new_name = _masked_name(name, *known)
+        if new_name != name and (new_name in masked or new_name in values):
+            new_name += f"_{len(masked) + 1}"
+        masked[new_name] = value
+    return masked
+
+
+@lru_cache(maxsize=4096)  # most entries have the same few names
+def _masked_name(name: str, *known: str) -> str:
+    for credential in known:
+        name = name.replace(re.sub(r"\W+", "_", credential).strip("_") or MASK, MASK)
+    return _replace(name, find_in_name(name)).replace(MASK, MASK_IN_NAME)
+
+
+def _mask_figure(figure: Figure | PngFigure, known: Sequence[str]) -> Figure | PngFigure:
+    caption = mask_text(figure.caption, known)
+    if isinstance(figure, PngFigure):
+        return PngFigure(figure.png, caption)
+    return Figure(change_texts(figure.svg, partial(mask_text, known=known)), caption)
+
+
 def mask_result(result: AnyResult, known: Sequence[str] = ()) -> AnyResult:
     """Mask the credentials in a result, and add a note that says where they were."""
     facets = mask_value(result.facets, known=known)
@@ -147,9 +183,18 @@ def mask_result(result: AnyResult, known: Sequence[str] = ()) -> AnyResult:
     places = [f"the facet {name}" for name in facets if facets[name] != result.facets[name]]
     places += [f"the table {name}" for name in tables if tables[name] is not result.tables[name]]
     places += [f"the metric {name}" for name in metrics if metrics[name] != result.metrics[name]]
+    figures = {name: _mask_figure(figure, known) for name, figure in result.figures.items()}
+    places += [f"the figure {name}" for name in figures if figures[name] != result.figures[name]]
+    facets = mask_names(facets, known)
+    metrics = mask_names(metrics, known)
+    if facets.keys() != result.facets.keys() or metrics.keys() != result.metrics.keys():
+        places.append("a name")
     if places:
-        notes.append(masking_note(places))
-    return replace(result, metrics=metrics, facets=facets, tables=tables, notes=notes)
+        notes.append(mask_text(masking_note(places), known))
+    written_names = [mask_text(name, known) for name in result.written_names]
+    return replace(
+        result, metrics=metrics, facets=facets, tables=tables, figures=figures, notes=notes, written_names=written_names
+    )
 
 
 def masking_note(places: Sequence[str]) -> str:

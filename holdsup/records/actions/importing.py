@@ -26,7 +26,14 @@ from holdsup.records.graph.entries import retracted_results
 from holdsup.records.text.result_columns import untyped_frame
 from holdsup.records.text.result_contents import FileResult
 from holdsup.records.text.result_files import read_figure, read_result
-from holdsup.records.text.values import as_facets, as_identifier, as_metrics, refuse_outside_interval, refuse_own_origin
+from holdsup.records.text.values import (
+    as_facets,
+    as_identifier,
+    as_metrics,
+    names_like_paths,
+    refuse_outside_interval,
+    refuse_own_origin,
+)
 from holdsup.results import Result
 
 if TYPE_CHECKING:
@@ -90,6 +97,8 @@ def result_from(
     if not metrics and not tables and not figures:
         raise HoldsupError("there is no number to file", "Give at least one metric.")
     result.tables = {name: _storable(table) for name, table in tables.items()}
+    columns = [name for table in result.tables.values() for name in table.columns]
+    result.written_names = names_like_paths([*metrics, *facets, *columns])
     return _as_imported(result, figures)
 
 

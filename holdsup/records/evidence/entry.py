@@ -48,6 +48,7 @@ class Provenance(TypedDict, total=False):
     command: str
     source: str | None  # the name of an imported file
     given_facets: list[str]  # the names of those that were added to an imported file's own
+    written_names: list[str]  # the names that may hold a path or an address, before they became identifiers
     rows: str  # a hash of the values in an import's tables
     run: ScriptRun
     interpreter: str

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from holdsup.credentials.masking import mask_metric, mask_value
+from holdsup.credentials.masking import mask_metric, mask_names, mask_value
 from holdsup.errors import HoldsupError
 from holdsup.files import folder_within, read_json, sync_folder, temporary_name, write_atomically, write_durably
 from holdsup.metrics import Metric
@@ -88,7 +88,7 @@ def write_entry(root: Path, kind: str, key: str, draft: Draft, acts: Sequence[Ac
         "notes": result.notes,
         "meanings": draft.meanings,
         "headline": draft.headline,
-        "provenance": draft.provenance,
+        "provenance": draft.provenance | ({"written_names": result.written_names} if result.written_names else {}),
         "tables": tables,
         "figures": figures,
         "acts": {act["name"]: without_name(act) for act in acts} or None,
@@ -192,8 +192,8 @@ def _entry_from(root: Path, id: str, document: dict[str, Any]) -> Entry:
         key=str(document["key"]),
         created=str(provenance["created"]),
         problem=None,
-        metric_fields=metric_fields,
-        facets=mask_value({str(name): str(value) for name, value in document["facets"].items()}),
+        metric_fields=mask_names(metric_fields),
+        facets=mask_names(mask_value({str(name): str(value) for name, value in document["facets"].items()})),
         inputs=[
             stored | {"path": str(stored["path"]), "tracked": stored["tracked"]} for stored in provenance["inputs"]
         ],

@@ -13,7 +13,7 @@ from holdsup.records.evidence.ledger import Attachment
 from holdsup.records.graph.items import Item
 from holdsup.records.reports.comparison import EntryComparison, compare_entries
 from holdsup.records.site.forest import Estimate, Forest, Threshold, lay_out_forest
-from holdsup.records.site.private_paths import input_paths, without_paths
+from holdsup.records.site.private_names import for_publishing
 from holdsup.records.text import expression
 from holdsup.records.text.bounds import Bound, bounds_in
 
@@ -71,7 +71,7 @@ def _compare_kind(
     # Where they are too many, those that count against the item are never the ones left out.
     by_importance = sorted(entries, key=lambda entry: (tones.get(entry.id) == "bad", entry.created), reverse=True)
     shown = sorted(by_importance[:MAX_ENTRIES], key=lambda entry: (entry.created, entry.id))
-    table = without_paths(compare_entries(state, shown), input_paths(*shown))
+    table = for_publishing(compare_entries(state, shown), *shown)
     plots = _plots(state, shown, table, list(results), results)
     checked = [name.partition(".")[0] for asked in results for name in _names_read(asked)]
     metrics = {name: table.metrics[name] for name in [*checked, *table.metrics] if name in table.metrics}
@@ -107,7 +107,7 @@ def comparison_with_successors(state: RecordState, entry: Entry, items: Sequence
         return None
     clauses = [asked for item in items for asked in asked_clauses(state, item.checks)]
     own_clauses = [asked for asked in clauses if asked.clause.evidence == entry.kind]
-    table = without_paths(compare_entries(state, entries), input_paths(*entries))
+    table = for_publishing(compare_entries(state, entries), *entries)
     return ShownComparison(entry.kind, table, _plots(state, entries, table, own_clauses, results={}))
 
 

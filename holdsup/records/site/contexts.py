@@ -105,6 +105,8 @@ class EntryContext:
     """An entry's page. The template is also given `tables`, from tables.py."""
 
     entry: EntryDetails
+    stored_tables: list[str]  # their names, with nothing hidden
+    private_words: list[str]  # to hide in the names of tables and columns
     places: list[AttachmentPlace]  # one for each of the entry's attachments
     known: list[str]  # of the entries that the page names, those that have a page
     resting: list[DependantRow]  # the first of them

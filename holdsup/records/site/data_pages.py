@@ -23,7 +23,7 @@ from holdsup.records.site.contexts import (
 from holdsup.records.site.evidence_pages import EvidencePages
 from holdsup.records.site.pages import Page
 from holdsup.records.site.parts import Part
-from holdsup.records.site.private_paths import input_paths, without_paths
+from holdsup.records.site.private_names import for_publishing
 from holdsup.records.site.rows import EntryRow, SearchedFile
 from holdsup.records.site.searching import SearchedItem
 from holdsup.records.site.signatures import short_hash
@@ -143,7 +143,7 @@ def _entry_card(entry: Entry, row: EntryRow) -> dict[str, Any]:
 def _searched_entry(entry: Entry, row: EntryRow, reason: str) -> SearchedItem:
     """Return an entry's facets, metrics and inputs as text, and its attachments and parents as relations."""
     inputs = [f"input {each['path']}" for each in entry.inputs[:MAX_SEARCHED_INPUTS]]
-    facets, metrics, inputs, reason = without_paths((entry.facets, entry.metrics, inputs, reason), input_paths(entry))
+    facets, metrics, inputs, reason = for_publishing((entry.facets, entry.metrics, inputs, reason), entry)
     summary = " · ".join(f"{name} {value}" for name, value in facets.items())
     places = [f"{place.code}#{place.claim}" if place.claim else place.code for place in row.places]
     relations = [(entry.id, "attached to", codes.normalise(place.code)) for place in row.places]

@@ -16,6 +16,7 @@ from holdsup.records.site.comparisons import comparison_with_successors
 from holdsup.records.site.contexts import EntryContext, EntryListContext
 from holdsup.records.site.pages import Page, paginate
 from holdsup.records.site.parts import Part
+from holdsup.records.site.private_names import for_publishing, private_words, without_words
 from holdsup.records.site.private_paths import HIDDEN_FOLDERS, input_paths, without_paths
 from holdsup.records.site.rows import AttachmentPlace, DependantRow, EntryRow, EvidenceCard, NamedMetric, UnsoundEntry
 
@@ -47,7 +48,7 @@ def evidence_card(state: RecordState, attachment: Attachment, checked_metrics: l
         figure=figure,
         known=attachment.evidence in state.entries,
     )
-    return without_paths(card, input_paths(entry))
+    return for_publishing(card, entry)
 
 
 def _card_metrics(entry: Entry, attachment: Attachment, checked_metrics: list[str]) -> list[NamedMetric]:
@@ -125,8 +126,11 @@ class EvidencePages:
         details = describe_entry(self.state, entry, attachments)
         dependants = self._dependencies.dependants(entry.id)
         items = [item for attached in attachments if (item := self._catalogue.items.get(attached.code))]
+        words = private_words(entry)
         return EntryContext(
-            entry=_fit_to_publish(details, list(input_paths(entry))),
+            entry=without_words(_fit_to_publish(details, list(input_paths(entry))), words),
+            stored_tables=list(details.tables),
+            private_words=words,
             places=[self._place(attachment) for attachment in attachments],
             known=self._linkable_entries(entry, details),
             resting=[self._dependant_row(dependant) for dependant in dependants[:MAX_DEPENDANTS]],
@@ -156,6 +160,7 @@ class EvidencePages:
 def _fit_to_publish(details: EntryDetails, known_paths: list[str]) -> EntryDetails:
     """Return an entry's details without what concerns only this machine: its paths, and the drift of its files."""
     provenance = details.provenance.copy()
+    provenance.pop("written_names", None)
     if command := provenance.get("command"):
         words = shlex.split(command)
         values = [word.rpartition("=")[2] for word in words]

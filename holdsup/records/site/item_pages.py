@@ -19,6 +19,7 @@ from holdsup.records.site.lookups import Edges
 from holdsup.records.site.neighbourhood import choose_neighbours, converse_relations
 from holdsup.records.site.pages import Page, paginate
 from holdsup.records.site.parts import Part
+from holdsup.records.site.private_names import for_publishing, private_words, without_words
 from holdsup.records.site.private_paths import without_paths
 from holdsup.records.site.rows import (
     BacklinkRow,
@@ -153,7 +154,7 @@ class ItemPages:
         numbers = []
         for text, id, metric in self.catalogue.cited_numbers.get(code) or ():
             self.catalogue.depend_on(EVIDENCE)
-            fault = without_paths(citation_fault(self.state, text, id, metric))
+            fault = for_publishing(citation_fault(self.state, text, id, metric), self.state.readable_entry(id))
             numbers.append(CitedNumber(text, id, metric, known=id in self.state.entries, fault=fault))
         return numbers
 
@@ -170,5 +171,6 @@ class ItemPages:
     def _linked_report(self, report: Report, attachments: list[Attachment]) -> LinkedReport:
         known = {attachment.evidence for attachment in attachments if attachment.evidence in self.state.entries}
         linked = without_paths(LinkedReport(**vars(report), known=sorted(known)))
+        linked = without_words(linked, private_words(*map(self.state.readable_entry, known)))
         linked.condition = visible_text(report.condition)  # the author's own prose keeps its paths
         return linked

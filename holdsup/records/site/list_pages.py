@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 from operator import attrgetter
 
-from holdsup.records.checks.results import VERDICTS, Report
+from holdsup.records.checks.results import VERDICTS, ClauseResult, Report
 from holdsup.records.graph.items import tag_spellings
 from holdsup.records.reports.needs import all_that_is_lacking
 from holdsup.records.reports.tasks import EVIDENCE, FAULT, SECTION_TITLES, Task
@@ -16,6 +16,7 @@ from holdsup.records.site.catalogue import Catalogue, group_by
 from holdsup.records.site.contexts import ClaimListContext, HomeContext, ItemListContext
 from holdsup.records.site.pages import Page, paginate
 from holdsup.records.site.parts import Part
+from holdsup.records.site.private_names import private_words, without_words
 from holdsup.records.site.private_paths import without_paths
 from holdsup.records.site.rows import BoardRow, BoardSection, FilterChoice, ListRow, TagCount, UnsoundEntry, WorkSection
 from holdsup.records.text.claims import LEVELS
@@ -52,6 +53,8 @@ class ListPages:
         tag_counts = Counter(map(tag_key, chain.from_iterable(catalogue.tags.all().values())))
         spellings = tag_spellings(catalogue.state.graph)
         on_board = chain.from_iterable(reports[:MAX_BOARD_ROWS] for reports in reports_by_verdict.values())
+        waiting = [clause for report in reports_by_verdict.get("waiting", []) for clause in report.clauses]
+        words = private_words(*map(catalogue.state.readable_entry, set(_entries_in_hints(waiting))))
         context = HomeContext(
             board=[_board_section(verdict, reports_by_verdict.get(verdict, [])) for verdict in VERDICTS],
             stale=unsound_entries[:MAX_FAULTS],
@@ -60,8 +63,8 @@ class ListPages:
             claim_count=catalogue.state.graph.column("SELECT count(*) FROM claims JOIN items USING (path)")[0],
             evidence_count=len(catalogue.state.entries),
             tags=[TagCount(spellings[key], total) for key, total in sorted(tag_counts.items())],
-            worklist=[_work_section(name, tasks[name]) for name in WORK_TITLES],
-            lacking=without_paths({report.code: _lacks_of(report) for report in on_board}),
+            worklist=without_words([_work_section(name, tasks[name]) for name in WORK_TITLES], words),
+            lacking=without_words(without_paths({report.code: _lacks_of(report) for report in on_board}), words),
         )
         return Page("index", context)
 
@@ -136,6 +139,14 @@ def _tasks_by_section(catalogue: Catalogue) -> dict[str, list[Task]]:
     sections["broken"] = [task for task in broken if task.kind not in (EVIDENCE, FAULT)]
     sections[EVIDENCE] = [task for task in broken if task.kind == EVIDENCE]
     return sections
+
+
+def _entries_in_hints(clauses: list[ClauseResult]) -> Iterator[str]:
+    """Yield the entries whose names may be suggested where some clauses say what they lack."""
+    for clause in clauses:
+        if clause.value is None:
+            yield from (entry.id for entry in clause.entries if entry.result != "pass")
+            yield from _entries_in_hints(clause.clauses)
 
 
 def _lacks_of(report: Report) -> list[str]:

@@ -82,12 +82,12 @@ def without_paths(value: Value, known_paths: Iterable[str] = ()) -> Value:
             suspects.add(text)
         return text
 
-    copy = _map_texts(value, collect)
+    copy = map_texts(value, collect)
     if not suspects:
         return copy
     top_folders = sorted({re.escape(path.split("/")[1]) for path in known_paths if re.match(r"/\w[^/]*/.", path)})
     published = _hide(suspects, _private_pattern(*_DESCRIBED_ROOTS, *map(_below, top_folders)))
-    return _map_texts(value, lambda text: published.get(text, text)) if published else copy
+    return map_texts(value, lambda text: published.get(text, text)) if published else copy
 
 
 def input_paths(*entries: Entry | None) -> Iterator[str]:
@@ -101,18 +101,27 @@ def published_cells(texts: Iterable[str]) -> dict[str, str]:
     return _hide(texts, _private_pattern(*_PERSONAL_ROOTS))
 
 
-def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
+def private_parts(texts: Iterable[str]) -> Iterator[str]:
+    """Yield the e-mail addresses in some texts, and the start of each path up to its user's name."""
+    for text in texts:
+        for match in _private_pattern(*_PERSONAL_ROOTS).finditer(text):
+            if part := match["email"] or match["root"]:
+                yield part.removeprefix("file://")
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Return a copy of a value, of the same type, with each text in it changed."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, list):
-        return [_map_texts(element, change) for element in value]
+        return [map_texts(element, change) for element in value]
     if isinstance(value, dict):
-        return {_map_texts(key, change): _map_texts(element, change) for key, element in value.items()}
+        return {map_texts(key, change): map_texts(element, change) for key, element in value.items()}
     if isinstance(value, tuple):
         rebuild = getattr(value, "_make", tuple)  # a named tuple keeps its class
-        return rebuild(_map_texts(element, change) for element in value)
+        return rebuild(map_texts(element, change) for element in value)
     if dataclasses.is_dataclass(type(value)):
-        return type(value)(**{name: _map_texts(field, change) for name, field in vars(value).items()})
+        return type(value)(**{name: map_texts(field, change) for name, field in vars(value).items()})
     return value
 
 

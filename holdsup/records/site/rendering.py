@@ -143,7 +143,7 @@ class Renderer:
         if item_context:
             variables |= _defined_fields(self._item_view(item_context, links))
         elif isinstance(context, contexts.EntryContext):
-            variables["tables"] = [self._publish_table(links, page.name, name) for name in context.entry.tables]
+            variables["tables"] = [self._publish_table(links, context, name) for name in context.stored_tables]
             variables["metrics_download"] = partial(self._publish_metrics, links, context.entry)
         text = self._environment.get_template(TEMPLATE_NAMES[type(context)] + self.ending).render(variables)
         if self.as_html:
@@ -186,10 +186,10 @@ class Renderer:
         links.files[name] = data
         return name
 
-    def _publish_table(self, links: LinkResolver, id: str, name: str) -> "TablePreview":
+    def _publish_table(self, links: LinkResolver, context: contexts.EntryContext, name: str) -> "TablePreview":
         from holdsup.records.site.tables import publish_table  # it imports pandas
 
-        preview, files = publish_table(self.root, id, name, self.as_html)
+        preview, files = publish_table(self.root, context.entry.id, name, self.as_html, context.private_words)
         links.files.update(files)
         return preview
 

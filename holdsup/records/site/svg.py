@@ -5,6 +5,8 @@ import re
 from html import escape
 from xml.parsers import expat
 
+from holdsup.credentials.figures import change_outlined_texts
+from holdsup.credentials.masking import mask_text
 from holdsup.records.site.private_paths import published_cells
 
 _SVG = "http://www.w3.org/2000/svg"
@@ -14,6 +16,7 @@ _ATTRIBUTE_PREFIXES = {"": "", _XLINK: "xlink:", "http://www.w3.org/XML/1998/nam
 
 _DROPPED_SVG_ELEMENTS = {"script", "metadata", "handler", "listener"}
 _KEPT_XHTML_ELEMENTS = set("b br code div em font i li ol p span strong sub sup table tbody td th tr u ul".split())
+_NAMING_ATTRIBUTES = {"alt", "content", "name", "title"}  # a user's words can be in these
 _HARMLESS_URL = re.compile(r"#|data:image/(?:png|jpeg|gif|webp)[;,]")
 _LOADS_IN_STYLE = re.compile(r"""@import[^;]*;?|url\(\s*+['"]?+(?!#|data:)[^)]*\)""", re.IGNORECASE)
 
@@ -27,7 +30,7 @@ def clean_svg(data: bytes) -> bytes:
     parser.EndElementHandler = cleaner.end
     parser.CharacterDataHandler = cleaner.text
     try:
-        parser.Parse(data, True)
+        parser.Parse(change_outlined_texts(data, _published_text), True)
     except (expat.ExpatError, ValueError, LookupError):  # the last two are for encodings that it lacks
         return f'<svg xmlns="{_SVG}"/>'.encode()
     return "".join(cleaner.pieces).encode()
@@ -73,8 +76,14 @@ class _Cleaner:
         if self.pieces[-1].startswith("<style"):
             text = _LOADS_IN_STYLE.sub("", text)
         elif not text.isspace():
-            text = published_cells([text]).get(text, text)
+            text = _published_text(text)
         self.pieces.append(escape(text, quote=False))
+
+
+def _published_text(text: str) -> str:
+    """Return a text without its credentials, e-mail addresses and users' folders."""
+    masked = mask_text(text)
+    return published_cells([masked]).get(masked, masked)
 
 
 def _may_stay(namespace: str, name: str, attributes: dict[str, str]) -> bool:
@@ -97,4 +106,6 @@ def _attribute(full_name: str, value: str) -> str:
         return ""
     if "(" in value:
         value = _LOADS_IN_STYLE.sub("", value)
+    if name in _NAMING_ATTRIBUTES or name.startswith(("data-", "aria-")):
+        value = _published_text(value)
     return f' {_ATTRIBUTE_PREFIXES[namespace]}{name}="{escape(value)}"'

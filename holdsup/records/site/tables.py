@@ -9,7 +9,8 @@ import pandas as pd
 from holdsup.credentials.masking import mask_table
 from holdsup.records.actions.exporting import NUMERIC_KINDS, as_csv, as_texts
 from holdsup.records.site.data_scripts import data_script
-from holdsup.records.site.private_paths import PRIVATE_HINT, published_cells
+from holdsup.records.site.private_names import without_words
+from holdsup.records.site.private_paths import HIDDEN_FOLDERS, PRIVATE_HINT, published_cells
 from holdsup.records.site.table_rows import is_numeric, rows_data, shown_cells
 from holdsup.records.text.config import EVIDENCE_FOLDER
 
@@ -37,17 +38,21 @@ class TablePreview(NamedTuple):
     all_rows: str  # the name under which a script loads them
 
 
-def publish_table(root: Path, id: str, name: str, as_html: bool) -> tuple[TablePreview, dict[str, bytes]]:
+def publish_table(
+    root: Path, id: str, name: str, as_html: bool, private_words: list[str]
+) -> tuple[TablePreview, dict[str, bytes]]:
     """Return the preview of an entry's table, and its files by name: the download, and for HTML its rows."""
     table, hidden_count = _read_to_publish(root / EVIDENCE_FOLDER / id / f"{name}.parquet")
-    download = f"data/{id}-{name}.csv"
+    table.columns = without_words(list(table.columns), private_words)
+    name = without_words(name, private_words)
+    rows_name = f"data/{id}-{name.replace(HIDDEN_FOLDERS, 'hidden')}"
+    download = f"{rows_name}.csv"
     data = as_csv(table)
     if len(data) > MAX_PLAIN_CSV_BYTES:
         download += ".gz"
         data = gzip.compress(data, GZIP_LEVEL, mtime=0)
 
     files = {download: data}
-    rows_name = f"data/{id}-{name}"
     if as_html:
         files |= data_script(rows_name, rows_data(table))
 

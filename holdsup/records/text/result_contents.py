@@ -18,6 +18,7 @@ from holdsup.records.text.values import (
     as_identifier,
     as_metrics,
     distinct_names,
+    names_like_paths,
     refuse_outside_interval,
     refuse_too_many,
     without_surrogates,
@@ -57,6 +58,7 @@ class Contents:
     notes: list[str] = field(default_factory=list)
     key_metrics: NamedValues | None = None
     key_tables: dict[str, Columns] = field(default_factory=dict)  # as they are written, with nothing flattened
+    written_keys: set[str] = field(default_factory=set)  # of which names are made
     _cell_count: int = 0
 
     def count_cells(self, count: int) -> None:
@@ -79,6 +81,7 @@ class Contents:
 
     def name_apart(self, written: Sequence[Keys], wanted: Sequence[str]) -> list[str]:
         """Return distinct names for some values, and note each that had to be numbered."""
+        self.written_keys.update(*written)
         names = distinct_names(written, wanted)
         for keys, wanted_name, name in zip(written, wanted, names, strict=True):
             if name != wanted_name:
@@ -97,7 +100,15 @@ class Contents:
         notes = list(dict.fromkeys(map(without_surrogates, self.notes)))
         if len(notes) > MAX_NOTES:
             notes[MAX_NOTES:] = [f"There are {len(notes) - MAX_NOTES:,} more remarks like these."]
-        return FileResult(metrics, facets, tables, notes=notes, key_metrics=key_metrics, key_tables=self.key_tables)
+        return FileResult(
+            metrics,
+            facets,
+            tables,
+            notes=notes,
+            written_names=names_like_paths(self.written_keys),
+            key_metrics=key_metrics,
+            key_tables=self.key_tables,
+        )
 
     def _by_identifier(self, values: NamedValues) -> dict[str, Any]:
         refuse_too_many(len(values))

@@ -55,6 +55,7 @@ def _add_value(value: Any, keys: Keys, contents: Contents) -> None:
         if columns := _list_as_columns(value, contents):
             add_columns(columns, "_".join(keys) or MAIN_TABLE, contents, len(keys))
             contents.add_key_table("_".join(keys), columns)
+            contents.written_keys.update(keys)
     elif is_number_or_null(value):
         contents.metrics.append((keys, value))
     else:
@@ -104,6 +105,7 @@ def add_columns(columns: Columns, name: str, contents: Contents, depth: int = 0,
         return
     labels = inherited | _label_columns(own, depths=list(map(len, flat)))
     for keys, cells in lists.items():
+        contents.written_keys.update(keys)
         inner_name = name if is_only_lists and keys == ("value",) else "_".join((name, *keys))
         _add_inner_table(cells, inner_name, labels, contents, depth + len(keys))
 

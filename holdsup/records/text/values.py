@@ -18,6 +18,8 @@ ORIGINS = ("imported", "computed", "run")
 UNNAMED = "unnamed"  # stands for a name that has no letter or digit
 ROUNDING = 1e-9  # the relative error that arithmetic in floats may leave
 
+_LIKE_A_PATH = re.compile(r"(?<!\w)[/\\]\w|\w@[\w-]+\.\w")
+
 Keys = tuple[str, ...]  # a name as it is written: the keys that lead to a value, or a row's label and a column
 
 
@@ -37,6 +39,11 @@ def as_identifier(text: str) -> str:
     if keyword.iskeyword(name):
         return f"{name}_"
     return name if name.isidentifier() else f"_{name}"
+
+
+def names_like_paths(names: Iterable[Any]) -> list[str]:
+    """List the names that may hold an absolute path or an e-mail address, which their identifiers would disguise."""
+    return sorted({without_surrogates(name) for name in map(str, names) if _LIKE_A_PATH.search(name)})
 
 
 def column_identifiers(names: Sequence[str]) -> list[str]:

@@ -76,6 +76,7 @@ def read_results(paths: Sequence[Path], given_facets: Mapping[str, str]) -> Resu
                 result.notes.append(f"{path.name} is recorded only by its hash, since {error.cause}.")
                 continue
             parts[file_safe_name(path.stem, parts)] = part
+            result.written_names += part.written_names
             result.notes += [f"{path.name}: {note}" for note in part.notes]
         elif ending in FIGURE_FILES:
             figures[file_safe_name(path.stem, figures)] = read_figure(path, caption=path.name)
