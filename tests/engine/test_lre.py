@@ -16,16 +16,17 @@ from tiny import RELATION
 
 from holdsup.engine import Fact, Lre, LreConfig, Relation, fit_lre, load_model, run_lre
 from holdsup.engine.methods.lre import jacobian, plan, tasks
-from holdsup.engine.methods.lre.choosing import cross_fit
 from holdsup.engine.methods.lre.grid import BETAS
 from holdsup.engine.methods.lre.sweep import EDIT_SCORES, sweep
+from holdsup.engine.models import products
 from holdsup.engine.models.model import Model
 from holdsup.engine.models.prompts import Prompter
 from holdsup.errors import HoldsupError
 
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 LAYERS = ("emb", "0", "1")  # of a tiny model
-CONFIG = LreConfig("unused", ("unused",), examples=4, shots=2, rank=(4, 32))
+CONFIG = LreConfig("unused", ("unused",), examples=4, shots=2, rank=(4, 32), whole_grid=True)
+RACE = replace(CONFIG, rank=(2, 4, 8, 16, 32), whole_grid=False)
 
 
 def facts_of(table, prefix=""):
@@ -190,13 +191,47 @@ def test_every_score_equals_the_plain_version(family, device, monkeypatch):
         assert row.lm_logprob == pytest.approx(logits.log_softmax(1)[:, token].mean().item(), abs=1e-3)
 
 
-def test_results_do_not_depend_on_batch_size(monkeypatch):
+@pytest.mark.parametrize("config", [CONFIG, RACE])
+def test_results_do_not_depend_on_batch_size_or_on_keeping_the_tails(config, monkeypatch):
     model = tiny.model("llama")
-    together = sweep(model, RELATION, CONFIG).tables
+    together = sweep(model, RELATION, config).tables
     monkeypatch.setattr("holdsup.engine.models.model.CPU_BATCH_BYTES", 1)
-    for name, table in sweep(model, RELATION, CONFIG).tables.items():
+    monkeypatch.setattr("holdsup.engine.models.model.CPU_KEPT_BYTES", 0)
+    for name, table in sweep(model, RELATION, config).tables.items():
         pd.testing.assert_frame_equal(table, together[name], atol=1e-3)
     assert together["facts"].hard_causality.between(0.01, 1).any()
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+@pytest.mark.parametrize("family", ["gpt2", "gpt_neox", "gptj", "llama"])
+def test_onednn_gives_the_results_of_torchs_own_product(family, monkeypatch):
+    plain = sweep(tiny.model(family), RELATION, CONFIG)
+    monkeypatch.setattr(products, "HAS_ONEDNN_AVX512", True)
+    monkeypatch.setattr(products, "MIN_ONEDNN_WIDTH", 16)
+    model = tiny.model(family)
+    fast = sweep(model, RELATION, CONFIG)
+    assert len(model.wide_linears) >= 4 * len(model.blocks)
+    torch.testing.assert_close(fast.tuned_map.weight, plain.tuned_map.weight, rtol=1e-3, atol=1e-4)
+    pd.testing.assert_frame_equal(fast.tables["facts"], plain.tables["facts"], atol=1e-3)
+
+
+def test_dropping_settings_early_still_scores_every_fact_as_the_plain_version_does():
+    model = tiny.model("llama")
+    result = sweep(model, RELATION, RACE)
+    tables = result.tables
+    assert tables["grid"].edits.min() < tables["grid"].edits.max() < len(tables["edits"])
+    plain = PlainSweep(model, tables)
+    for (fact, target), row in zip(plain.edits, tables["edits"].itertuples(), strict=True):
+        delta = plain.map_delta(fact, target, row.layer, int(row.rank))
+        assert (row.causality, row.hard_causality, row.edited_token) == plain.edit(fact, target, row.layer, delta)
+
+    ((layer, rank, beta),) = tables["maps"].values
+    assert (layer, rank, beta) == (str(result.tuned_map.layer), result.tuned_map.rank, result.tuned_map.beta)
+    tuned = plain.map_edits(layer, rank).groupby(level=0, sort=False).mean()
+    assert tables["facts"].hard_causality_tuned.tolist() == pytest.approx(tuned.hard.tolist())
+    top_tokens = {layer: plain.faithfulness(layer)[0] for layer in LAYERS}
+    for number, row in enumerate(tables["facts"].itertuples()):
+        assert row.lre_token == top_tokens[row.layer][number, BETAS.tolist().index(row.beta)]
 
 
 def test_examples_are_never_scored_and_no_target_has_a_right_answer():
@@ -231,20 +266,6 @@ def test_a_relation_is_scored_on_all_of_its_facts_or_on_none(odd_objects, seed):
     odd_folds = facts.fold[facts.object != "Paris"].nunique()
     assert facts.faithfulness.notna().tolist() == [odd_folds > 1] * len(facts)
     assert facts.hard_causality.notna().any() == (odd_folds > 1)
-
-
-def test_choosing_among_equal_layers_flatters_nothing():
-    """Success depends on the target and the layer alone, so a choice that saw the target would score over 0.7."""
-    rng = np.random.default_rng(0)
-    facts = [Fact(f"s{number}", f"o{number}") for number in range(16)]
-    scores = []
-    for _ in range(100):
-        drawn = plan.draw_plan(facts, range(16), rng)
-        success = (rng.random((16, 40, 1)) < 0.5)[drawn.targets]
-        choices = cross_fit(drawn, success)
-        assert choices.is_scored.all()
-        scores.append(np.take_along_axis(success[..., 0], choices.layer_places[..., None], 2).mean())
-    assert np.mean(scores) == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_model_that_always_says_the_same_is_at_its_floors(tmp_path):

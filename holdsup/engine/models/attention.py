@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 from torch import Tensor
+
+from holdsup.engine.models.products import SharedMatmul
 
 MASKED_POSITION = 2**30  # later than every real position, so that nothing attends to a token that is given it
 UNLIMITED_WINDOW = 2**30
@@ -32,42 +33,6 @@ class KeyValueCache:
             keys=[key[:, rows, :longest] for key in self.keys],
             values=[value[:, rows, :longest] for value in self.values],
         )
-
-
-class SharedMatmul(torch.autograd.Function):
-    """Computes a @ b, for equal batch dimensions, with a backward pass that is cheap under vmap.
-
-    Under vmap, torch's own product would copy b for each cotangent. This one adds the cotangents to the rows of a.
-    """
-
-    @staticmethod
-    def forward(a: Tensor, b: Tensor) -> Tensor:
-        """Return a @ b."""
-        return a @ b
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        """Keep a and b for the backward pass."""
-        ctx.save_for_backward(*inputs)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Return the gradients of a and b. In both products the cotangent is on the left, as `vmap` needs."""
-        a, b = ctx.saved_tensors
-        (gradient,) = gradients
-        _, b_needs_gradient = ctx.needs_input_grad
-        a_gradient = SharedMatmul.apply(gradient, b.mT)
-        b_gradient = SharedMatmul.apply(gradient.mT, a).mT if b_needs_gradient else None
-        return a_gradient, b_gradient
-
-    @staticmethod
-    def vmap(info: Any, in_dims: tuple[int, None], *args: Tensor) -> tuple[Tensor, int]:
-        """Multiply many a by one b in a single product. Return the result, and which dimension is the mapped one."""
-        a, b = args
-        mapped_dimension, _ = in_dims
-        a = a.movedim(mapped_dimension, -3)  # [..., mapped, rows, inner]
-        product = a.flatten(-3, -2) @ b  # [..., mapped * rows, columns]
-        return product.unflatten(-2, a.shape[-3:-1]), a.dim() - 3
 
 
 def causal_mask(positions: Tensor, past: Sequence[KeyValueCache], window: int | None, dtype: torch.dtype) -> Tensor:

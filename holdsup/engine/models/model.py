@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
 
 from holdsup.engine.models.fingerprints import identify_files, identify_tensors
 from holdsup.engine.models.passes import EMBEDDING_LAYER, run_forward
+from holdsup.engine.models.products import run_linear, suits_onednn
 from holdsup.errors import HoldsupError
 
 
@@ -34,6 +36,7 @@ ARCHITECTURES = {  # by the `model_type` of config.json
 
 BYTES_PER_FLOAT = 4
 CPU_BATCH_BYTES = 2**27  # larger batches fall out of cache and gain nothing
+CPU_KEPT_BYTES = 2**30
 MAX_GPU_BATCH_BYTES = 2**33
 GPU_HEADROOM = 4  # a batch takes at most one part in this many of the free memory
 
@@ -99,9 +102,17 @@ class Model:
         """The number of parameters in one block."""
         return sum(parameter.numel() for parameter in self.blocks[0].parameters())
 
+    @cached_property
+    def wide_linears(self) -> list[nn.Module]:
+        """The blocks' linear layers, if our own matrix product may be faster than theirs. Otherwise there are none."""
+        if not suits_onednn(self.head.weight):
+            return []
+        return [part for part in self.blocks.modules() if isinstance(part, nn.Linear | Conv1D)]
+
     def logits(self, z: Tensor) -> Tensor:
         """Turn outputs of the last block [..., width] into float32 logits [..., vocabulary]."""
-        logits = self.head(self.norm(z.to(self.dtype))).float()
+        normed_z = self.norm(z.to(self.dtype))
+        logits = (run_linear(self.head, normed_z) if self.wide_linears else self.head(normed_z)).float()
         soft_cap = getattr(self.module.config, "final_logit_softcapping", None)
         if soft_cap:
             logits = torch.tanh(logits / soft_cap) * soft_cap
@@ -118,6 +129,11 @@ class Model:
     def batch_size(self, floats_per_item: int) -> int:
         """Return how many items of this size fit in the memory at hand, and at least 1."""
         return max(1, self._bytes_for_a_batch() // (BYTES_PER_FLOAT * floats_per_item))
+
+    def has_room_for(self, floats: int) -> bool:
+        """Say whether this many floats may stay in memory while further batches run."""
+        room = self._bytes_for_a_batch() if self.device.type == "cuda" else CPU_KEPT_BYTES
+        return BYTES_PER_FLOAT * floats <= room
 
     def _bytes_for_a_batch(self) -> int:
         if self.device.type != "cuda":

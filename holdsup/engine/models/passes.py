@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 
 from holdsup.engine.models.attention import KeyValueCache, attend, causal_mask, score_dtype
+from holdsup.engine.models.products import run_linear
 
 if TYPE_CHECKING:
     from holdsup.engine.models.model import Model
@@ -164,5 +165,8 @@ def run_forward(
             undo.callback(delattr, block, "forward")
             block.mlp.forward = partial(forward_pass.run_mlp, block.mlp, block.mlp.forward)
             undo.callback(delattr, block.mlp, "forward")
+        for linear in model.wide_linears:
+            linear.forward = partial(run_linear, linear)
+            undo.callback(delattr, linear, "forward")
         model.module.base_model(input_ids=ids, position_ids=positions, use_cache=False)
     return forward_pass

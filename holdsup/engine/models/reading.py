@@ -5,8 +5,8 @@ prompt's last token. A prompt's tail is its tokens from the subject's last one o
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -75,10 +75,35 @@ def run_prompts(model: Model, prompts: Sequence[Prompt]) -> Iterator[TailBatch]:
 
 def read_states(model: Model, prompts: Sequence[Prompt], layers: Sequence[int] = ()) -> PromptStates:
     """Run the prompts, and return their s at each of `layers` and their z."""
-    z = torch.empty(len(prompts), model.width, device=model.device, dtype=model.state_dtype)
+    return _collect_states(model, run_prompts(model, prompts), len(prompts), layers)
+
+
+class PromptRuns:
+    """Runs some prompts for their s and z, and keeps their tails for later edits if there is room for them."""
+
+    def __init__(self, model: Model, prompts: Sequence[Prompt], layers: Sequence[int]) -> None:
+        self.model = model
+        self._prompts = prompts
+        own_tokens = sum(len(prompt.ids) for prompt in prompts) - len(prompts) * _shared_prefix_length(prompts)
+        has_room = model.has_room_for(own_tokens * model.width * KEPT_VECTORS_PER_BLOCK * len(model.blocks))
+        self._kept = list(run_prompts(model, prompts)) if has_room else []
+        self.s, self.z = _collect_states(model, self._kept or run_prompts(model, prompts), len(prompts), layers)
+
+    def batches_with(self, indices: list[int]) -> Iterator[TailBatch]:
+        """Yield batches that hold the tails of these prompts, perhaps among those of others."""
+        if self._kept:
+            wanted = set(indices)
+            yield from (tails for tails in self._kept if not wanted.isdisjoint(tails.prompt_indices))
+        elif indices:
+            for tails in run_prompts(self.model, [self._prompts[index] for index in indices]):
+                yield replace(tails, prompt_indices=[indices[index] for index in tails.prompt_indices])
+
+
+def _collect_states(model: Model, batches: Iterable[TailBatch], count: int, layers: Sequence[int]) -> PromptStates:
+    z = torch.empty(count, model.width, device=model.device, dtype=model.state_dtype)
     s = z.new_empty(len(layers), *z.shape)
     layer_rows = [layer - EMBEDDING_LAYER for layer in layers]
-    for tails in run_prompts(model, prompts):
+    for tails in batches:
         s_at_every_layer = tails.states[:, :, 0]
         z[tails.prompt_indices] = tails.z.to(z)
         s[:, tails.prompt_indices] = s_at_every_layer[layer_rows].to(z)
@@ -86,28 +111,28 @@ def read_states(model: Model, prompts: Sequence[Prompt], layers: Sequence[int] =
 
 
 @torch.no_grad()
-def run_edits(model: Model, tails: TailBatch, layer: int, deltas: Tensor) -> Tensor:
-    """Return z [rows, edits, width] after adding each of `deltas` [rows, edits, width] to s at `layer`."""
+def run_edits(model: Model, tails: TailBatch, layer: int, deltas: Tensor, rows: list[int] | None = None) -> Tensor:
+    """Return z [rows, edits, width] after adding each of `deltas` [rows, edits, width] to s at `layer`.
+
+    `rows` says which row of the tails each row of the deltas is for. By default they go one to one.
+    """
     row_count, edit_count, width = deltas.shape
     edits_that_fit = model.batch_size(tails.tail_length * width * WORKING_VECTORS)
-    rows_that_fit = max(1, edits_that_fit // edit_count)
-    all_rows = torch.arange(row_count, device=model.device)
+    batch_size = even_batch_size(row_count, max(1, edits_that_fit // edit_count))
+    tail_rows = torch.tensor(range(row_count) if rows is None else rows, device=model.device)
 
     edited_z = []
-    for rows in all_rows.split(even_batch_size(row_count, rows_that_fit)):
-        hidden = tails.states_at(layer)[rows, None].repeat(1, edit_count, 1, 1)  # [rows, edits, tokens, width]
-        hidden[:, :, 0] += deltas[rows]
-        outcomes = tails.outcomes
-        if len(rows) < row_count:
-            outcomes = outcomes.select(rows, before=tails.positions[rows, 0])
+    for batch, batch_deltas in zip(tail_rows.split(batch_size), deltas.split(batch_size), strict=True):
+        hidden = tails.states_at(layer)[batch, None].repeat(1, edit_count, 1, 1)  # [rows, edits, tokens, width]
+        hidden[:, :, 0] += batch_deltas
         forward_pass = run_forward(
             model,
-            ids=tails.ids[rows].repeat_interleave(edit_count, 0),
-            positions=tails.positions[rows].repeat_interleave(edit_count, 0),
-            past=[tails.prefix_cache, outcomes],
+            ids=tails.ids[batch].repeat_interleave(edit_count, 0),
+            positions=tails.positions[batch].repeat_interleave(edit_count, 0),
+            past=[tails.prefix_cache, tails.outcomes.select(batch, before=tails.positions[batch, 0])],
             start_from=LayerOutput(layer, hidden.flatten(0, 1)),
         )
-        edited_z.append(forward_pass.z.reshape(len(rows), edit_count, width))
+        edited_z.append(forward_pass.z.reshape(len(batch), edit_count, width))
     return model.require_finite(torch.cat(edited_z))
 
 

@@ -26,6 +26,7 @@ steps:
     method: lre
     model: $train
     relations: $train
+    whole_grid: true
 
   correlation:
     method: correlate

@@ -22,6 +22,7 @@ steps:
     method: lre
     model: $train
     relations: $train
+    whole_grid: true  # this model is so small that every layer and rank can be tried on every fact
     attach: {target: "NOTE-002#C1", metric: hard_causality}
 
   correlation:

@@ -102,13 +102,13 @@ class EditScorer:
         self.rivals = self._head_rows(commonest_first[:MAX_RIVALS])
 
     def score(self, z: Tensor, facts: np.ndarray, targets: np.ndarray) -> Causality:
-        """Return the success [facts, slots, edits] of the edits that gave z [facts, slots, edits, width].
+        """Return the success [edits, variants] of the edits that gave z [edits, variants, width].
 
-        `facts` [facts] and `targets` [facts, slots] are indices of facts.
+        `facts` and `targets` hold an index of a fact for each edit.
         """
-        normed_z = self.model.norm(z.to(self.model.dtype)).float()
-        target_tokens = self.first_tokens[targets][:, :, None]
-        original_tokens = self.first_tokens[facts][:, None, None]
+        normed_z = self._normed(z)
+        target_tokens = self.first_tokens[targets, None]
+        original_tokens = self.first_tokens[facts, None]
         target_logits = self._logits_of(target_tokens, normed_z)
         original_logits = self._logits_of(original_tokens, normed_z)
         soft = (target_logits > original_logits).cpu().numpy()
@@ -116,9 +116,22 @@ class EditScorer:
         if self.prefix_objects is None:
             hard = self._is_top_token(z, target_tokens, self._could_be_top(target_logits, normed_z))
         else:
-            target_objects = self.prefix_objects[targets][:, :, None]
+            target_objects = self.prefix_objects[targets, None]
             hard = is_prefix_of_object(self.model, read_top_tokens(self.model, z), target_objects)
         return Causality(soft, hard)
+
+    def closeness(self, z: Tensor, targets: np.ndarray) -> np.ndarray:
+        """Return the target's share of the probability that goes to the likely rivals: [edits, variants]."""
+        normed_z = self._normed(z)
+        target_logits = self._logits_of(self.first_tokens[targets, None], normed_z)
+        log_share = target_logits - self._rival_logits(normed_z).logsumexp(-1)
+        return log_share.clamp(max=0).exp().cpu().numpy()  # a rare target may not be among the rivals
+
+    def _normed(self, z: Tensor) -> Tensor:
+        return self.model.norm(z.to(self.model.dtype)).float()
+
+    def _rival_logits(self, normed_z: Tensor) -> Tensor:
+        return normed_z @ self.rivals.weight.T + self.rivals.bias
 
     def _logits_of(self, tokens: np.ndarray, normed_z: Tensor) -> Tensor:
         """Return one token's logit for each z. A model's soft cap keeps the order of logits, so it is left out."""
@@ -127,7 +140,7 @@ class EditScorer:
 
     def _could_be_top(self, target_logits: Tensor, normed_z: Tensor) -> Tensor:
         """Return where no rival is clearly ahead of the target."""
-        best_rival = (normed_z @ self.rivals.weight.T + self.rivals.bias).amax(-1)
+        best_rival = self._rival_logits(normed_z).amax(-1)
         epsilon = torch.finfo(self.model.dtype).eps
         relative_margin = max(MIN_ROUNDING_MARGIN, ROUNDING_MARGIN_IN_EPSILONS * epsilon)
         margin = relative_margin * (1 + best_rival.abs())

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import torch
 
-from holdsup.engine.methods.lre.grid import layer_grid, rank_grid
+from holdsup.engine.methods.lre.grid import BETAS, layer_grid, rank_grid
 from holdsup.engine.methods.lre.plan import ACCURACY_DRAWS, target_slots
+from holdsup.engine.methods.lre.rounds import FACTS_TO_CHOOSE_BETA
 from holdsup.engine.methods.lre.spec import LreConfig
 from holdsup.engine.methods.lre.tasks import SweepTask
 from holdsup.engine.models.model import Model
+from holdsup.engine.models.products import multiply
 from holdsup.engine.models.prompts import Prompter
 from holdsup.engine.relations import Relation
 from holdsup.progress import print_status
@@ -17,7 +19,11 @@ from holdsup.progress import print_status
 LONG_SECONDS = 30  # a run that is expected to take longer says so first
 FLOPS_PER_WEIGHT = 2  # a multiplication and an addition
 JACOBIAN_ROW_COST = 0.75  # of one row's backward pass, as a share of a forward pass
-UNEMBEDDINGS_PER_FACT = 50
+EDITS_ON_WHOLE_GRID = 28  # the rounds of a sweep cost about as much as trying every setting on this many edits
+RUNS_AT_WINNER = 3.5  # of each edit: the map's, the random one and the swap, and for some the tuned map's
+WINNER_DEPTH = 0.75  # the share of the blocks that lie above a winning layer, as a rule
+LAYERS_CHOSEN = 3  # by one fold or another
+UNEMBEDDINGS_PER_FACT = 9
 SHARE_OF_PEAK_SPEED = 0.7  # that a sweep reaches
 GPU_TIMING_MATRIX_SIZE = 4096
 CPU_TIMING_MATRIX_SIZE = 768
@@ -47,18 +53,21 @@ def _sweep_flops(model: Model, relation: Relation, config: LreConfig) -> float:
     if config.max_facts:
         fact_count = min(fact_count, config.max_facts)
     fact_count = max(1, fact_count)
-    edits_per_layer = fact_count * target_slots(fact_count) * len(rank_grid(model, config))
+    edit_count = fact_count * target_slots(fact_count)
     blocks_after_layer = [len(model.blocks) - 1 - layer for layer in layer_grid(model, config)]
+    edits_at_every_setting = edit_count if config.whole_grid else min(edit_count, EDITS_ON_WHOLE_GRID)
+    beta_fact_count = fact_count if config.whole_grid else min(fact_count, FACTS_TO_CHOOSE_BETA)
 
     # A step is one token going through one block.
     fit_steps_per_token = JACOBIAN_ROW_COST * config.examples * model.width * max(blocks_after_layer)
-    edit_steps_per_token = edits_per_layer * sum(blocks_after_layer)
-    tail_steps = len(prompt.tail) * (fit_steps_per_token + edit_steps_per_token)
+    choice_steps_per_token = edits_at_every_setting * len(rank_grid(model, config)) * sum(blocks_after_layer)
+    winner_steps_per_token = RUNS_AT_WINNER * edit_count * WINNER_DEPTH * max(blocks_after_layer)
+    tail_steps = len(prompt.tail) * (fit_steps_per_token + choice_steps_per_token + winner_steps_per_token)
     accuracy_steps = fact_count * ACCURACY_DRAWS * len(prompt.ids) * len(model.blocks)
+    unembeddings = UNEMBEDDINGS_PER_FACT * fact_count + LAYERS_CHOSEN * len(BETAS) * beta_fact_count
 
     block_flops = FLOPS_PER_WEIGHT * (tail_steps + accuracy_steps) * model.parameters_per_block
-    unembedding_flops = FLOPS_PER_WEIGHT * UNEMBEDDINGS_PER_FACT * fact_count * model.head.weight.numel()
-    return block_flops + unembedding_flops
+    return block_flops + FLOPS_PER_WEIGHT * unembeddings * model.head.weight.numel()
 
 
 def _measure_flops_per_second(model: Model) -> float:
@@ -67,7 +76,7 @@ def _measure_flops_per_second(model: Model) -> float:
 
     def time_one_product() -> float:
         start = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()  # reading a value waits for a GPU to finish
+        multiply(matrix, matrix)[0, 0].item()  # reading a value waits for a GPU to finish
         return time.perf_counter() - start
 
     time_one_product()  # the first product warms up

@@ -47,9 +47,11 @@ def _draw_scores(relations: pd.DataFrame) -> Figure:
 
 def _draw_layers(grid: pd.DataFrame, relation_names: list[str]) -> Figure:
     """Draw a heat map of hard causality, with a row for each relation and a column for each layer."""
-    mean_over_trials = grid.groupby(["relation", "layer", "rank"]).hard_causality.mean()
+    most_edits = grid.groupby(["relation", "trial"]).edits.transform("max")
+    finalists = grid[grid.edits == most_edits]  # the others were scored on too few edits to show
+    mean_over_trials = finalists.groupby(["relation", "layer", "rank"]).hard_causality.mean()
     at_best_rank = mean_over_trials.groupby(["relation", "layer"]).max()
-    cells = at_best_rank.unstack().loc[relation_names, grid.layer.unique()]
+    cells = at_best_rank.unstack().reindex(index=relation_names, columns=grid.layer.unique())
     height = 1.2 + 0.28 * len(cells)  # inches: the axis, and a row for each relation
     with plots.canvas(7, height) as (figure, (axes,)):
         mesh = axes.pcolormesh(cells.to_numpy(float), vmin=0, vmax=1, cmap="viridis")
@@ -58,7 +60,10 @@ def _draw_layers(grid: pd.DataFrame, relation_names: list[str]) -> Figure:
         axes.set_xlabel("layer of the subject's state")
         axes.grid(visible=False)
         figure.colorbar(mesh, label="hard causality")
-        return plots.render_svg(figure, "Hard causality at each layer, at the rank that is best on the scored facts.")
+        caption = "Hard causality at each layer, at the rank that is best on the facts that it was tried on."
+        if len(finalists) < len(grid):
+            caption += " A blank layer was dropped early."
+        return plots.render_svg(figure, caption)
 
 
 def _cell_centres(count: int) -> list[float]:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from holdsup.engine.models.attention import SharedMatmul
 from holdsup.engine.models.model import Model
 from holdsup.engine.models.passes import LayerOutput, MlpForward, run_forward
+from holdsup.engine.models.products import SharedMatmul, matrix_of, multiply
 from holdsup.engine.models.reading import WORKING_VECTORS, TailBatch, even_batch_size
 
 CPU_ROWS_TIMES_TOKENS = 1536  # in one backward pass; more fall out of the cache
@@ -94,8 +94,7 @@ def _run_collapsed_mlp(mlp: nn.Module, own_forward: MlpForward, hidden: Tensor) 
     calls: list[_LinearCall] = []
 
     def record_call(linear: Any, inputs: tuple[Tensor], output: Tensor) -> None:
-        weight = linear.weight if isinstance(linear, nn.Linear) else linear.weight.T  # GPT-2 stores [in, out]
-        calls.append(_LinearCall(weight, inputs[0], output))
+        calls.append(_LinearCall(matrix_of(linear).T, inputs[0], output))
 
     hooks = [child.register_forward_hook(record_call) for child in mlp.children() if hasattr(child, "weight")]
     try:
@@ -152,5 +151,5 @@ def _mlp_jacobians(down_weight: Tensor, ups: list[_UpProjection]) -> Tensor:
         torch.mul(first_up.weight, first_up.slope[token, :, None], out=activation_jacobian)
         for up in other_ups:
             activation_jacobian.addcmul_(up.weight, up.slope[token, :, None])
-        torch.mm(down_weight, activation_jacobian, out=jacobians[token])
+        jacobians[token] = multiply(down_weight, activation_jacobian)
     return jacobians

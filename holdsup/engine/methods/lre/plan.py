@@ -44,9 +44,8 @@ class SweepPlan:
 
     def mean_over_targets(self, success: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Average success [facts, slots, ...] over the slots that `among` marks. A fact with none gets NaN."""
-        counted = among.reshape(among.shape + (1,) * (success.ndim - 2))
         with np.errstate(invalid="ignore"):
-            return (success * counted).sum(1) / counted.sum(1)
+            return np.where(among, success, 0).sum(1) / among.sum(1)
 
 
 def draw_examples(facts: Sequence[Fact], n: int, rng: np.random.Generator) -> list[Fact]:

@@ -60,6 +60,7 @@ class LreConfig(ModelConfig):
         keeps_outputs=True,
     )
     cluster: str | None = option("The address of a Dask scheduler to sweep on.", None, affects_result=False)
+    whole_grid: bool = option("Try every layer and rank on every fact, and drop none early.", False)
 
     def validate(self) -> None:
         """Refuse more demonstrations than there are fit examples to take them from."""
@@ -71,7 +72,7 @@ class LreConfig(ModelConfig):
 LRE = Method(
     name="lre",
     kind="lre",
-    version=2,
+    version=3,
     config=LreConfig,
     implementation="holdsup.engine.methods.lre.run:run_lre",
     summary="Fit and score linear relational embeddings of a language model.",

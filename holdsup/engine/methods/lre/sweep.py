@@ -1,7 +1,7 @@
 """Sweeping layer, rank and beta for one relation on one checkpoint.
 
 The plain scores are cross-fitted: each is taken with the choice that was best on other folds. The `_tuned` scores
-use the choice that is best on all the facts, as in the papers.
+use the choice that is best with no fold left out, as in the papers.
 """
 
 from dataclasses import dataclass, replace
@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from holdsup.engine.methods.lre.answers import Causality
-from holdsup.engine.methods.lre.choosing import CrossFit, GridPoint, best_grid_point, cross_fit
+from holdsup.engine.methods.lre.betas import BetaChooser
+from holdsup.engine.methods.lre.choosing import NO_FOLDS, CrossFit, GridPoint, cross_fit, hold_contests
+from holdsup.engine.methods.lre.editing import CONTROLS
 from holdsup.engine.methods.lre.fit import Lre
-from holdsup.engine.methods.lre.grid import BETAS
-from holdsup.engine.methods.lre.scoring import CONTROLS, RelationScorer
+from holdsup.engine.methods.lre.scoring import RelationScorer
 from holdsup.engine.methods.lre.spec import SCORES, LreConfig
 from holdsup.engine.models.model import Model
 from holdsup.engine.relations import Relation
@@ -33,40 +33,40 @@ Columns = dict[str, np.ndarray]  # columns of a table, by name
 class SweepResult:
     """Holds the tables of one sweep, and its best map."""
 
-    tables: dict[str, pd.DataFrame]  # facts, edits, examples, demonstrations, grid, betas
-    tuned_map: Lre | None  # chosen on all the test facts; None if none of them has a target
+    tables: dict[str, pd.DataFrame]  # facts, edits, examples, demonstrations, grid, betas, maps
+    tuned_map: Lre | None  # chosen with no fold left out; None if no fact has a target
 
 
 def sweep(model: Model, relation: Relation, config: LreConfig, trial: int = 0) -> SweepResult:
-    """Fit and score a relation's maps over the whole grid. Raise TooFewFacts if the relation cannot be scored."""
+    """Fit a relation's maps, choose among them and score the facts. Raise TooFewFacts if there are too few."""
     scorer = RelationScorer(model, relation, config, trial)
     plan = scorer.plan
-    success = scorer.edit_over_grid()  # [facts, slots, layers, ranks]
-    grid = Causality(*(plan.mean_over_targets(each, plan.has_target) for each in success))  # [facts, layers, ranks]
+    grid_shape = (len(scorer.layers), len(scorer.ranks))
+    winners = hold_contests(plan, scorer.sample.rounds, grid_shape, scorer.editor.try_edits)
+    grid = _grid_table(scorer)  # now, while the only trials are those of the contests
+    betas = BetaChooser(scorer)
 
     columns = _empty_columns(len(plan.facts), [*SCORES, "rank", "beta", "lre_token"]) | _model_columns(scorer)
     edit_columns = _empty_columns(plan.targets.shape, [*EDIT_SCORES, "rank", "edited_token"])
-    choices = cross_fit(plan, success.hard)
+    choices = cross_fit(plan, winners)
     if choices is not None:
-        for name, values in _edit_columns(scorer, success, choices).items():
+        for name, values in _edit_columns(scorer, choices).items():
             edit_columns[name][choices.is_scored] = values[choices.is_scored]
             if name in EDIT_SCORES:
                 columns[name] = plan.mean_over_targets(values, choices.is_scored)
         for fold, point in choices.by_fold.items():
-            in_fold = plan.folds == fold
-            for name, values in _map_columns(scorer, point, beta_chosen_on=~in_fold).items():
-                columns[name][in_fold] = values[in_fold]
+            in_fold = np.flatnonzero(plan.folds == fold)
+            beta = betas.choose(point.layer_place, held_out=(fold,))
+            for name, values in _map_columns(scorer, in_fold, point, beta).items():
+                columns[name][in_fold] = values
         columns["faithfulness_constant"] = scorer.best_constant(columns["model_token"])
 
     tuned_map = None
-    tuned_point = best_grid_point(plan, success.hard)
-    if tuned_point is not None:
-        tuned = _map_columns(scorer, tuned_point, beta_chosen_on=np.ones(len(plan.facts), bool))
-        columns["causality_tuned"], columns["hard_causality_tuned"] = grid.select(np.s_[:, *tuned_point])
-        columns["faithfulness_tuned"] = tuned["faithfulness"]
-        columns["faith_logprob_tuned"] = tuned["faith_logprob"]
-        lre = scorer.lres[tuned_point.layer_place]
-        tuned_map = replace(lre, beta=float(tuned["beta"][0]), rank=scorer.ranks[tuned_point.rank_place])
+    if NO_FOLDS in winners:
+        point = winners[NO_FOLDS]
+        beta = betas.choose(point.layer_place, held_out=NO_FOLDS)
+        columns |= _tuned_columns(scorer, point, beta)
+        tuned_map = replace(scorer.lres[point.layer_place], beta=beta, rank=scorer.ranks[point.rank_place])
 
     facts = pd.DataFrame(plan.facts).assign(fold=plan.folds, first_token=plan.first_tokens, **columns)
     tables = {
@@ -74,8 +74,9 @@ def sweep(model: Model, relation: Relation, config: LreConfig, trial: int = 0) -
         "edits": _with_token_texts(_edits_table(scorer, facts, edit_columns), model),
         "examples": pd.DataFrame(scorer.examples),
         "demonstrations": _demonstrations_table(scorer),
-        "grid": _grid_table(scorer, grid),
-        "betas": _betas_table(scorer),
+        "grid": grid,
+        "betas": betas.table(),
+        "maps": _maps_table(tuned_map),
     }
     return SweepResult(tables, tuned_map)
 
@@ -99,37 +100,50 @@ def _model_columns(scorer: RelationScorer) -> Columns:
     }
 
 
-def _map_columns(scorer: RelationScorer, point: GridPoint, beta_chosen_on: np.ndarray) -> Columns:
-    """Choose beta by faithfulness on the marked facts, and return every fact's scores under that map."""
-    answers = scorer.faithfulness(point.layer_place)  # [facts, betas]
-    beta_place = answers.match[beta_chosen_on].sum(0).argmax()  # ties go to the lowest
-    fact_count = len(beta_chosen_on)
+def _map_columns(scorer: RelationScorer, facts: np.ndarray, point: GridPoint, beta: float) -> Columns:
+    """Return the scores of these facts under one map."""
+    answers = scorer.faithfulness(point.layer_place, facts, np.array([beta]))
     return {
-        "faithfulness": answers.match[:, beta_place],
-        "faith_logprob": answers.logprob[:, beta_place],
-        "faithfulness_beta_0": answers.match[:, 0],  # the first beta is 0
-        "lre_token": answers.top_tokens[:, beta_place],
-        "layer": np.full(fact_count, _layer_names(scorer)[point.layer_place], dtype=object),
-        "rank": np.full(fact_count, scorer.ranks[point.rank_place]),
-        "beta": np.full(fact_count, BETAS[beta_place]),
+        "faithfulness": answers.match[:, 0],
+        "faith_logprob": answers.logprob[:, 0],
+        "faithfulness_beta_0": scorer.faithfulness_of_bias(point.layer_place)[facts],
+        "lre_token": answers.top_tokens[:, 0],
+        "layer": np.full(len(facts), _layer_names(scorer)[point.layer_place], dtype=object),
+        "rank": np.full(len(facts), scorer.ranks[point.rank_place]),
+        "beta": np.full(len(facts), beta),
     }
 
 
-def _edit_columns(scorer: RelationScorer, success: Causality, choices: CrossFit) -> Columns:
+def _tuned_columns(scorer: RelationScorer, point: GridPoint, beta: float) -> Columns:
+    """Return every fact's scores under the one map that was chosen with no fold left out."""
+    plan = scorer.plan
+    at_point = np.s_[:, :, *point]
+    only_this_setting = np.zeros((len(scorer.layers), len(scorer.ranks)), bool)
+    only_this_setting[point] = True
+    untried = plan.has_target & np.isnan(scorer.editor.trials.hard[at_point])
+    trials = scorer.editor.try_edits(untried, only_this_setting)
+    answers = _map_columns(scorer, plan.all_indices, point, beta)
+    return {
+        "causality_tuned": plan.mean_over_targets(trials.soft[at_point], plan.has_target),
+        "hard_causality_tuned": plan.mean_over_targets(trials.hard[at_point], plan.has_target),
+        "faithfulness_tuned": answers["faithfulness"],
+        "faith_logprob_tuned": answers["faith_logprob"],
+    }
+
+
+def _edit_columns(scorer: RelationScorer, choices: CrossFit) -> Columns:
     """Return each edit's choice, its success there, and that of its controls, as arrays [facts, slots]."""
-    facts, slots = np.indices(choices.is_scored.shape)
-    chosen = success.select((facts, slots, choices.layer_places, choices.rank_places))
-    controls = scorer.controls(choices.layer_places, choices.rank_places, among=choices.is_scored)
+    edits = scorer.editor.edit_as_chosen(choices.is_scored, choices.layer_places, choices.rank_places)
     columns = {
         "layer": _layer_names(scorer)[choices.layer_places],
         "rank": np.array(scorer.ranks)[choices.rank_places],
-        "causality": chosen.soft,
-        "hard_causality": chosen.hard,
-        "edited_token": controls.edited_tokens,
+        "causality": edits.success.soft,
+        "hard_causality": edits.success.hard,
+        "edited_token": edits.edited_tokens,
     }
     for place, control in enumerate(CONTROLS):
         soft_name, hard_name = CONTROL_COLUMNS[control]
-        columns[soft_name], columns[hard_name] = controls.success.select(np.s_[:, :, place])
+        columns[soft_name], columns[hard_name] = edits.controls.select(np.s_[:, :, place])
     return columns
 
 
@@ -169,26 +183,25 @@ def _demonstrations_table(scorer: RelationScorer) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["draw", "subject", "object"])
 
 
-def _grid_table(scorer: RelationScorer, grid: Causality) -> pd.DataFrame:
-    """Make a row for each layer and rank, with the mean causality of the facts that have a target."""
+def _grid_table(scorer: RelationScorer) -> pd.DataFrame:
+    """Make a row for each layer and rank, with the edits that it was tried on and their facts' mean causality."""
+    trials = scorer.editor.trials
+    is_tried = ~np.isnan(trials.hard)
 
-    def mean_over_facts(scores: np.ndarray) -> np.ndarray:
-        column_per_grid_point = pd.DataFrame(scores.reshape(len(scores), -1))
+    def mean_over_facts(outcomes: np.ndarray) -> np.ndarray:
+        by_fact = scorer.plan.mean_over_targets(outcomes, is_tried)
+        column_per_grid_point = pd.DataFrame(by_fact.reshape(len(by_fact), -1))
         return column_per_grid_point.mean().to_numpy()  # pandas leaves out NaN
 
     layer_names = _layer_names(scorer)
     table = pd.MultiIndex.from_product([layer_names, scorer.ranks], names=["layer", "rank"]).to_frame(index=False)
-    table["causality"] = mean_over_facts(grid.soft)
-    table["hard_causality"] = mean_over_facts(grid.hard)
+    table["causality"] = mean_over_facts(trials.soft)
+    table["hard_causality"] = mean_over_facts(trials.hard)
+    table["edits"] = is_tried.sum((0, 1)).ravel()
     return table
 
 
-def _betas_table(scorer: RelationScorer) -> pd.DataFrame:
-    """Make a row for each beta at each layer that was chosen, with the mean faithfulness of all the facts."""
-    rows = []
-    for layer_place in sorted(scorer.faithfulness_by_layer_place):
-        layer = str(scorer.lres[layer_place].layer)
-        scores = scorer.faithfulness(layer_place)
-        for beta, faithfulness, logprob in zip(BETAS, scores.match.mean(0), scores.logprob.mean(0), strict=True):
-            rows.append((layer, beta, faithfulness, logprob))
-    return pd.DataFrame(rows, columns=["layer", "beta", "faithfulness", "faith_logprob"])
+def _maps_table(tuned_map: Lre | None) -> pd.DataFrame:
+    """Make the row that says which map was chosen with no fold left out, if one was."""
+    rows = [] if tuned_map is None else [(str(tuned_map.layer), tuned_map.rank, tuned_map.beta)]
+    return pd.DataFrame(rows, columns=["layer", "rank", "beta"]).astype({"layer": "string", "rank": int, "beta": float})

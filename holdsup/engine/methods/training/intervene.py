@@ -131,7 +131,7 @@ def _run_arm(task: ArmTask) -> dict[str, pd.DataFrame]:
 
     model = load_model(folder, device=config.device)
     # `sweep` is handed the model and the relation themselves, so the config's names for them are placeholders.
-    lre_config = LreConfig(model="-", relations=("-",), max_facts=MAX_SCORED_FACTS, seed=config.seed)
+    lre_config = LreConfig(model="-", relations=("-",), whole_grid=True, max_facts=MAX_SCORED_FACTS, seed=config.seed)
     counts = _count_batches(corpus, folder / "tokenizer.json")
     rows = []
     for number, relation in enumerate(corpus.relations):
