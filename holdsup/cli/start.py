@@ -52,18 +52,21 @@ def demo(folder: Path, as_json: bool) -> None:
 @commands.command()
 @click.argument("folder", metavar="[DIR]", default=".", type=PATH)
 @click.option("--agent", is_flag=True, help="Also write a skill file, from which a coding agent learns the commands.")
+@click.option("--example", metavar="NAME", help="Start with theories and a ready study. There is one: real-counts.")
 @json_option
-def init(folder: Path, agent: bool, as_json: bool) -> None:
+def init(folder: Path, agent: bool, example: str | None, as_json: bool) -> None:
     """Start a record, leaving alone whatever is there.
 
     \b
     Example: holdsup init my-record
     """
     from holdsup.records import Record
+    from holdsup.records.actions.starting import EXAMPLE_STUDIES
 
-    record = Record.init(folder)
+    record = Record.init(folder, example)
     data = {"root": str(record.root)}
-    sentence = f'The record is in {record.root}. Next: holdsup new theory "A title"'
+    next_command = f"run {EXAMPLE_STUDIES[example]} --dry-run" if example else 'new theory "A title"'
+    sentence = f"The record is in {record.root}. Next: holdsup {next_command}"
     if agent:
         data["skill"] = str(record.write_skill())
         sentence = f"The skill for coding agents is {data['skill']}.\n{sentence}"

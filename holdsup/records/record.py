@@ -60,11 +60,14 @@ class Record:
         return cls(find_root(Path(path)))
 
     @classmethod
-    def init(cls, path: StrPath = ".") -> "Record":
-        """Start a record; where there is one already, just open it."""
-        from holdsup.records.actions.starting import init_record
+    def init(cls, path: StrPath = ".", example: str | None = None) -> "Record":
+        """Start a record; where there is one already, just open it. An `example` needs a new or empty folder."""
+        from holdsup.records.actions.starting import init_example, init_record
 
-        init_record(Path(path))
+        if example is None:
+            init_record(Path(path))
+        else:
+            init_example(Path(path), example)
         return cls.open(path)
 
     def write_skill(self) -> Path:

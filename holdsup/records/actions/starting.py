@@ -1,15 +1,16 @@
-"""Starting a record: an empty one, or the example; and its skill file for coding agents."""
+"""Starting a record: an empty one, or an example; and its skill file for coding agents."""
 
 import json
 import shutil
 from pathlib import Path
 
-from holdsup.errors import HoldsupError
+from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.files import folder_within, temporary_name, write_atomically
 from holdsup.records.text.config import CONFIG_FILES, DEFAULT_SCHEMES
 from holdsup.templates import TEMPLATES
 
 EXAMPLE_MARKER = ".holdsup-example"
+EXAMPLE_STUDIES = {"real-counts": "index-study.yaml"}  # what `init --example` offers, with the study to run first
 SKILL_FOLDER = ".claude/skills/holdsup"
 
 
@@ -19,11 +20,24 @@ def init_record(root: Path) -> None:
         return
     for scheme in DEFAULT_SCHEMES.values():
         (root / scheme.folder).mkdir(parents=True, exist_ok=True)
-    if not (root / ".gitignore").exists():
-        write_atomically(root / ".gitignore", b"/site/\n/site-markdown/\n")
+    _ignore_site(root)
     quoted_title = json.dumps(root.resolve().name, ensure_ascii=False)
     starter = (TEMPLATES / "starters/holdsup.yaml").read_text("utf-8")
     write_atomically(root / "holdsup.yaml", starter.replace("$title", quoted_title).encode())
+
+
+def init_example(root: Path, name: str) -> None:
+    """Copy an example record, with its theories and studies, into a new or empty folder."""
+    if name not in EXAMPLE_STUDIES:
+        raise HoldsupError(f"there is no example '{name}'", suggest_choice(name, EXAMPLE_STUDIES))
+    _require_empty(root, f"Give the example a new one: holdsup init DIR --example {name}.")
+    _copy_template(name, root, further_files={})
+    _ignore_site(root)
+
+
+def _ignore_site(root: Path) -> None:
+    if not (root / ".gitignore").exists():
+        write_atomically(root / ".gitignore", b"/site/\n/site-markdown/\n")
 
 
 def write_skill(root: Path) -> Path:
@@ -39,18 +53,28 @@ def copy_example(root: Path) -> bool:
     """Copy the example record into a new or empty folder. Return False for one that holds it already, edits and all."""
     if (root / "study.yaml").is_file() and (root / EXAMPLE_MARKER).is_file():
         return False
+    _require_empty(root, "Give the demo a new one: holdsup demo DIR.")
+    _copy_template("example", root, {EXAMPLE_MARKER: "Made by `holdsup demo`, which may be run here again.\n"})
+    return True
+
+
+def _require_empty(root: Path, remedy: str) -> None:
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
-        raise HoldsupError("this is not an empty folder", "Give the demo a new one: holdsup demo DIR.", root)
+        raise HoldsupError("this is not an empty folder", remedy, root)
+
+
+def _copy_template(name: str, root: Path, further_files: dict[str, str]) -> None:
+    """Copy a folder of the templates, and write further files in it. A new folder appears whole or not at all."""
     root.parent.mkdir(parents=True, exist_ok=True)
     temporary = temporary_name(root.resolve())
     shutil.copytree(
-        TEMPLATES / "example", temporary, ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile
+        TEMPLATES / name, temporary, ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile
     )
-    (temporary / EXAMPLE_MARKER).write_text("Made by `holdsup demo`, which may be run here again.\n")
+    for file_name, text in further_files.items():
+        (temporary / file_name).write_text(text)
     if root.exists():  # it may be the working folder, which must not be replaced
         for child in temporary.iterdir():
             child.rename(root / child.name)
         temporary.rmdir()
     else:
         temporary.rename(root)
-    return True
