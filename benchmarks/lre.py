@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import torch
 import transformers
-from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.sweep import count_operations
 from benchmarks.timing import row, timed
 from holdsup.engine import LreConfig, Model, fit_lre, load_model, load_relations
 from holdsup.engine.methods.lre.grid import rank_grid
 from holdsup.engine.methods.lre.plan import ACCURACY_DRAWS
 from holdsup.engine.methods.lre.sweep import sweep
+from holdsup.engine.models.products import multiply
 from holdsup.engine.models.prompts import Prompter
 from tests.plain_lre import PlainLre
 
@@ -76,7 +77,7 @@ def measure_peak_flops(device):
     """Return the floating-point operations a second of a large matrix product."""
     size = 8192 if device.type == "cuda" else 2048
     square = torch.randn(size, size, device=device)
-    seconds, _ = timed(lambda: (square @ square)[0, 0].item(), 9)
+    seconds, _ = timed(lambda: multiply(square, square)[0, 0].item(), 9)
     return 2 * size**3 / seconds
 
 
@@ -101,7 +102,7 @@ def compare_fit(model, relation, peer, peak_flops):
     row("  fit, an example, middle layer", seconds / EXAMPLES, peer.middle_layer)
 
     seconds_each = timed(lambda: fit_lre(model, relation, examples, range(layer_count)))[0] / EXAMPLES
-    with FlopCounterMode(display=False) as counter:
+    with count_operations() as counter:
         weight = fit_lre(model, relation, examples[:1], range(layer_count))[0].weight
     share_of_peak = counter.get_total_flops() / seconds_each / peak_flops
     row("  fit, an example, all layers", seconds_each, peer.all_layers, f"{share_of_peak:.0%} of peak")
