@@ -1,5 +1,6 @@
 """Progress bars and status messages, always on stderr."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,18 @@ SECONDS_BETWEEN_LOG_LINES = 30
 def print_status(text: str) -> None:
     """Print a line on stderr at once."""
     print(text, file=sys.stderr, flush=True)
+
+
+def format_duration(seconds: float) -> str:
+    """Write a rough length of time in seconds, minutes, hours or days."""
+    hours = seconds / 3600
+    if seconds < 120:
+        return f"{math.ceil(seconds)} s"
+    if hours < 2:
+        return f"{seconds / 60:.0f} min"
+    if hours < 72:
+        return f"{hours:.1f} h"
+    return f"{hours / 24:,.0f} days"
 
 
 @contextmanager

@@ -57,7 +57,7 @@ def exec_(command: tuple[str, ...], results: tuple[str, ...], as_json: bool, **o
 
 @commands.command()
 @click.argument("study", metavar="STUDY.yaml", type=PATH)
-@click.option("--dry-run", is_flag=True, help="Say what would be computed and why, and change nothing.")
+@click.option("--dry-run", is_flag=True, help="Say what would be computed, why, and at what cost. Change nothing.")
 @click.option("--jobs", type=click.IntRange(1), help="The most commands to run side by side. One a core, by default.")
 @trust_option
 @hardware_options
@@ -68,13 +68,19 @@ def run(study: Path, dry_run: bool, as_json: bool, **options: Any) -> None:
     \b
     Example: holdsup run study.yaml --dry-run
     """
+    from holdsup.cli.print_estimates import print_total_estimate
     from holdsup.cli.print_runs import print_step
     from holdsup.cli.running import ask_to_run, interrupt_on_termination
     from holdsup.cli.working_folder import ignore_working_folder
+    from holdsup.engine.pipeline.studies.estimates import total_estimate
     from holdsup.engine.pipeline.studies.runner import run_study
 
     ignore_working_folder()
     interrupt_on_termination()
     steps = run_study(open_record(), study, dry_run, each=None if as_json else print_step, ask=ask_to_run, **options)
+    estimates = [step.estimate for step in steps if step.estimate]
+    total = total_estimate(estimates) if estimates else None
     if as_json:
-        print_json({"steps": [vars(step) for step in steps]})
+        print_json({"steps": [vars(step) for step in steps], "estimate": total})
+    elif total:
+        print_total_estimate(total)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from holdsup.cli.output import bold, coloured, print_heading, print_line, print_table
+from holdsup.cli.print_estimates import print_step_estimate
 from holdsup.metrics import Metric, format_number
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ def print_step(step: "StepReport") -> None:
     remarks += [f"{effect} {', '.join(names)}" for effect, names in effects.items() if names]
     action = step.action.ljust(len("computed"))
     print_line(action if step.action == "stored" else bold(action), f"  {step.id or '':13}  ", "; ".join(remarks))
+    if step.estimate:
+        print_step_estimate(step.estimate)
 
 
 def print_refresh(refresh: "Refresh") -> None:

@@ -8,7 +8,7 @@ import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from holdsup.errors import HoldsupError, suggest_choice
 from holdsup.results import Result
@@ -204,6 +204,19 @@ class MethodConfig:
         """Refuse values that do not fit together. Parents may still be ids here."""
 
 
+class Estimate(TypedDict, total=False):
+    """Roughly what one run of a method will cost. `run --dry-run --json` prints these keys."""
+
+    downloads: dict[str, int]  # the bytes of each model or corpus that is not on disk yet
+    read_bytes: int
+    memory_bytes: float  # at the peak
+    operations: float  # floating-point
+    requests: int  # to a server
+    seconds: float  # on this machine, without a GPU
+    gpu_seconds: float  # on one A100
+    notes: list[str]
+
+
 @dataclass(frozen=True)
 class Method:
     """An experiment that holdsup can run. An entry point in the group `holdsup.methods` names one of these."""
@@ -219,4 +232,5 @@ class Method:
     example: str = ""  # a command line for the help; ours run in the demo's folder
     real_example: str = ""  # another, on a published model or corpus
     preview: Function | None = None  # given the config, yields lines to show first, even for a stored result
+    estimate: Function | None = None  # given the config, returns an Estimate for a dry run, or None
     reports_reads: bool = False  # the implementation takes a third argument, and calls it with (file, bytes to read)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdsup.engine.models.folders import model_files, weight_files
-from holdsup.engine.models.hub import fetch_file, fetch_model
+from holdsup.engine.models.hub import cached_model, fetch_file, fetch_model
 from holdsup.errors import HoldsupError
 from holdsup.files import read_json
 from holdsup.pointers import refuse_pointer
@@ -119,6 +119,13 @@ def require_on_hub(name: str, revisions: Sequence[str]) -> None:
     """Raise unless the hub has each of these revisions of the model. No weights are fetched."""
     for revision in revisions or [DEFAULT_REVISION]:
         fetch_file(name, revision, "config.json")
+
+
+def revisions_to_fetch(model: str, revisions: Sequence[str]) -> list[str]:
+    """List the revisions of a hub model whose weights are not on this machine. A folder has none."""
+    if Path(model).exists():
+        return []
+    return [revision for revision in revisions or [DEFAULT_REVISION] if not cached_model(model, revision)]
 
 
 def find_tokenizer(name: str) -> Path:

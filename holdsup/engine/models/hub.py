@@ -30,10 +30,20 @@ def fetch_model(name: str, revision: str) -> Path:
         return folder
     except HoldsupError:
         # Transformers caches only the files that it needs, and the hub's client refuses that as incomplete.
-        config_path = _cached_file(name, revision, "config.json")
-        if config_path and has_all_weights(config_path.parent):
-            return config_path.parent
+        if cached := cached_model(name, revision):
+            return cached
         raise
+
+
+def cached_model(name: str, revision: str) -> Path | None:
+    """Return the folder of a revision in the hub's cache, if all its weights are there. Nothing is fetched."""
+    config_path = _cached_file(name, revision, "config.json")
+    return config_path.parent if config_path and has_all_weights(config_path.parent) else None
+
+
+def fetch_all_but_weights(name: str, revision: str) -> Path:
+    """Return the folder of a revision in the hub's cache, having fetched only its config and its tokenizer."""
+    return cached_model(name, revision) or _download(name, revision, list(CONFIG_AND_TOKENIZER_FILES))
 
 
 def fetch_file(name: str, revision: str, file_name: str) -> Path:

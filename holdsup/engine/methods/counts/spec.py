@@ -89,6 +89,7 @@ COUNT = Method(
     config=CountConfig,
     implementation="holdsup.engine.methods.counts.run:run_count",
     reports_reads=True,
+    estimate="holdsup.engine.methods.counts.estimate:estimate_count",
     preview="holdsup.engine.methods.counts.preview:preview_mentions",
     summary="Count terms and subject-object pairs in text, in training batches, or in an infini-gram index.",
     example="holdsup count kind:training --relations kind:training --show 5",

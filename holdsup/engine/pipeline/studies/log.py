@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from holdsup.engine.pipeline.studies.steps import Step
+from holdsup.engine.spec import Estimate
 from holdsup.errors import HoldsupError
 from holdsup.records.actions import acts
 from holdsup.records.actions.acts import Destination
@@ -27,6 +28,7 @@ class StepReport:
     superseded: list[str] = field(default_factory=list)
     attached: list[str] = field(default_factory=list)
     left_detached: list[str] = field(default_factory=list)
+    estimate: Estimate | None = None  # in a dry run
 
 
 class StudyLog:

@@ -44,8 +44,11 @@ STEP_KEYS = ("attach", "for_each", "method")  # beside the method's parameters
 HOST_KEYS = ("cluster", "server")
 
 
-def read_study(state: RecordState, path: Path) -> list[Step]:
-    """Read and check a study, and return its steps in the order in which they run."""
+def read_study(state: RecordState, path: Path, dry_run: bool = False) -> list[Step]:
+    """Read and check a study, and return its steps in the order in which they run.
+
+    For a dry run, a corpus that is counted up to given steps need not be on disk, since the steps tell its size.
+    """
     document = yamltext.parse(read_text(path, MB), path)
     for key in document.data:
         if key not in STUDY_KEYS:
@@ -54,7 +57,7 @@ def read_study(state: RecordState, path: Path) -> list[Step]:
     if not isinstance(written_steps, dict) or not written_steps:
         remedy = "Under `steps:`, give each a name and its parameters."
         raise document.error(("steps",), "the study has no steps", remedy)
-    reader = _StudyReader(state, document, path.parent)
+    reader = _StudyReader(state, document, path.parent, dry_run)
     for name, written in written_steps.items():
         reader.add_step(name, written or {})
     return [step for variants in reader.steps.values() for step in variants]
@@ -79,10 +82,11 @@ class _StepHeader(NamedTuple):
 
 
 class _StudyReader:
-    def __init__(self, state: RecordState, document: yamltext.Document, base: Path) -> None:
+    def __init__(self, state: RecordState, document: yamltext.Document, base: Path, dry_run: bool) -> None:
         self.state = state
         self.document = document
         self.base = base
+        self.dry_run = dry_run
         self.steps: dict[str, list[Step]] = {}  # the variants of each step, by its name
         self._checked_inputs: set[tuple[str, ...]] = set()
 
@@ -207,8 +211,11 @@ class _StudyReader:
         """Check all that can be known before earlier steps have run: values, files, hub names and entries."""
         config = check_values(step.method, step.arguments(self.state.root, dict.fromkeys(step.reads, PLACEHOLDER_ID)))
         revisions = getattr(config, "revision", ())
+        corpus_may_be_absent = self.dry_run and bool(step.method.estimate) and bool(getattr(config, "steps", ()))
         for name, value in step.given.items():
             parameter = parameters(step.method.config)[name]
+            if name == "corpus" and corpus_may_be_absent:
+                continue
             if parameter.names_files or parameter.option.parent:
                 for element in as_list(value):
                     if isinstance(element, str):

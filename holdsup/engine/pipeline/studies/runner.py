@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from holdsup.engine.pipeline.recent_state import RecentState
 from holdsup.engine.pipeline.runner import restore_outputs, run_method
 from holdsup.engine.pipeline.scripts.approval import Approvals, Ask
 from holdsup.engine.pipeline.scripts.request import ScriptRequest
+from holdsup.engine.pipeline.studies.estimates import entry_by_names, estimate_step, lacks_corpus, lacks_weights
 from holdsup.engine.pipeline.studies.log import StepReport, StudyLog
 from holdsup.engine.pipeline.studies.reading import read_study
 from holdsup.engine.pipeline.studies.reasons import why_not_stored
@@ -75,7 +77,7 @@ class _StudyRunner:
         self.hardware = {name: value for name, value in hardware.items() if value}
         self._recent = RecentState(record)
         self.state = self._recent.refresh()  # looked at afresh after each computation, and not for each stored step
-        self.steps = read_study(self.state, path)
+        self.steps = read_study(self.state, path, dry_run)
         self.log = StudyLog(to_stored_path(record.root, path), dry_run)
         self.ids: dict[Step, str] = {}  # of the entry that each step has given
         self.restored: set[Step] = set()
@@ -137,8 +139,7 @@ class _StudyRunner:
             if self.dry_run or step in self.pending:
                 return
         request = MethodRequest(self.state, step.method, self._arguments(step), self.base)
-        # A first dry run need not fetch and hash every model to say that all is new.
-        if self.state.entries_of_kind(request.kind) and (entry := request.find_stored(self.state)):
+        if entry := self._find_stored(step, request):
             if not self.dry_run:
                 watch_further_inputs(self.state, request, entry)
             yield self._finish(step, entry, "stored")
@@ -150,13 +151,23 @@ class _StudyRunner:
         if step in self.pending:
             return
         if self.dry_run:
-            yield _to_compute(step, why)
+            yield replace(_to_compute(step, why), estimate=estimate_step(self.state, request))
             return
         placement = self.log.placement(self.state, step)
         print_status(f"Computing {step.label}: {why}.")
         entry = run_method(self.record, step.method, self._arguments(step), self.base, placement).entry
         self._refresh_state()
         yield self._finish(step, entry, "computed", why)
+
+    def _find_stored(self, step: MethodStep, request: MethodRequest) -> Entry | None:
+        """Return the stored entry that answers a step. A dry run downloads no weights to find that out."""
+        if not self.state.entries_of_kind(request.kind):  # so nothing need be hashed to say that it is new
+            return None
+        if self.dry_run and lacks_corpus(request):
+            return None
+        if self.dry_run and lacks_weights(request):
+            return entry_by_names(self.state, self.log.latest_id(self.state, step), request)
+        return request.find_stored(self.state)
 
     def _arguments(self, step: MethodStep) -> dict[str, Any]:
         known = parameters(step.method.config)

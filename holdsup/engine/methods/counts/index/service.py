@@ -1,6 +1,5 @@
 """An index that a server holds, asked through infini-gram's web API."""
 
-import math
 import re
 from functools import partial
 from typing import Any
@@ -10,6 +9,7 @@ from holdsup.engine.methods.counts.index.client import Client, Reply
 from holdsup.engine.methods.counts.index.location import PUBLIC_NAME, is_public, server_address
 from holdsup.engine.methods.counts.spec import CountConfig
 from holdsup.errors import HoldsupError
+from holdsup.progress import format_duration
 
 MAX_PUBLIC_RATE = 10
 MAX_PUBLIC_SAMPLE = 500_000
@@ -47,7 +47,7 @@ class ServedIndex:
         return (
             f"This sends the terms, such as {example!r}, and which of them form pairs, to {self._client.host}. "
             f"That is about {questions:,} requests, one at a time and at most {rate:g} a second: "
-            f"{_duration(questions / rate)} at best, and {_duration(questions * slow_seconds)} "
+            f"{format_duration(questions / rate)} at best, and {format_duration(questions * slow_seconds)} "
             f"if each takes {slow_seconds:g} s. Ctrl-C stops it, and the same command resumes."
         )
 
@@ -114,11 +114,3 @@ def _are_whole_numbers(values: Any) -> bool:
 
 def _is_range(values: Any) -> bool:
     return _are_whole_numbers(values) and len(values) == 2 and values[0] <= values[1]
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{math.ceil(seconds)} s"
-    if seconds < 2 * 3600:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.1f} h"
