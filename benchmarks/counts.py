@@ -1,9 +1,12 @@
 """Counting, beside hyperscan and ahocorasick-rs."""
 
+import hashlib
 import json
 import math
 import os
 import re
+import shutil
+import statistics
 from collections import defaultdict
 from contextlib import contextmanager
 from functools import partial
@@ -33,10 +36,10 @@ is_word_character = re.compile(r"\w").match
 
 
 @contextmanager
-def one_core():
-    """Keep this process to one core for a while."""
+def on_cores(count):
+    """Keep this process, and those that it starts, to so many cores for a while."""
     cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
+    os.sched_setaffinity(0, sorted(cores)[:count])
     yield
     os.sched_setaffinity(0, cores)
 
@@ -144,13 +147,11 @@ class CountBenchmark:
         self.ids = np.tile(one_copy, copies)[: row_count * ROW_LENGTH]
         self.ids.tofile(folder / "ids.bin")
 
-        lines = "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts).encode()
-        self.small_megabytes = len(lines) / 1e6
-        (folder / "small.jsonl").write_bytes(lines)
-        (folder / "text.jsonl").write_bytes(lines * copies)
+        self.lines = "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts).encode()
+        self.copies = copies
         print(
             f"{len(self.ids) / 1e6:.0f}M tokens: {len(one_copy) / 1e6:.1f}M of English, {copies} times",
-            f"({self.small_megabytes * copies:.0f} MB as text)",
+            f"({len(self.lines) * copies / 1e6:.0f} MB as text)",
         )
 
     def time_tokens(self):
@@ -162,8 +163,8 @@ class CountBenchmark:
             with parallel_map(lambda units: scanner.count([units]), batches, workers) as results:
                 return list(results)
 
-        with one_core():
-            peer = self._time_bare_hyperscan()
+        with on_cores(1):
+            peer = median_seconds(self._bare_hyperscan())
             self._report(f"hyperscan's bare scan of the ids, {len(self.targets.terms):,} terms", peer)
             self._report("the scan alone, one core", median_seconds(lambda: scan(None)), peer)
             on_one_core, _ = self._time_count("ids.bin", workers=1, **self.token_options)
@@ -174,18 +175,20 @@ class CountBenchmark:
         self._report("tokens, all cores", on_all_cores, peer)
 
         more_terms = self._write_nine_times_the_terms()
-        with one_core():
+        with on_cores(1):
             tenfold, _ = self._time_count("ids.bin", workers=1, terms=str(more_terms), **self.token_options)
         row("tokens, one core, 10 times the terms", tenfold, note=f"{tenfold / on_one_core:.2f} times as long")
 
     def time_text(self):
         """Time the count of the text, beside both libraries, and check that they agree with it."""
+        (self.folder / "small.jsonl").write_bytes(self.lines)
+        (self.folder / "text.jsonl").write_bytes(self.lines * self.copies)
         finders = {
             "ahocorasick-rs": ahocorasick_finder(self.targets.terms),
             "hyperscan": hyperscan_finder(self.targets.terms),
         }
         peers = []
-        with one_core():
+        with on_cores(1):
             on_one_core, result = self._time_count("text.jsonl", workers=1)
             expected = result.tables["terms"].mentions.tolist(), result.tables["pairs"].units.tolist()
             for name, finder in finders.items():
@@ -196,37 +199,55 @@ class CountBenchmark:
         self._report("text, one core", on_one_core, min(peers))
         on_all_cores, _ = self._time_count("text.jsonl")
         self._report("text, all cores", on_all_cores, min(peers))
-
-    def time_commands(self):
-        """Time the whole command, in a new record."""
-        root = Record.init(self.folder / "record").root
-        token_flags = []
-        for name, value in self.token_options.items():
-            token_flags += ["--" + name.replace("_", "-"), value]
-        arguments_by_label = {
-            "tokens": ["../ids.bin", *token_flags],
-            "text": ["../text.jsonl"],
-            f"{self.small_megabytes:.0f} MB of text": ["../small.jsonl"],
-        }
-        for label, arguments in arguments_by_label.items():
-            cost = command([*HOLDSUP, "count", *arguments, "--relations", *self.relations], root)
+        for label, name in {"text": "text.jsonl", f"{len(self.lines) / 1e6:.0f} MB of text": "small.jsonl"}.items():
+            cost = self._run_command([f"../{name}"])
             row(f"the command on {label}, hashing and filing included", cost.seconds, note=f"{cost.megabytes:.0f} MB")
+
+    def time_command(self):
+        """Time the whole command on two cores, beside hyperscan's bare scan on one. They take turns."""
+        arguments = ["../ids.bin"]
+        for name, value in self.token_options.items():
+            arguments += ["--" + name.replace("_", "-"), value]
+        self._run_command(arguments)  # the first run compiles the scanner
+        scan = self._bare_hyperscan()
+        peer_seconds = []
+        costs = []
+        for _ in range(REPEATS):
+            with on_cores(1):
+                peer_seconds.append(timed(scan)[0])
+            with on_cores(2):
+                costs.append(self._run_command(arguments))
+        peer = statistics.median(peer_seconds)
+        cost = statistics.median_low(costs)
+        self._report("hyperscan's bare scan, one core", peer)
+        self._report(
+            "SHA-256 of the ids, which the command needs", median_seconds(lambda: hashlib.sha256(self.ids)), peer
+        )
+        self._report(f"the whole command, two cores, in {cost.megabytes:.0f} MB", cost.seconds, peer)
+
+    def _run_command(self, arguments):
+        """Run the command in a new record, so that it finds no stored entry and no hash."""
+        root = self.folder / "record"
+        shutil.rmtree(root, ignore_errors=True)
+        Record.init(root)
+        return command([*HOLDSUP, "count", *arguments, "--relations", *self.relations], root)
 
     def _time_count(self, corpus, **options):
         config = CountConfig((str(self.folder / corpus),), relations=self.relations, **options)
         return timed(lambda: run_count(config), REPEATS)
 
-    def _time_bare_hyperscan(self):
-        """Time hyperscan in looking for each term's usual ids, with nothing done about a match."""
+    def _bare_hyperscan(self):
+        """Return a function in which hyperscan looks for each term's usual ids, with nothing done about a match."""
         literals = [np.array(self.tokenizer.encode(f" {term}").ids, np.uint16).tobytes() for term in self.targets.terms]
         database = hyperscan_database(literals)
-        data = self.ids.tobytes()
+        ids_per_block = HYPERSCAN_BLOCK_BYTES // self.ids.itemsize
+        blocks = [self.ids[start : start + ids_per_block].tobytes() for start in range(0, len(self.ids), ids_per_block)]
 
         def scan():
-            for start in range(0, len(data), HYPERSCAN_BLOCK_BYTES):
-                database.scan(data[start : start + HYPERSCAN_BLOCK_BYTES], lambda *_: None)
+            for block in blocks:
+                database.scan(block, lambda *_: None)
 
-        return median_seconds(scan)
+        return scan
 
     def _task_sized_batches(self):
         size = TASK_TOKENS // ROW_LENGTH * ROW_LENGTH
@@ -249,8 +270,9 @@ class CountBenchmark:
 
 
 def run(args, folder):
-    """Print the timings."""
+    """Print the timings, or only those that --only names."""
     benchmark = CountBenchmark(args, folder)
-    benchmark.time_tokens()
-    benchmark.time_text()
-    benchmark.time_commands()
+    parts = {"tokens": benchmark.time_tokens, "text": benchmark.time_text, "command": benchmark.time_command}
+    for name, time_part in parts.items():
+        if not args.only or name in args.only:
+            time_part()

@@ -1,18 +1,20 @@
-# NOT RUN HERE: a test only checks that this file is valid.
-# It needs the run's token files, its global_indices.npy, and the RELATIONS files in relations/.
+# This study has not been run. Tests check that it is valid, and that a dry run estimates it.
+# Estimated cost: 3.7 TB of disk, a GPU with 40 GB, and 1.6 to 3.7 A100-hours. docs/studies.md gives the method.
+# It needs relations in relations/, and the run's token files in dolma/. The run's config lists their 1,033 addresses:
+# it is configs/official-0724/OLMo-7B-0424.yaml in github.com/allenai/OLMo. The seed and the sizes below are from there.
 # Check the revisions' names against the model's page, since they end in a rounded count of tokens.
 title: OLMo-7B-0424 and Dolma
 
 steps:
   count:
-    # One path for each entry of data.paths in the run's config, in that order, repeats included.
-    # Links named 0.npy, 1.npy, ... do this, since a glob is read in numerical order. Each link needs its own name.
+    # Save the entries of the config's data.paths as 0.npy, 1.npy, ... 1032.npy, since a glob is read in numerical order.
+    # Two files are listed twice, and need both their numbers. Links will do. With one missing, the order is wrong.
     corpus: dolma/*.npy
     format: olmo
     dtype: uint16
     row_length: 4096
     rows_per_step: 1024
-    order: global_indices.npy
+    order_seed: 6198
     tokenizer: allenai/OLMo-7B-0424-hf
     relations: relations
     steps: [10000, 25000, 50000, 100000]

@@ -1,6 +1,7 @@
-# NOT RUN HERE: a test only checks that this file is valid.
-# It needs EleutherAI/pile-standard-pythia-preshuffled (600 GB) in pile/, and the RELATIONS files in relations/.
-# For steps up to 7,149, the first shard is enough.
+# This study has not been run. Tests check that it is valid, and that a dry run estimates it.
+# Estimated cost: 700 to 800 GB of disk, a GPU with 40 GB, and 2.4 to 5.5 A100-hours. docs/studies.md gives the method.
+# It needs relations in relations/, and the Hugging Face dataset EleutherAI/pile-standard-pythia-preshuffled in pile/.
+# That is 600 GB. For steps up to 7,149, its first shard of 30 GB is enough.
 title: Pythia 6.9B and the Pile
 
 steps:

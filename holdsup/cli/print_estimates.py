@@ -36,7 +36,7 @@ def _phrases(estimate: Estimate) -> list[str]:
         phrases.append(f"{requests:,} requests")
     if "gpu_seconds" in estimate:
         on_cpu = format_duration(estimate.get("seconds", 0))
-        phrases.append(f"{on_cpu} on this CPU, or {format_duration(estimate['gpu_seconds'])} with one A100")
+        phrases.append(f"{on_cpu} on this CPU, or at best {format_duration(estimate['gpu_seconds'])} with one A100")
     elif "seconds" in estimate:
         phrases.append(format_duration(estimate["seconds"]))
     return phrases

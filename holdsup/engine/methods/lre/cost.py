@@ -1,5 +1,6 @@
 """Estimating the work of a sweep, to drive its progress bar and to warn of a long wait."""
 
+import functools
 import time
 from collections.abc import Sequence
 
@@ -32,13 +33,13 @@ CPU_TIMING_MATRIX_SIZE = 768
 def estimate_task_flops(model: Model, tasks: Sequence[SweepTask], config: LreConfig) -> dict[str, float]:
     """Estimate the floating-point operations of each task, by its name."""
     relations = {task.relation.name: task.relation for task in tasks}
-    flops_by_relation = {name: _sweep_flops(model, relation, config) for name, relation in relations.items()}
+    flops_by_relation = {name: sweep_flops(model, relation, config) for name, relation in relations.items()}
     return {task.name: flops_by_relation[task.relation.name] for task in tasks}
 
 
 def announce_if_long(model: Model, total_flops: float) -> None:
     """Say how long a run will take, if that is long at the speed at which this device multiplies matrices."""
-    seconds = total_flops / (SHARE_OF_PEAK_SPEED * _measure_flops_per_second(model))
+    seconds = total_flops / (SHARE_OF_PEAK_SPEED * measure_flops_per_second(model.device, model.dtype))
     if seconds > LONG_SECONDS:
         print_status(
             f"This sweep takes about {total_flops / 1e12:,.0f} TFLOP, roughly {seconds / 60:,.0f} min. "
@@ -46,7 +47,7 @@ def announce_if_long(model: Model, total_flops: float) -> None:
         )
 
 
-def _sweep_flops(model: Model, relation: Relation, config: LreConfig) -> float:
+def sweep_flops(model: Model, relation: Relation, config: LreConfig) -> float:
     """Estimate the floating-point operations of one relation's sweep."""
     (prompt,) = Prompter(model, relation).prompts([], [relation.facts[0].subject])
     fact_count = len(relation.facts) - config.examples
@@ -70,9 +71,11 @@ def _sweep_flops(model: Model, relation: Relation, config: LreConfig) -> float:
     return block_flops + FLOPS_PER_WEIGHT * unembeddings * model.head.weight.numel()
 
 
-def _measure_flops_per_second(model: Model) -> float:
-    size = GPU_TIMING_MATRIX_SIZE if model.device.type == "cuda" else CPU_TIMING_MATRIX_SIZE
-    matrix = torch.ones(size, size, device=model.device, dtype=model.dtype)
+@functools.cache
+def measure_flops_per_second(device: torch.device, dtype: torch.dtype) -> float:
+    """Time one product of matrices on this device."""
+    size = GPU_TIMING_MATRIX_SIZE if device.type == "cuda" else CPU_TIMING_MATRIX_SIZE
+    matrix = torch.ones(size, size, device=device, dtype=dtype)
 
     def time_one_product() -> float:
         start = time.perf_counter()

@@ -75,6 +75,7 @@ LRE = Method(
     version=3,
     config=LreConfig,
     implementation="holdsup.engine.methods.lre.run:run_lre",
+    estimate="holdsup.engine.methods.lre.estimate:estimate_lre",
     summary="Fit and score linear relational embeddings of a language model.",
     example="holdsup lre --model kind:training --relations kind:training --layer 0 --rank 8",
     real_example="holdsup lre --model EleutherAI/pythia-160m --relations relations/ --attach THEORY-001",
