@@ -20,7 +20,7 @@ from holdsup.progress import print_status
 LONG_SECONDS = 30  # a run that is expected to take longer says so first
 FLOPS_PER_WEIGHT = 2  # a multiplication and an addition
 JACOBIAN_ROW_COST = 0.75  # of one row's backward pass, as a share of a forward pass
-EDITS_ON_WHOLE_GRID = 28  # the rounds of a sweep cost about as much as trying every setting on this many edits
+EDITS_ON_WHOLE_GRID = 24  # the rounds of a sweep cost about as much as trying every setting on this many edits
 RUNS_AT_WINNER = 3.5  # of each edit: the map's, the random one and the swap, and for some the tuned map's
 WINNER_DEPTH = 0.75  # the share of the blocks that lie above a winning layer, as a rule
 LAYERS_CHOSEN = 3  # by one fold or another

@@ -7,8 +7,8 @@ import numpy as np
 from holdsup.engine.methods.lre.plan import SweepPlan
 
 # For each round: the edits tried by its end, and the share of the grid that goes on to the next.
-SCHEDULE = ((8, 1 / 5), (24, 1 / 16), (100, 1 / 16))
-MIN_SURVIVORS = 4
+SCHEDULE = ((8, 1 / 8), (16, 1 / 16), (32, 1 / 36), (64, 1 / 36))
+MIN_SURVIVORS = 3
 MIN_EDITS_TO_DROP = 3  # a contest that has seen fewer keeps all of its settings for another round
 FACTS_TO_CHOOSE_BETA = 64
 
