@@ -63,20 +63,10 @@ def english(folder):
     (folder / "corpus.jsonl.gz").write_bytes(gzip.compress(json.dumps({"text": text}).encode()))
 
 
-def ask_less_of_the_small_model(folder):
-    """This demo's model is too small to meet the real condition, so ask only that the correlation was computed."""
-    path = folder / "record/theory.d/THEORY-001.md"
-    checks = "checks: {met_if: {evidence: correlation, expect: points > 0}}\n---"
-    path.write_text(re.sub(r"checks:.*?---", checks, path.read_text("utf-8"), flags=re.DOTALL), "utf-8")
-
-
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"demo", "serve"}))
 def test_the_example_in_the_help_runs_in_the_demo(demo, name):
     if name == "additivity":
         english(demo)
-    if name in ("check", "promote"):
-        assert holdsup_json("check", "THEORY-001", code=1)["items"][0]["verdict"] != "met"
-        ask_less_of_the_small_model(demo)
     assert name in shlex.split(example(name)[-1])
     for line in example(name):
         program, *words = shlex.split(line.partition("  # ")[0])

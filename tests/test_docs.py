@@ -1,15 +1,10 @@
 """What the docs promise."""
 
 import re
-import shlex
-import shutil
-import subprocess
-import sys
 
 import pytest
-import yaml
-from scripting import put, script
-from support import REPOSITORY, holdsup, holdsup_json, theory, write
+from doc_examples import FENCE, blocks_of
+from support import REPOSITORY, holdsup
 
 from holdsup import engine
 from holdsup.cli import main
@@ -19,12 +14,8 @@ from holdsup.records.graph import schema
 COMMANDS = {name: main.get_command(None, name) for name in main.list_commands(None)}
 DOCS = {
     path.relative_to(REPOSITORY).as_posix(): path.read_text("utf-8")
-    for path in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]
+    for path in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")]
 }
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", DOCS[page], re.DOTALL)
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -70,48 +61,35 @@ def test_the_architecture_page_names_every_command_and_only_files_that_exist():
     assert [path for path in paths if not (REPOSITORY / "holdsup" / path).exists()] == []
 
 
+def anchors_of(text):
+    """List the anchors that GitHub gives to a page's headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", FENCE.sub("", text))
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 def test_links_in_the_docs_lead_somewhere():
+    broken = []
     for page, text in DOCS.items():
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.DOTALL)):
-            assert (REPOSITORY / page).parent.joinpath(target).exists(), (page, target)
+        prose = re.sub(r"`[^`]*`", "", FENCE.sub("", text))
+        for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose):
+            target = (REPOSITORY / page).parent / path if path else REPOSITORY / page
+            if not target.exists() or (anchor and anchor not in anchors_of(target.read_text("utf-8"))):
+                broken.append((page, path, anchor))
+    assert broken == []
 
 
-@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
-def test_the_tutorial_runs_from_an_empty_folder_to_a_promoted_theory(tmp_path):
-    commands = f'set -e\nholdsup() {{ {shlex.quote(sys.executable)} -m holdsup "$@"; }}\n' + "".join(
-        blocks("docs/tutorial.md", "sh")
-    )
-    (workflow,) = map(yaml.safe_load, blocks("docs/owner.md", "yaml")[:1])
-    *_, render, upload = workflow["jobs"]["record"]["steps"]
-    commands += f"{render['run']}\ntest -f {upload['with']['path']}/index.html"
-    done = subprocess.run(["bash", "-c", commands], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "the entry for gpt2 is stale" in done.stdout
-    assert "the probe reaches [0.9167](" in (tmp_path / "my-record/record/theory.d/THEORY-001.md").read_text("utf-8")
-    assert [
-        (item["status"], item["verdict"]) for item in holdsup_json("-C", tmp_path / "my-record", "check")["items"]
-    ] == [("Active", "met")]
+def test_the_readme_leads_to_every_page():
+    pages = [page for page in DOCS if page.startswith("docs/")]
+    assert [page for page in pages if f"]({page}" not in DOCS["README.md"]] == []
 
 
-def test_the_study_of_scripts_in_the_docs_runs(record):
-    theory(record, {"evidence": "tense-probe", "at_least": 3})
-    (study,) = blocks("docs/scripts.md", "yaml")
-    put(record, "study.yaml", study)
-    put(record, "out/.keep")
-    script(record, "probe.py", "save(sys.argv[4], auc=int(sys.argv[2]))")
-    script(record, "summarise.py", "print(json.dumps({'auc': sum(json.load(open(f))['auc'] for f in sys.argv[1:])}))")
-    holdsup("run", "study.yaml", "--trust")
-    assert record.entry("kind:summary").metrics["auc"].value == 3
-    assert record.check("THEORY-001").verdict == "met"
+def test_the_tree_in_architecture_md_has_every_folder():
+    (tree,) = blocks_of("docs/architecture.md")
+    folders = {path.parent.name for path in (REPOSITORY / "holdsup").glob("**/__init__.py")} - {"hook", "index"}
+    assert set(re.findall(r"(\w+)/", tree.text)) == folders
 
 
-def test_the_documented_tables_and_queries(tmp_path):
-    from holdsup.records import Record
-
-    record = Record.open(shutil.copytree(REPOSITORY / "tests/stored/format-1", tmp_path / "r"))
-    write(record, "THEORY-009", "source: LIT-001")
-    graph = record.state().graph
-    assert [bool(graph.rows(query)) for query in blocks("docs/graph.md", "sql")] == [True] * 3
+def test_every_table_of_the_graph_is_documented():
     assert [
         name for name in [*schema.TABLES, *schema.DERIVED, *schema.VIEWS] if f"`{name}`" not in DOCS["docs/graph.md"]
     ] == []

@@ -22,7 +22,7 @@ def check(codes: tuple[str, ...], as_json: bool) -> None:
     does not hold, or a file that could hide a condition cannot be read.
 
     \b
-    Example: holdsup check THEORY-001
+    Example: holdsup check
     """
     from holdsup.cli.print_verdicts import print_board, print_report
 
@@ -57,7 +57,9 @@ def review(code: str, reason: str, in_favour: bool, as_json: bool, **options: An
     record = open_record()
     act = record.review(code, reason, against=not in_favour, **options)
     verdict = record.check(code).verdict
-    deed = "withdrew a review of" if act["stance"] == "withdrawn" else f"signed {act['stance']}"
+    deed = {"for": "signed in favour of", "against": "signed against", "withdrawn": "withdrew a review of"}[
+        act["stance"]
+    ]
     print_outcome(as_json, {**act, "verdict": verdict}, f"{act['by']} {deed} {act['target']}, which is now {verdict}.")
 
 
@@ -109,7 +111,9 @@ def promote(code: str, despite: str | None, yes: bool, dry_run: bool, as_json: b
     """Put an item in force, or mark a question Answered, once its condition is met.
 
     \b
-    Example: holdsup promote THEORY-001 --dry-run
+    Example: holdsup new question "Does the demo run?" --set promote_when="Someone has seen its site."
+             holdsup review QUESTION-002 --reason "I opened the site" --by "A. Reader"
+             holdsup promote QUESTION-002 --dry-run
     """
     from holdsup.cli.print_verdicts import print_report
 

@@ -26,7 +26,7 @@ def print_report(report: Report, with_next_step: bool = True) -> None:
     objections = [str(objection) for objection in report.objections]
     lines = [("objection", text) for text in objections]
     lines += [("missing", text) for text in report.missing if text not in objections]
-    if len(lines) == 1 and with_next_step:  # its remedy is the next step, and need not stand twice
+    if with_next_step:  # a remedy that is the next step need not stand twice
         lines = [(label, text.removesuffix(report.next_step).rstrip(" :")) for label, text in lines]
     lines += [("note", text) for text in report.notes]
     if with_next_step:

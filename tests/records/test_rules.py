@@ -2,12 +2,11 @@
 
 import itertools
 import random
-import re
 from pathlib import Path
 
 import pytest
 from ruled import CONFIG, put_item, put_page, ruled_record
-from support import CLAIMS, REPOSITORY, holdsup, holdsup_json, write
+from support import CLAIMS, holdsup, holdsup_json, write
 
 from holdsup.records import Record
 from holdsup.records.checks.faults import item_faults
@@ -311,10 +310,3 @@ def test_lurias_older_config_is_named(tmp_path):
     assert "luria upgrade yaml" in holdsup("-C", tmp_path, "list", code=2)
     (tmp_path / "luria.yaml").write_text(CONFIG, "utf-8")
     assert Record.open(tmp_path).items() == []
-
-
-@pytest.mark.parametrize("page", ["records.md", "rules.md"])
-def test_the_configs_in_the_docs_can_be_read(record, page):
-    (config,) = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs" / page).read_text("utf-8"), re.DOTALL)
-    (record.root / "holdsup.yaml").write_text(config)
-    assert record.lint_report() == ([], [], [])

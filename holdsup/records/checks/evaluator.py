@@ -103,5 +103,5 @@ class ClauseEvaluator:
 
 def _describe(review: Review) -> str:
     day, _, _ = review["at"].partition("T")
-    text = f"{review['by']} signed {review['stance']} on {day}: {review['reason']}"
+    text = f"{review['by']} signed {review['stance']} it on {day}: {review['reason']}"
     return f"{text} (lapsed: {review['lapsed']})" if review["lapsed"] else text
