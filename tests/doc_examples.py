@@ -70,7 +70,7 @@ def comparable_lines(output):
     lines = [line.rstrip() for line in output.strip("\n").splitlines()]
     ordered = []
     for starts_with_id, run in groupby(lines, key=lambda line: bool(ID.match(line.lstrip()))):
-        ordered += sorted(run, key=_masked) if starts_with_id else run
+        ordered += sorted(run, key=_masked if starts_with_id else lambda _: 0)
     return ordered
 
 

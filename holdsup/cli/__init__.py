@@ -110,7 +110,10 @@ def _exit_with(ctx: click.Context, exception: BaseException, as_json: bool) -> N
 def main(folder: Path | None) -> None:
     """Run experiments, file them as evidence in your record, and see which theories hold up.
 
-    Start with `holdsup demo`. Each command's help has an example, which runs in the folder that it makes.
+    A record is a folder of Markdown files. Each file is an item, such as a paper or a theory, with a CODE such as
+    THEORY-001. Each stored result is an entry, with an ID such as ev-3fa9c2d17b.
+
+    Start with `holdsup demo`, which makes an example record. Each command's --help has an example that runs there.
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot take every title
         sys.stdout.reconfigure(errors="replace")

@@ -40,7 +40,7 @@ commands = click.Group()
 @attach_options
 @json_option
 def exec_(command: tuple[str, ...], results: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Run a command of your own, find what it reads, and file its results.
+    """Run a command of your own, find which files it reads, and store its results as evidence.
 
     \b
     Example: holdsup exec --kind word-pairs --result pairs.json -- python scripts/count_pairs.py
@@ -63,7 +63,7 @@ def exec_(command: tuple[str, ...], results: tuple[str, ...], as_json: bool, **o
 @hardware_options
 @json_option
 def run(study: Path, dry_run: bool, as_json: bool, **options: Any) -> None:
-    """Run a study's steps, skipping those that are stored.
+    """Run the experiments that a study file lists, except those whose results are up to date.
 
     \b
     Example: holdsup run study.yaml --dry-run

@@ -18,8 +18,8 @@ commands = click.Group()
 def check(codes: tuple[str, ...], as_json: bool) -> None:
     """Say which conditions are met, and why.
 
-    With codes it exits 0 only when all are met. Without, it prints the board, and exits 1 when an item in force
-    does not hold, or a file that could hide a condition cannot be read.
+    Given codes, it reports on each, and exits with 0 only when all are met. Without a code, it lists every verdict.
+    It then exits with 1 only when an accepted item does not hold, or a file that could hide a condition is faulty.
 
     \b
     Example: holdsup check
@@ -49,7 +49,7 @@ def check(codes: tuple[str, ...], as_json: bool) -> None:
 @click.option("--by", metavar="NAME", help="Who signs. git's user.name, by default.")
 @json_option
 def review(code: str, reason: str, in_favour: bool, as_json: bool, **options: Any) -> None:
-    """Sign a review clause, or a condition that is only prose.
+    """Record a person's review of an item, for a condition that no number can settle.
 
     \b
     Example: holdsup review THEORY-004 --reason "read the tables" --by "A. Reader"
@@ -69,7 +69,7 @@ def review(code: str, reason: str, in_favour: bool, as_json: bool, **options: An
 @reason_option
 @json_option
 def dismiss(id: str, code: str, reason: str, as_json: bool) -> None:
-    """Answer the objection that an entry raises to an item; the entry stays attached.
+    """Say why an entry's objection to an item does not count. The entry stays attached.
 
     \b
     Example: holdsup attach kind:count THEORY-001 --as contests
@@ -103,12 +103,14 @@ def adopt(code: str, former_code: str | None, reason: str, as_json: bool) -> Non
 
 @commands.command()
 @code_argument
-@click.option("--despite", metavar="REASON", help="Why it may rest on something retired or not in force.")
+@click.option(
+    "--despite", metavar="REASON", help="Why it may rest on an item that was given up, or is not yet accepted."
+)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @json_option
 def promote(code: str, despite: str | None, yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Put an item in force, or mark a question Answered, once its condition is met.
+    """Accept an item whose condition is met: a theory becomes Active, and a question Answered.
 
     \b
     Example: holdsup new question "Does the demo run?" --set promote_when="Someone has seen its site."

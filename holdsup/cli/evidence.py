@@ -53,7 +53,7 @@ def import_(
     stance: str | None,
     as_json: bool,
 ) -> None:
-    """File a result of your own, in JSON, JSON Lines, YAML, CSV or Parquet.
+    """Store a result file as evidence. It may be JSON, JSON Lines, YAML, CSV or Parquet.
 
     \b
     Example: echo '{"model": "gpt2", "auc": 0.91}' > probe.json
@@ -101,7 +101,7 @@ def attach(id: str, target: str, stance: str | None, metric: str | None, as_json
 @reason_option
 @json_option
 def detach(id: str, target: str, reason: str, as_json: bool) -> None:
-    """Stop an entry counting for one target; it stays on the page.
+    """Stop an entry from counting for one item or claim. It is still shown there.
 
     \b
     Example: holdsup detach kind:correlation QUESTION-001 --reason "another question"
@@ -116,7 +116,7 @@ def detach(id: str, target: str, reason: str, as_json: bool) -> None:
 @reason_option
 @json_option
 def retract(id: str, reason: str, as_json: bool) -> None:
-    """Declare an entry wrong, for good; what was built on it goes stale.
+    """Withdraw an entry as wrong, for good. Entries that were made from it go stale.
 
     \b
     Example: holdsup retract kind:regression --reason "the labels leaked"
@@ -141,7 +141,7 @@ def retract(id: str, reason: str, as_json: bool) -> None:
 @reason_option
 @json_option
 def accept(id: str, reason: str, as_json: bool) -> None:
-    """Declare harmless the change that made an entry stale.
+    """Keep a stale entry, by saying why the change to its inputs is harmless.
 
     \b
     Example: echo '{"auc": 0.91}' > probe.json
@@ -160,7 +160,7 @@ def accept(id: str, reason: str, as_json: bool) -> None:
 @click.option("--reason", help="Why, with --discard.")
 @json_option
 def restore(discard: bool, reason: str | None, as_json: bool) -> None:
-    """Put back the files that the log has lost, and the entries that it names.
+    """Put back deleted attachments, reviews and other files of the evidence log, with their entries.
 
     \b
     Example: holdsup restore
@@ -179,7 +179,7 @@ def restore(discard: bool, reason: str | None, as_json: bool) -> None:
 @hardware_options
 @json_option
 def rerun(id: str | None, stale: bool, as_json: bool, **options: Any) -> None:
-    """Compute an entry again, or all that are stale, parents first; and show what moved.
+    """Compute an entry again, or all that are stale, and show which numbers changed.
 
     \b
     Example: holdsup rerun kind:correlation

@@ -26,7 +26,7 @@ stance_option = click.option(
     "--as",
     "stance",
     type=click.Choice(STANCES, case_sensitive=False),
-    help="How it bears on the target. informs, by default.",
+    help="How the result bears on the item. The default is informs.",
 )
 
 

@@ -45,7 +45,7 @@ def diff(ref: str | None, output_format: str, as_json: bool) -> None:
     """Say what this branch changes: verdicts, statuses, evidence and checks.
 
     It compares the files as they are with the commit at which the branch left REF, which is the main branch by
-    default. It exits 1 when stored evidence was deleted or altered, or something in force stops holding.
+    default. It exits 1 when stored evidence was deleted or altered, or an accepted item stops holding.
 
     \b
     Example: git init -q

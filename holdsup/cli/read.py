@@ -155,7 +155,7 @@ def claims(code: str | None, level: str | None, as_json: bool) -> None:
 @name_argument
 @json_option
 def impact(name: str, as_json: bool) -> None:
-    """List what rests on an item or an entry, with the path.
+    """List what depends on an item or an entry, and through what.
 
     \b
     Example: holdsup impact LIT-001
@@ -185,7 +185,7 @@ def _format_path(names: Sequence[str], relations: Sequence[str]) -> str:
 @click.option("-o", "--output", type=FILE, help="Write it to this file.")
 @json_option
 def graph(centre: str | None, depth: int, format: str | None, output: Path | None, as_json: bool) -> None:
-    """Export the graph, or a neighbourhood, as JSON, GraphML or DOT.
+    """Export the links between items, or those around one, as JSON, GraphML or DOT.
 
     \b
     Example: holdsup graph THEORY-001 --depth 2 --format dot
@@ -210,7 +210,7 @@ def graph(centre: str | None, depth: int, format: str | None, output: Path | Non
 @click.option("--fix", is_flag=True, help="First bring the numbers cited in prose up to date.")
 @json_option
 def lint(files: tuple[str, ...], fix: bool, as_json: bool) -> None:
-    """Report items that break the config's rules, dangling codes and links, bad checks and outdated numbers.
+    """Find broken rules, codes and links, bad checks, and cited numbers that are out of date.
 
     Given files, folders or codes, it reports only what is wrong in those.
 

@@ -30,7 +30,7 @@ PROBE = Method(
     version=3,
     config=ProbeConfig,
     implementation="holdsup.engine.methods.attributes.probe:run_probe",
-    summary="Fit a linear probe for each attribute, on the bare subject's state.",
+    summary="Test whether a model's hidden states encode each attribute of a subject linearly.",
     example="""holdsup init probes
          holdsup -C probes pretrain --exposures 30,100 --objects 2 --checkpoints 1
          holdsup -C probes probe --model kind:training --relations kind:training""",
@@ -78,7 +78,7 @@ ADDITIVITY = Method(
     version=4,
     config=AdditivityConfig,
     implementation="holdsup.engine.methods.attributes.additivity:run_additivity",
-    summary="Measure how far PMI departs from additivity in families of word pairs.",
+    summary="Test whether word pairs such as king and queen differ alike in their contexts (additive PMI).",
     example="holdsup additivity corpus.jsonl.gz --families families.csv  # on English text of your own",
     headline=("unexplained", "floor", "control", "excess"),
     metrics={
