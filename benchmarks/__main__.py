@@ -37,7 +37,11 @@ parser.add_argument(
 )
 parser.add_argument("--tokens", type=float, default=2e8)
 parser.add_argument("--items", type=int, default=5000, help="size of the record (graph, lint, site, checks)")
-parser.add_argument("--only", nargs="+", help="some of corpora, analyses, models, training and studies (methods)")
+parser.add_argument(
+    "--only",
+    nargs="+",
+    help="some of tokens, text and command (counts); corpora, analyses, models, training and studies (methods)",
+)
 parser.add_argument("--runs", type=int, default=500, help="simulated studies in each scenario (intervals)")
 parser.add_argument("--luria", default=".venv-peers/bin/luria")
 parser.add_argument("--dvc", default=".venv-peers/bin/dvc")
