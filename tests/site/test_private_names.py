@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from scripting import script
 from support import attached, files_of, holdsup, holdsup_json, theory
 
+from holdsup.records.evidence.store import Draft
 from holdsup.records.site.svg import clean_svg
 
 TOKEN = "hf_" + "aB3dE5gH7jK9mN1pQ2rS4tU6vW8xY0zA1b"
@@ -66,12 +67,18 @@ def test_hidden_names_stay_apart_and_checks_go_by_the_stored_ones(record):
 
 
 def test_an_entry_that_does_not_say_how_its_names_were_written(record, monkeypatch):
+    def compute_as_earlier_releases_did(request, state):
+        return Draft(request.result, request.provenance | {"inputs": []})
+
+    record.add_evidence("newer", {"scratch_model_ckpt_acc": 1})
+    monkeypatch.setattr("holdsup.records.actions.importing.ImportRequest.compute", compute_as_earlier_releases_did)
     monkeypatch.setenv("HOME", "/home/carol")
     labels = pd.DataFrame({"model": ["/home/bob/a"]})
     metrics = {"home_alice_m_pt_acc": 1, "home_bob_a_acc": 2, "home_carol_a_acc": 3, "home_team_score": 4}
     record.add_evidence("probe", metrics, tables={"data": labels})
     assert holding(record, "alice|bob|carol") == []
     assert holding(record, "home_team_score")
+    assert holding(record, "scratch_model_ckpt_acc")
 
 
 @pytest.mark.parametrize("credential", [TOKEN, KEY, "AKIA" + "IOSFODNN7EXAMPLE"])

@@ -45,10 +45,11 @@ def private_words(*entries: Entry | None) -> list[str]:
 
 
 def _private_parts_of(entry: Entry) -> Iterator[str]:
-    if "written_names" in entry.provenance:
-        yield from private_parts(entry.provenance["written_names"])
+    provenance = entry.provenance
+    if "rows" in provenance or "run" in provenance:
+        yield from private_parts(provenance.get("written_names", ()))
         return
-    # An entry that an earlier release stored does not say how its names were written, so look for other signs.
+    # An import that 0.2.0 stored does not say how its names were written, so look for other signs.
     names = " ".join([*entry.metric_fields, *entry.facets, *entry.tables])
     if _ANY_HOME.search(names):
         yield from _HOME_OF_A_FILE.findall(names)
