@@ -4,10 +4,12 @@ import ast
 import contextlib
 import json
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 import tomllib
+from unittest.mock import patch
 
 import click
 import yaml
@@ -15,7 +17,9 @@ from doc_examples import commands_in
 from support import REPOSITORY, write
 
 from holdsup.cli import main
+from holdsup.metrics import Metric
 
+PRINTED_METRIC = re.compile(r"\w+ +(\S+) \[(\S+), (\S+)\] n=(\d+)")
 PLAIN_PARSERS = {"python": ast.parse, "json": json.loads, "toml": tomllib.loads}
 
 
@@ -40,11 +44,15 @@ def parse_command(command):
         _parse_holdsup(words)
     elif program == "make":
         subprocess.run(["make", "--dry-run", *words], cwd=REPOSITORY, check=True, capture_output=True)
+        for word in words:
+            if word.startswith("ARGS="):
+                _parse_benchmarks(shlex.split(word.removeprefix("ARGS=")))
     elif program == "pip":
         _parse_pip(words)
-    elif program == "python" and words[0] == "-m":
-        module = REPOSITORY / words[1].replace(".", "/")
-        assert module.is_dir() or module.with_suffix(".py").exists(), command
+    elif [program, *words[:2]] == ["python", "-m", "benchmarks"]:
+        _parse_benchmarks(words[2:])
+    elif metric := PRINTED_METRIC.fullmatch(command):
+        return str(Metric(*map(json.loads, metric.groups()))) == command.split(maxsplit=1)[1]
     else:
         return program in ("cd", "git", "source")
     return True
@@ -56,6 +64,12 @@ def _parse_holdsup(words):
     assert command, f"there is no command {name}"
     with contextlib.suppress(click.exceptions.Exit):  # --help
         command.make_context(name, words)
+
+
+def _parse_benchmarks(words):
+    """Run the benchmarks' command with no benchmark behind it."""
+    with patch("sys.argv", ["benchmarks", *words]), patch("compileall.compile_dir"), patch("importlib.import_module"):
+        runpy.run_path(str(REPOSITORY / "benchmarks/__main__.py"))
 
 
 def _parse_pip(words):
@@ -79,6 +93,8 @@ def _parse_yaml(text, record):
     if "repos" in document:
         hooks = yaml.safe_load((REPOSITORY / ".pre-commit-hooks.yaml").read_text("utf-8"))
         return {hook["id"] for repo in document["repos"] for hook in repo["hooks"]} <= {hook["id"] for hook in hooks}
+    if "evidence" in document:  # one clause
+        return _parse_yaml(json.dumps({"checks": {"met_if": document}}), record)
     if "checks" in document:
         path = write(record, "THEORY-001", text)
         assert record.lint() == []

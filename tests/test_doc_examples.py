@@ -17,17 +17,18 @@ PAGES = sorted(
     path.relative_to(REPOSITORY).as_posix() for path in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")]
 )
 REASONS_NOT_TO_RUN = {"installs", "needs-network", "needs-gpu", "needs-corpus", "needs-github", "takes-minutes"}
-# These pages need models, corpora or packages, which a test of their own makes.
+# These pages need models, corpora or packages, so a test of their own runs their blocks of these languages.
+# Their other blocks are parsed here.
 RUN_ELSEWHERE = {
-    "docs/architecture.md",
-    "docs/library.md",
-    "docs/maps.md",
-    "docs/methods/analyses.md",
-    "docs/methods/counts.md",
-    "docs/methods/intervals.md",
-    "docs/methods/lre.md",
-    "docs/plugins.md",
-    "docs/studies.md",
+    "docs/architecture.md": ("test_docs.py", {""}),
+    "docs/library.md": ("test_library_docs.py", {"python"}),
+    "docs/maps.md": ("test_maps_docs.py", {"sh", "python", "text"}),
+    "docs/methods/analyses.md": ("engine/test_fact_correlation.py", {"sh", "yaml", ""}),
+    "docs/methods/counts.md": ("engine/test_study_docs.py", {"sh", "bash", "csv", "jsonl", "text"}),
+    "docs/methods/intervals.md": ("engine/test_fact_correlation.py", {"yaml"}),
+    "docs/methods/lre.md": ("test_library_docs.py", {"sh", "csv", "text"}),
+    "docs/plugins.md": ("test_plugins.py", {"toml", "python", "sh", "yaml"}),
+    "docs/studies.md": ("engine/test_study_docs.py", {"sh", "yaml", "text"}),
 }
 # These pages say how measurements were made, which took real models and corpora.
 ONLY_PARSED = {"docs/benchmarks.md", "docs/experiments.md"}
@@ -107,7 +108,7 @@ def follow_page(page, folder, reader_class=Reader):
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in RUN_ELSEWHERE | ONLY_PARSED])
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in {*RUN_ELSEWHERE, *ONLY_PARSED}])
 def test_a_reader_can_follow_the_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "120")
@@ -120,9 +121,12 @@ def test_the_commands_of_a_measurement_can_be_parsed(page, record):
     assert [str(block) for block in blocks_of(page) if not parse_block(block, record)] == []
 
 
-@pytest.mark.parametrize("page", sorted(RUN_ELSEWHERE & set(PAGES) - {"docs/plugins.md"}))
-def test_the_commands_of_a_page_that_is_run_elsewhere_exist(page, record):
-    assert [parse_block(block, record) for block in blocks_of(page)]
+@pytest.mark.parametrize("page", RUN_ELSEWHERE)
+def test_what_a_pages_own_test_does_not_run_can_be_parsed(page, record):
+    test, languages = RUN_ELSEWHERE[page]
+    assert page.rpartition("/")[2] in (REPOSITORY / "tests" / test).read_text("utf-8")
+    left_over = [block for block in blocks_of(page) if block.language not in languages]
+    assert [str(block) for block in left_over if not parse_block(block, record)] == []
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The code in docs/library.md, run as it is written, with tiny models in place of those on the hub."""
+"""The examples of library.md and methods/lre.md, run as written, with tiny models in place of those on the hub."""
 
 import json
 import re
@@ -6,9 +6,11 @@ import re
 import tiny
 import torch
 import transformers
+from doc_examples import Reader, blocks_of
 from support import REPOSITORY, theory
 
-from holdsup.engine import Lre
+from holdsup.engine import Lre, load_model, load_relations
+from holdsup.engine.models.prompts import Prompter
 from holdsup.records import Record
 
 PAGE = (REPOSITORY / "docs/library.md").read_text("utf-8")
@@ -56,3 +58,17 @@ def test_the_code_runs_and_does_what_the_page_says(record):
 def test_the_table_names_every_method_of_a_record():
     public = {name for name in vars(Record) if not name.startswith("_")} - {"state"}
     assert [name for name in public if not re.search(rf"[`.]{name}[`(]", PAGE)] == []
+
+
+def test_the_page_on_lres(record):
+    command, relations, prompt = blocks_of("docs/methods/lre.md")
+    prepare(record.root)
+    Reader(record.root).follow(command)
+    assert record.entry("kind:lre").metrics["relations"].value == 1
+
+    (record.root / "capital.csv").write_text(relations.text)
+    (relation,) = load_relations("capital.csv")
+    france, japan = relation.facts
+    model = load_model("EleutherAI/pythia-160m")
+    (built,) = Prompter(model, relation).prompts([japan], [france.subject])
+    assert model.tokenizer.decode(built.ids[1:]) == prompt.text.rstrip("\n")
