@@ -1,5 +1,6 @@
 """The attribute lens of Hernandez et al.: what a relation's map reads from each layer at each token of a text."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +64,15 @@ class Lens:
         """Return one column of the table, with a row for each token and a column for each layer."""
         grid = self.table.pivot(index=["position", "token"], columns="layer", values=column)
         return grid[self.table.layer.unique()]
+
+    def text_rows(self, max_layers: int) -> list[list[str]]:
+        """Return a header, and a row for each token with cells such as "Paris 0.62", at evenly spaced layers."""
+        layer_step = math.ceil(self.table.layer.nunique() / max_layers)
+        predictions = self.grid("prediction").iloc[:, ::layer_step]
+        probabilities = self.grid("probability").iloc[:, ::layer_step]
+        cells = predictions.map(token_label) + probabilities.map(" {:.2f}".format)
+        rows = [[token_label(token), *row] for (_, token), row in cells.iterrows()]
+        return [["token", *cells.columns], *rows]
 
     def draw(self, path: StrPath) -> None:
         """Write the grid as an SVG or a PNG picture, in which a likelier prediction is darker."""

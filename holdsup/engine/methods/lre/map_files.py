@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,16 @@ from holdsup.files import StrPath, write_atomically
 
 METADATA_KEY = "holdsup_lre"
 FORMAT = 2  # the newest that we read. Only a map with a chat template is written in it.
+MAX_NAME_IN_FILE_NAME = 80  # characters of a relation's name
 REMEDY = "Use a file from Lre.save."
 # These are stored as they are.
 PLAIN_FIELDS = ("layer", "beta", "rank", "precision", "model_name", "model_fingerprint", "chat_template")
+
+
+def file_name_ending(relation_name: str) -> str:
+    """Return how the name of a sweep's file for this relation ends. Other relations' may end the same."""
+    safe_name = re.sub(r"[^a-zA-Z0-9]+", "_", relation_name)[:MAX_NAME_IN_FILE_NAME]
+    return f"-{safe_name}.safetensors"
 
 
 def write_map(path: StrPath, fields: Mapping[str, Any]) -> None:
