@@ -20,6 +20,7 @@ FAMILIES = {
     "start": ["demo", "init", "new"],
     "read": ["list", "show", "search", "backlinks", "claims", "impact", "graph", "lint"],
     "compute": ["exec", "run"],
+    "maps": ["map", "lens", "steer"],
     "evidence": ["import", "attach", "detach", "retract", "accept", "restore", "rerun", "compare", "export", "cite"],
     "decide": ["check", "review", "dismiss", "adopt", "promote"],
     "oversee": ["todo", "diff"],

@@ -31,7 +31,9 @@ def open_maps(
     state = record.state()
     entry = state.entry(entry.id if isinstance(entry, Entry) else entry)
     if entry.provenance["method"] != LRE.name:
-        raise HoldsupError(f"{entry.id} was not made by `holdsup lre`", "`holdsup list --evidence --kind lre` lists those.")
+        raise HoldsupError(
+            f"{entry.id} was not made by `holdsup lre`", "`holdsup list --evidence --kind lre` lists those."
+        )
     if (status := state.staleness.status(entry.id)) != "current":
         print_status(f"{entry.id} is {status}. Its maps are still those that it scored.")
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from holdsup.engine.models.folders import model_files, weight_files
+from holdsup.engine.models.folders import chat_template_files, model_files, weight_files
 from holdsup.engine.models.hub import fetch_file, fetch_model
 from holdsup.errors import HoldsupError
 from holdsup.files import read_json
@@ -112,6 +112,8 @@ def list_model_files(config: Any) -> list[Path]:
     paths = []
     for checkpoint in find_checkpoints(config.model, config.revision):
         paths += checkpoint.files
+        if getattr(config, "chat", False):  # not every method has this option
+            paths += chat_template_files(checkpoint.folder)
     return paths
 
 

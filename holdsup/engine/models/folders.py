@@ -15,6 +15,8 @@ CONFIG_AND_TOKENIZER_FILES = (
     "merges.txt",
     "tokenizer.model",
 )
+# A template in one of these files is used in place of any in tokenizer_config.json.
+CHAT_TEMPLATE_FILES = ("chat_template.jinja", "additional_chat_templates/default.jinja")
 INDEX_ENDING = ".index.json"  # of a file that lists the shards of the weights
 # Transformers loads the first of these that the folder has.
 WEIGHT_SOURCES = (
@@ -45,6 +47,11 @@ def model_files(folder: Path) -> list[Path]:
     if source is not None and source.name.endswith(INDEX_ENDING):
         paths.append(source)
     return paths + weight_files(folder)
+
+
+def chat_template_files(folder: Path) -> list[Path]:
+    """List the files that hold the model's chat template. Only prompts that go through it depend on them."""
+    return [folder / name for name in CHAT_TEMPLATE_FILES if (folder / name).is_file()]
 
 
 def has_all_weights(folder: Path) -> bool:

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from holdsup.engine.models.folders import (
+    CHAT_TEMPLATE_FILES,
     CONFIG_AND_TOKENIZER_FILES,
     WEIGHT_SOURCES,
     has_all_weights,
@@ -22,7 +23,7 @@ def fetch_model(name: str, revision: str) -> Path:
     """Return the folder of a revision in the hub's cache. Only the weights that would be loaded are fetched."""
     try:
         for source in WEIGHT_SOURCES:
-            folder = _download(name, revision, [*CONFIG_AND_TOKENIZER_FILES, source])
+            folder = _download(name, revision, [*CONFIG_AND_TOKENIZER_FILES, *CHAT_TEMPLATE_FILES, source])
             if weight_source(folder):
                 break
         if missing_shards := [path.name for path in weight_files(folder) if not path.is_file()]:

@@ -111,7 +111,7 @@ class Arguments:
         if name in self.entries and output:
             values = [str(entry.outputs_folder / output) for entry in self.entries[name]]
         elif name in self.entries:
-            values = [Result(entry.metrics, entry.facets, _LazyTables(entry)) for entry in self.entries[name]]
+            values = [result_of(entry) for entry in self.entries[name]]
         elif parameter.names_files:
             values = [self._absolute_path(parameter, value) for value in values]
         return parameter.from_list(values)
@@ -185,6 +185,11 @@ def _scope_of_folder(folder: Path, files: list[Path]) -> Scope:
     real_folder = folder.resolve()
     has_link = any(subfolder.resolve() != real_folder / subfolder.relative_to(folder) for subfolder in subfolders)
     return "tree" if has_link else "visible"
+
+
+def result_of(entry: Entry) -> Result:
+    """Return an entry in the form that methods read."""
+    return Result(entry.metrics, entry.facets, _LazyTables(entry))
 
 
 def replace_ids(values: Mapping[str, Any], new_ids: Mapping[str, str]) -> dict[str, Any]:

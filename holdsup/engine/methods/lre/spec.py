@@ -52,6 +52,7 @@ class LreConfig(ModelConfig):
         "Times that the fit examples are drawn. A relation's own interval needs 3.", 1, minimum=1, maximum=100
     )
     protocol: str = option("Whose prompts and matching to use.", "merullo", choices=("merullo", "hernandez"))
+    chat: bool = option("Put the prompts through the model's own chat template.", False)
     seed: int = option("Seeds the examples, folds and targets.", 0, minimum=0)
     save_maps: bool = option(
         "Keep each relation's tuned map, at the last checkpoint, as safetensors.",

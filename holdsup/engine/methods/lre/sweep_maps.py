@@ -57,7 +57,9 @@ class SweepMaps:
         fingerprints = result.tables["checkpoints"].set_index("revision").fingerprint
         self.revision = revision or result.facets["revision"]
         if self.revision not in fingerprints:
-            raise HoldsupError(f"the sweep has no revision '{revision}'", suggest_choice(self.revision, fingerprints.index))
+            raise HoldsupError(
+                f"the sweep has no revision '{revision}'", suggest_choice(self.revision, fingerprints.index)
+            )
         self._result = result
         self._config = config
         self._own_model = {
@@ -132,8 +134,10 @@ class SweepMaps:
     def _kept_map(self, relation: str) -> Lre | None:
         for path in self._kept_files:
             if path.name.endswith(file_name_ending(relation)) and (lre := Lre.load(path)).relation.name == relation:
-                # A file from before 0.3.0 does not name its model.
-                return replace(lre, model_name=self._own_model["name"], model_fingerprint=self._own_model["fingerprint"])
+                # A file that version 1 wrote does not name its model.
+                return replace(
+                    lre, model_name=self._own_model["name"], model_fingerprint=self._own_model["fingerprint"]
+                )
         return None
 
     def _cached_map(self, path: Path, choice: "pd.Series[Any]") -> Lre | None:
@@ -160,7 +164,7 @@ class SweepMaps:
 
     def _relation(self, choice: "pd.Series[Any]") -> Relation:
         """Return the relation as its file has it. If that has changed or is gone, make it from the sweep's tables."""
-        stored_template = choice.get("template")  # a sweep from before 0.3.0 has none
+        stored_template = choice.get("template")  # a sweep with no table `maps` has none
         stored_facts = [
             *_facts_in(self._rows("examples", choice.relation, choice.trial)),
             *_facts_in(self._rows("facts", choice.relation, choice.trial)),
