@@ -31,7 +31,8 @@ bench: .venv/installed-dev .venv-peers/installed
 	touch $@
 
 # linear-relational needs transformers 4, so the peers have an environment of their own.
+# With 4.57 its Jacobians are wrong, since the cache that it reuses grows on every call.
 .venv-peers/installed:
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet torch==2.13.0 "transformers<5" linear-relational==0.6.2 luria==1.2.0 dvc==3.68.0
+	.venv-peers/bin/pip install --quiet torch==2.13.0 transformers==4.46.3 linear-relational==0.6.2 luria==1.2.0 dvc==3.68.0
 	touch $@

@@ -19,17 +19,18 @@ NAMES = [
     "analysis",
     "intervals",
     "lre",
+    "concepts",
     "training",
     "sharing",
     "commands",
     "methods",
 ]
-NEEDS = {"relations": ("counts", "lre", "sharing", "methods"), "text": ("counts", "methods")}
+NEEDS = {"relations": ("counts", "lre", "concepts", "sharing", "methods"), "text": ("counts", "methods")}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Run the benchmarks; all, by default.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
 parser.add_argument(
-    "--relations", type=Path, help="the RELATIONS dataset's factual folder (counts, lre, sharing, methods)"
+    "--relations", type=Path, help="the RELATIONS dataset's factual folder (counts, lre, concepts, sharing, methods)"
 )
 parser.add_argument(
     "--text", type=Path, nargs="+", help="JSON Lines files of English, repeated up to --tokens (counts, methods)"
@@ -42,7 +43,7 @@ parser.add_argument("--luria", default=".venv-peers/bin/luria")
 parser.add_argument("--dvc", default=".venv-peers/bin/dvc")
 parser.add_argument("--peer-python", default=".venv-peers/bin/python", help="one with linear-relational and luria")
 parser.add_argument("--mutants", type=int, default=600, help="how many mutated records (agreement)")
-parser.add_argument("--model", default="openai-community/gpt2", help="a hub name or a folder (lre, sharing)")
+parser.add_argument("--model", default="openai-community/gpt2", help="a hub name or a folder (lre, concepts, sharing)")
 parser.add_argument(
     "--random-gptj", action="store_true", help="GPT-J's shape with random weights, and --model's tokenizer"
 )
