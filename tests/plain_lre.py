@@ -121,3 +121,23 @@ class PlainLre:
         return PlainCausality(
             soft=float(logits[target_token] > logits[own_token]), hard=float(logits.argmax() == target_token)
         )
+
+    def object_tokens(self, fact):
+        """Return all the object's tokens from that first one on."""
+        query = self.relation.template.replace("{}", fact.subject)
+        query_ids = self.tokenizer(query, add_special_tokens=False).input_ids
+        object_ids = self.tokenizer(f"{query} {fact.object}", add_special_tokens=False).input_ids[len(query_ids) :]
+        return object_ids[object_ids.index(self.first_token(fact)) :]
+
+    def greedy(self, prompt, count, layer="emb", delta=None):
+        """Return the next tokens, each the likeliest, running the whole text again for each."""
+        written = []
+        for _ in range(count):
+            longer = prompt._replace(ids=prompt.ids + written)
+            written.append(int(self.run(longer, layer, delta).logits.argmax()))
+        return written
+
+    def token_logprobs(self, prompt, tokens, layer="emb", delta=None):
+        """Return the log probability of each of the tokens, after the prompt and those before it."""
+        runs = [self.run(prompt._replace(ids=prompt.ids + tokens[:n]), layer, delta) for n in range(len(tokens))]
+        return [float(run.logits.log_softmax(-1)[token]) for run, token in zip(runs, tokens, strict=True)]

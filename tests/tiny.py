@@ -117,3 +117,10 @@ def save_relation(path, relation=RELATION):
     samples = [fact._asdict() for fact in relation.facts]
     path.write_text(json.dumps({"name": relation.name, "prompt_templates": [relation.template], "samples": samples}))
     return path
+
+
+# Objects of several tokens, some of which start alike.
+LONG_OBJECTS = ["Paris", "Paris Tokyo", "Lima Oslo Lima", "Mexico City", "Tokyo Tokyo", "Sydney"]
+LONG_RELATION = Relation(
+    "long", RELATION.template, [Fact(subject, LONG_OBJECTS[i % 6]) for i, subject in enumerate(SUBJECTS)]
+)
