@@ -1,4 +1,4 @@
-"""Linear relational concepts beside linear-relational: the time to find, match and swap them, and how far they agree."""
+"""Concepts beside linear-relational: the time to find, match and swap them, and how far they agree."""
 
 import json
 import subprocess
@@ -30,7 +30,7 @@ class Settings(NamedTuple):
 
 
 def run(args, folder):
-    """Compare the two on each relation, with the subject a third of the way up and the object two blocks from the end."""
+    """Compare the two on each relation, with the subject a third of the way up and the object near the end."""
     model = load_model(args.model, device="cpu")
     model_folder = find_checkpoints(args.model)[0].folder
     depth = len(model.blocks)

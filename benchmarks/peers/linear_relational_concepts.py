@@ -9,7 +9,11 @@ import transformers
 from linear_relational import CausalEditor, ConceptMatcher, Prompt, Trainer
 
 asked = json.load(sys.stdin)
-tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=f"{asked['model']}/tokenizer.json", eos_token=asked["bos"], model_input_names=["input_ids", "attention_mask"])
+tokenizer = transformers.PreTrainedTokenizerFast(
+    tokenizer_file=f"{asked['model']}/tokenizer.json",
+    eos_token=asked["bos"],
+    model_input_names=["input_ids", "attention_mask"],
+)
 model = transformers.AutoModelForCausalLM.from_pretrained(asked["model"], torch_dtype=torch.float32).eval()
 trainer = Trainer(model, tokenizer)
 layers = {"subject_layer": asked["layer"], "object_layer": asked["object_layer"]}

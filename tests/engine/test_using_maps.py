@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import tiny
 import torch
@@ -10,11 +11,13 @@ import transformers
 from plain_lre import PlainLre, PlainPrompt
 from tiny import LONG_OBJECTS, LONG_RELATION
 
-from holdsup.engine import Fact, Model, fit_lre, read_text_states
-from holdsup.engine.methods.lre.whole_objects import StartedAnswer, finishes_objects
+from holdsup.engine import Fact, LreConfig, Model, fit_lre, read_text_states
+from holdsup.engine.methods.lre.sweep import sweep
+from holdsup.engine.methods.lre.whole_objects import WholeObjectScorer
 from holdsup.engine.models.continuations import StateEdit
 from holdsup.engine.models.generation import decode_in_context
 from holdsup.engine.models.prompts import Prompt, text_prompt
+from holdsup.engine.models.reading import PromptRuns
 from holdsup.errors import HoldsupError
 
 
@@ -50,23 +53,66 @@ def test_the_probabilities_of_whole_objects(family):
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
-def test_an_object_is_finished_only_if_greedy_decoding_gives_all_of_it(family):
+def test_an_object_is_whole_only_if_greedy_decoding_gives_all_of_it(family, monkeypatch):
     model = tiny.model(family)
+    if family == "gptj":  # one row at a time, and with no tails kept
+        monkeypatch.setattr("holdsup.engine.models.model.CPU_BATCH_BYTES", 1)
+        monkeypatch.setattr(model, "has_room_for", lambda _: False)
     plain = PlainLre(model, LONG_RELATION)
-    answers = []
-    expected = []
-    for number, subject in enumerate(tiny.SUBJECTS[:12]):
-        prompt = plain.prompt(LONG_RELATION.facts[-1:], subject)
-        layer = ["emb", 1, None][number % 3]
-        delta = None if layer is None else torch.randn(model.width)
-        tokens = plain.greedy(prompt, 1 + number % 4, layer or "emb", delta)
-        edit = None if layer is None else StateEdit(-1 if layer == "emb" else layer, delta)
-        for wrong_place in range(len(tokens)):  # the first is never made wrong
-            changed = [token + (0 < place == wrong_place) for place, token in enumerate(tokens)]
-            answers.append(StartedAnswer(Prompt(*prompt), [token % len(model.tokenizer) for token in changed], edit))
-            expected.append(wrong_place == 0)
-    assert finishes_objects(model, answers).tolist() == expected
-    assert finishes_objects(model, []).tolist() == []
+    prompts = [plain.prompt(LONG_RELATION.facts[-1:], subject) for subject in tiny.SUBJECTS[:8]]
+    edits = [StateEdit(number % 3 - 1, torch.randn(model.width)) for number in range(8)]
+    written = [
+        plain.greedy(prompt, 1 + number % 4, "emb" if layer < 0 else layer, delta)
+        for number, (prompt, (layer, delta)) in enumerate(zip(prompts, edits, strict=True))
+    ]
+    # Slot 0 asks for what was written, and slot n for the same with its token n - 1 made wrong, if it has one.
+    objects = [
+        [(token + (place == slot - 1)) % len(model.tokenizer) for place, token in enumerate(tokens)]
+        for tokens in written
+        for slot in range(5)
+    ]
+    scorer = WholeObjectScorer(PromptRuns(model, [Prompt(*prompt) for prompt in prompts], []), objects)
+    wanted = np.arange(40).reshape(8, 5)
+    top_tokens = np.array([tokens[:1] for tokens in written])
+    is_whole = scorer.score(wanted, top_tokens, wanted >= 5, lambda fact, _: edits[fact])
+    assert is_whole.tolist() == [
+        [fact > 0 and (slot == 0 or slot > len(tokens)) for slot in range(5)] for fact, tokens in enumerate(written)
+    ]
+
+
+def test_a_sweeps_whole_scores_are_those_of_greedy_decoding():
+    """The objects start with what the model says, and then some go on as it does and some do not."""
+    model = tiny.model("gpt_neox")
+    names = ["Paris", "Tokyo", "Lima", "Oslo", "Sydney"]
+    name_tokens = [model.tokenizer(f" {name}").input_ids[0] for name in names]
+    model.head.weight[name_tokens] *= 30
+    subjects = [f"{first} {second}" for first in ("Old", "New") for second in tiny.SUBJECTS]
+    unasked = PlainLre(model, replace(LONG_RELATION, template="{}"))
+    facts = []
+    for number, subject in enumerate(subjects):
+        said = model.tokenizer.decode(unasked.greedy(unasked.prompt([], subject), 1 + number % 3))
+        facts.append(Fact(subject, said.strip() + (" Oslo" if number % 4 == 0 else "")))
+    relation = replace(unasked.relation, facts=facts)
+    result = sweep(model, relation, LreConfig("-", ("-",), examples=3, shots=0))
+    plain = PlainLre(model, relation)
+
+    def gives(subject, fact, layer="emb", delta=None):
+        tokens = plain.object_tokens(fact)
+        return plain.greedy(plain.prompt([], subject), len(tokens), layer, delta) == tokens
+
+    table = result.tables["facts"]
+    assert table.whole_accuracy.tolist() == [gives(row.subject, row) for row in table.itertuples()]
+    assert 0 < table.whole_accuracy.sum() < table.accuracy.sum()
+
+    examples = list(result.tables["examples"].itertuples(index=False))
+    lres = {str(layer): lre for layer, lre in fit_lre(model, relation, examples, shots=0).items()}
+    edits = result.tables["edits"].query("hard_causality == 1 or whole_hard_causality == 1")
+    for edit in edits.itertuples():
+        delta = plain_delta(plain, replace(lres[edit.layer], rank=int(edit.rank)), edit.subject, edit.target_subject)
+        target = Fact(edit.target_subject, edit.target_object)
+        assert edit.whole_hard_causality == gives(edit.subject, target, edit.layer, delta)
+        assert edit.whole_hard_causality_no_edit == gives(edit.subject, target)
+    assert set(edits[edits.target_object.str.contains(" ")].whole_hard_causality) == {0, 1}
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)

@@ -90,7 +90,8 @@ class ForwardPass:
         if not only_last_tokens_matter:
             return forward(hidden)
         earlier_tokens = hidden.shape[1] - self.read_tokens
-        return nn.functional.pad(forward(hidden[:, earlier_tokens:]), (0, 0, earlier_tokens, 0))  # zeros for those
+        read = hidden[:, earlier_tokens:].contiguous()  # GPT-2's layers take no other
+        return nn.functional.pad(forward(read), (0, 0, earlier_tokens, 0))  # zeros for those
 
     def run_attention(
         self, query: Tensor, key: Tensor, value: Tensor, *, scaling: float, soft_cap: float | None, window: int | None

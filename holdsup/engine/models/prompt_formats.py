@@ -126,6 +126,14 @@ def prompt_format(model: Model, chat: bool) -> PlainFormat | ChatFormat:
     return ChatFormat(model) if chat else PlainFormat(model)
 
 
+def template_fingerprint(model: Model) -> str | None:
+    """Return a hash of the model's chat template, without running it; or None if it has none."""
+    try:
+        return ChatFormat(model).fingerprint
+    except HoldsupError:
+        return None
+
+
 def _fixed_clock() -> str:
     """Return a Jinja macro that hides the `strftime_now` of transformers. A template cannot be passed a function."""
     filters = "".join(f" | replace('{code}', '{FIXED_DATE.strftime(code)}')" for code in DATE_DIRECTIVES)

@@ -48,7 +48,7 @@ def announce_if_long(model: Model, total_flops: float) -> None:
 
 def _sweep_flops(model: Model, relation: Relation, config: LreConfig) -> float:
     """Estimate the floating-point operations of one relation's sweep."""
-    (prompt,) = Prompter(model, relation).prompts([], [relation.facts[0].subject])
+    (prompt,) = Prompter(model, relation, config.chat).prompts([], [relation.facts[0].subject])
     fact_count = len(relation.facts) - config.examples
     if config.max_facts:
         fact_count = min(fact_count, config.max_facts)

@@ -12,6 +12,7 @@ from holdsup.engine.methods.lre.answers import Causality, EditScorer, read_top_t
 from holdsup.engine.methods.lre.choosing import Trials
 from holdsup.engine.methods.lre.fit import Lre, layer_index
 from holdsup.engine.methods.lre.plan import SweepPlan
+from holdsup.engine.models.continuations import StateEdit
 from holdsup.engine.models.reading import PromptRuns, run_edits
 
 # A random edit has the norm of the map's. A swap replaces s by the target's own.
@@ -96,6 +97,13 @@ class Editor:
         chosen = (*np.indices(among.shape), layer_places, rank_places)
         success = Causality(self.trials.soft[chosen] == 1, self.trials.hard[chosen] == 1)
         return ChosenEdits(success, edited_tokens, controls)
+
+    def state_edit(self, fact: int, slot: int, layer_places: np.ndarray, rank_places: np.ndarray) -> StateEdit:
+        """Return one edit at its own layer and rank, given those of every edit [facts, slots]."""
+        layer_place = layer_places[fact, slot]
+        rank = int(self._ranks[rank_places[fact, slot]])
+        deltas = self._map_deltas(layer_place, Edits(np.array([fact]), np.array([slot])), [rank])
+        return StateEdit(layer_index(self._model, self._lres[layer_place].layer), deltas[0, 0])
 
     def _edit(self, among: np.ndarray, layer_places: list[int], make_deltas: DeltaFunction) -> Iterator[_EditedBatch]:
         """Run the marked edits, a batch at a time, at each of the layers in turn."""

@@ -23,7 +23,7 @@ from holdsup.engine.models.model import Model
 from holdsup.engine.models.passes import EMBEDDING_LAYER
 from holdsup.engine.models.prompt_formats import ChatFormat
 from holdsup.engine.models.prompts import Prompt, Prompter, require_plain_text, text_prompt
-from holdsup.engine.models.reading import read_states, run_edits, run_prompts
+from holdsup.engine.models.reading import PromptRuns, read_states, run_edits
 from holdsup.engine.relations import Fact, Relation, clean_term
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
@@ -74,8 +74,7 @@ class Lre:
 
     def predict(self, model: Model, subject: str, k: int = 5) -> list[tuple[str, float]]:
         """Return the k likeliest first tokens of the subject's object by this map, with their probabilities."""
-        (prompt,) = self._prompts(model, [subject])
-        return _likeliest_tokens(model, self._predicted_z(model, prompt), k)
+        return _likeliest_tokens(model, self(self._run(model, subject).s[0, 0]), k)
 
     def predict_objects(
         self, model: Model, subject: str, k: int = 5, objects: Iterable[str] | None = None
@@ -84,8 +83,8 @@ class Lre:
 
         The map gives the first token. The model gives each later one, having read those before it.
         """
-        (prompt,) = self._prompts(model, [subject])
-        return self._likeliest_objects(model, subject, objects, k, self._predicted_z(model, prompt))
+        run = self._run(model, subject)
+        return self._likeliest_objects(run, subject, objects, k, self(run.s[0, 0]))
 
     def edit(
         self, model: Model, subject: str, target: str, rank: int | None = None, k: int = 5
@@ -95,7 +94,7 @@ class Lre:
         The rank is the tuned one, unless another is given.
         """
         edit = self._edit_toward(model, subject, target, rank)
-        return _likeliest_tokens(model, self._edited_z(model, subject, edit), k)
+        return _likeliest_tokens(model, _edited_z(self._run(model, subject), edit), k)
 
     def edit_objects(
         self,
@@ -108,7 +107,8 @@ class Lre:
     ) -> list[tuple[str, float]]:
         """Edit as `edit` does, and return the k likeliest of `objects`, by default the relation's, as wholes."""
         edit = self._edit_toward(model, subject, target, rank)
-        return self._likeliest_objects(model, subject, objects, k, self._edited_z(model, subject, edit), edit)
+        run = self._run(model, subject)
+        return self._likeliest_objects(run, subject, objects, k, _edited_z(run, edit), edit)
 
     def lens(self, model: Model, text: str) -> Lens:
         """Apply the map to the state of every layer at every token of a text."""
@@ -159,8 +159,8 @@ class Lre:
     def _prompts(self, model: Model, subjects: list[str]) -> list[Prompt]:
         return self._prompter(model).prompts(self.demonstrations, [_checked_term(subject) for subject in subjects])
 
-    def _predicted_z(self, model: Model, prompt: Prompt) -> Tensor:
-        return self(read_states(model, [prompt], [layer_index(model, self.layer)]).s[0, 0])
+    def _run(self, model: Model, subject: str) -> PromptRuns:
+        return PromptRuns(model, self._prompts(model, [subject]), [layer_index(model, self.layer)])
 
     def _edit_toward(self, model: Model, subject: str, target: str, rank: int | None) -> StateEdit:
         prompts = self._prompts(model, [subject, target])
@@ -171,13 +171,9 @@ class Lre:
         (delta,) = self.deltas(target_z - subject_z, [rank])
         return StateEdit(layer_index(model, self.layer), delta)
 
-    def _edited_z(self, model: Model, subject: str, edit: StateEdit) -> Tensor:
-        tails = next(run_prompts(model, self._prompts(model, [subject])))
-        return run_edits(model, tails, edit.layer, edit.delta[None, None])[0, 0]  # one row, with one edit
-
     def _likeliest_objects(
         self,
-        model: Model,
+        run: PromptRuns,
         subject: str,
         objects: Iterable[str] | None,
         k: int,
@@ -189,9 +185,8 @@ class Lre:
         names = list(dict.fromkeys(map(_checked_term, [objects] if isinstance(objects, str) else objects)))
         if not names:
             return []
-        (prompt,) = self._prompts(model, [subject])
-        tokens = self._prompter(model).object_tokens([Fact(_checked_term(subject), name) for name in names])
-        logprobs = object_logprobs(model, prompt, tokens, first_z, edit)
+        tokens = self._prompter(run.model).object_tokens([Fact(_checked_term(subject), name) for name in names])
+        logprobs = object_logprobs(run, tokens, first_z, edit)
         return [(names[index], math.exp(logprobs[index])) for index in (-logprobs).argsort(kind="stable")[:k]]
 
     def save(self, path: StrPath) -> None:
@@ -291,6 +286,12 @@ def _checked_term(term: str) -> str:
     """Clean a subject or an object as those in a relation's file are cleaned."""
     require_plain_text(term, "a subject or an object")
     return clean_term(term)
+
+
+def _edited_z(run: PromptRuns, edit: StateEdit) -> Tensor:
+    """Return z after an edit of the one prompt that was run."""
+    (tails,) = run.batches_with([0])
+    return run_edits(run.model, tails, edit.layer, edit.delta[None, None])[0, 0]
 
 
 def _likeliest_tokens(model: Model, z: Tensor, k: int) -> list[tuple[str, float]]:

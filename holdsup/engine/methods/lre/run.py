@@ -1,6 +1,5 @@
 """The whole sweep: checkpoints, relations and trials, gathered into one result."""
 
-import re
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from holdsup.engine.frames import concatenate_tables
 from holdsup.engine.methods.lre.cost import announce_if_long, estimate_task_flops
 from holdsup.engine.methods.lre.figures import draw_figures
 from holdsup.engine.methods.lre.fit import Lre
+from holdsup.engine.methods.lre.map_files import file_name_ending
 from holdsup.engine.methods.lre.notes import notes_on_scores
 from holdsup.engine.methods.lre.spec import LreConfig
 from holdsup.engine.methods.lre.summary import summarise_facts
@@ -26,7 +26,7 @@ from holdsup.results import Result
 
 Tables = dict[str, pd.DataFrame]
 MAPS_FOLDER = "outputs"  # within the work folder
-MAX_NAME_IN_FILE_NAME = 80  # characters of a relation's name
+UNUSED_TEMPLATE_NOTE = "The tokenizer has a chat template, which was not used. For a model tuned to chat, give --chat."
 
 
 def run_lre(config: LreConfig, work: Path | None = None) -> Result:
@@ -41,7 +41,8 @@ def run_lre(config: LreConfig, work: Path | None = None) -> Result:
     with open_workspace(work) as space:
         _run_unfinished_tasks(tasks, config, space)
         tables = concatenate_tables([space.load(task.name) for task in tasks])
-    devices = tables.pop("device").device.unique()
+    setup = tables.pop("setup")
+    chat_templates = setup.drop_duplicates("revision").set_index("revision").chat_template
 
     skip_notes = _notes_on_skipped_relations(tables)
     any_scored_at_last = "facts" in tables and (tables["facts"].revision == last_checkpoint.revision).any()
@@ -53,24 +54,30 @@ def run_lre(config: LreConfig, work: Path | None = None) -> Result:
     last_identity = identities[-1]
     tables["relations"] = summary.relations
     tables["checkpoints"] = _checkpoints_table(checkpoints, identities)
+    if config.chat:
+        tables["checkpoints"]["chat_template"] = tables["checkpoints"].revision.map(chat_templates)
+    last_template = chat_templates[last_checkpoint.revision]
+    has_unused_template = pd.notna(last_template) and not config.chat
     return Result(
         metrics={**summary.metrics, "parameters": Metric.of(last_identity.parameters)},
         facets={
             "model": last_checkpoint.model,
             "revision": last_checkpoint.revision,
             "model_fingerprint": last_identity.fingerprint,
-            "protocol": config.protocol,
+            "protocol": f"{config.protocol}-chat" if config.chat else config.protocol,  # analyses keep these apart
             "dtype": config.dtype,
+            **({"chat_template": last_template} if config.chat else {}),
         },
         tables=tables,
         figures=draw_figures(tables["relations"], tables["grid"]),
         notes=[
             *skip_notes,
+            *([UNUSED_TEMPLATE_NOTE] if has_unused_template else []),
             *_notes_on_identical_weights(tables["checkpoints"]),
             *notes_on_scores(tables, config),
             *cleaning_report(relations),
         ],
-        device=", ".join(devices),
+        device=", ".join(setup.device.unique()),
         outputs=work / MAPS_FOLDER if work and config.save_maps else None,
     )
 
@@ -131,8 +138,7 @@ def _estimate_and_announce_costs(tasks: list[SweepTask], config: LreConfig) -> d
 def _save_map(lre: Lre, relation_number: int, folder: Path) -> None:
     """Save a map under its relation's name. The number keeps apart names that differ only in punctuation."""
     folder.mkdir(exist_ok=True)
-    safe_name = re.sub(r"[^a-zA-Z0-9]+", "_", lre.relation.name)[:MAX_NAME_IN_FILE_NAME]
-    lre.save(folder / f"{relation_number}-{safe_name}.safetensors")
+    lre.save(folder / f"{relation_number}{file_name_ending(lre.relation.name)}")
 
 
 def _checkpoints_table(checkpoints: list[Checkpoint], identities: list[WeightsIdentity]) -> pd.DataFrame:

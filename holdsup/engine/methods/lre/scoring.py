@@ -10,12 +10,14 @@ import numpy as np
 import torch
 
 from holdsup.engine.methods.lre.answers import EditScorer, is_prefix_of_object, read_answers, read_top_tokens
+from holdsup.engine.methods.lre.choosing import CrossFit
 from holdsup.engine.methods.lre.editing import Editor
 from holdsup.engine.methods.lre.fit import fit_lre, layer_name
 from holdsup.engine.methods.lre.grid import layer_grid, rank_grid
 from holdsup.engine.methods.lre.plan import SweepPlan, draw_demonstrations, draw_examples, draw_plan, draw_test_facts
 from holdsup.engine.methods.lre.rounds import draw_sample, whole_sample
 from holdsup.engine.methods.lre.spec import LreConfig
+from holdsup.engine.methods.lre.whole_objects import WholeObjectScorer
 from holdsup.engine.models.model import Model
 from holdsup.engine.models.prompts import Prompter
 from holdsup.engine.models.reading import PromptRuns, read_states
@@ -42,7 +44,7 @@ class RelationScorer:
         self.layers = layer_grid(model, config)
         self.ranks = rank_grid(model, config)
         self._rng_for = partial(random_stream, config.seed, trial, relation.name)  # takes the purpose of the draws
-        self._prompter = Prompter(model, relation)
+        self._prompter = Prompter(model, relation, config.chat)
         self._is_hernandez = config.protocol == "hernandez"
         self._shots = config.examples if self._is_hernandez else config.shots
 
@@ -59,9 +61,11 @@ class RelationScorer:
         prompts = self._prompter.prompts(self.demonstration_draws[0], self._subjects)
         self._runs = PromptRuns(model, prompts, self.layers)
         self._model_answers = read_answers(model, self._runs.z, self.plan.first_tokens)
+        self._whole_objects = WholeObjectScorer(self._runs, self._prompter.object_tokens(self.plan.facts))
 
         layer_names = [layer_name(layer) for layer in self.layers]
-        self.lres = list(fit_lre(model, relation, self.examples, layer_names, self._shots).values())  # as `layers`
+        lres = fit_lre(model, relation, self.examples, layer_names, self._shots, chat=config.chat)
+        self.lres = list(lres.values())  # as `layers`
         edit_scorer = EditScorer(
             model,
             first_tokens=self.plan.first_tokens,
@@ -80,6 +84,21 @@ class RelationScorer:
         logprobs = np.stack([draw.logprobs for draw in draws])
         is_right = self._matches(top_tokens, self.plan.first_tokens)
         return AnswerScores(match=is_right.mean(0), logprob=logprobs.mean(0), top_tokens=top_tokens[0])
+
+    def whole_accuracy(self) -> np.ndarray:
+        """Say for each fact [facts] whether the model gives all of its object, after the first demonstrations."""
+        own_objects = self.plan.all_indices[:, None]
+        top_tokens = self._model_answers.top_tokens[:, None]
+        return self._whole_objects.score(own_objects, top_tokens, among=np.ones(own_objects.shape, bool))[:, 0]
+
+    def whole_causality(self, choices: CrossFit, edited_tokens: np.ndarray) -> np.ndarray:
+        """Say for each edit [facts, slots] whether the model gives all of the target's object after it."""
+        edit_of = partial(self.editor.state_edit, layer_places=choices.layer_places, rank_places=choices.rank_places)
+        return self._whole_objects.score(self.plan.targets, edited_tokens, choices.is_scored, edit_of)
+
+    def whole_causality_no_edit(self, choices: CrossFit) -> np.ndarray:
+        """Say for each edit [facts, slots] whether the model gives all of the target's object without it."""
+        return self._whole_objects.score(self.plan.targets, self._model_answers.top_tokens[:, None], choices.is_scored)
 
     def best_constant(self, right_tokens: np.ndarray) -> np.ndarray:
         """Score, for each fact [facts], the one answer that would match most often if it were always given."""

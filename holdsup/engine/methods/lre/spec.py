@@ -14,12 +14,15 @@ SCORES = {
     "faith_logprob": "The LRE's log probability of the object's first token.",
     "accuracy": "Share of facts where the model's top token is the object's first, over 5 draws of demonstrations.",
     "lm_logprob": "The model's log probability of the object's first token, over the same draws.",
+    "whole_accuracy": "Share of facts where greedy decoding gives all the object's tokens, in the first draw.",
+    "whole_hard_causality": "Share of edits after which greedy decoding gives all the target's tokens.",
     "causality_tuned": "Causality with layer and rank chosen on the scored facts, as in the papers.",
     "hard_causality_tuned": "Hard causality with layer and rank chosen on the scored facts.",
     "faithfulness_tuned": "Faithfulness with layer and beta chosen on the scored facts.",
     "faith_logprob_tuned": "The LRE's log probability with layer and beta chosen on the scored facts.",
     "causality_no_edit": "Floor: causality with no edit.",
     "hard_causality_no_edit": "Floor: hard causality with no edit.",
+    "whole_hard_causality_no_edit": "Floor: whole hard causality with no edit.",
     "causality_random_edit": "Floor: causality with a random edit of equal norm.",
     "hard_causality_random_edit": "Floor: hard causality with a random edit of equal norm.",
     "faithfulness_beta_0": "Floor: faithfulness of the bias alone.",
@@ -52,7 +55,6 @@ class LreConfig(ModelConfig):
         "Times that the fit examples are drawn. A relation's own interval needs 3.", 1, minimum=1, maximum=100
     )
     protocol: str = option("Whose prompts and matching to use.", "merullo", choices=("merullo", "hernandez"))
-    chat: bool = option("Put the prompts through the model's own chat template.", False)
     seed: int = option("Seeds the examples, folds and targets.", 0, minimum=0)
     save_maps: bool = option(
         "Keep each relation's tuned map, at the last checkpoint, as safetensors.",
@@ -62,6 +64,7 @@ class LreConfig(ModelConfig):
     )
     cluster: str | None = option("The address of a Dask scheduler to sweep on.", None, affects_result=False)
     whole_grid: bool = option("Try every layer and rank on every fact, and drop none early.", False)
+    chat: bool = option("Put the prompts through the model's own chat template.", False)
 
     def validate(self) -> None:
         """Refuse more demonstrations than there are fit examples to take them from."""

@@ -24,7 +24,13 @@ CONTROL_COLUMNS = {
     "random_edit": ("causality_random_edit", "hard_causality_random_edit"),
     "swap": ("swap_soft_causality", "swap_causality"),
 }
-EDIT_SCORES = ["causality", "hard_causality", *(name for names in CONTROL_COLUMNS.values() for name in names)]
+EDIT_SCORES = [
+    "causality",
+    "hard_causality",
+    "whole_hard_causality",
+    "whole_hard_causality_no_edit",
+    *(name for names in CONTROL_COLUMNS.values() for name in names),
+]
 
 Columns = dict[str, np.ndarray]  # columns of a table, by name
 
@@ -94,6 +100,7 @@ def _model_columns(scorer: RelationScorer) -> Columns:
     return {
         "accuracy": accuracy.match,
         "lm_logprob": accuracy.logprob,
+        "whole_accuracy": scorer.whole_accuracy().astype(float),
         "accuracy_constant": scorer.best_constant(first_tokens),
         "model_token": accuracy.top_tokens,
         "starts_like_subject": scorer.subject_first_tokens() == first_tokens,
@@ -139,6 +146,8 @@ def _edit_columns(scorer: RelationScorer, choices: CrossFit) -> Columns:
         "rank": np.array(scorer.ranks)[choices.rank_places],
         "causality": edits.success.soft,
         "hard_causality": edits.success.hard,
+        "whole_hard_causality": scorer.whole_causality(choices, edits.edited_tokens),
+        "whole_hard_causality_no_edit": scorer.whole_causality_no_edit(choices),
         "edited_token": edits.edited_tokens,
     }
     for place, control in enumerate(CONTROLS):
@@ -202,6 +211,9 @@ def _grid_table(scorer: RelationScorer) -> pd.DataFrame:
 
 
 def _maps_table(tuned_map: Lre | None) -> pd.DataFrame:
-    """Make the row that says which map was chosen with no fold left out, if one was."""
-    rows = [] if tuned_map is None else [(str(tuned_map.layer), tuned_map.rank, tuned_map.beta)]
-    return pd.DataFrame(rows, columns=["layer", "rank", "beta"]).astype({"layer": "string", "rank": int, "beta": float})
+    """Make the row that says which map was chosen with no fold left out, if one was, and with what template."""
+    types = {"layer": "string", "rank": "int64", "beta": "float64", "template": "string"}
+    rows = []
+    if tuned_map is not None:
+        rows.append((str(tuned_map.layer), tuned_map.rank, tuned_map.beta, tuned_map.relation.template))
+    return pd.DataFrame(rows, columns=list(types)).astype(types)

@@ -54,18 +54,18 @@ class SweepMaps:
         cache_folder:     keeps the maps that are fitted again.
         strips_templates: says that the sweep dropped the newlines at the end of a template, as version 1 did.
         """
-        fingerprints = result.tables["checkpoints"].set_index("revision").fingerprint
+        checkpoints = result.tables["checkpoints"].set_index("revision")
         self.revision = revision or result.facets["revision"]
-        if self.revision not in fingerprints:
+        if self.revision not in checkpoints.index:
             raise HoldsupError(
-                f"the sweep has no revision '{revision}'", suggest_choice(self.revision, fingerprints.index)
+                f"the sweep has no revision '{revision}'", suggest_choice(self.revision, checkpoints.index)
             )
         self._result = result
         self._config = config
         self._own_model = {
             "name": result.facets["model"],
-            "fingerprint": fingerprints[self.revision],
-            "chat_template": result.facets.get("chat_template"),
+            "fingerprint": checkpoints.fingerprint[self.revision],
+            "chat_template": checkpoints.chat_template[self.revision] if config.chat else None,
         }
         self._given_model = model
         self._kept_files = kept_files if self.revision == result.facets["revision"] else ()

@@ -15,6 +15,7 @@ from holdsup.engine.methods.lre.sweep import SweepResult, sweep
 from holdsup.engine.models.checkpoints import Checkpoint
 from holdsup.engine.models.loading import device_name, load_checkpoint
 from holdsup.engine.models.model import Model
+from holdsup.engine.models.prompt_formats import template_fingerprint
 from holdsup.engine.relations import Relation
 
 
@@ -68,7 +69,8 @@ def unload_model() -> None:
 def run_task(config: LreConfig, task: SweepTask) -> SweepResult:
     """Sweep one relation, and label every table with the task that it is from.
 
-    The table `device` says where it ran. A relation with too few facts gives the table `skipped` in place of scores.
+    The table `setup` says where it ran, and which chat template the model has. A relation with too few facts gives
+    the table `skipped` in place of scores.
     """
     tuned_map = None
     with _model_lock:
@@ -81,7 +83,8 @@ def run_task(config: LreConfig, task: SweepTask) -> SweepResult:
             tables = result.tables
             if task.keep_map and result.tuned_map is not None:
                 tuned_map = _on_cpu(result.tuned_map)
-    tables["device"] = pd.DataFrame({"device": [device_name(model.device)]})
+        setup = {"device": device_name(model.device), "chat_template": template_fingerprint(model)}
+    tables["setup"] = pd.DataFrame([setup], dtype="string")
     labelled_tables = {name: _with_task_columns(table, task) for name, table in tables.items()}
     return SweepResult(labelled_tables, tuned_map)
 
