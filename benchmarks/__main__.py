@@ -31,7 +31,9 @@ NEEDS = {"relations": ("counts", "lre", "sweep", "concepts", "sharing", "methods
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Run the benchmarks; all, by default.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
 parser.add_argument(
-    "--relations", type=Path, help="the RELATIONS dataset's factual folder (counts, lre, sweep, concepts, sharing, methods)"
+    "--relations",
+    type=Path,
+    help="the RELATIONS dataset's factual folder (counts, lre, sweep, concepts, sharing, methods)",
 )
 parser.add_argument(
     "--text", type=Path, nargs="+", help="JSON Lines files of English, repeated up to --tokens (counts, methods)"
@@ -48,7 +50,9 @@ parser.add_argument("--luria", default=".venv-peers/bin/luria")
 parser.add_argument("--dvc", default=".venv-peers/bin/dvc")
 parser.add_argument("--peer-python", default=".venv-peers/bin/python", help="one with linear-relational and luria")
 parser.add_argument("--mutants", type=int, default=600, help="how many mutated records (agreement)")
-parser.add_argument("--model", default="openai-community/gpt2", help="a hub name or a folder (lre, sweep, concepts, sharing)")
+parser.add_argument(
+    "--model", default="openai-community/gpt2", help="a hub name or a folder (lre, sweep, concepts, sharing)"
+)
 parser.add_argument("--max-facts", type=int, default=100, help="facts to score in each relation (sweep)")
 parser.add_argument("--every", type=int, default=8, help="take one relation in this many; 1 takes all (sweep)")
 parser.add_argument(

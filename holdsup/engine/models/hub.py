@@ -44,7 +44,9 @@ def cached_model(name: str, revision: str) -> Path | None:
 
 def fetch_all_but_weights(name: str, revision: str) -> Path:
     """Return the folder of a revision in the hub's cache, having fetched only its config and its tokenizer."""
-    return cached_model(name, revision) or _download(name, revision, [*CONFIG_AND_TOKENIZER_FILES, *CHAT_TEMPLATE_FILES])
+    return cached_model(name, revision) or _download(
+        name, revision, [*CONFIG_AND_TOKENIZER_FILES, *CHAT_TEMPLATE_FILES]
+    )
 
 
 def fetch_file(name: str, revision: str, file_name: str) -> Path:
