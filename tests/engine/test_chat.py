@@ -168,6 +168,7 @@ def test_the_template_counts_only_when_it_is_asked_for(record):
     chat = sweep(chat=True)
     assert (plain.facets["protocol"], chat.facets["protocol"]) == ("merullo", "merullo-chat")
     assert "chat_template" not in plain.facets
+    assert "chat" not in plain.provenance["parameters"]
     assert chat.provenance["command"].endswith("--chat")
     assert chat.metrics["lm_logprob"] != plain.metrics["lm_logprob"]
     assert open_maps(record, chat).get("capital").chat_template == chat.facets["chat_template"]

@@ -225,7 +225,7 @@ def test_dropping_settings_early_still_scores_every_fact_as_the_plain_version_do
         delta = plain.map_delta(fact, target, row.layer, int(row.rank))
         assert (row.causality, row.hard_causality, row.edited_token) == plain.edit(fact, target, row.layer, delta)
 
-    ((layer, rank, beta),) = tables["maps"].values
+    ((layer, rank, beta),) = tables["maps"][["layer", "rank", "beta"]].values
     assert (layer, rank, beta) == (str(result.tuned_map.layer), result.tuned_map.rank, result.tuned_map.beta)
     tuned = plain.map_edits(layer, rank).groupby(level=0, sort=False).mean()
     assert tables["facts"].hard_causality_tuned.tolist() == pytest.approx(tuned.hard.tolist())

@@ -64,7 +64,8 @@ class LreConfig(ModelConfig):
     )
     cluster: str | None = option("The address of a Dask scheduler to sweep on.", None, affects_result=False)
     whole_grid: bool = option("Try every layer and rank on every fact, and drop none early.", False)
-    chat: bool = option("Put the prompts through the model's own chat template.", False)
+    # It enters a key only when it is on, so keys from before there was such an option mean what they did.
+    chat: bool = option("Put the prompts through the model's own chat template.", False, only_with="chat")
 
     def validate(self) -> None:
         """Refuse more demonstrations than there are fit examples to take them from."""
