@@ -7,8 +7,9 @@ title: OLMo-7B-0424 and Dolma
 
 steps:
   count:
-    # Save the entries of the config's data.paths as 0.npy, 1.npy, ... 1032.npy, since a glob is read in numerical order.
-    # Two files are listed twice, and need both their numbers. Links will do. With one missing, the order is wrong.
+    # Save the entries of the config's data.paths as 0-of-1033.npy to 1032-of-1033.npy, or make links with those names.
+    # They are then read in the config's order, and a missing one is an error. Two files are listed twice, and need
+    # both their numbers.
     corpus: dolma/*.npy
     format: olmo
     dtype: uint16

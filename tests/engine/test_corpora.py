@@ -337,6 +337,10 @@ def test_olmos_order_follows_from_its_seed():
     assert "rebuilt from seed 6198" in result.notes[-1]
     refused("the shards hold 12 rows", "a.npy", **shape, rows_per_step=13)
     refused("Use it with --format olmo", "a.npy", **shape | {"format": "raw"})
+    first = save("0-of-2.npy", ROWS[:5])
+    refused("unless every shard is there", first, **shape, rows_per_step=5, steps=(1,))
+    result = run_count(config(first, save("1-of-2.npy", ROWS[5:12]), **shape, rows_per_step=5, steps=(1,)))
+    assert agrees(result, ROWS[first_epoch[:5]], 1)
 
 
 def test_olmo_drops_remainders_keeps_repeats_and_follows_its_order():

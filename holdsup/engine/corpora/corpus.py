@@ -25,7 +25,7 @@ from holdsup.engine.corpora.olmo import open_olmo, rebuilt_order_notes
 from holdsup.engine.corpora.pythia import open_pythia, with_pythia_defaults
 from holdsup.engine.corpora.rows import IndexedRows, RowReader, SeparatedDocuments, row_tasks
 from holdsup.engine.corpora.saved_datasets import splits_of
-from holdsup.engine.corpora.shards import check_shards
+from holdsup.engine.corpora.shards import check_shards, require_every_shard
 from holdsup.engine.corpora.spec import CorpusConfig
 from holdsup.engine.corpora.text import jsonl_tasks, plain_text_tasks
 from holdsup.engine.corpora.units import ReadTask, Units
@@ -92,6 +92,8 @@ def _check_files(config: CorpusConfig, file_format: str, paths: list[Path]) -> l
     if holds_tokens:
         for path in [*corpus_inputs(config), *order_inputs(config)]:
             refuse_pointer(path)
+    if config.order_seed is not None:
+        require_every_shard(paths)
     splits = splits_of(paths)
     if len(splits) > 1:
         if config.steps:

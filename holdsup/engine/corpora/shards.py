@@ -49,6 +49,12 @@ def check_shards(paths: list[Path], file_format: str, may_repeat: bool) -> list[
     return notes
 
 
+def require_every_shard(paths: list[Path]) -> None:
+    """Refuse shards whose names show that some are missing, where an order is rebuilt from their number of rows."""
+    if notes := _missing_shards_notes(list(dict.fromkeys(paths))):
+        raise HoldsupError("the order from a seed is wrong unless every shard is there", notes[0], paths[0].parent)
+
+
 def _refuse_failed_download(path: Path, file_format: str) -> None:
     """Refuse a file of no bytes, unless it is an empty document, or datatrove's, whose reader can tell."""
     is_compressed = path.suffix.lower() in COMPRESSION_BY_ENDING
