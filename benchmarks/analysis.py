@@ -60,7 +60,9 @@ def time_predict(folder, facts_per_relation):
     facts = planted_facts(RELATIONS, 1, facts_per_relation)
     lre = planted.lre(facts)
     regression = regress(facts[:: facts_per_relation // 10])
-    features = facts.rename(columns={"true_object": "object_count", "true_pair": "pair_count"}).assign(tokens=1e6)
+    features = facts.assign(
+        pair_count=facts.true_pair, subject_count=facts.true_subject, object_count=facts.true_object, tokens=1e6
+    )
     regression.tables["features"] = features[regression.tables["features"].columns]
 
     record = Record.init(folder / "predict")

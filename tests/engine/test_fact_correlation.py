@@ -1,12 +1,15 @@
 """`correlate` over single facts, over several models, and under two counts."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import planted
 import pytest
 import simulated
+import yaml
 from scipy import stats
-from support import holdsup, theory
+from support import REPOSITORY, holdsup, theory
 
 from holdsup.engine import CorrelateConfig, run_correlate
 from holdsup.engine.methods.analysis.spec import CORRELATE
@@ -213,17 +216,54 @@ def test_a_spare_count_beside_a_models_own_is_refused():
         correlate(lres(), planted.counts(planted_facts(), run="small"), planted.counts(planted_facts(), run=""))
 
 
-def test_each_models_own_r_is_printed_and_can_be_checked(record):
+def test_counts_of_terms_alone_and_entries_with_no_floors_still_give_the_table():
+    models = lres()
+    for lre in models:
+        lre.tables["facts"] = lre.tables["facts"].drop(columns=planted.FLOORS)
+        lre.tables["relations"] = lre.tables["relations"].drop(columns=planted.FLOORS)
+    assert correlate(models[0], planted.counts(planted_facts())).metrics["r_fact_gain"].reason.endswith("no floors")
+    result = correlate(models, planted.counts(planted_facts().assign(true_pair=np.nan), run=""))
+    assert len(result.tables["relations"]) == 8
+    assert set(result.tables["summary"].query("metric == 'r_fact_hard'").reason) == {"no pair has a known count"}
+    assert result.metrics["size_slope"].value is None
+
+
+# The docs
+
+
+def examples(page, language):
+    blocks = re.findall(r"```(\w*)\n(.*?)```", (REPOSITORY / "docs/methods" / page).read_text("utf-8"), re.DOTALL)
+    return [text for found, text in blocks if found == language]
+
+
+def test_the_examples_in_the_docs_run_and_their_checks_are_met(record):
     def filed(kind, result):
         return record.add_evidence(kind, {}, facets=result.facets, tables=result.tables).id
 
-    theory(
-        record, {"evidence": "correlation", "table": "models", "expect": "min(r_fact_hard_low) > 0 and count() == 3"}
+    facts = planted_facts()
+    small, middle, large = lres()
+    ids = {"SMALL_LRE": filed("lre", small), "COUNT": filed("count", planted.counts(facts, run="small"))}
+    printed = [holdsup(*line.split()[1:]) for line in examples("analyses.md", "sh")]
+    assert ["filed" in text for text in printed] == [True] * 3
+    theory(record, *map(yaml.safe_load, examples("intervals.md", "yaml")))
+    holdsup("attach", "kind:correlation", "THEORY-001")
+    assert record.check("THEORY-001").verdict == "met"
+    holdsup("detach", "kind:correlation", "THEORY-001", "--reason", "The next check is on several models.")
+
+    ids |= {"MIDDLE_LRE": filed("lre", middle), "LARGE_LRE": filed("lre", large)}
+    ids["OTHER_COUNT"] = filed("count", planted.counts(facts.assign(true_pair=facts.true_pair // 3), run="large"))
+    ids |= {"LRE": ids["SMALL_LRE"], "OTHER_LRE": ids["LARGE_LRE"]}
+    ids |= {"WIMBD_COUNT": ids["COUNT"], "INFINI_GRAM_COUNT": ids["OTHER_COUNT"]}
+    several, two_counts, transfer = (
+        holdsup(*(ids.get(word, word) for word in line.split()[1:])) for line in examples("analyses.md", "")
     )
-    ids = [filed("lre", lre) for lre in lres()]
-    count = filed("count", planted.counts(planted_facts(), run=""))
-    printed = holdsup("correlate", *ids, "--counts", count, "--attach", "THEORY-001")
-    expected = correlate(lres(["small"]), planted.counts(planted_facts())).metrics["r_fact_hard"]
-    for text in (printed, holdsup("show", "kind:correlation")):
+    assert "r_fact_hard_count_difference" in two_counts
+    assert "transfer yes" in " ".join(transfer.split())
+
+    entry_id = several.split()[0]
+    expected = correlate(small, planted.counts(facts)).metrics["r_fact_hard"]
+    for text in (several, holdsup("show", entry_id)):
         assert f"r_fact_hard small {expected}" in " ".join(text.split())
+    theory(record, *map(yaml.safe_load, examples("analyses.md", "yaml")))
+    holdsup("attach", entry_id, "THEORY-001")
     assert record.check("THEORY-001").verdict == "met"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from holdsup.engine.methods.analysis.joining import FACT_COLUMNS
 from holdsup.parallel import Threads, parallel_map
 from holdsup.progress import progress
 
@@ -37,6 +38,7 @@ def is_safe_to_train_on(train: pd.DataFrame, held_out: pd.DataFrame) -> np.ndarr
 
 def make_folds(train: pd.DataFrame, test: pd.DataFrame, seed: int, repeats: int) -> list[Fold]:
     """Make a fold for each test relation and repeat. A relation that leaves no row to train on gets none."""
+    train, test = _with_numbers_for_names(train, test)
     folds = []
     for relation_number, test_rows in enumerate(test.groupby("relation").indices.values()):
         train_rows = np.flatnonzero(is_safe_to_train_on(train, test.iloc[test_rows]))
@@ -46,6 +48,14 @@ def make_folds(train: pd.DataFrame, test: pd.DataFrame, seed: int, repeats: int)
             rng = np.random.default_rng([seed, repeat, relation_number])
             folds.append(Fold(train_rows, test_rows, repeat, rng))
     return folds
+
+
+def _with_numbers_for_names(train: pd.DataFrame, test: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Replace the names of relations and terms by numbers in the same order, which are much faster to look up."""
+    names = pd.concat([train[FACT_COLUMNS], test[FACT_COLUMNS]]).to_numpy()
+    numbers = pd.factorize(names.ravel(), sort=True)[0].reshape(names.shape)
+    facts = pd.DataFrame(numbers, columns=FACT_COLUMNS)
+    return facts.iloc[: len(train)], facts.iloc[len(train) :]
 
 
 def cross_predict(

@@ -13,7 +13,7 @@ import numpy as np
 from numba import njit
 
 TREES = 100
-MAX_ROWS_DRAWN = 16_000  # twice the paper's facts; larger trees take far longer, and predict noisy counts no better
+MAX_ROWS_DRAWN = 8192  # over the paper's 7,830 facts; larger trees take far longer, and predict noisy counts no better
 NO_SPLIT = -1  # in place of a feature's number
 TIE_MARGIN = 1 + 1e-12  # a later split must beat the best by this factor, so that rounding breaks no tie
 
