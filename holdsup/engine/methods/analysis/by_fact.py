@@ -17,6 +17,7 @@ from holdsup.metrics import Metric
 
 POINT_COLUMNS = ["step", "relation"]
 NO_VARIATION = "the score or the count does not vary within relations, or there are too few facts"
+PLOTTED_COLUMNS = ["pair_count", *SCORE_SUFFIXES]
 MAX_BINS = 8
 MIN_FACTS_PER_BIN = 10
 
@@ -89,7 +90,7 @@ def fact_correlation(
 
 def bin_table(facts: pd.DataFrame) -> pd.DataFrame:
     """Sort the last checkpoint's facts into bins by count, and return each bin's mean scores and floors."""
-    facts = _plotted_facts(facts)
+    facts = facts[facts.step == facts.step.max()].dropna(subset=PLOTTED_COLUMNS)
     scores = [*SCORE_SUFFIXES, *(f"{score}_floor" for score in SCORE_SUFFIXES), "accuracy"]
     bins = facts.groupby(_bin_numbers(facts.pair_count)).agg(
         least_count=("pair_count", "min"),
@@ -103,15 +104,12 @@ def bin_table(facts: pd.DataFrame) -> pd.DataFrame:
 
 
 def centred_bins(facts: pd.DataFrame) -> pd.DataFrame:
-    """Return what `r_fact_hard` sees at the last checkpoint: bins of facts, each measured from its relation's mean."""
-    facts = _plotted_facts(facts)
+    """Return what `r_fact_hard` sees: bins of facts, each measured from its relation's mean at its checkpoint."""
+    facts = facts.dropna(subset=PLOTTED_COLUMNS)
     values = facts[["hard_causality", "hard_causality_floor"]].assign(ln_count=np.log1p(facts.pair_count))
-    centred = values - values.groupby(facts.relation).transform("mean")
-    return centred.groupby(_bin_numbers(centred.ln_count)).mean()
-
-
-def _plotted_facts(facts: pd.DataFrame) -> pd.DataFrame:
-    return facts[facts.step == facts.step.max()].dropna(subset=["pair_count", *SCORE_SUFFIXES])
+    centred = values - values.groupby([facts.step, facts.relation]).transform("mean")
+    ln_counts = centred.ln_count.round(9)  # so that rounding errors do not part equal counts
+    return centred.groupby(_bin_numbers(ln_counts)).mean()
 
 
 def _bin_numbers(values: pd.Series) -> np.ndarray:

@@ -39,8 +39,8 @@ def draw_facts(bins: pd.DataFrame, centred_bins: pd.DataFrame, r_fact_hard: Metr
         )
         figure.legend(loc="outside lower center", ncols=3)
         caption = (
-            f"The {bins.facts.sum():,} facts of the last checkpoint, in bins of nearly equal size. "
-            "On the right, each fact is measured from its own relation's mean, as r_fact_hard measures it."
+            f"On the left are the {bins.facts.sum():,} facts of the last checkpoint, in bins of nearly equal size. "
+            "On the right, facts of every checkpoint are measured from their relation's mean, as in r_fact_hard."
         )
         return plots.render_svg(figure, caption)
 
