@@ -1,5 +1,7 @@
 """The record at one moment: its graph, its entries, its log, and which entries are stale."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from holdsup.digests import HashCache
@@ -14,8 +16,9 @@ from holdsup.records.evidence.entry import Entry
 from holdsup.records.evidence.ids import ID_PREFIX, KIND_PREFIX
 from holdsup.records.evidence.input_changes import InputChecker
 from holdsup.records.evidence.ledger import Attachment, Ledger
+from holdsup.records.evidence.surroundings import ReadLog, Surroundings
 from holdsup.records.graph.database import Graph
-from holdsup.records.graph.entries import load_entries, load_ledger, logged_ids
+from holdsup.records.graph.entries import Replay, logged_ids
 from holdsup.records.graph.naming import ItemNames
 from holdsup.records.graph.problems import Problem, duplicate_codes
 from holdsup.records.graph.scan import list_act_files, list_entry_folders
@@ -27,24 +30,62 @@ class RecordState:
     """Made afresh for each call on a Record. What that call writes is added to it as it happens."""
 
     def __init__(self, graph: Graph, hashes: HashCache) -> None:
-        graph.refresh()
+        self._replay = graph.refresh()
         self.graph = graph
         self.root = graph.root
         self.config = graph.config
         self.hashes = hashes
-        self.names = ItemNames(graph.rows)
-        self.inputs = InputChecker(self.root, hashes, self.names.earlier_spellings)
+        self.outcomes = OutcomeCache(self.root, graph.cache)
         self.git_failure: str | None = None  # set by `committed`
+
+    @contextmanager
+    def logging_reads(self) -> Iterator[tuple[ReadLog, ReadLog]]:
+        """Yield the logs of what the block asks of the graph, and of the surroundings.
+
+        All that was worked out before is dropped, so that whatever the block uses is read within it.
+        """
+        self._start_again(Replay(self.root, self.graph.rows))
+        self.graph.log = ReadLog()
+        self.surroundings.log = ReadLog()
+        try:
+            yield self.graph.log, self.surroundings.log
+        finally:
+            self.graph.log = None
+            self.surroundings.log = None
+
+    def _start_again(self, replay: Replay) -> None:
+        self._forget(*(name for name, member in vars(RecordState).items() if isinstance(member, cached_property)))
+        self._replay = replay
+        self.git_failure = None
+
+    def _forget(self, *properties: str) -> None:
+        for name in properties:
+            vars(self).pop(name, None)
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        """The files, the repository and the date."""
+        return Surroundings(self.root, self.hashes)
+
+    @cached_property
+    def names(self) -> ItemNames:
+        """The codes and the titles of the items."""
+        return self._replay.names
+
+    @cached_property
+    def inputs(self) -> InputChecker:
+        """How the inputs of entries have changed."""
+        return InputChecker(self.surroundings, self.names.earlier_spellings)
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
         """Every entry by its id, oldest first."""
-        return load_entries(self.root, self.graph.rows)
+        return self._replay.entries
 
     @cached_property
     def ledger(self) -> Ledger:
         """The log, replayed."""
-        return load_ledger(self.graph.rows, self.entries, self.names, lambda: self.copies)
+        return self._replay.ledger
 
     @cached_property
     def staleness(self) -> Staleness:
@@ -74,18 +115,13 @@ class RecordState:
     @cached_property
     def copies(self) -> CopyFinder:
         """Which entries hold one result."""
-        return CopyFinder(self.entries.values())
-
-    @cached_property
-    def outcomes(self) -> OutcomeCache:
-        """What was worked out from entries before."""
-        return OutcomeCache(self.root, self.graph.cache)
+        return self._replay.copies
 
     @cached_property
     def committed(self) -> CommittedEvidence | None:
         """What git holds of the evidence. It is None outside a repository, and where git fails."""
         try:
-            return committed_evidence(self.root, self.graph.cache)
+            return committed_evidence(self.surroundings, self.graph.cache)
         except HoldsupError as error:
             self.git_failure = error.cause
             return None
@@ -114,14 +150,11 @@ class RecordState:
 
     def forget_log(self) -> None:
         """Replay the log anew when it is next needed."""
-        self.graph.refresh()
-        for name in ("ledger", "staleness"):
-            vars(self).pop(name, None)
+        self._start_again(self.graph.refresh())
 
     def forget_inputs(self) -> None:
         """Drop what was found out about the entries' inputs, since a script may have changed them."""
-        self.inputs = InputChecker(self.root, self.hashes, self.names.earlier_spellings)
-        self.staleness = Staleness(self.entries, self.ledger, self.inputs)
+        self._forget("surroundings", "inputs", "staleness")
 
     def runs_of(self, request: str) -> list[Entry]:
         """List the runs of one script, oldest first."""
