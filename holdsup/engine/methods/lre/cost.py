@@ -28,6 +28,7 @@ UNEMBEDDINGS_PER_FACT = 9
 SHARE_OF_PEAK_SPEED = 0.7  # that a sweep reaches
 GPU_TIMING_MATRIX_SIZE = 4096
 CPU_TIMING_MATRIX_SIZE = 768
+TIMED_PRODUCTS = 5  # the first warms up, and another job may interrupt any one
 
 
 def estimate_task_flops(model: Model, tasks: Sequence[SweepTask], config: LreConfig) -> dict[str, float]:
@@ -73,7 +74,7 @@ def sweep_flops(model: Model, relation: Relation, config: LreConfig) -> float:
 
 @functools.cache
 def measure_flops_per_second(device: torch.device, dtype: torch.dtype) -> float:
-    """Time one product of matrices on this device."""
+    """Return the best speed of a few products of matrices on this device."""
     size = GPU_TIMING_MATRIX_SIZE if device.type == "cuda" else CPU_TIMING_MATRIX_SIZE
     matrix = torch.ones(size, size, device=device, dtype=dtype)
 
@@ -82,5 +83,4 @@ def measure_flops_per_second(device: torch.device, dtype: torch.dtype) -> float:
         multiply(matrix, matrix)[0, 0].item()  # reading a value waits for a GPU to finish
         return time.perf_counter() - start
 
-    time_one_product()  # the first product warms up
-    return FLOPS_PER_WEIGHT * size**3 / time_one_product()
+    return FLOPS_PER_WEIGHT * size**3 / min(time_one_product() for _ in range(TIMED_PRODUCTS))
