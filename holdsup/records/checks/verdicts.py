@@ -195,4 +195,4 @@ def _step_once_met(state: RecordState, item: Item, unsettled: list[Premise]) -> 
         return "Nothing. It holds."
     if unsettled:
         return f"Settle what it rests on, or `holdsup promote {item.code} --despite ...`."
-    return f"`holdsup promote {item.code}` {'marks it answered' if is_answered(goal) else 'puts it in force'}."
+    return f"`holdsup promote {item.code}` makes it {goal}."
