@@ -33,8 +33,8 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
             raise HoldsupError("no such file", "Check the path.", path)
         if os.path.getsize(path) > limit:
             raise TooLarge(f"the file is larger than the limit of {limit // MB} MB", "Split it.", path)
-        with open(path, "rb") as file:
-            return file.read()
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
     except OSError as error:
         raise HoldsupError(f"cannot read it ({error.strerror})", "Check its permissions.", path) from None
 

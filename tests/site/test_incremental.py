@@ -14,7 +14,7 @@ from ruled import put_item, put_page, ruled_record
 from support import CLAIMS, commit, files_of, git, theory, write
 
 from holdsup.records import Record
-from holdsup.records.site import item_pages
+from holdsup.records.site import item_pages, list_pages
 from holdsup.records.site.build_cache import BuildCache, cache_file
 from holdsup.records.site.catalogue import Catalogue
 from holdsup.records.site.gathering import site_context, site_parts
@@ -133,6 +133,8 @@ def clean_site(record, folder):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_edits_leave_no_page_behind(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(item_pages, "MAX_BACKLINKS", 3)
+    monkeypatch.setattr(list_pages, "MAX_TASKS", 1)
+    monkeypatch.setattr(list_pages, "MAX_BOARD_ROWS", 1)
     (tmp_path / "own").mkdir()
     monkeypatch.chdir(tmp_path / "own")
     record = ruled_record(tmp_path / "own")
@@ -170,6 +172,23 @@ def test_an_edit_gathers_only_what_it_reaches(record, monkeypatch):
     record.render()
     assert [name for name in gathered if name[0].isupper()] == ["LIT-002", "NOTE-003"]
     assert not [name for name in gathered if name.startswith("lists by")]
+    write(record, "NOTE-003", "paper: LIT-001", "On LIT-001. Also LIT-002.", title="A new title")
+    gathered.clear()
+    record.render()
+    assert "lists by scheme" in gathered
+    assert "home" not in gathered
+
+
+def test_a_new_title_reaches_the_worklist(record, monkeypatch):
+    monkeypatch.setattr(list_pages, "MAX_TASKS", 1)
+    for title in ("The first title", "The second title"):
+        for code in ("THEORY-001", "THEORY-002"):
+            write(record, code, title=f"{title} of {code.lower()}")
+        record.render()
+        assert title in (record.root / "site/index.html").read_text("utf-8")
+    write(record, "THEORY-002", title="The third title")
+    record.render()
+    assert "The third title" in (record.root / "site/todo.undecided.html").read_text("utf-8")
 
 
 def test_a_damaged_cache_costs_only_time(record):

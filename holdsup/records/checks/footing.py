@@ -64,9 +64,8 @@ class Footing:
     def bases(self) -> dict[str, dict[str, str]]:
         """For each item that rests on others: their codes, each with the relation."""
         bases: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        for dependant, relation, base in reliance_edges(self._graph):
-            if relation != READS:
-                bases[dependant].setdefault(base, relation)
+        for dependant, relation, base in reliance_edges(self._graph, but_for=READS):
+            bases[dependant].setdefault(base, relation)
         return dict(bases)
 
     def bears_weight(self, code: str) -> bool:

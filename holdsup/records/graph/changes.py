@@ -21,6 +21,8 @@ _CITATIONS_BY_EACH_END = "citations c JOIN names n ON n.key IN (c.source_key, c.
 TOPICS = {
     "card": f"""SELECT code, path, title, status, readable FROM items WHERE {PATH_IS_LISTED}
                 UNION ALL SELECT code, path, title, '', readable FROM journal_pages WHERE {PATH_IS_LISTED}""",
+    "standing": f"""SELECT code, path, status, readable FROM items WHERE {PATH_IS_LISTED}
+                    UNION ALL SELECT code, path, '', readable FROM journal_pages WHERE {PATH_IS_LISTED}""",
     "name": f"""SELECT key, code, former, path FROM aliases WHERE {PATH_IS_LISTED}
                 UNION ALL SELECT path, code, 0, path FROM journal_pages WHERE {PATH_IS_LISTED}""",
     "checks": f"SELECT code, checks FROM items WHERE checks NOT NULL AND {PATH_IS_LISTED}",

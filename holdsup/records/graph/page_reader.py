@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +37,7 @@ class PageReader:
         self.root = root
         self.config = config
         self.path = path
-        self.folder = posixpath.dirname(path)
+        self.folder = path.rpartition("/")[0]
         self.view_folder = view_folder
         self.code = code
         self.key = codes.normalise(code)
@@ -136,7 +135,7 @@ class PageReader:
         """Return where a link to an item leads. Links in a page that Luria shows elsewhere may start from there."""
         file = linked_file(self.folder, url)
         if file and self.view_folder:
-            folder = posixpath.dirname(file) or "."
+            folder = file.rpartition("/")[0] or "."
             if all(scheme.folder != folder for scheme in self.config.schemes.values()):
                 return linked_file(self.view_folder, url)
         return file
@@ -152,10 +151,11 @@ def refuse_link_out_of(root: Path, path: str) -> None:
 
     Resolving every path would take a twentieth of a build, and few have a link in them.
     """
-    prefixes = accumulate(path.split("/"), posixpath.join)
-    has_link = any(os.path.islink(f"{root}/{prefix}") for prefix in prefixes)
-    if has_link and not (root / path).resolve().is_relative_to(root):
-        raise HoldsupError("this is a link to a file outside the record", "Put the file itself here.", path)
+    prefix = str(root)
+    for name in path.split("/"):
+        prefix += f"/{name}"
+        if os.path.islink(prefix) and not (root / path).resolve().is_relative_to(root):
+            raise HoldsupError("this is a link to a file outside the record", "Put the file itself here.", path)
 
 
 def _values_as_text(values: Any) -> str:

@@ -27,6 +27,9 @@ def problems_where(graph: Graph, condition: str = "1", *values: Any) -> list[Pro
 
 def duplicate_codes(graph: Graph) -> list[Problem]:
     """List the files that share a code, now or formerly. A code stored in the log would go astray between them."""
+    (has_spare_aliases,) = graph.column("SELECT (SELECT count(*) FROM aliases) > (SELECT count(*) FROM names)")
+    if not has_spare_aliases:
+        return []
     rows = graph.rows(
         """WITH twice AS (SELECT a.key FROM aliases a JOIN names n USING (key) WHERE a.path != n.path),
                 files AS (SELECT key, path, min(former) AS former FROM aliases WHERE key IN twice GROUP BY 1, 2)

@@ -47,13 +47,13 @@ def apply_update(
             for _, files in results:
                 _insert_files(db, files)
                 advance(len(files))
-    codes_changed = bool(update.new_signature) or _aliases(db, touched) != aliases_before
-    if codes_changed:
-        _rebuild_names(db)
+    changed_keys = {key for _, key, *_ in _aliases(db, touched) ^ aliases_before}
+    if changed_keys:
+        _update_names(db, changed_keys)
     if update.new_signature:
         schema.create_indexes(db)
     evidence_changed = any(map(is_evidence_path, touched))
-    if codes_changed or evidence_changed or _titles(db, touched) != titles_before:
+    if changed_keys or evidence_changed or _titles(db, touched) != titles_before:
         _rebuild_attachments(db, replay.ledger)
     changes.finish()
 
@@ -105,10 +105,14 @@ def _insert(db: sqlite3.Connection, table: str, rows: Sequence[tuple[Any, ...]])
         db.executemany(f"INSERT INTO {table} VALUES ({placeholders})", rows)
 
 
-def _rebuild_names(db: sqlite3.Connection) -> None:
-    db.execute("DELETE FROM names")
+def _update_names(db: sqlite3.Connection, keys: set[str]) -> None:
+    """Find anew the item that each of some normalised codes names."""
+    is_listed = "key IN (SELECT value FROM json_each(?))"
+    listed = [json.dumps(list(keys))]
+    db.execute(f"DELETE FROM names WHERE {is_listed}", listed)
     # An item's own code beats another's former one, and of two files with one code the first wins.
-    db.execute("INSERT OR IGNORE INTO names SELECT key, code, path FROM aliases ORDER BY former, path")
+    candidates = f"SELECT key, code, path FROM aliases WHERE {is_listed} ORDER BY former, path"
+    db.execute(f"INSERT OR IGNORE INTO names {candidates}", listed)
 
 
 def _rebuild_attachments(db: sqlite3.Connection, ledger: Ledger) -> None:

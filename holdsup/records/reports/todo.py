@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from holdsup.errors import HoldsupError
 from holdsup.records.checks.board_cache import board_of
@@ -122,13 +122,14 @@ class TaskFinder:
         rows = self.state.graph.rows(
             f"SELECT code, scheme, status, in_force FROM items i WHERE readable ORDER BY {ITEM_ORDER}"
         )
+        can_be_promoted = cache(self.footing.can_be_promoted)  # there are few different standings
         codes = []
         for code, scheme, status, in_force in rows:
-            if self.footing.can_be_promoted(scheme, status):
+            if can_be_promoted(scheme, status):
                 awaits_a_ruling = not in_force and scheme not in READING_SCHEMES and not self.footing.bears_weight(code)
                 if awaits_a_ruling or code in self.reports or code in self._weights:
                     codes.append(code)
-        return [code for code in dict.fromkeys(codes) if self.footing.can_be_promoted(*self.footing.standings[code])]
+        return [code for code in dict.fromkeys(codes) if can_be_promoted(*self.footing.standings[code])]
 
     def _is_ready(self, code: str) -> bool:
         report = self.reports.get(code)

@@ -13,7 +13,7 @@ from holdsup.records.checks.state import RecordState
 from holdsup.records.evidence.ledger import Attachment
 from holdsup.records.graph.changes import ANY, EVIDENCE, FILE, fact
 from holdsup.records.graph.claims import NoteClaim
-from holdsup.records.graph.items import ITEM_ORDER
+from holdsup.records.graph.items import ITEM_ORDER, tag_spellings
 from holdsup.records.graph.problems import Problem
 from holdsup.records.reports.tasks import Task
 from holdsup.records.reports.tensions import check_answered_questions
@@ -24,7 +24,7 @@ from holdsup.records.site.ignored import IgnoredFiles
 from holdsup.records.site.signatures import short_hash
 
 Value = TypeVar("Value")
-TASK_TOPICS = ("card", "name", "relations", "checks", "claims", "report", "problems", "questions", EVIDENCE)
+TASK_TOPICS = ("standing", "name", "relations", "checks", "claims", "report", "problems", "questions", EVIDENCE)
 
 
 class Topic(Generic[Value]):
@@ -43,7 +43,7 @@ class Topic(Generic[Value]):
         if self._all is not None:
             return self._all.get(subject)
         if self._catalogue.loads_in_bulk:
-            return self._load_all().get(subject)
+            return self.unnoted().get(subject)
         if subject not in self._loaded:
             self._loaded[subject] = self._load(subject).get(subject)
         return self._loaded[subject]
@@ -57,9 +57,10 @@ class Topic(Generic[Value]):
     def all(self) -> Mapping[str, Value]:
         """Return every subject's fact. The page then depends on them all."""
         self._catalogue.facts_read.add(self._prefix + ANY)
-        return self._load_all()
+        return self.unnoted()
 
-    def _load_all(self) -> Mapping[str, Value]:
+    def unnoted(self) -> Mapping[str, Value]:
+        """Return the same without noting it. The caller must declare the subjects that it uses."""
         if self._all is None:
             self._all = self._load(None)
         return self._all
@@ -104,10 +105,15 @@ class Catalogue:
 
     @cached_property
     def schemes_by_code(self) -> dict[str, str]:
-        """The scheme or the journal of every page, in the order of lists. It changes only with the cards."""
+        """The scheme or the journal of every page, in the order of lists. It changes only with the standings."""
         graph = self.state.graph
         rows = graph.rows(f"SELECT code, scheme FROM items i ORDER BY {ITEM_ORDER}")
         return dict(rows + graph.rows("SELECT code, journal FROM journal_pages ORDER BY journal, path DESC"))
+
+    @cached_property
+    def tag_spellings(self) -> dict[str, str]:
+        """Each tag as it is most often written, by its key. It changes only with the tags."""
+        return tag_spellings(self.state.graph)
 
     def _load_claims(self, code: str | None) -> dict[str, list[NoteClaim]]:
         return group_by(lookups.claims(self.state.graph, code), attrgetter("note"))
@@ -122,7 +128,7 @@ class Catalogue:
         return TaskFinder(self.state, self._board).sections()
 
     def tasks(self) -> dict[str, list[Task]]:
-        """Return the worklist, by section."""
+        """Return the worklist, by section. A page that shows the title of a task must read its card as well."""
         self.depend_on(*TASK_TOPICS)
         return dict(self._tasks)
 
@@ -137,6 +143,10 @@ class Catalogue:
     def depend_on(self, *topics: str) -> None:
         """Note that the page depends on every fact of these topics."""
         self.facts_read.update(map(fact, topics))
+
+    def depend_on_each(self, topic: str, subjects: Iterable[str]) -> None:
+        """Note that the page depends on some facts of one topic."""
+        self.facts_read.update(fact(topic, subject) for subject in subjects)
 
     @contextmanager
     def noting_reads(self) -> Iterator[set[str]]:

@@ -10,7 +10,6 @@ from typing import Any
 
 from holdsup.records.evidence.entry import Entry
 from holdsup.records.graph.changes import EVIDENCE
-from holdsup.records.graph.items import tag_spellings
 from holdsup.records.site import urls
 from holdsup.records.site.catalogue import Catalogue, group_by
 from holdsup.records.site.contexts import (
@@ -61,7 +60,7 @@ class DataPages:
     def _list_of_groups(self) -> Iterator[Page]:
         self.catalogue.depend_on("tags")
         schemes = self.catalogue.schemes_by_code
-        spellings = tag_spellings(self.state.graph)
+        spellings = self.catalogue.tag_spellings
         data = {
             "items": [(group, schemes[members[0]]) for group, members in self._item_groups.items()],
             "entries": sorted(self._entry_groups),

@@ -3,12 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from operator import attrgetter
 
 from holdsup.records.checks.results import VERDICTS, ClauseResult, Report
-from holdsup.records.graph.items import tag_spellings
 from holdsup.records.reports.needs import all_that_is_lacking
 from holdsup.records.reports.tasks import EVIDENCE, FAULT, SECTION_TITLES, Task
 from holdsup.records.site import urls
@@ -47,11 +46,12 @@ class ListPages:
     def home_page(self, unsound_entries: list[UnsoundEntry]) -> Page:
         """Return the home page."""
         catalogue = self.catalogue
-        catalogue.depend_on("card", "claims", "evidence")
+        catalogue.depend_on("standing", "claims", "evidence")
         reports_by_verdict = self._reports_by_verdict()
         tasks = _tasks_by_section(catalogue)
+        catalogue.depend_on_each("card", (task.code for section in tasks.values() for task in section[:MAX_TASKS]))
         tag_counts = Counter(map(tag_key, chain.from_iterable(catalogue.tags.all().values())))
-        spellings = tag_spellings(catalogue.state.graph)
+        spellings = catalogue.tag_spellings
         on_board = chain.from_iterable(reports[:MAX_BOARD_ROWS] for reports in reports_by_verdict.values())
         waiting = [clause for report in reports_by_verdict.get("waiting", []) for clause in report.clauses]
         words = private_words(*map(catalogue.state.readable_entry, set(_entries_in_hints(waiting))))
@@ -74,35 +74,43 @@ class ListPages:
         return group_by(reports, attrgetter("verdict"))
 
     def _rows(self, codes: Iterable[str]) -> list[ListRow]:
-        cards = self.catalogue.cards.all()
-        reports = self.catalogue.reports.all()
-        return [ListRow(*cards[code], reports[code].verdict if code in reports else "") for code in codes]
+        """List the rows of some items. The caller declares that it depends on their cards and their reports."""
+        return list(map(self._row_by_code.__getitem__, codes))
+
+    @cached_property
+    def _row_by_code(self) -> dict[str, ListRow]:
+        """Each item's row, which is made once though it is in several lists."""
+        verdicts = {code: report.verdict for code, report in self.catalogue.reports.unnoted().items()}
+        return {code: ListRow(*card, verdicts.get(code, "")) for code, card in self.catalogue.cards.unnoted().items()}
 
     def _lists_by_scheme(self) -> Iterator[Page]:
-        self.catalogue.depend_on("card")
+        self.catalogue.depend_on("card", "report")
         schemes = self.catalogue.schemes_by_code
         for scheme, codes in group_by(schemes, schemes.__getitem__).items():
             yield from _scheme_lists(scheme, self._rows(codes))
 
     def _lists_by_tag(self) -> Iterator[Page]:
+        self.catalogue.depend_on("card", "report")
         tags = self.catalogue.tags.all()
         codes_by_tag = defaultdict(list)
         for code in self.catalogue.schemes_by_code:
             for tag in tags.get(code, ()):
                 codes_by_tag[tag_key(tag)].append(code)
-        spellings = tag_spellings(self.catalogue.state.graph)
+        spellings = self.catalogue.tag_spellings
         for key, codes in codes_by_tag.items():
             yield from _item_list(["tag", key], self._rows(codes), f"Tagged {spellings[key]}", preset={"tag": key})
 
     def _lists_by_verdict_and_task(self) -> Iterator[Page]:
         for verdict, reports in self._reports_by_verdict().items():
             if len(reports) > MAX_BOARD_ROWS:
+                self.catalogue.depend_on_each("card", (report.code for report in reports))
                 rows = self._rows(report.code for report in reports)
                 yield from _item_list(["board", verdict], rows, title=f"Conditions: {verdict}")
         tasks = _tasks_by_section(self.catalogue)
         for name, title in SECTION_TITLES.items():
             if len(tasks[name]) > MAX_TASKS:
                 codes = dict.fromkeys(task.code for task in tasks[name])
+                self.catalogue.depend_on_each("card", codes)
                 yield from _item_list(["todo", name], self._rows(codes), title)
 
     def _claim_lists(self) -> Iterator[Page]:

@@ -55,8 +55,20 @@ TEMPLATE_NAMES: dict[type, str] = {
     contexts.GraphPageContext: "graph",
 }
 
+
+class _ByArgument(dict[str, Markup]):
+    """What a macro gives for each argument. In a long list, looking that up is far quicker than calling the macro."""
+
+    def __init__(self, macro: Callable[[str], Markup]) -> None:
+        self._macro = macro
+
+    def __missing__(self, argument: str) -> Markup:
+        self[argument] = self._macro(argument)
+        return self[argument]
+
+
 # A record's own templates use these names, so they must stay.
-GLOBALS = {"ENDED": ENDED, "listing": urls.listing_name, "result_word": result_word}
+GLOBALS = {"ENDED": ENDED, "listing": urls.listing_name, "result_word": result_word, "by_argument": _ByArgument}
 FILTERS: dict[str, Callable[..., str]] = {
     "short": format_number,
     "seen": format_values,

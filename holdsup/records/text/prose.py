@@ -28,6 +28,7 @@ _LAST_SENTENCE_END = re.compile(f".*{_SENTENCE_END}")
 
 _STYLES = ("Emphasis", "Strong", "Strikethrough", "Highlight", "InlineTag", "Unlinked")
 _IGNORED_KINDS = {"FootnoteReference", "BlockId", *(sign + style for style in _STYLES for sign in "+-")}
+_COMMONEST_BOUNDARIES = {"+Paragraph", "-Paragraph", "+Heading", "-Heading", "+Item", "-Item"}
 _FIXED_TEXTS = {"HardBreak": " ", "+InlineFootnote": " (", "-InlineFootnote": ")"}
 
 
@@ -151,6 +152,8 @@ class Prose:
                     self._block.write(detail)
                 else:
                     self._write_citing_text(detail, start, end)
+            elif kind in _COMMONEST_BOUNDARIES:
+                self._read_block_boundary(kind, detail, start)
             elif kind in _IGNORED_KINDS:
                 continue
             elif kind == "+TableCell":
@@ -312,8 +315,8 @@ def readable_prose(text: str, first_line: int, citing: CitationMatcher) -> tuple
 
 def _context(text: str, position: int, is_table_row: bool) -> str:
     """Return the sentence around `position`, or the whole of a table row, with an ellipsis where it is cut short."""
-    start = max(0, position - MAX_CONTEXT)
-    end = min(len(text), position + MAX_CONTEXT)
+    start = position - MAX_CONTEXT if position > MAX_CONTEXT else 0
+    end = position + MAX_CONTEXT
     prefix = "…" if start > 0 else ""
     suffix = "…" if end < len(text) else ""
     if not is_table_row:

@@ -1,5 +1,6 @@
 """Refusing parts of a condition that stand where they would be passed over."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -12,15 +13,18 @@ from holdsup.yamltext import Document, Where
 CONDITION_KEYS = ("checks", "promote_when")
 CLAUSE_KEYS = ("expect", "where", "at_least", "distinct", "rows", "over", "all", "any")
 _UNDER_CHECKS = "Put it under `checks:`, indented by two spaces."
-_PART_AS_TEXT = re.compile(r"\b(met|refuted?)[-_ ]?if\s*:\s*(?:-\s+)?\{?\s*(?:evidence|all|any|item|review)\s*:", re.I)
+_CLAUSE = r":\s*(?:-\s+)?\{?\s*(?:evidence|all|any|item|review)\s*:"  # with the colon before it
+_PART_AS_TEXT = re.compile(rf"\b(met|refuted?)[-_ ]?if\s*{_CLAUSE}", re.IGNORECASE)
 _PART_AT_LINE_START = re.compile(rf"^[ \t]*{_PART_AS_TEXT.pattern}", re.IGNORECASE | re.MULTILINE)
+_COLON_BEFORE_CLAUSE = re.compile(_CLAUSE, re.IGNORECASE)  # far quicker to look for
 _FENCED_CODE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
 
 
 def refuse_stray_checks(header: Document, body: str, body_line: int) -> None:
     """Refuse a key, a clause or a line that was meant as part of the condition, and would not be read as one."""
     for key in header.data:
-        _refuse_stray_key(header, key)
+        if fault := _fault_of_key(key, has_checks="checks" in header.data):
+            raise header.error((key,), *fault)
     has_condition = any(key in header.data for key in CONDITION_KEYS)
     if has_condition:
         for where, value in _values_within(header.data, ()):
@@ -28,19 +32,22 @@ def refuse_stray_checks(header: Document, body: str, body_line: int) -> None:
         _refuse_checks_in_body(header, body, body_line)
 
 
-def _refuse_stray_key(header: Document, key: str) -> None:
+@functools.lru_cache(4096)  # every item has much the same keys
+def _fault_of_key(key: str, has_checks: bool) -> tuple[str, str] | None:
+    """Return the cause and the remedy, if a key of the front matter was meant as part of the condition."""
     if key in (MET_IF, REFUTED_IF):
-        raise header.error((key,), f"{key} belongs under checks", "Indent it below a `checks:` line.")
+        return f"{key} belongs under checks", "Indent it below a `checks:` line."
     if key in CONDITION_KEYS:
-        return
+        return None
     for known in CONDITION_KEYS:
         if is_misspelling(key, known):
-            raise header.error((key,), f"'{key}' is not read", f"Did you mean '{known}'?")
+            return f"'{key}' is not read", f"Did you mean '{known}'?"
     if part := _part_meant_by(key):
-        raise header.error((key,), f"'{key}' is not read", f"Spell it {part}. {_UNDER_CHECKS}")
+        return f"'{key}' is not read", f"Spell it {part}. {_UNDER_CHECKS}"
     is_clause_key = letters_and_digits(key) in map(letters_and_digits, CLAUSE_KEYS)
-    if is_clause_key and "checks" in header.data:
-        raise header.error((key,), f"'{key}' stands outside every clause", "Indent it to the clause that it is for.")
+    if is_clause_key and has_checks:
+        return f"'{key}' stands outside every clause", "Indent it to the clause that it is for."
+    return None
 
 
 def _part_meant_by(key: str) -> str | None:
@@ -74,7 +81,7 @@ def _refuse_stray_value(header: Document, where: Where, value: Any) -> None:
 
 
 def _refuse_checks_in_body(header: Document, body: str, body_line: int) -> None:
-    if not _PART_AT_LINE_START.search(body):
+    if not _COLON_BEFORE_CLAUSE.search(body):
         return
     without_code = _FENCED_CODE.sub(lambda code: "\n" * code[0].count("\n"), body)
     if match := _PART_AT_LINE_START.search(without_code):

@@ -18,12 +18,16 @@ SEPARATOR = "\u200b"  # a space of no width
 # A class of these ranges takes some milliseconds to compile, so `re` does that only when one is first used.
 _LETTER = f"[{UNSPACED_LETTERS}]"
 _LETTERS = f"{_LETTER}+"
+_ASCII = bytes(range(128))
 _VARIANT_FORMS = "[\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uff9f]+|.[\u3099\u309a]"
 
 
 def has_unspaced(text: str) -> bool:
     """Say whether a text holds any Chinese or Japanese."""
-    return not text.isascii() and bool(re.search(_LETTER, text))
+    if text.isascii():
+        return False
+    beyond_ascii = text.encode(errors="replace").translate(None, _ASCII).decode()  # far quicker than searching it all
+    return bool(re.search(_LETTER, beyond_ascii))
 
 
 def separate_letters(text: str) -> str:
