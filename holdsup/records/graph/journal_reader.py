@@ -16,7 +16,9 @@ def journal_page_rows(root: Path, config: RecordConfig, journal: Journal, path: 
     code = f"{journal.name}-" + re.sub(r"[^\w.]", "_", place.replace("/", "."))
     reader = PageReader(root, config, path, code, journal.view_folder)
     readable = reader.load("journal", needs_front_matter=False)
-    prose = reader.read_body()
+    reader.parse_body()
+    reader.add_body()
+    prose = reader.prose
     summary = reader.read_prose_field("summary")
     title = reader.title(prose) or place
     plain_body = "\n".join(prose.blocks)

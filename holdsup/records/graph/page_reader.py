@@ -33,6 +33,8 @@ KEPT_AS_TYPED = (*PROSE_FIELDS, "checks")  # their comments are dropped where th
 class PageReader:
     """Reads one Markdown file as rows. One that cannot be read keeps its code, and as much text as can be had."""
 
+    prose: Prose  # set by `parse_body`
+
     def __init__(self, root: Path, config: RecordConfig, path: str, code: str, view_folder: str) -> None:
         self.root = root
         self.config = config
@@ -88,28 +90,34 @@ class PageReader:
         prefix, _, _ = self.code.rpartition("-")
         return re.sub(rf"^{re.escape(prefix)}-\w+\s*[:—–-]\s*", "", prose.first_title)
 
-    def read_body(self) -> Prose:
-        """Parse the body, and add its citations, its links, its headings and the file's excuses."""
-        prose = self._read_prose(self.body, self.body_line)
+    def parse_body(self) -> None:
+        """Set `prose`."""
+        self.prose = self._parse_prose(self.body, self.body_line)
+
+    def add_body(self) -> None:
+        """Add the body's citations, its links and its headings, and the file's excuses."""
+        prose = self.prose
+        self._add_links(prose)
         self.rows.append(HeadingsRow("\n".join(prose.anchor_titles)))
         self.rows += [WikiTargetRow(codes.normalise(code), file=None) for code in prose.embedded_codes]
         if may_hold_excuses(self.text):
             self.rows += [ExcuseRow(*excuse) for excuse in read_excuses(self.text, self.body_line, prose.html)]
-        return prose
 
     def read_prose_field(self, name: str) -> str:
         """Read a field as Markdown, and return its plain text."""
         text = self.field(name)
         if not text:
             return ""
-        return " ".join(self._read_prose(text, self.header.line((name,))).blocks)
+        prose = self._parse_prose(text, self.header.line((name,)))
+        self._add_links(prose)
+        return " ".join(prose.blocks)
 
     def search_row(self, title: str, short_text: str, plain_body: str) -> SearchRow:
         """Return the texts for the full-text index, with the values of all the other fields."""
         others = [value for name, value in self.header.data.items() if name != "title" and name not in PROSE_FIELDS]
         return SearchRow.of(f"{self.code} {self.key}", title, short_text, plain_body, _values_as_text(others))
 
-    def _read_prose(self, text: str, first_line: int) -> Prose:
+    def _parse_prose(self, text: str, first_line: int) -> Prose:
         prose, failure = readable_prose(text, first_line, self.matcher)
         if failure:
             message = f"this Markdown cannot be read ({failure}), and is shown as typed. Simplify it, or split it."
@@ -117,6 +125,9 @@ class PageReader:
         if prose.unclosed_comment_line:
             message = "this comment is never closed, so it hides all that follows. Close it, or put a \\ before it."
             self.rows.append(ProblemRow(prose.unclosed_comment_line, "markdown", message))
+        return prose
+
+    def _add_links(self, prose: Prose) -> None:
         for cited, line, context, url in prose.citations:
             target = codes.normalise(cited.code)
             anchor = cited.anchor
@@ -129,7 +140,6 @@ class PageReader:
         self.rows += [CitedNumberRow(self.code, *number) for number in prose.numbers]
         self.rows += [FileLinkRow(*link) for link in prose.other_links]
         self.rows += [WikiTargetRow(None, posixpath.basename(name).lower()) for name in prose.named_files]
-        return prose
 
     def _linked_item_file(self, url: str) -> str | None:
         """Return where a link to an item leads. Links in a page that Luria shows elsewhere may start from there."""

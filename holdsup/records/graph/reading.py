@@ -1,8 +1,9 @@
-"""Reading one file of the record as rows of the graph. What is wrong with a file becomes rows too."""
+"""Reading the files of the record as rows of the graph. What is wrong with a file becomes rows too."""
 
 import json
 import posixpath
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,10 +12,10 @@ from holdsup.errors import HoldsupError
 from holdsup.records.evidence.entry import DOCUMENT
 from holdsup.records.evidence.log import read_act
 from holdsup.records.evidence.store import read_entry
-from holdsup.records.graph.scan import LOG, combine_stamps, is_entry_path
+from holdsup.records.graph.scan import LOG, combine_stamps, is_entry_path, is_evidence_path
 from holdsup.records.graph.schema import TABLE_OF, ActRow, EvidenceRow, FacetRow, MetricRow, ProblemRow, SearchRow
 from holdsup.records.text import codes
-from holdsup.records.text.config import RecordConfig
+from holdsup.records.text.config import RecordConfig, Scheme
 
 
 class FileRows(NamedTuple):
@@ -27,13 +28,12 @@ class FileRows(NamedTuple):
     parts: str  # an entry's other files, whose stamps are part of its own
 
 
-def read_file(root: Path, config: RecordConfig, path: str) -> FileRows:
-    """Read an item, a journal's page, an act or an entry."""
-    if is_entry_path(path):
-        return _read_entry(root, path)
-    stamp = file_stamp(f"{root}/{path}")
-    rows = _act_rows(root, path) if path.startswith(LOG) else _item_rows(root, config, path)
-    return _by_table(path, stamp, rows)
+def read_files(root: Path, config: RecordConfig, paths: Sequence[str]) -> list[FileRows]:
+    """Read some items, journal pages, acts and entries."""
+    stamps = {path: file_stamp(f"{root}/{path}") for path in paths if not is_entry_path(path)}
+    rows = _page_rows(root, config, [path for path in paths if not is_evidence_path(path)])
+    rows |= {path: _act_rows(root, path) for path in paths if path.startswith(LOG)}
+    return [_by_table(path, stamps[path], rows[path]) if path in rows else _read_entry(root, path) for path in paths]
 
 
 def _by_table(path: str, stamp: int | None, rows: list[Any], parts: str = "") -> FileRows:
@@ -47,17 +47,43 @@ def _by_table(path: str, stamp: int | None, rows: list[Any], parts: str = "") ->
     return FileRows(path, stamp, tables, search, parts)
 
 
-def _item_rows(root: Path, config: RecordConfig, path: str) -> list[Any]:
+def _page_rows(root: Path, config: RecordConfig, paths: list[str]) -> dict[str, list[Any]]:
+    """Return the rows of some Markdown files, by path."""
+    if not paths:
+        return {}
     from holdsup.records.graph.item_reader import ItemReader  # it loads the YAML and Markdown parsers
     from holdsup.records.graph.journal_reader import journal_page_rows
 
-    if journal := config.journal_of(path):
-        return journal_page_rows(root, config, journal, path)
-    folder, name = posixpath.split(path)
-    schemes_here = [scheme for scheme in config.schemes.values() if scheme.folder == (folder or ".")]
-    for scheme in [*schemes_here, *config.schemes.values()]:
+    rows = {}
+    readers = []
+    for path in paths:
+        if journal := config.journal_of(path):
+            rows[path] = journal_page_rows(root, config, journal, path)
+        elif named := _scheme_and_code(config, path):
+            scheme, code = named
+            readers.append(ItemReader(root, config, scheme, path, code))
+        else:
+            rows[path] = _misnamed_rows(config, path)
+    ItemReader.read_all(readers)
+    return rows | {reader.path: reader.rows for reader in readers}
+
+
+def _schemes_beside(config: RecordConfig, path: str) -> list[Scheme]:
+    folder = posixpath.dirname(path) or "."
+    return [scheme for scheme in config.schemes.values() if scheme.folder == folder]
+
+
+def _scheme_and_code(config: RecordConfig, path: str) -> tuple[Scheme, str] | None:
+    name = posixpath.basename(path)
+    for scheme in [*_schemes_beside(config, path), *config.schemes.values()]:
         if code := codes.file_code(name, scheme.prefix):
-            return ItemReader(root, config, scheme, path, code).read()
+            return scheme, code
+    return None
+
+
+def _misnamed_rows(config: RecordConfig, path: str) -> list[Any]:
+    name = posixpath.basename(path)
+    schemes_here = _schemes_beside(config, path)
     # A misnamed theory must not drop off the board unseen; other pages may live beside the items.
     meant_as_item = any(name.upper().startswith(scheme.prefix) for scheme in schemes_here)
     message = f"not read: its name is no code. Name it like {schemes_here[0].prefix}-001.md, or start it with _."

@@ -16,13 +16,13 @@ from holdsup.records.graph import schema
 from holdsup.records.graph.changes import ChangeRecorder
 from holdsup.records.graph.database import PATH_IS_LISTED
 from holdsup.records.graph.entries import Replay
-from holdsup.records.graph.reading import FileRows, read_file
+from holdsup.records.graph.reading import FileRows, read_files
 from holdsup.records.graph.scan import PendingUpdate, is_evidence_path
 from holdsup.records.text.config import RecordConfig
 
-CHUNK = 200  # files read and written together
-MIN_CHUNKS_TO_FORK = 3
-MIN_CHUNKS_FOR_PROGRESS = 6
+CHUNK = 100  # files read and written together
+MIN_CHUNKS_TO_FORK = 5
+MIN_CHUNKS_FOR_PROGRESS = 11
 _INSERT_SEARCH_ROW = f"INSERT INTO search VALUES ({', '.join('?' * len(schema.SEARCH_COLUMNS))})"
 
 
@@ -33,7 +33,7 @@ def apply_update(
     touched = [*update.changed, *update.gone]
     chunks = [update.changed[start : start + CHUNK] for start in range(0, len(update.changed), CHUNK)]
     workers = Forks.if_safe() if len(chunks) >= MIN_CHUNKS_TO_FORK else None
-    read_chunk = partial(_read_chunk, root, config)
+    read_chunk = partial(read_files, root, config)
     with collector_paused(), parallel_map(read_chunk, chunks, workers, ordered=True) as results:
         if update.new_signature:  # the workers read meanwhile
             schema.create_tables(db)
@@ -56,10 +56,6 @@ def apply_update(
     if changed_keys or evidence_changed or _titles(db, touched) != titles_before:
         _rebuild_attachments(db, replay.ledger)
     changes.finish()
-
-
-def _read_chunk(root: Path, config: RecordConfig, paths: Sequence[str]) -> list[FileRows]:
-    return [read_file(root, config, path) for path in paths]
 
 
 def _aliases(db: sqlite3.Connection, paths: list[str]) -> set[tuple[Any, ...]]:

@@ -106,6 +106,7 @@ class Prose:
         self._matcher = citing
         self._parsed = parse_note(text, citing)
         self._headings = HeadingTrail()
+        self._heading_spans: list[tuple[int, int]] = []  # in the source
         self._block = io.StringIO()  # the plain text of the current block, so far
         self._pending_citations: list[_PendingCitation] = []  # their sentences are known when the block ends
         self._typed_cells: list[str] = []  # of the current table row
@@ -116,6 +117,7 @@ class Prose:
         self._lines_cut = [0]  # by as many of the cuts as the index says
         self._read_cuts(first_line)
         self._read_events()
+        self._parsed.events.clear()  # they take many times the room of the text
 
     @property
     def anchor_titles(self) -> list[str]:
@@ -126,7 +128,7 @@ class Prose:
     def typed_headings(self) -> list[str]:
         """Each heading with its markup, but without its # signs and its HTML tags."""
         source = self._parsed.source
-        typed = [source[start:end].decode() for kind, _, start, end in self._parsed.events if kind == "+Heading"]
+        typed = [source[start:end].decode() for start, end in self._heading_spans]
         return [re.sub(r"<[^<>]+>", "", heading.partition("\n")[0]).strip("# \t") for heading in typed]
 
     def _read_cuts(self, first_line: int) -> None:
@@ -153,7 +155,7 @@ class Prose:
                 else:
                     self._write_citing_text(detail, start, end)
             elif kind in _COMMONEST_BOUNDARIES:
-                self._read_block_boundary(kind, detail, start)
+                self._read_block_boundary(kind, detail, start, end)
             elif kind in _IGNORED_KINDS:
                 continue
             elif kind == "+TableCell":
@@ -198,13 +200,15 @@ class Prose:
                 self._end_block(is_table_row=False)
             else:
                 in_code_block = kind == "+CodeBlock"
-                self._read_block_boundary(kind, detail, start)
+                self._read_block_boundary(kind, detail, start, end)
 
-    def _read_block_boundary(self, kind: str, detail: Any, offset: int) -> None:
+    def _read_block_boundary(self, kind: str, detail: Any, offset: int, end: int) -> None:
         """Take note of a heading or a table, and end the current block if it has any text."""
         if kind == "+Paragraph":
             if self._parsed.source.startswith(b"|", offset):
                 self.broken_tables.append(BrokenTable(tuple(self._headings.titles), self._line_at(offset)))
+        elif kind == "+Heading":
+            self._heading_spans.append((offset, end))
         elif kind == "-Heading":
             self.heading_titles.append(self._text_since(0).strip())
             self._headings.enter(heading_level(detail), self.heading_titles[-1])
