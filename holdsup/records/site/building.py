@@ -152,8 +152,11 @@ def _render_and_write(
 
     def render_batch(index: int) -> list[RenderedPage]:
         """Render one batch. A fork inherits them all, so it is sent only an index."""
+        batch = batches[index]
+        all_files = renderer.render_all([outdated.page for outdated in batch])
         return [
-            RenderedPage(page.name, part, signature, renderer.render(page)) for page, part, signature in batches[index]
+            RenderedPage(page.name, part, signature, files)
+            for (page, part, signature), files in zip(batch, all_files, strict=True)
         ]
 
     is_large = len(plan.outdated) > MAX_PAGES_WITHOUT_WORKERS

@@ -16,7 +16,6 @@ from holdsup.records.site.links import LinkResolver
 from holdsup.records.site.neighbourhood import LocalGraph, lay_out
 from holdsup.records.site.rows import EvidenceCard, ItemCard
 from holdsup.records.site.to_html import ContentsEntry, HtmlRenderer
-from holdsup.records.site.to_markdown import rewrite_markdown
 from holdsup.records.text.citing import CitedItem
 from holdsup.records.text.comments import visible_text
 from holdsup.records.text.items import as_list, as_text
@@ -72,22 +71,16 @@ class ItemView:
     inline: Callable[[str], Markup] | None = None
 
 
-def markdown_view(root: Path, context: ItemContext, links: LinkResolver) -> ItemView:
-    """Return the variables for an item's Markdown page."""
-    view = _read_item(root, context, links)
-    view.body = rewrite_markdown(view.body, links, is_body=True)
-    return view
-
-
-def html_view(root: Path, context: ItemContext, links: LinkResolver, claim_cell_macro: ClaimCellMacro) -> ItemView:
-    """Return the variables for an item's HTML page."""
+def complete_as_html(
+    view: ItemView, context: ItemContext, links: LinkResolver, claim_cell_macro: ClaimCellMacro
+) -> None:
+    """Render a view's body, and set the variables that only an HTML page has."""
     levels = {claim.id: claim.level for claim in context.claims}
 
     def render_claim_cell(claim: str, column: str, html: Markup) -> str:
         evidence = [card for card in context.evidence if card.claim == claim]
         return claim_cell_macro(claim, column, html, levels.get(claim, "unrated"), evidence)
 
-    view = _read_item(root, context, links)
     renderer = HtmlRenderer(links, render_claim_cell)
     fields = [view.summary, context.report.condition if context.report else ""]
     view.body, fields_html = renderer.render_item(view.body, fields)
@@ -105,10 +98,9 @@ def html_view(root: Path, context: ItemContext, links: LinkResolver, claim_cell_
     view.contents = renderer.contents
     view.anchored = renderer.claims
     view.graph = lay_out(context.neighbours)
-    return view
 
 
-def _read_item(root: Path, context: ItemContext, links: LinkResolver) -> ItemView:
+def read_item(root: Path, context: ItemContext, links: LinkResolver) -> ItemView:
     """Return the variables that both formats have, with the body as it was written."""
     item = context.item
     fields = json.loads(item.fields_json)

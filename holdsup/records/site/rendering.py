@@ -1,10 +1,11 @@
 """Rendering a page's context as files, through our templates or, in a sandbox, the record's own."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -25,7 +26,7 @@ from holdsup.records.site.entry_links import link_entry_ids
 from holdsup.records.site.forest import Forest
 from holdsup.records.site.html_backlinks import backlinks_html
 from holdsup.records.site.ignored import IgnoredFiles
-from holdsup.records.site.item_view import ItemView, html_view, markdown_view
+from holdsup.records.site.item_view import ItemView, complete_as_html, read_item
 from holdsup.records.site.links import LinkResolver
 from holdsup.records.site.markdown_text import escape_markdown, quote_url
 from holdsup.records.site.metrics_download import metrics_csv
@@ -81,6 +82,13 @@ FILTERS: dict[str, Callable[..., str]] = {
 }
 
 
+class _OpenItem(NamedTuple):
+    """An item whose page is being rendered."""
+
+    view: ItemView
+    links: LinkResolver
+
+
 class Renderer:
     """Renders pages in one format. It may run in a forked process, so it never uses the graph."""
 
@@ -101,8 +109,33 @@ class Renderer:
         self.as_html = ending == ".html"
         self.searched_items = searched_items  # by group
 
-    def render(self, page: Page) -> RenderedFiles:
-        """Return the files of one page."""
+    def render_all(self, pages: Sequence[Page]) -> list[RenderedFiles]:
+        """Return the files of each of some pages.
+
+        All items are read, then their Markdown is rendered, and then the templates are filled. That keeps each step's
+        code in the processor's caches, and takes about a quarter less time than one page after another.
+        """
+        contexts_by_name = {name: context for name, context in pages if isinstance(context, contexts.ItemContext)}
+        items = {name: self._read_item(context) for name, context in contexts_by_name.items()}
+        for name, item in items.items():
+            with self._reporting_errors(name):
+                self._render_markdown(item, contexts_by_name[name])
+        return [self._render(page, items.get(page.name)) for page in pages]
+
+    def _links(self, context: contexts.ItemContext | None = None) -> LinkResolver:
+        return LinkResolver(self.root, self.site.config, self.ending, context, self.ignored)
+
+    def _read_item(self, context: contexts.ItemContext) -> _OpenItem:
+        links = self._links(context)
+        return _OpenItem(read_item(self.root, context, links), links)
+
+    def _render_markdown(self, item: _OpenItem, context: contexts.ItemContext) -> None:
+        if self.as_html:
+            complete_as_html(item.view, context, item.links, self._render_claim_cell)
+        else:
+            item.view.body = rewrite_markdown(item.view.body, item.links, is_body=True)
+
+    def _render(self, page: Page, item: _OpenItem | None) -> RenderedFiles:
         match page.context:
             case contexts.StaticContext():
                 files = {page.name: self.templates.paths[page.name].read_bytes()}
@@ -117,12 +150,13 @@ class Renderer:
             case contexts.EntrySearchContext(group=group, entries=entries):
                 files = searching.group_files(group, entries)
             case _:
-                return self._render_reporting_errors(page)
+                with self._reporting_errors(page.name):
+                    return self._render_template(page, item)
         return RenderedFiles(files, source_stamps={})
 
     def _render_claim_data(self, name: str, claims: list[NoteClaim]) -> RenderedFiles:
         """Return claims for the scripts, with their cells as HTML."""
-        links = LinkResolver(self.root, self.site.config, self.ending, None, self.ignored)
+        links = self._links()
         inline = HtmlRenderer(links).render_inline
         data = [
             claim._asdict() | {cell: inline(getattr(claim, cell)) for cell in ("claim", "strength", "support")}
@@ -130,30 +164,30 @@ class Renderer:
         ]
         return RenderedFiles(data_script(name, data) | links.files, links.source_stamps)
 
-    def _render_reporting_errors(self, page: Page) -> RenderedFiles:
-        """Render a page's template, and turn the faults of a record's own templates into errors for people."""
+    @contextmanager
+    def _reporting_errors(self, page_name: str) -> Iterator[None]:
+        """Turn the faults of a record's own templates into errors for people."""
         try:
-            return self._render_template(page)
+            yield
         except jinja2.TemplateSyntaxError as error:
             path = self.templates.paths.get(error.name or "")
             raise HoldsupError(first_line(error), "Mend the template.", path, error.lineno) from None
         except Exception as error:
             if not self.templates.has_overrides or isinstance(error, HoldsupError):
                 raise
-            cause = f"a template failed on {page.name} ({first_line(error)})"
+            cause = f"a template failed on {page_name} ({first_line(error)})"
             raise HoldsupError(cause, "Mend it, in holdsup-templates/.") from None
 
-    def _render_template(self, page: Page) -> RenderedFiles:
+    def _render_template(self, page: Page, item: _OpenItem | None) -> RenderedFiles:
         context = page.context
-        item_context = context if isinstance(context, contexts.ItemContext) else None
-        links = LinkResolver(self.root, self.site.config, self.ending, item_context, self.ignored)
+        links = item.links if item else self._links()
         variables = _defined_fields(context)
         variables["name"] = page.name
         variables["inline"] = HtmlRenderer(links).render_inline if self.as_html else partial(_inline_markdown, links)
         variables["figure"] = partial(self._publish_figure, links)
         variables["forest"] = partial(self._publish_forest, links, page.name)
-        if item_context:
-            variables |= _defined_fields(self._item_view(item_context, links))
+        if item:
+            variables |= _defined_fields(item.view)
         elif isinstance(context, contexts.EntryContext):
             variables["tables"] = [self._publish_table(links, context, name) for name in context.stored_tables]
             variables["metrics_download"] = partial(self._publish_metrics, links, context.entry)
@@ -170,11 +204,6 @@ class Renderer:
         path = f"{EVIDENCE_FOLDER}/{id}/{DOCUMENT}"
         links.source_stamps[path] = file_stamp(self.root / path)
         return links.source_stamps[path] is not None
-
-    def _item_view(self, context: contexts.ItemContext, links: LinkResolver) -> ItemView:
-        if self.as_html:
-            return html_view(self.root, context, links, self._render_claim_cell)
-        return markdown_view(self.root, context, links)
 
     def _render_claim_cell(self, *arguments: Any) -> str:
         """Call the macro `claim_cell`. A record without claims need not have it in its own parts.html."""
