@@ -45,7 +45,8 @@ parser.add_argument("--items", type=int, default=5000, help="size of the record 
 parser.add_argument(
     "--only",
     nargs="+",
-    help="some of tokens, text and command (counts); corpora, analyses, models, training and studies (methods)",
+    help="parts to run: tokens, text, command (counts); predict, regress (analysis); read, write, answer, scripts, "
+    "oversee, publish (commands); corpora, analyses, models, training, studies (methods)",
 )
 parser.add_argument("--runs", type=int, default=500, help="simulated studies in each scenario (intervals)")
 parser.add_argument("--luria", default=".venv-peers/bin/luria")

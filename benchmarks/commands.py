@@ -3,13 +3,16 @@
 import json
 import shlex
 import subprocess
+import sys
 import time
+from contextlib import chdir
 from urllib.request import urlopen
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.timing import HOLDSUP, command, edit, new_record, pair, timed
+from holdsup.engine import rerun, run_script
 from holdsup.records import Record
 
 SIZES = {"small": (100, 20, 20), "large": (20_000, 2000, 500_000)}  # items, entries, rows of a table
@@ -29,9 +32,9 @@ def run(args, folder):
         pair("the first command", command([*HOLDSUP, "show", "LIT-001"], root))
         record = Record.open(root)
         ids = add_entries(record, entries)
-        read(record)
-        write(record, ids, rows)
-        publish(record)
+        for part in (read, write, answer, scripts, oversee, publish):
+            if not args.only or part.__name__ in args.only:
+                part(record, ids, rows)
     pair("init", command([*HOLDSUP, "init", "a"], folder), timed(lambda: Record.init(folder / "b"))[0])
 
 
@@ -60,7 +63,7 @@ def add_entries(record, count):
     return ids
 
 
-def read(record):
+def read(record, ids, _rows):
     for words, call in {
         "list": record.items,
         "list --evidence": record.evidence,
@@ -73,6 +76,8 @@ def read(record):
         "graph": record.graph,
         "lint": record.lint,
         "check": record.check_all,
+        f"compare {ids[0]} {ids[1]}": lambda: record.compare(ids[0], ids[1]),
+        f"cite {ids[0]} auc": lambda: record.cite(ids[0], "auc"),
     }.items():
         both(record, words, call, times=3)
 
@@ -101,7 +106,45 @@ def write(record, ids, rows):
     both(record, f"accept {ids[1]} --reason a", lambda: record.accept(ids[3], "a"))
 
 
-def publish(record):
+def answer(record, ids, _rows):
+    """Time the commands that answer an objection."""
+    root = record.root
+    one, two = codes = ["THEORY-900003", "THEORY-900004"]
+    paths = [root / f"record/theory.d/{code}.md" for code in codes]
+    for code, path in zip(codes, paths, strict=True):
+        path.write_text(THEORY.replace("A probe works", f"Probe {code[-1]} works"))
+        record.attach(ids[6], code, "contests")
+    both(record, f"dismiss {ids[6]} {one} --reason a", lambda: record.dismiss(ids[6], two, "a"))
+    for path in paths:
+        path.write_text(path.read_text().replace("title: Probe", "title: Something else about"))
+    both(record, f"adopt {one} --reason a", lambda: record.adopt(two, "a"))
+    act = next(root.glob("record/evidence.d/log/attach-*.json"))
+    both(record, "restore", record.restore, before=act.unlink)
+
+
+def scripts(record, _ids, _rows):
+    """Time `exec` and `rerun` of a script that does next to nothing."""
+    for name in ("a", "b"):
+        (record.root / f"{name}.py").write_text(f"open('{name}.json', 'w').write('{{\"{name}\": 1}}')\n")
+    words = f"exec --kind own --result a.json -- {shlex.quote(sys.executable)} a.py"
+    for what in ("exec", "exec, stored"):
+        cost = command([*HOLDSUP, *shlex.split(words)], record.root)
+        with chdir(record.root):
+            pair(what, cost, timed(lambda: run_script(record, [sys.executable, "b.py"], ["b.json"], "other"))[0])
+    both(record, "rerun kind:own", lambda: rerun(record, "kind:other"))
+
+
+def oversee(record, _ids, _rows):
+    """Time `todo`, and `diff` of one edit since the last commit."""
+    git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.org", "-c", "gc.auto=0"]
+    subprocess.run([*git, "add", "record"], cwd=record.root, check=True)
+    subprocess.run([*git, "commit", "-qm", "All"], cwd=record.root, check=True)
+    edit(record.root)
+    both(record, "todo", record.todo, times=3)
+    both(record, "diff HEAD", lambda: record.diff("HEAD"), times=3)
+
+
+def publish(record, _ids, _rows):
     root = record.root
     both(record, "render", lambda: record.render(root / "other"))
     both(record, "render", record.render, before=lambda: edit(root))

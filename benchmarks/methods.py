@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.analysis import planted_facts
 from benchmarks.timing import HOLDSUP, command, documents, pair, timed
-from holdsup.engine import METHODS, compute, load_relations, rerun, run_study
+from holdsup.engine import METHODS, compute, load_relations, open_maps, rerun, run_study
 from holdsup.engine.spec import parameters
 from holdsup.records import Record
 from holdsup.templates import TEMPLATES
@@ -85,8 +85,25 @@ def models(args, record, subjects, **_):
     ]
     path = record.root / "relation.json"
     path.write_text(json.dumps({"name": relation.name, "prompt_templates": [relation.template], "samples": samples}))
-    both(record, f"{subjects:,} facts, one layer and rank", "lre", model=MODEL, relations=path, layer=2, rank=64)
+    what = f"{subjects:,} facts, one layer and rank"
+    entry = both(record, what, "lre", model=MODEL, relations=path, layer=2, rank=64)
+    use_map(record, entry, relation.name, words=subjects // 10)
     both(record, f"{subjects:,} subjects", "probe", model=MODEL, relations=path)
+
+
+def use_map(record, entry, relation, words):
+    """Time getting a map that was not kept, and then reading and steering a text of this many words."""
+    cost = command([*HOLDSUP, "map", entry, relation, "-o", "map.safetensors"], record.root)
+    maps = open_maps(record, entry)
+    seconds, lre = timed(lambda: maps.get(relation))
+    pair("map, fitted again; the library finds it cached", cost, seconds)
+    text = "and then " * (words // 2) + "Victor Hugo wrote in"
+    cost = command([*HOLDSUP, "lens", entry, relation, text], record.root)
+    model = maps.model
+    pair(f"lens, {words} words", cost, timed(lambda: lre.lens(model, text))[0])
+    options = ["--subject", "Victor Hugo", "--target", "Leo Tolstoy"]
+    cost = command([*HOLDSUP, "steer", entry, relation, text, *options], record.root)
+    pair(f"steer, {words} words", cost, timed(lambda: lre.steer(model, text, "Victor Hugo", "Leo Tolstoy"))[0])
 
 
 def training(args, record, invented, **_):
