@@ -34,7 +34,7 @@ def run(args, folder):
     model = load_model(args.model, device="cpu")
     model_folder = find_checkpoints(args.model)[0].folder
     depth = len(model.blocks)
-    settings = Settings(layer=depth // 3, object_layer=depth - 2, rank=100, shots=5, strength=0.1, max_tokens=5)
+    settings = Settings(layer=depth // 3, object_layer=depth - 2, rank=100, shots=5, strength=0.1, max_tokens=20)
     print(f"{model.name}: {EXAMPLES} examples, {FACTS} facts, {settings}")
     assert model.fingerprint  # which is worked out once, as part of loading
     for relation in load_relations(*(args.relations / name for name in RELATION_FILES)):

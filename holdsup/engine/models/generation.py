@@ -18,8 +18,8 @@ Steering = Mapping[int, Callable[[Tensor], Tensor]]  # by layer: given the subje
 
 
 @torch.no_grad()
-def run_whole_prompt(model: Model, prompt: Prompt, steering: Steering | None = None) -> ForwardPass:
-    """Run one prompt from its start, and keep all its states, keys and values."""
+def run_whole_prompt(model: Model, prompt: Prompt, steering: Steering | None = None, stop_at: int | None = None) -> ForwardPass:
+    """Run one prompt from its start, and keep all its states, keys and values, perhaps only up to some block."""
     ids = torch.tensor([prompt.ids], device=model.device)
     positions = torch.arange(len(prompt.ids), device=model.device)[None]
     with ExitStack() as hooks:
@@ -27,7 +27,7 @@ def run_whole_prompt(model: Model, prompt: Prompt, steering: Steering | None = N
             next_block = model.blocks[layer + 1]
             steer = partial(_steer_input, prompt.subject_position, delta_for)
             hooks.enter_context(next_block.register_forward_pre_hook(steer))
-        return run_forward(model, ids, positions, keep_all=True)
+        return run_forward(model, ids, positions, keep_all=True, stop_at=stop_at)
 
 
 @torch.no_grad()

@@ -54,8 +54,9 @@ class Concepts:
         """Return each object with its vector's dot product with the subject's state in a text, the best first."""
         prompt = self._prompt(model, text, subject)
         through_subject = prompt._replace(ids=prompt.ids[: prompt.subject_position + 1])
-        states = run_whole_prompt(model, through_subject).states
-        s = states[layer_index(model, self.layer) - EMBEDDING_LAYER][0, -1]
+        layer = layer_index(model, self.layer)
+        states = run_whole_prompt(model, through_subject, stop_at=max(layer, 0)).states
+        s = states[layer - EMBEDDING_LAYER][0, -1]
         scores = self.vectors @ model.require_finite(s).to(self.vectors)
         return sorted(zip(self.objects, scores.tolist(), strict=True), key=lambda pair: -pair[1])
 
