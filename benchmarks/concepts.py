@@ -100,5 +100,7 @@ def compare(model, relation, settings, peer):
 
     options = {"strength": settings.strength, "max_tokens": settings.max_tokens}
     seconds, texts = timed(lambda: [concepts.swap(model, *request, **options) for request in requests])
-    same = sum(ours == theirs for ours, theirs in zip(texts, peer["at_every_layer"], strict=True))
-    row(f"  {SWAPS} swaps", seconds, peer["seconds"]["swap"], f"{same} give the same text")
+    # The peer tokenizes its own text again at each step, which joins two newlines into another token.
+    pairs = zip(texts, peer["at_every_layer"], strict=True)
+    same = sum(ours.partition("\n")[0] == theirs.partition("\n")[0] for ours, theirs in pairs)
+    row(f"  {SWAPS} swaps", seconds, peer["seconds"]["swap"], f"{same} give the same first line")

@@ -43,6 +43,7 @@ class Option:
 
     # For values that name files.
     list_files: Function | None = None  # given the config, lists the files behind the value
+    more_endings: Function | None = None  # given the config, lists endings of files that it would read if they appeared
     check_file: Function | None = None  # given one path, raises if it is faulty; a study calls it before any work
     format_of: Function | None = None  # given the config, says how the files are read, where only their names tell
     hub_name: bool = False  # the value may instead be a name on the Hugging Face hub

@@ -1,5 +1,6 @@
 """Prompts through a model's own chat template. The templates here are our own, in the shapes of common ones."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -10,7 +11,7 @@ from plain_lre import PlainLre, PlainPrompt
 from tiny import RELATION
 from tokenizers import processors
 
-from holdsup.engine import Fact, Lre, Model, compute, fit_concepts, fit_lre, open_maps
+from holdsup.engine import Fact, Lre, Model, compute, fit_concepts, fit_lre, load_model, open_maps
 from holdsup.engine.models.prompts import Prompter, text_prompt
 from holdsup.errors import HoldsupError
 
@@ -182,3 +183,17 @@ def test_the_template_counts_only_when_it_is_asked_for(record):
 
     unused = sweep(seed=1)
     assert [any("--chat" in note for note in entry.notes) for entry in (plain, chat, unused)] == [False, False, True]
+
+
+def test_a_template_file_replaces_the_one_in_the_tokenizers_config(record):
+    tiny.module("llama").save_pretrained("model")
+    chat_tokenizer(None).save_pretrained("model")
+    config_file = record.root / "model/tokenizer_config.json"
+    config_file.write_text(json.dumps(json.loads(config_file.read_text()) | {"chat_template": SHAPES["Gemma"][0]}))
+    tiny.save_relation(record.root / "r.json")
+    compute(record, "lre", model="model", relations="r.json", layer=0, rank=8, examples=2, shots=1, chat=True)
+
+    as_windows_saves_it = CHATML.replace("\n", "\r\n").encode("utf-8-sig")
+    (record.root / "model/chat_template.jinja").write_bytes(as_windows_saves_it)
+    assert [entry["state"] for entry in record.evidence()] == ["stale"]
+    assert text_prompt(load_model("model"), "Fiji", chat=True) == text_prompt(chat_model(), "Fiji", chat=True)

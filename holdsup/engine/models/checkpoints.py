@@ -112,9 +112,18 @@ def list_model_files(config: Any) -> list[Path]:
     paths = []
     for checkpoint in find_checkpoints(config.model, config.revision):
         paths += checkpoint.files
-        if getattr(config, "chat", False):  # not every method has this option
+        if _uses_chat(config):
             paths += chat_template_files(checkpoint.folder)
     return paths
+
+
+def chat_template_endings(config: Any) -> list[str]:
+    """List the endings to watch a model's folder for. A new template file would replace the tokenizer's own."""
+    return [".jinja"] if _uses_chat(config) else []
+
+
+def _uses_chat(config: Any) -> bool:
+    return getattr(config, "chat", False)  # not every method has this option
 
 
 def require_on_hub(name: str, revisions: Sequence[str]) -> None:

@@ -18,7 +18,9 @@ Steering = Mapping[int, Callable[[Tensor], Tensor]]  # by layer: given the subje
 
 
 @torch.no_grad()
-def run_whole_prompt(model: Model, prompt: Prompt, steering: Steering | None = None, stop_at: int | None = None) -> ForwardPass:
+def run_whole_prompt(
+    model: Model, prompt: Prompt, steering: Steering | None = None, stop_at: int | None = None
+) -> ForwardPass:
     """Run one prompt from its start, and keep all its states, keys and values, perhaps only up to some block."""
     ids = torch.tensor([prompt.ids], device=model.device)
     positions = torch.arange(len(prompt.ids), device=model.device)[None]

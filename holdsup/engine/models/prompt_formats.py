@@ -12,6 +12,7 @@ from holdsup.engine.models.model import Model
 from holdsup.errors import HoldsupError, first_line
 
 MARK = "\x00"  # shows where a place in a message ends up in the chat; no subject or template may hold it
+BOM = "\ufeff"
 MAX_CHAT_LENGTH = 1_000_000  # characters
 # Some templates write today's date into the system prompt. They are given this one, so that a result can be repeated.
 FIXED_DATE = datetime(2024, 7, 26)
@@ -64,7 +65,7 @@ class ChatFormat:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the template."""
-        return hashlib.sha256(self._template.encode()).hexdigest()[:FINGERPRINT_LENGTH]
+        return hashlib.sha256(self._template.encode(errors="replace")).hexdigest()[:FINGERPRINT_LENGTH]
 
     @cached_property
     def start_tokens(self) -> list[int]:
@@ -98,7 +99,7 @@ class ChatFormat:
     @cached_property
     def _template(self) -> str:
         try:
-            return str(self.model.tokenizer.get_chat_template())
+            return str(self.model.tokenizer.get_chat_template()).removeprefix(BOM)  # transformers would keep it
         except ValueError:
             raise HoldsupError(f"{self.model.name} has no chat template", WITHOUT_CHAT) from None
 

@@ -12,6 +12,7 @@ class ModelConfig(MethodConfig):
     model: str = option(
         "A hub name, a model folder, or a training entry.",
         list_files="holdsup.engine.models.checkpoints:list_model_files",
+        more_endings="holdsup.engine.models.checkpoints:chat_template_endings",
         training_output=".",
         hub_name=True,
     )

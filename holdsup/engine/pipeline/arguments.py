@@ -146,7 +146,8 @@ class Arguments:
             if not parameter.option.list_files:
                 inputs.folders += self._declared(name).folders
                 continue
-            endings = sorted({_watched_ending(file) for file in files})
+            more_endings = resolve(parameter.option.more_endings)(self.config) if parameter.option.more_endings else []
+            endings = sorted({*map(_watched_ending, files), *more_endings})
             for path in self._paths(name):
                 if path.is_dir():
                     inputs.folders.append(InputFolder(path, _scope_of_folder(path, files), endings))
