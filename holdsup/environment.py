@@ -1,6 +1,10 @@
 """The user's own environment, kept apart from what we set for ourselves; and finding programs in it safely."""
 
 import os
+import re
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL", re.IGNORECASE)
+MIN_SECRET_LENGTH = 8
 
 _original_values: dict[str, str | None] = {}
 
@@ -32,6 +36,11 @@ def user_environment() -> dict[str, str]:
         if value is not None:
             environment[name] = value
     return environment
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Say whether a variable looks like a key, a token or a password."""
+    return bool(_SECRET_NAME.search(name)) and len(value) >= MIN_SECRET_LENGTH
 
 
 def find_tool(name: str) -> str | None:

@@ -1,5 +1,6 @@
 """`exec`: what it files, when it files nothing, and when it need not run."""
 
+import json
 import os
 import signal
 import subprocess
@@ -274,3 +275,30 @@ def test_a_script_can_take_the_place_of_an_import(record):
         ("superseded", ["THEORY-001"]),
         ("current", ["THEORY-001"]),
     ]
+
+
+@pytest.mark.parametrize("first", ["1", None])
+def test_a_run_under_another_seed_in_the_environment_is_not_the_answer(record, monkeypatch, first):
+    put(
+        record,
+        "options.py",
+        'import os\nSEED = int(os.getenv("SEED", 0))\nos.getenv("MY_TOKEN"), os.getenv("HOSTNAME")',
+    )
+    script(record, "probe.py", "import options\nsave(seed=options.SEED)")
+    put(record, "study.yaml", json.dumps({"steps": {"probe": {"run": f"{PYTHON} probe.py", "result": "out.json"}}}))
+    if first:
+        monkeypatch.setenv("SEED", first)
+    entry = execute("probe.py")
+    for name in ("UNREAD", "MY_TOKEN", "HOSTNAME"):
+        monkeypatch.setenv(name, "another value")
+    assert execute("probe.py")["id"] == entry["id"]
+
+    monkeypatch.setenv("SEED", "2")
+    assert "options.py names the variable SEED" in refusal(PYTHON, "probe.py")
+    assert "options.py names the variable SEED" in holdsup("run", "study.yaml", "--trust", code=2)
+    for outer_seed in ("4", "5"):
+        monkeypatch.setenv("SEED", outer_seed)
+        filed = run_script(record, ["env", "SEED=3", PYTHON, "probe.py"], ["out.json"], "probe")
+        assert filed.entry.metrics["seed"].value == 3
+    holdsup("rerun", entry["id"])
+    assert value_of(execute("probe.py"), "seed") == 5

@@ -21,7 +21,7 @@ from holdsup.engine.pipeline.scripts.process import Console, Finished, ProcessGr
 from holdsup.engine.pipeline.scripts.results import ResultFile, read_results
 from holdsup.engine.pipeline.scripts.script import USE_A_VARIABLE, Script
 from holdsup.engine.pipeline.scripts.trace import Trace
-from holdsup.environment import user_environment
+from holdsup.environment import is_secret, user_environment
 from holdsup.errors import HoldsupError
 from holdsup.records.evidence.inputs import InputPaths
 from holdsup.records.evidence.paths import CACHE, from_stored_path, to_stored_path
@@ -29,8 +29,6 @@ from holdsup.records.text.config import RecordConfig
 from holdsup.results import Result
 
 TRACER_VARIABLE = "HOLDSUP_TRACER"  # set to "python" to do without strace
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL", re.IGNORECASE)
-MIN_SECRET_LENGTH = 8
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -119,7 +117,7 @@ class Executor:
     def _fit_to_store(self, log: str) -> str:
         """Take out of a log the secrets of the environment, the folders of this machine, and terminal colours."""
         for name, value in os.environ.items():
-            if _SECRET_NAME.search(name) and len(value) >= MIN_SECRET_LENGTH:
+            if is_secret(name, value):
                 log = log.replace(value, f"${name}")
         log = log.replace(f"{self.root}{os.sep}", "")
         if Path.home() != Path.home().parent:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from holdsup.engine.pipeline.scripts.ancestry import find_parents, inherit_through_caches
 from holdsup.engine.pipeline.scripts.approval import Approvals
 from holdsup.engine.pipeline.scripts.script import Script
+from holdsup.engine.pipeline.scripts.settings import remember_environment, require_same_settings
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath
 from holdsup.progress import print_status
@@ -68,6 +69,8 @@ def run_script(
     first_run = request.find_stored(state) if again else None
     while again and request.find_stored(state):
         request.repeat += 1
+    if stored := request.find_stored(state):
+        require_same_settings(record.root, script, stored)
     placement = Placement.of(attach, stance, supersedes)
     if first_run:
         placement = placement._replace(attach_if_new=_places_of(state, first_run))
@@ -172,6 +175,7 @@ class ScriptRequest(Request):
         execution = self._execute(state, self.script)
         dependencies = execution.dependencies
         execution.result.notes += inherit_through_caches(state, self.script, dependencies)
+        remember_environment(state.root, self.script, dependencies.wrote)
         self._inputs = dependencies.inputs
         self.parents = find_parents(state, self.script, dependencies)
         provenance = Provenance(

@@ -11,6 +11,7 @@ from holdsup.engine.pipeline.recent_state import RecentState
 from holdsup.engine.pipeline.runner import restore_outputs, run_method
 from holdsup.engine.pipeline.scripts.approval import Approvals, Ask
 from holdsup.engine.pipeline.scripts.request import ScriptRequest
+from holdsup.engine.pipeline.scripts.settings import require_same_settings
 from holdsup.engine.pipeline.studies.estimates import entry_by_names, estimate_step, lacks_corpus, lacks_weights
 from holdsup.engine.pipeline.studies.log import StepReport, StudyLog
 from holdsup.engine.pipeline.studies.reading import read_study
@@ -196,6 +197,7 @@ class _StudyRunner:
     def _run_script_step(self, step: ScriptStep) -> Iterator[StepReport]:
         request = self.scripts.request(step)
         if entry := request.find_stored(self.state):
+            require_same_settings(self.state.root, request.script, entry)
             yield self._finish(step, entry, "stored")
             return
         why = why_not_stored(self.state, self.log.latest_id(self.state, step), request)
