@@ -1,6 +1,7 @@
 """Relations and their facts, read from RELATIONS JSON or CSV and cleaned."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from holdsup.errors import HoldsupError
 from holdsup.files import StrPath, expand_paths, normalise_text, read_json
-from holdsup.sheets import read_sheet
+from holdsup.sheets import LineAndRow, read_sheet
 
 FILE_SUFFIXES = (".json", ".csv", ".tsv")
 CSV_COLUMNS = ("relation", "subject", "object", "template")
@@ -140,7 +141,7 @@ def _json_term_as_text(term: Any) -> str:
 
 
 def _read_csv_relations(path: Path) -> list[Relation]:
-    """Read a table with a row for each fact. A relation's template need only be on one of its rows."""
+    """Read a table with a row for each fact. A relation's template and type need only be on one of its rows."""
     is_header = set(CSV_COLUMNS).issubset
     sheet = read_sheet(path, is_header, "the columns " + ", ".join(CSV_COLUMNS), _strip_cell)
     relations = []
@@ -150,15 +151,32 @@ def _read_csv_relations(path: Path) -> list[Relation]:
         for line, row in rows:
             if _clean_template(row["template"]) not in ("", template):
                 raise HoldsupError(f"'{name}' has a second template", "Use one for each relation.", path, line)
-        _, first_row = rows[0]
-        relation_type = first_row.get("type") or DEFAULT_RELATION_TYPE
+        relation_type = _type_in_rows(name, rows, path)
         raw_facts = [_RawFact(row["subject"], row["object"], line) for line, row in rows]
         relations.append(_clean_relation(name, template, relation_type, raw_facts, path))
     return relations
 
 
+def _type_in_rows(name: str, rows: list[LineAndRow], path: Path) -> str:
+    """Return the one type that a relation's rows give it."""
+    relation_type = ""
+    for line, row in rows:
+        written = _clean_type(row.get("type", ""))
+        relation_type = relation_type or written
+        if written not in ("", relation_type):
+            raise HoldsupError(f"'{name}' has a second type", "Use one for each relation.", path, line)
+    return relation_type or DEFAULT_RELATION_TYPE
+
+
+def _clean_type(relation_type: str) -> str:
+    """Spell a type one way, since the analyses would take "Bias." for a kind of factual relation."""
+    return unicodedata.normalize("NFKC", relation_type).strip().rstrip(".").lower()
+
+
 def _clean_relation(name: str, template: str, relation_type: str, raw_facts: list[_RawFact], path: Path) -> Relation:
     """Check a relation as its file gives it, clean its terms, and drop duplicate facts."""
+    if not clean_term(name):
+        raise HoldsupError("a relation's name is empty", "Give it one.", path)
     if not raw_facts:
         raise HoldsupError(f"'{name}' has no facts", "Add samples.", path)
     if template.count("{}") != 1 or FORBIDDEN_CHARACTERS.search(template):
@@ -178,7 +196,7 @@ def _clean_relation(name: str, template: str, relation_type: str, raw_facts: lis
         name=clean_term(name),
         template=_clean_template(template),
         facts=distinct_facts,
-        type=relation_type.strip().lower(),
+        type=_clean_type(relation_type),
         cleaning=_count_oddities(raw_facts, distinct_facts),
     )
 

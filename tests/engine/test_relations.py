@@ -8,6 +8,7 @@ from holdsup.engine import Fact, load_relations
 from holdsup.errors import HoldsupError
 
 CLEAN_CSV = "relation,subject,object,template\ncapital,France,Paris,{} has\ncapital,Brazil,Brasília,{} has\n"
+TYPED_CSV = "relation,subject,object,template,type\nr,a,b,{{}} is,{}\nr,c,d,,{}\n"
 
 
 def test_dirty_facts_are_cleaned_and_counted(tmp_path):
@@ -53,6 +54,15 @@ def test_csv_as_people_save_it(tmp_path, text):
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [("", "", "factual"), ("", "bias", "bias"), ("Bias.", "", "bias"), ("ｂｉａｓ", "bias", "bias")],
+)
+def test_a_type_may_be_on_any_row_and_in_any_spelling(tmp_path, first, second, expected):
+    (tmp_path / "r.csv").write_bytes(TYPED_CSV.format(first, second).encode())
+    assert load_relations(tmp_path / "r.csv")[0].type == expected
+
+
+@pytest.mark.parametrize(
     ("name", "data", "message"),
     [
         ("r.csv", CLEAN_CSV.encode("cp1252"), r"r.csv:3: this is not UTF-8"),
@@ -60,6 +70,8 @@ def test_csv_as_people_save_it(tmp_path, text):
         ("r.csv", CLEAN_CSV.replace("Paris", "").encode(), r"r.csv:2: fact 1"),
         ("r.csv", CLEAN_CSV.replace("{}", "it").encode(), r"with \{\} once"),
         ("r.csv", CLEAN_CSV.replace("capital,B", "Capital,B").encode(), "r.csv:3: .*look like one relation"),
+        ("r.csv", TYPED_CSV.format("factual", "bias").encode(), "r.csv:3: 'r' has a second type"),
+        ("r.json", b'{"name": " ", "prompt_templates": ["{} is"], "samples": []}', "name is empty"),
         ("r.csv", b"a,b\n1,2\n", "no header row"),
         ("r.json", b'{"name": "r",\nsamples}', "r.json:2: not valid JSON"),
         ("r.json", b'{"name": "r"}', "'prompt_templates' is missing"),

@@ -3,9 +3,10 @@
 import os
 
 import pytest
-from support import commit, files_of, git
+from support import attached, commit, files_of, git, theory
 
 from holdsup.errors import HoldsupError
+from holdsup.records import Record
 
 
 def tracked(record, *inputs):
@@ -53,6 +54,25 @@ def test_an_input_in_a_submodule_does_not_hide_what_is_ignored(record):
         "data/x": False,
         "data/clone/y": False,
     }
+
+
+def test_with_an_input_in_a_submodule_a_clone_gives_the_same_verdict(record, tmp_path):
+    local_urls = ("-c", "protocol.file.allow=always")
+    make_files(tmp_path, "lib/m.py")
+    git(tmp_path / "lib", "init", "-q")
+    commit(tmp_path / "lib")
+    git(record.root, "init", "-q")
+    git(record.root, *local_urls, "submodule", "add", "-q", tmp_path / "lib", "ext")
+    make_files(record.root, "data/x")
+    (record.root / ".gitignore").write_text("/data/\n")
+    theory(record, {"evidence": "probe", "expect": "auc > 0.8"})
+    attached(record, {"auc": 0.9}, inputs=["ext/m.py", "data/x"])
+    commit(record.root)
+    git(tmp_path, *local_urls, "clone", "-q", "--recursive", record.root, "clone")
+    clone = Record.open(tmp_path / "clone")
+    assert record.check("THEORY-001").verdict == clone.check("THEORY-001").verdict == "met"
+    (clone.root / "ext/m.py").write_text("changed")
+    assert clone.check("THEORY-001").verdict == "waiting"
 
 
 @pytest.mark.skipif(os.name == "nt", reason="links need a privilege")

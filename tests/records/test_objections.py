@@ -221,6 +221,14 @@ def test_a_new_title(record):
     assert verdict(record, "THEORY-007") == "met"
 
 
+def test_a_title_whose_accents_are_saved_another_way_is_the_same_title(record):
+    path = theory(record, GOOD, title="Gödel à Genève")
+    result(record, 0.3)
+    path.unlink()
+    theory(record, GOOD, title="Go\u0308del a\u0300 Gene\u0300ve", code="THEORY-002")
+    assert verdict(record, "THEORY-002") == "unmet"
+
+
 @pytest.mark.parametrize("against", ["entry", "review"])
 def test_renumbered_and_retitled_at_once(record, against):
     path = theory(record, GOOD, code="THEORY-002")

@@ -20,7 +20,7 @@ from holdsup.sqlite_errors import is_corrupt, is_unavailable
 if TYPE_CHECKING:
     import pandas as pd
 
-VERSION = 13  # raise it whenever the tables, or what is read into them, change
+VERSION = 14  # raise it whenever the tables, or what is read into them, change
 WAIT_SECONDS = 120  # for another process that is writing
 PATH_IS_LISTED = "path IN (SELECT value FROM json_each(?1))"  # the first parameter is a JSON list of paths
 

@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any
 
 from holdsup.digests import json_hash
+from holdsup.files import normalise_text
 from holdsup.records.text import codes
 from holdsup.records.text.values import without_surrogates
 
@@ -38,9 +39,9 @@ def condition_source(promote_when: str | None, checks_json: str | None) -> str:
 def likeness(text: str) -> int:
     """Return a number that all spellings of a title or a condition share, by which the graph finds candidates.
 
-    It leaves out letter case, spaces, stops, and every word that could hold a code.
+    It leaves out letter case, how accents are saved, spaces, stops, and every word that could hold a code.
     """
-    words = [word for word in text.casefold().split() if not _MAY_HOLD_CODE.search(word)]
+    words = [word for word in normalise_text(text).casefold().split() if not _MAY_HOLD_CODE.search(word)]
     return zlib.crc32("".join(words).replace(".", "").encode(errors="replace"))
 
 
@@ -88,8 +89,12 @@ class ItemNames:
         return self.holder_of(code) or codes.normalise(code)
 
     def plain_title(self, title: str) -> str:
-        """Return a title without what is no change to it: letter case, spacing, a last stop, and a numbered code."""
-        return " ".join(self.stable_text(title).casefold().split()).rstrip(".")
+        """Return a title without what is no change to it.
+
+        That is letter case, how accents are saved, spacing, a last stop, and a numbered code.
+        """
+        plain = normalise_text(self.stable_text(title)).casefold()
+        return " ".join(plain.split()).rstrip(".")
 
     def titled(self, title: str) -> list[str]:
         """List the codes of the items that have a title."""
