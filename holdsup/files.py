@@ -31,12 +31,16 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
     try:
         if not os.path.isfile(path):
             raise HoldsupError("no such file", "Check the path.", path)
-        if os.path.getsize(path) > limit:
-            raise TooLarge(f"the file is larger than the limit of {limit // MB} MB", "Split it.", path)
+        _require_size_within(path, limit)
         with open(path, "rb", buffering=0) as file:
             return file.readall()
     except OSError as error:
         raise HoldsupError(f"cannot read it ({error.strerror})", "Check its permissions.", path) from None
+
+
+def _require_size_within(path: StrPath, limit: int) -> None:
+    if os.path.getsize(path) > limit:
+        raise TooLarge(f"the file is larger than the limit of {limit // MB} MB", "Split it.", path)
 
 
 def decode_text(data: bytes, path: StrPath) -> str:
@@ -195,6 +199,14 @@ def expand_paths(
     for pattern in patterns:
         files += _expand_pattern(str(pattern), endings, follow_links)
     return files
+
+
+def expand_text_paths(patterns: Iterable[StrPath], endings: tuple[str, ...]) -> list[Path]:
+    """List files that will be read whole. One that is too large is refused now, and not after it was hashed."""
+    paths = expand_paths(patterns, endings)
+    for path in filter(Path.is_file, paths):
+        _require_size_within(path, MAX_TEXT_BYTES)
+    return paths
 
 
 def _expand_pattern(pattern: str, endings: tuple[str, ...], follow_links: bool) -> list[Path]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdsup.errors import HoldsupError
-from holdsup.files import StrPath, expand_paths, normalise_text, read_json
+from holdsup.files import StrPath, expand_text_paths, normalise_text, read_json
 from holdsup.sheets import LineAndRow, read_sheet
 
 FILE_SUFFIXES = (".json", ".csv", ".tsv")
@@ -107,7 +107,7 @@ def _decode_escapes(match: re.Match[str]) -> str:
 
 def _find_relation_files(patterns: Iterable[StrPath]) -> list[Path]:
     """List the files that the patterns match, in order and each once."""
-    return list(dict.fromkeys(expand_paths(patterns, FILE_SUFFIXES)))
+    return list(dict.fromkeys(expand_text_paths(patterns, FILE_SUFFIXES)))
 
 
 def _read_json_relations(path: Path) -> list[Relation]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from holdsup.engine.corpora.words import is_word
 from holdsup.engine.relations import clean_term
 from holdsup.errors import HoldsupError
-from holdsup.files import expand_paths
+from holdsup.files import expand_text_paths
 from holdsup.sheets import read_sheet
 
 COLUMNS = ("family", "first", "second")
@@ -30,7 +30,7 @@ def words_in(pairs: list[WordPair]) -> list[str]:
 
 def family_inputs(config: Any) -> list[Path]:
     """List the files that --families names."""
-    return expand_paths([config.families], (".csv", ".tsv"))
+    return expand_text_paths([config.families], (".csv", ".tsv"))
 
 
 def read_families(config: Any) -> Families:

@@ -6,7 +6,7 @@ from pathlib import Path
 from holdsup.engine.methods.counts.spec import CountConfig
 from holdsup.engine.relations import clean_term
 from holdsup.errors import HoldsupError
-from holdsup.files import expand_paths
+from holdsup.files import expand_text_paths
 from holdsup.metrics import Metric
 from holdsup.results import Result
 from holdsup.sheets import parse_number, read_sheet
@@ -22,7 +22,7 @@ ImportedCounts = dict[tuple[int | None, Terms], int]  # by step and terms
 
 def table_inputs(config: CountConfig) -> list[Path]:
     """List the files that --table names."""
-    return expand_paths(config.table, (".csv", ".tsv"))
+    return expand_text_paths(config.table, (".csv", ".tsv"))
 
 
 def import_counts(config: CountConfig) -> Result:

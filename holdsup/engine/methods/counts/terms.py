@@ -7,7 +7,7 @@ from pathlib import Path
 from holdsup.engine.methods.counts.spec import CountConfig
 from holdsup.engine.relations import MAX_TERM_LENGTH, clean_term, cleaning_report, load_relations
 from holdsup.errors import HoldsupError
-from holdsup.files import expand_paths, read_text
+from holdsup.files import expand_text_paths, read_text
 
 MAX_TERMS = 1_000_000
 MAX_CHARACTERS = 20_000_000  # of all terms together
@@ -27,7 +27,7 @@ def terms_inputs(config: CountConfig) -> list[Path]:
     """List the files that --terms names."""
     if not config.terms:
         return []
-    paths = expand_paths([config.terms], (".txt",))
+    paths = expand_text_paths([config.terms], (".txt",))
     for path in paths:  # its lines end up in the record, so a study from elsewhere may not name just any file
         if path.resolve().suffix.lower() != ".txt":
             raise HoldsupError("terms are read from a .txt file", "Give one, with a term on each line.", path)
