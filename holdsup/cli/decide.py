@@ -152,6 +152,6 @@ def promote(code: str, despite: str | None, yes: bool, dry_run: bool, as_json: b
 
 def _user_agrees() -> bool:
     try:
-        return click.confirm("Checks may cover only part of the prose. Is all of it met?")
+        return click.confirm("The checks may cover only part of promote_when. Is all of it met?")
     except click.Abort:
         return False

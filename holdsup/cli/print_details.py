@@ -69,9 +69,9 @@ def print_entries(entries: Sequence[EntrySummary]) -> None:
     """Print a line for each entry."""
     rows = []
     for entry in entries:
-        model = entry.facets.get("model", "")
+        subject = entry.facets.get("model") or entry.facets.get("corpus", "")
         targets = ", ".join(entry.attached)
-        rows.append((entry.id, entry.kind, coloured(entry.state), _day(entry.created), model, targets))
+        rows.append((entry.id, entry.kind, coloured(entry.state), _day(entry.created), subject, targets))
     print_table(rows, if_empty="No evidence.")
 
 

@@ -38,6 +38,8 @@ def print_refresh(refresh: "Refresh") -> None:
     print_heading("Verdicts")
     rows = [(change.code, coloured(change.before), "→", coloured(change.after)) for change in refresh.verdicts]
     print_table(rows, indent="  ", if_empty="  None changed.")
+    if codes := refresh.still_waiting:
+        print_line(f"  Still waiting: {', '.join(codes)}. `holdsup check {codes[0]}` says why.")
 
 
 def print_rerun(rerun: "Rerun", only_moved: bool = False) -> None:

@@ -61,12 +61,17 @@ def init(folder: Path, agent: bool, example: str | None, as_json: bool) -> None:
     Example: holdsup init my-record
     """
     from holdsup.records import Record
-    from holdsup.records.actions.starting import EXAMPLE_STUDIES
+    from holdsup.records.actions.starting import EXAMPLE_STUDIES, has_loose_notes
 
     record = Record.init(folder, example)
     data = {"root": str(record.root)}
     next_command = f"run {EXAMPLE_STUDIES[example]} --dry-run" if example else 'new theory "A title"'
     sentence = f"The record is in {record.root}. Next: holdsup {next_command}"
+    if has_loose_notes(record.root) and not record.items():
+        sentence += (
+            "\nnote: The Markdown that is here is not read yet. To make a file an item, give it a status in its front"
+            " matter, and move it to a path like record/notes.d/NOTE-001-its-name.md."
+        )
     if agent:
         data["skill"] = str(record.write_skill())
         sentence = f"The skill for coding agents is {data['skill']}.\n{sentence}"

@@ -36,12 +36,14 @@ def test_the_record_is_brought_up_to_date_parents_first(record, chain):
     assert done["reruns"][-1]["differences"]["n"] == {"before": 100, "after": 200, "difference": 100}
     assert not done["left"]
     assert not done["verdicts"]  # the first run failed the check, and holds it at waiting until it is retracted
+    assert done["still_waiting"] == ["THEORY-001"]
     record.retract(chain[-1]["id"], "the wrong start")
     put(record, "start.txt", "3")
     said = holdsup("rerun", "--stale")
     assert "n       200     300    +100" in said
     assert "same" not in said
     assert "THEORY-001  waiting  →  met" in said
+    assert "Still waiting" not in said
 
 
 def test_a_failure_or_an_import_stops_only_what_rests_on_it(record, chain):

@@ -46,6 +46,7 @@ class Refresh:
     reruns: list[Rerun] = field(default_factory=list)
     left: list[LeftStale] = field(default_factory=list)
     verdicts: list[VerdictChange] = field(default_factory=list)
+    still_waiting: list[str] = field(default_factory=list)  # the items that got a new entry, and wait as before
 
     def to_json(self) -> dict[str, Any]:
         """Return it as plain data."""
@@ -53,6 +54,7 @@ class Refresh:
             "reruns": [rerun.to_json() for rerun in self.reruns],
             "left": [entry._asdict() for entry in self.left],
             "verdicts": [change._asdict() for change in self.verdicts],
+            "still_waiting": self.still_waiting,
         }
 
 
@@ -97,12 +99,22 @@ def rerun_stale(record: Record, *, trust: bool = False, ask: Ask | None = None, 
     for entry in _stale_entries(state):
         why = f"{state.staleness.reason(entry.id)}, even after it was computed again"
         left.setdefault(entry.id, LeftStale(entry.id, why, failed=True))
+    verdicts = _verdicts(record)
     changes = [
         VerdictChange(code, verdicts_before[code], verdict)
-        for code, verdict in _verdicts(record).items()
+        for code, verdict in verdicts.items()
         if verdicts_before.get(code, verdict) != verdict
     ]
-    return Refresh(rerunner.reruns, list(left.values()), changes)
+    reached = _items_reached(state, rerunner.reruns)
+    still_waiting = [code for code in reached if verdicts_before.get(code) == verdicts.get(code) == "waiting"]
+    return Refresh(rerunner.reruns, list(left.values()), changes, still_waiting)
+
+
+def _items_reached(state: RecordState, reruns: list[Rerun]) -> list[str]:
+    """List the items to which the new entries are attached."""
+    by_entry = state.ledger.attachments_by_entry()
+    attachments = [attachment for rerun in reruns for attachment in by_entry.get(rerun.entry.id, [])]
+    return sorted({attachment.code for attachment in attachments if not attachment.detached})
 
 
 def _verdicts(record: Record) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import chain
 from pathlib import Path
 
 from holdsup.errors import HoldsupError, suggest_choice
@@ -11,6 +12,7 @@ from holdsup.templates import TEMPLATES
 
 EXAMPLE_MARKER = ".holdsup-example"
 EXAMPLE_STUDIES = {"real-counts": "index-study.yaml"}  # what `init --example` offers, with the study to run first
+PROJECT_FILES = {"README", "CHANGELOG", "CONTRIBUTING", "LICENSE"}  # Markdown that is no note
 SKILL_FOLDER = ".claude/skills/holdsup"
 
 
@@ -24,6 +26,12 @@ def init_record(root: Path) -> None:
     quoted_title = json.dumps(root.resolve().name, ensure_ascii=False)
     starter = (TEMPLATES / "starters/holdsup.yaml").read_text("utf-8")
     write_atomically(root / "holdsup.yaml", starter.replace("$title", quoted_title).encode())
+
+
+def has_loose_notes(root: Path) -> bool:
+    """Say whether a folder, or one directly in it, holds Markdown that a new record would not read."""
+    paths = chain(root.glob("*.md"), root.glob("[!.]*/*.md"))
+    return any(path.stem.upper() not in PROJECT_FILES for path in paths)
 
 
 def init_example(root: Path, name: str) -> None:

@@ -32,13 +32,13 @@ class Adviser:
 
     @cached_property
     def _studies(self) -> dict[str, str]:
-        """The text of each study in the record's own folder, by its file's name."""
+        """The text of each study in the record's own folder, by its file's name. Comments are left out."""
         studies = {}
         surroundings = self.state.surroundings
         for name in surroundings.names_matching("*.y*ml"):
             text = surroundings.file_text(name, MB) or ""
             if re.search(r"(?m)^steps:", text):
-                studies[name] = text
+                studies[name] = re.sub(r"(?m)(^|\s)#.*", "", text)
         return studies
 
     def how_to_get(self, clause: EvidenceClause, code: str, has_some: bool, other_kinds: set[str]) -> str:
@@ -59,7 +59,10 @@ class Adviser:
 
     def _how_to_make(self, kind: str, code: str, has_some: bool) -> str:
         methods = [method for method, its_kind in plugins.own_kinds().items() if its_kind == kind]
-        makes_it = re.compile(rf"\b{methods[0]}:" if methods else rf"\bkind:\s*{kind}(?![\w-])")
+        if methods:  # a step names its method, or is named after it
+            makes_it = re.compile(rf"\bmethod:\s*{methods[0]}\b|\b{methods[0]}:")
+        else:
+            makes_it = re.compile(rf"\bkind:\s*{kind}(?![\w-])")
         studies = [name for name, text in self._studies.items() if code in text and makes_it.search(text)]
         if studies and not has_some:
             return f"Make one with `holdsup run {shlex.quote(studies[0])}`."

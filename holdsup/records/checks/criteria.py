@@ -6,7 +6,7 @@ from typing import Any
 from holdsup.errors import did_you_mean
 from holdsup.records.checks.results import RowsUsed, Tested
 from holdsup.records.checks.state import RecordState
-from holdsup.records.evidence.entry import Entry
+from holdsup.records.evidence.entry import EXEC, IMPORT, Entry
 from holdsup.records.text import expression
 from holdsup.records.text.clauses import EvidenceClause
 from holdsup.records.text.expression import Truth
@@ -109,13 +109,21 @@ class EntryCriteria:
             elif metric.value is None:
                 reasons.append(f"{name} is undefined: {metric.reason}")
             elif entry.part(written) is None:
-                reasons.append(f"{name} has no {part}")
+                reasons.append(_lacking_part(entry, name, part))
         return "; ".join(dict.fromkeys(reasons)) or "the arithmetic has no finite result"
 
     def why_where_is_unknown(self, entry: Entry) -> str:
         """Say which facets the entry lacks, when `where` is unknown."""
         absent = [name for name, value in self.facet_values(entry).items() if value is None]
         return "; ".join(_lacking("facet", name, entry.facets) for name in absent)
+
+
+def _lacking_part(entry: Entry, name: str, part: str) -> str:
+    """Say that a metric has no `low`, `high` or `n`; and, for a result of the user's own, how to give one."""
+    lack = f"{name} has no {part}"
+    if entry.provenance["method"] not in (EXEC, IMPORT):
+        return lack
+    return f'{lack}, which a result gives as {{"value": …, "{part}": …}} in place of the number'
 
 
 def _lacking(what: str, name: str, present: dict[str, Any]) -> str:
