@@ -246,6 +246,8 @@ def _columns(row_type: type) -> dict[str, Any]:
 
 # Every row of these belongs to the one file in its `path`, so an update deletes and reads again by path.
 TABLES = {table: _columns(row_type) for row_type, table in TABLE_OF.items()}
+EVIDENCE_TABLES = ["evidence", "metrics", "facets", "acts", "problems"]  # all that entries and acts have rows in
+PAGE_TABLES = [table for table in TABLES if table not in EVIDENCE_TABLES or table == "problems"]
 # These follow from the others, and are made again whenever those change.
 DERIVED: dict[str, dict[str, Any]] = {
     "names": {"key": str, "code": str, "path": str},

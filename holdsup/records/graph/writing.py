@@ -72,13 +72,16 @@ def _titles(db: sqlite3.Connection, paths: list[str]) -> set[tuple[Any, ...]]:
 
 
 def _delete_files(db: sqlite3.Connection, paths: list[str]) -> None:
-    """Delete the rows of some files. Each deletion reads a whole table, so new files are left out."""
+    """Delete the rows of some files. Each deletion reads a whole table, so only those that may have some are asked."""
     known = [path for (path,) in db.execute(f"SELECT path FROM files WHERE {PATH_IS_LISTED}", [json.dumps(paths)])]
     if not known:
         return
     listed = [json.dumps(known)]
     db.execute(f"DELETE FROM search WHERE rowid IN (SELECT search_row FROM files WHERE {PATH_IS_LISTED})", listed)
-    for table in [*schema.TABLES, "files"]:
+    tables = {"files"}
+    for path in known:
+        tables.update(schema.EVIDENCE_TABLES if is_evidence_path(path) else schema.PAGE_TABLES)
+    for table in sorted(tables):
         db.execute(f"DELETE FROM {table} WHERE {PATH_IS_LISTED}", listed)
 
 
