@@ -47,7 +47,7 @@ FILES = {
     "../outside.txt": ["one", "two", None],
     "plan.md": ["# Aims\n", "# Ends\n", None],
     "plot.png": ["a picture", None],
-    "study.yaml": ["steps:\n  a: {kind: other, attach: THEORY-003}\n", "steps: {}\n", None],
+    "study.yaml": ["steps:\n  a: {kind: other, attach: THEORY-007}\n", "steps: {}\n", None],
     ".gitignore": ["data/b.csv\n", "*.csv\n", None],
     "holdsup.yaml": ["title: One\n", "lint: {mute: [broken-targets]}\n"],
 }
@@ -202,6 +202,33 @@ def test_the_cache_agrees_with_no_cache_after_random_edits(record, monkeypatch, 
         hits += not computed
         assert cached == Checker(record.state(), notes_on_git=True).board()
     assert 0 < hits < STEPS
+
+
+def test_each_file_that_a_verdict_reads_is_seen_to_change_on_its_own(record, monkeypatch):
+    Editor(record, random.Random(0), monkeypatch)
+    (review,) = record.root.glob("record/evidence.d/log/review-*.json")
+    entry = next(iter(record.state().entries.values())).folder / "evidence.json"
+    edits = [
+        ("probe.py", "x = 2\n"),
+        ("probe.py", None),
+        ("../outside.txt", "two"),
+        ("plan.md", "# Ends\n"),
+        ("plot.png", None),
+        ("study.yaml", None),
+        ("data/c.csv", "a new file"),
+        (review, review.read_text().replace('"for"', '"against"')),
+        ("record/evidence.d/log-copy/review-0123456789abcdef.json", review.read_text()),
+        (entry, entry.read_text().replace('"probe"', '"other"')),
+    ]
+    for name, text in edits:
+        path = record.root / name
+        original = path.read_text() if path.exists() else None
+        before = record.check_all()
+        save(path, text)
+        after = record.check_all()
+        assert after != before, name
+        assert after == Checker(record.state(), notes_on_git=True).board(), name
+        save(path, original)
 
 
 def test_a_verdict_reads_files_and_git_only_through_the_surroundings(record, monkeypatch):
