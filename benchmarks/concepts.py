@@ -34,7 +34,7 @@ def run(args, folder):
     model = load_model(args.model, device="cpu")
     model_folder = find_checkpoints(args.model)[0].folder
     depth = len(model.blocks)
-    settings = Settings(layer=depth // 3, object_layer=depth - 2, rank=100, shots=5, strength=0.1, max_tokens=5)
+    settings = Settings(layer=depth // 3, object_layer=depth - 2, rank=100, shots=5, strength=0.1, max_tokens=20)
     print(f"{model.name}: {EXAMPLES} examples, {FACTS} facts, {settings}")
     assert model.fingerprint  # which is worked out once, as part of loading
     for relation in load_relations(*(args.relations / name for name in RELATION_FILES)):
@@ -100,5 +100,7 @@ def compare(model, relation, settings, peer):
 
     options = {"strength": settings.strength, "max_tokens": settings.max_tokens}
     seconds, texts = timed(lambda: [concepts.swap(model, *request, **options) for request in requests])
-    same = sum(ours == theirs for ours, theirs in zip(texts, peer["at_every_layer"], strict=True))
-    row(f"  {SWAPS} swaps", seconds, peer["seconds"]["swap"], f"{same} give the same text")
+    # The peer tokenizes its own text again at each step, which joins two newlines into another token.
+    pairs = zip(texts, peer["at_every_layer"], strict=True)
+    same = sum(ours.partition("\n")[0] == theirs.partition("\n")[0] for ours, theirs in pairs)
+    row(f"  {SWAPS} swaps", seconds, peer["seconds"]["swap"], f"{same} give the same first line")
