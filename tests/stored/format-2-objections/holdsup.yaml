@@ -1,0 +1,1 @@
+title: Format 2, with objections and other counts
