@@ -164,6 +164,12 @@ def test_a_kind_of_count_is_given_whole_or_not_at_all(facts, tmp_path):
             imported(tmp_path, facts, table, **options)
 
 
+def test_a_table_may_count_meetings_and_a_corpus_may_not(facts, tmp_path):
+    assert imported(tmp_path, facts, pair_table(facts), unit="meeting").facets["unit"] == "meeting"
+    with pytest.raises(HoldsupError, match="only with --table"):
+        CountConfig(corpus="text.jsonl", relations="facts.csv", unit="meeting")
+
+
 def test_a_tables_zeros_can_be_unknown(facts, tmp_path):
     is_zero = facts.index % 4 == 0
     table = pair_table(facts.assign(true_pair=facts.true_pair.mask(is_zero, 0)))

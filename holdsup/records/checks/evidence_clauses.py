@@ -54,7 +54,7 @@ class EvidenceClauseEvaluator:
         """Set the value: false on any failure, and true with enough passes and nothing unknown."""
         if failures := [entry for entry in result.entries if entry.result == "fail"]:
             result.value = False
-            result.next_step = if_wrong(failures[0].id)
+            result.next_step = if_wrong(failures[0].id, otherwise="Leave it undecided, or reword it")
             return
         unknown = [entry for entry in result.entries if entry.result == "unknown"]
         for entry in unknown:
@@ -195,9 +195,9 @@ def false_comparisons(parts: Sequence[str]) -> str:
     return "false: " + ", ".join(f"`{part}`" for part in parts) if parts else ""
 
 
-def if_wrong(id: str) -> str:
+def if_wrong(id: str, otherwise: str = "Reject or reword it") -> str:
     """Say what to do about an entry that decides against an item."""
-    return f"Reject or reword it; or, if {id} is wrong, `holdsup retract {id} --reason ...`."
+    return f"{otherwise}; or, if {id} is wrong, `holdsup retract {id} --reason ...`."
 
 
 def _describe(clause: EvidenceClause) -> str:

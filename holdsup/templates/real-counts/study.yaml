@@ -11,6 +11,7 @@ steps:
   infini-gram:
     method: count
     table: data/infini-gram.csv
+    unit: meeting
     zeros_unknown: true  # infini-gram samples, so its 0 may only mean that the sample held no meeting
     relations: data/relations.csv
 

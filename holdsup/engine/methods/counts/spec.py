@@ -55,6 +55,11 @@ class CountConfig(CorpusConfig):
     rate: float = option(
         "With --index: the most requests to send in a second.", 5.0, minimum=0.01, maximum=10_000, affects_result=False
     )
+    unit: str | None = option(
+        "What a pair must share. Sequences, where there are any. A --table from infini-gram counts meetings.",
+        None,
+        choices=("sequence", "document", "meeting"),
+    )
     ignore_case: bool = option("Match terms in any letter case, as WIMBD does.", False)
     show: int = option("First print this many mentions in context.", 0, minimum=0, maximum=1000, affects_result=False)
     workers: int | None = option(
@@ -69,6 +74,8 @@ class CountConfig(CorpusConfig):
             raise HoldsupError(cause, "Try: holdsup count corpus.jsonl ...")
         if self.zeros_unknown and not self.table:
             raise HoldsupError("--zeros-unknown applies only with --table", "Leave it out.")
+        if self.unit == "meeting" and not self.table:
+            raise HoldsupError("--unit meeting applies only with --table", "Leave it out.")
         if self.index:
             self._refuse_what_an_index_cannot_do()
         if not self.relations and not self.terms:
