@@ -1,5 +1,7 @@
 """Figures of an LRE sweep."""
 
+import math
+
 import pandas as pd
 
 from holdsup.engine import plots
@@ -9,6 +11,7 @@ MARKER_OF_SCORE = {"accuracy": "s", "faithfulness": "^", "causality": "D", "hard
 # Each relation has a band of height 1, in which its scores are drawn one below another.
 TOP_MARKER_OFFSET = 0.27
 MARKER_SPACING = 0.18
+MAX_LAYER_LABELS = 16
 
 
 def draw_figures(relations: pd.DataFrame, grid: pd.DataFrame) -> dict[str, Figure]:
@@ -55,7 +58,8 @@ def _draw_layers(grid: pd.DataFrame, relation_names: list[str]) -> Figure:
     height = 1.2 + 0.28 * len(cells)  # inches: the axis, and a row for each relation
     with plots.canvas(7, height) as (figure, (axes,)):
         mesh = axes.pcolormesh(cells.to_numpy(float), vmin=0, vmax=1, cmap="viridis")
-        axes.set_xticks(_cell_centres(len(cells.columns)), cells.columns)
+        label_step = math.ceil(len(cells.columns) / MAX_LAYER_LABELS)
+        axes.set_xticks(_cell_centres(len(cells.columns))[::label_step], cells.columns[::label_step])
         axes.set_yticks(_cell_centres(len(cells.index)), cells.index)
         axes.set_xlabel("layer of the subject's state")
         axes.grid(visible=False)
