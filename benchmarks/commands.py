@@ -19,6 +19,8 @@ SIZES = {"small": (100, 20, 20), "large": (20_000, 2000, 500_000)}  # items, ent
 THEORY = """---
 status: Proposed
 title: A probe works
+tags: [probing]
+source: [LIT-010]
 promote_when: It works, and someone has looked.
 checks: {met_if: [{evidence: probe, expect: auc > 0.5}, {review: reader}]}
 ---
@@ -99,7 +101,7 @@ def write(record, ids, rows):
     one, two = codes
     both(record, f"attach {ids[0]} {one}", lambda: record.attach(ids[0], two))
     both(record, f"review {one} --reason a --by A", lambda: record.review(two, "a", by="A"))
-    both(record, f"promote {one} --yes", lambda: record.promote(two))
+    both(record, f"promote {one} --yes --despite a", lambda: record.promote(two, despite="a"))
     both(record, f"detach {ids[0]} {one} --reason a", lambda: record.detach(ids[0], two, "a"))
     both(record, f"retract {ids[2]} --reason a", lambda: record.retract(ids[4], "a"))
     (root / "probe.py").write_text("# another script\n")
