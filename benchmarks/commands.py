@@ -139,7 +139,7 @@ def scripts(record, _ids, _rows):
 def oversee(record, _ids, _rows):
     """Time `todo`, and `diff` of one edit since the last commit."""
     git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.org", "-c", "gc.auto=0"]
-    subprocess.run([*git, "add", "record"], cwd=record.root, check=True)
+    subprocess.run([*git, "add", "record", "*.yaml", "*.py"], cwd=record.root, check=True)
     subprocess.run([*git, "commit", "-qm", "All"], cwd=record.root, check=True)
     edit(record.root)
     both(record, "todo", record.todo, times=3)
